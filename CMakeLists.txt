@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(tcsim VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Runs NVIDIA tensor-core kernels on a CPU, bit for bit")
+
+option(TCSIM_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TCSIM_BUILD_BENCH "Build the benchmarks, for this CPU alone" OFF)
+option(TCSIM_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
+option(TCSIM_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(GNUInstallDirs)
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(TBB REQUIRED)
+
+# What every one of the project's own targets is compiled with. A fused multiply-add that the
+# source does not ask for would change bits.
+function(tcsim_configure target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-semantic-interposition
+    -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${TCSIM_WERROR}>:-Werror>)
+endfunction()
+
+function(tcsim_library name)
+  add_library(tcsim_${name} STATIC ${ARGN})
+  set_target_properties(tcsim_${name} PROPERTIES EXPORT_NAME ${name})
+  tcsim_configure(tcsim_${name})
+  target_compile_features(tcsim_${name} PUBLIC cxx_std_20)
+  target_include_directories(tcsim_${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()
+
+add_subdirectory(ref)

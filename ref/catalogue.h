@@ -1,0 +1,20 @@
+// Which matrix instructions exist, and on which targets.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ref/chip.h"
+#include "ref/variant.h"
+
+namespace tcsim::ref {
+
+bool is_legal(const Variant& variant, Target target);
+
+/// Parses `text`. Throws an InputError that says what is wrong if `target` has no such instruction.
+Variant find_variant(std::string_view text, Target target);
+
+/// Every variant of one unit that the target has.
+std::vector<Variant> variants(Unit unit, Target target);
+
+}  // namespace tcsim::ref

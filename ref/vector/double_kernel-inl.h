@@ -1,0 +1,229 @@
+// The general kernel, for every float method and every input. A double holds any product, any
+// scaling of it and any block's sum exactly, and carries infinities and NaNs by the chips' rules.
+#if defined(TCSIM_DOUBLE_KERNEL_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TCSIM_DOUBLE_KERNEL_INL
+#undef TCSIM_DOUBLE_KERNEL_INL
+#else
+#define TCSIM_DOUBLE_KERNEL_INL
+#endif
+
+#include <cmath>
+#include <vector>
+
+#include "ref/vector/decode-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tcsim::ref::HWY_NAMESPACE {
+
+using Doubles = hn::CappedTag<double, kStrip>;
+using DoubleVector = hn::Vec<Doubles>;
+constexpr int kDoubleLanes = static_cast<int>(hn::MaxLanes(Doubles{}));
+
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52);
+}
+
+HWY_INLINE DoubleVector doubles(double value) { return hn::Set(Doubles{}, value); }
+
+HWY_INLINE DoubleVector load_widened(const float* from) {
+  return hn::PromoteTo(Doubles{}, hn::LoadU(hn::Rebind<float, Doubles>{}, from));
+}
+
+/// 2^e for the exponent e of a float's value, but at least `least`. Always finite.
+HWY_INLINE DoubleVector power_below(DoubleVector value, double least) {
+  const DoubleVector power = hn::And(value, doubles(std::numeric_limits<double>::infinity()));
+  return hn::Min(hn::Max(power, doubles(least)), doubles(power_of_two(128)));
+}
+
+/// What a factor or C adds to the search for the largest exponent: nothing, if it is zero.
+HWY_INLINE DoubleVector power_of(DoubleVector value, double least) {
+  return hn::IfThenZeroElse(hn::Eq(value, doubles(0)), power_below(value, least));
+}
+
+/// One strip with its scales folded in. Exponents are kept as powers of two, so that they multiply.
+struct DoubleStrip {
+  std::vector<double> values;
+  std::vector<double> powers;
+
+  void decode(const OperandSource& source, int strip) {
+    const Arithmetic& arithmetic = *source.arithmetic;
+    const int depth = source.bits->depth();
+    values.resize(static_cast<std::size_t>(depth) * kStrip);
+    powers.resize(values.size());
+    const double least = power_of_two(arithmetic.min_exponent(source.format));
+    const double least_scale = power_of_two(info(arithmetic.scaling.format).min_exponent());
+    // In a group, only the scales have exponents.
+    const double most = power_of_two(arithmetic.method == Method::fused_groups ? 0 : 128);
+
+    std::array<float, kStrip> elements{};
+    std::array<float, kStrip> scales{};
+    scales.fill(1);
+    for (int k = 0; k < depth; ++k) {
+      widen(source.format, source.bits->strip(strip) + k * kStrip, elements);
+      if (source.is_scaled() && k % kGroupLength == 0) {
+        widen(arithmetic.scaling.format, source.scales_at(strip, k), scales);
+      }
+      for (int line = 0; line < kStrip; line += kDoubleLanes) {
+        const DoubleVector element = load_widened(&elements[line]);
+        const DoubleVector scale = load_widened(&scales[line]);
+        const DoubleVector power = hn::Min(power_of(element, least), doubles(most));
+        hn::StoreU(hn::Mul(element, scale), Doubles{}, &values[k * kStrip + line]);
+        hn::StoreU(hn::Mul(power, power_of(scale, least_scale)), Doubles{}, &powers[k * kStrip + line]);
+      }
+    }
+  }
+
+ private:
+  static HWY_INLINE void widen(Format format, const u32* bits, std::array<float, kStrip>& out) {
+    const Decoder decoder(format);
+    for (int line = 0; line < kStrip; line += kFloatLanes) {
+      hn::StoreU(decoder(load_bits(bits + line)), Floats{}, &out[line]);
+    }
+  }
+};
+
+/// Rounds to `fraction_bits` within a format's range of exponents.
+class Rounder {
+ public:
+  Rounder(Format format, int fraction_bits, Rounding rounding)
+      : least_(power_of_two(info(format).min_exponent())),
+        limit_(power_of_two(info(format).bias() + 1)),
+        step_(power_of_two(-fraction_bits)),
+        nearest_(rounding == Rounding::nearest_even) {}
+  explicit Rounder(Format format) : Rounder(format, info(format).fraction_bits, Rounding::nearest_even) {}
+
+  HWY_INLINE DoubleVector operator()(DoubleVector value) const {
+    const DoubleVector unit = hn::Mul(power_below(value, least_), doubles(step_));
+    const DoubleVector units = hn::Div(value, unit);
+    DoubleVector rounded = hn::Mul(nearest_ ? hn::Round(units) : hn::Trunc(units), unit);
+    rounded = hn::IfThenElse(hn::Ge(hn::Abs(rounded), doubles(limit_)),
+                             doubles(std::numeric_limits<double>::infinity()), rounded);
+    return hn::CopySign(rounded, value);
+  }
+
+  double least() const { return least_; }
+
+ private:
+  double least_;
+  double limit_;
+  double step_;
+  bool nearest_;
+};
+
+/// One row of A against a vector of B's columns.
+template <bool kSparse>
+class DoubleKernel {
+ public:
+  DoubleKernel(const Arithmetic& arithmetic, const DoubleStrip& a, const DoubleStrip& b, const u32* selected)
+      : rule_(arithmetic),
+        a_(a),
+        b_(b),
+        selected_(selected),
+        end_block_(arithmetic.accumulator(), arithmetic.block.result_bits, arithmetic.block.rounding),
+        to_accumulator_(arithmetic.accumulator()) {}
+
+  void run(Patch& patch) {
+    const int depth = static_cast<int>(a_.values.size()) / kStrip;
+    for (col_ = 0; col_ < patch.cols; col_ += kDoubleLanes) {
+      // Rows are innermost because they do not wait for each other.
+      for (int first = 0; first < depth; first += rule_.k) {
+        for (row_ = 0; row_ < patch.rows; ++row_) {
+          float* sum = patch.at(row_, col_);
+          const hn::Rebind<float, Doubles> narrow;
+          hn::StoreU(demote(instruction(first, load_widened(sum))), narrow, sum);
+        }
+      }
+    }
+  }
+
+ private:
+  static HWY_INLINE hn::Vec<hn::Rebind<float, Doubles>> demote(DoubleVector value) {
+    return hn::DemoteTo(hn::Rebind<float, Doubles>{}, value);
+  }
+
+  HWY_INLINE DoubleVector instruction(int first, DoubleVector sum) const {
+    if (rule_.method == Method::f32_chain) return f32_chain(first, sum);
+    if (rule_.method == Method::fused_groups) return block<kGroupLength>(first, kGroupLength, sum);
+    if (rule_.method == Method::widened) {
+      const DoubleVector products = block<2>(first + 2, 4, block<2>(first, 4, doubles(0)));
+      return to_accumulator_(hn::Add(products, sum));
+    }
+    for (int k = first; k < first + rule_.k; k += rule_.block.length) sum = block<2>(k, 2, sum);
+    return sum;
+  }
+
+  HWY_INLINE DoubleVector times(const std::vector<double>& a, const std::vector<double>& b, int k) const {
+    const int at = k * kStrip + row_;
+    const int b_k = kSparse ? static_cast<int>(selected_[at]) : k;
+    return hn::Mul(doubles(a[at]), hn::LoadU(Doubles{}, &b[b_k * kStrip + col_]));
+  }
+  HWY_INLINE DoubleVector product(int k) const { return times(a_.values, b_.values, k); }
+  HWY_INLINE DoubleVector power(int k) const { return times(a_.powers, b_.powers, k); }
+
+  /// A fused block over runs of kRun products, `stride` apart. A run is a group, or else a pair.
+  template <int kRun>
+  HWY_INLINE DoubleVector block(int first, int stride, DoubleVector c) const {
+    const Block& rule = rule_.block;
+    const int end = first + rule.length / kRun * stride;
+    DoubleVector largest = hn::Max(doubles(power_of_two(rule.floor)), power_of(c, end_block_.least()));
+    for (int run = first; run < end; run += stride) {
+      for (int k = run; k < run + kRun; k += 2) largest = hn::Max(largest, hn::Max(power(k), power(k + 1)));
+    }
+    const DoubleVector unit = hn::Mul(largest, doubles(power_of_two(-rule.width)));
+    const DoubleVector per_unit = hn::Div(doubles(1), unit);
+
+    DoubleVector units = hn::Trunc(hn::Mul(c, per_unit));
+    for (int run = first; run < end; run += stride) {
+      DoubleVector even = product(run);
+      DoubleVector odd = product(run + 1);
+      if constexpr (kRun == kGroupLength) {
+        for (int k = run + 2; k < run + kRun; k += 2) {
+          even = hn::Add(even, product(k));
+          odd = hn::Add(odd, product(k + 1));
+        }
+        units = hn::Add(units, hn::Trunc(hn::Mul(hn::Add(even, odd), per_unit)));
+      } else {
+        units = hn::Add(units, hn::Add(hn::Trunc(hn::Mul(even, per_unit)), hn::Trunc(hn::Mul(odd, per_unit))));
+      }
+    }
+    return hn::Add(end_block_(hn::Mul(units, unit)), doubles(0));  // The add makes -0 into +0.
+  }
+
+  /// A double sum of two floats, rounded to float, is their float sum.
+  static HWY_INLINE DoubleVector add_f32(DoubleVector x, DoubleVector y) {
+    return hn::PromoteTo(Doubles{}, demote(hn::Add(x, y)));
+  }
+
+  HWY_INLINE DoubleVector f32_chain(int k, DoubleVector c) const {
+    if (rule_.accumulator() == Format::f16) {
+      return to_accumulator_(add_f32(add_f32(c, add_f32(product(k), product(k + 1))),
+                                     add_f32(product(k + 2), product(k + 3))));
+    }
+    DoubleVector sum = doubles(0);
+    for (int i = k; i < k + 4; ++i) sum = add_f32(sum, product(i));
+    return add_f32(sum, c);
+  }
+
+  const Arithmetic rule_;
+  const DoubleStrip& a_;
+  const DoubleStrip& b_;
+  const u32* selected_;
+  Rounder end_block_;
+  Rounder to_accumulator_;
+  int row_ = 0;
+  int col_ = 0;
+};
+
+/// `selected` is null if A is dense.
+inline void multiply_in_doubles(const Arithmetic& arithmetic, const DoubleStrip& a,
+                                const DoubleStrip& b, const u32* selected, Patch& patch) {
+  if (selected != nullptr) {
+    DoubleKernel<true>(arithmetic, a, b, selected).run(patch);
+  } else {
+    DoubleKernel<false>(arithmetic, a, b, selected).run(patch);
+  }
+}
+
+}  // namespace tcsim::ref::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif

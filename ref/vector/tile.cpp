@@ -1,0 +1,132 @@
+// The vector implementation of the tile product. Highway compiles this file once for each vector
+// unit, and picks one at run time.
+#include "ref/tile.h"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ref/vector/tile.cpp"
+#include <hwy/foreach_target.h>  // Must come before highway.h.
+#include <hwy/highway.h>
+
+#include "ref/vector/double_kernel-inl.h"
+#include "ref/vector/float_kernel-inl.h"
+#include "ref/vector/integer_kernel-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tcsim::ref::HWY_NAMESPACE {
+
+/// The strips of one operand, each decoded for a kernel when that kernel first needs it.
+class Strips {
+ public:
+  void reset(const Arithmetic& arithmetic, Format format, const Panel<u32>& bits,
+             const Panel<u32>& scales, int lines) {
+    source_ = {&arithmetic, format, &bits, &scales, lines};
+    const auto count = static_cast<std::size_t>(ceil_div(lines, kStrip));
+    if (strips_.size() < count) strips_.resize(count);
+    for (std::size_t i = 0; i < count; ++i) strips_[i].has_floats = strips_[i].has_doubles = false;
+  }
+
+  const FloatStrip& floats(int number) {
+    Strip& strip = strips_[number];
+    if (!std::exchange(strip.has_floats, true)) strip.floats.decode(source_, number);
+    return strip.floats;
+  }
+
+  const DoubleStrip& doubles(int number) {
+    Strip& strip = strips_[number];
+    if (!std::exchange(strip.has_doubles, true)) strip.doubles.decode(source_, number);
+    return strip.doubles;
+  }
+
+ private:
+  struct Strip {
+    FloatStrip floats;
+    DoubleStrip doubles;
+    bool has_floats = false;
+    bool has_doubles = false;
+  };
+
+  OperandSource source_{};
+  std::vector<Strip> strips_;
+};
+
+void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
+  thread_local Strips a;
+  thread_local Strips b;
+  a.reset(arithmetic, arithmetic.a, tile.a, tile.scale_a, tile.rows);
+  b.reset(arithmetic, arithmetic.b, tile.b, tile.scale_b, tile.cols);
+  const Format format = arithmetic.accumulator();
+  const bool try_floats = suits_float_kernel(arithmetic) && !tile.sparse;
+
+  for (int j = 0; j * kStrip < tile.cols; ++j) {
+    for (int i = 0; i * kStrip < tile.rows; ++i) {
+      u32* bits = tile.sums.strip(j) + i * kPatch;
+      Patch patch(std::min(kStrip, tile.rows - i * kStrip), std::min(kStrip, tile.cols - j * kStrip));
+      patch.load(format, bits);
+      if (!try_floats || !multiply_in_floats(arithmetic, a.floats(i), b.floats(j), patch)) {
+        patch.load(format, bits);
+        multiply_in_doubles(arithmetic, a.doubles(i), b.doubles(j),
+                            tile.sparse ? tile.selected.strip(i) : nullptr, patch);
+      }
+      patch.store(format, bits);
+    }
+  }
+}
+
+void multiply_32(const Arithmetic& arithmetic, Tile<u32>& tile) {
+  if (arithmetic.method == Method::integer) {
+    multiply_integers(arithmetic, tile);
+  } else {
+    multiply_floats(arithmetic, tile);
+  }
+}
+
+/// The host's fused multiply-add gives every nearest-even result but a NaN's payload.
+void multiply_64(const Arithmetic& arithmetic, Tile<u64>& tile) {
+  const bool nearest = arithmetic.rounding == Rounding::nearest_even;
+  for (int first = 0; first < tile.cols; first += kStrip) {
+    for (int row = 0; row < tile.rows; ++row) {
+      std::array<double, kStrip> sums{};
+      std::memcpy(sums.data(), &tile.sums(first, row), sizeof sums);
+      for (int k = 0; nearest && k < tile.a.depth(); ++k) {
+        const auto a = std::bit_cast<double>(tile.a(row, k));
+        const u64* b = &tile.b(first, k);
+        for (int j = 0; j < kStrip; ++j) sums[j] = std::fma(a, std::bit_cast<double>(b[j]), sums[j]);
+      }
+      for (int j = 0; j < std::min(kStrip, tile.cols - first); ++j) {
+        tile.sums(first + j, row) = nearest && !std::isnan(sums[j])
+                                        ? std::bit_cast<u64>(sums[j])
+                                        : multiply_by_definition(arithmetic, tile, row, first + j);
+      }
+    }
+  }
+}
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+}  // namespace tcsim::ref::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tcsim::ref {
+
+HWY_EXPORT(multiply_32);
+HWY_EXPORT(multiply_64);
+HWY_EXPORT(target_name);
+
+void multiply(const Arithmetic& arithmetic, Tile<u32>& tile) {
+  HWY_DYNAMIC_DISPATCH(multiply_32)(arithmetic, tile);
+}
+
+void multiply(const Arithmetic& arithmetic, Tile<u64>& tile) {
+  HWY_DYNAMIC_DISPATCH(multiply_64)(arithmetic, tile);
+}
+
+std::string vector_target() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+}  // namespace tcsim::ref
+#endif

@@ -1,0 +1,187 @@
+#include "ref/warp_mma.h"
+
+namespace tcsim::ref {
+namespace {
+
+/// The lanes of one product: all of them, or one quadpair's.
+struct AllLanes {
+  static constexpr int kCount = kWarpSize;
+  int operator[](int i) const { return i; }
+};
+
+struct Quadpair {
+  static constexpr int kCount = 8;
+  int number;
+  int operator[](int i) const { return 4 * number + i % 4 + i / 4 * 16; }
+};
+
+template <class Route, class Lanes, class Word>
+void gather(const Route& route, std::span<const u32* const> words, Lanes lanes, Word* tile) {
+  const u32 mask = route.mask;
+  for (const auto value : route.values) {
+    const u32* word = words[value.word];
+    Word* out = tile + value.offset;
+    for (int i = 0; i < Lanes::kCount; ++i) {
+      const int lane = lanes[i];
+      Word element = word[lane] >> value.shift & mask;
+      if constexpr (sizeof(Word) == 8) element |= u64{words[value.word + 1][lane]} << 32;
+      out[route.lanes[lane]] = element;
+    }
+  }
+}
+
+template <class Route, class Lanes, class Word>
+void scatter(const Route& route, const Word* tile, Lanes lanes, std::span<u32* const> words) {
+  for (const auto value : route.values) {
+    u32* word = words[value.word];
+    const Word* in = tile + value.offset;
+    const u32 kept = value.shift == 0 ? 0 : ~0U;
+    for (int i = 0; i < Lanes::kCount; ++i) {
+      const int lane = lanes[i];
+      const Word element = in[route.lanes[lane]];
+      word[lane] = (word[lane] & kept) | static_cast<u32>(element) << value.shift;
+      if constexpr (sizeof(Word) == 8) words[value.word + 1][lane] = static_cast<u32>(element >> 32);
+    }
+  }
+}
+
+template <class Word, class Convert>
+void convert_sums(Tile<Word>& tile, Convert convert) {
+  for (int row = 0; row < tile.rows; ++row) {
+    for (int col = 0; col < tile.cols; ++col) {
+      tile.sums(col, row) = static_cast<Word>(convert(tile.sums(col, row)));
+    }
+  }
+}
+
+/// Calls `visit(lane, bit, four bits, cell)` for the metadata that `selector` picks.
+template <class Visit>
+void visit_metadata(const WarpModel& model, const u32* metadata, int selector, Visit visit) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    if (!is_selected(model.variant, selector, lane)) continue;
+    for (int value = 0; value < 8; ++value) {
+      visit(lane, 4 * value, metadata[lane] >> 4 * value & 15, model.metadata.cell(lane, value));
+    }
+  }
+}
+
+}  // namespace
+
+WarpModel::WarpModel(const Variant& which, Arch arch)
+    : variant(which),
+      arithmetic(arithmetic_of(which, arch)),
+      on_quadpairs(runs_on_quadpairs(which, arch)),
+      a(fragment(which, arch, Operand::a)),
+      b(fragment(which, arch, Operand::b)),
+      c(fragment(which, arch, Operand::c)),
+      d(fragment(which, arch, Operand::d)) {
+  arithmetic.a = register_format(which, which.a);
+  arithmetic.b = register_format(which, which.b);
+  if (which.is_sparse()) metadata = metadata_fragment(which);
+}
+
+WarpMma::WarpMma(WarpModel model)
+    : model_(std::move(model)),
+      rows_(model_.on_quadpairs ? 8 : model_.variant.shape.m),
+      cols_(model_.on_quadpairs ? 8 : model_.variant.shape.n),
+      a_(route(model_.a, Operand::a)),
+      b_(route(model_.b, Operand::b)),
+      c_(route(model_.c, Operand::c)),
+      d_(route(model_.d, Operand::d)) {}
+
+WarpMma::Route WarpMma::route(const Fragment& fragment, Operand operand) const {
+  const auto offset = [&](Cell cell) {
+    using Any = Panel<u32>;
+    if (operand == Operand::a) return Any::index(cell.row % rows_, cell.col, model_.arithmetic.k);
+    if (operand == Operand::b) return Any::index(cell.col % cols_, cell.row, model_.variant.shape.k);
+    return Any::index(cell.col % cols_, cell.row % rows_, round_up(rows_, kStrip));
+  };
+  Route route;
+  route.mask = static_cast<u32>(low_bits(fragment.element_bits));
+  for (int lane = 0; lane < kWarpSize; ++lane) route.lanes.at(lane) = offset(fragment.cell(lane, 0));
+  for (int value = 0; value < fragment.values(); ++value) {
+    const int bit = value * fragment.element_bits;
+    if (!fragment.repeats(value)) route.values.push_back({offset(fragment.cell(0, value)), bit / 32, bit % 32});
+  }
+  return route;
+}
+
+void WarpMma::run(const WarpRegisters& registers) const {
+  if (model_.arithmetic.method == Method::f64_chain) {
+    run_on<u64>(registers);
+  } else {
+    run_on<u32>(registers);
+  }
+}
+
+template <class Word>
+void WarpMma::run_on(const WarpRegisters& registers) const {
+  thread_local Tile<Word> scratch;
+  Tile<Word>& tile = scratch;
+  const Arithmetic& arithmetic = model_.arithmetic;
+  tile.resize(arithmetic, rows_, cols_, 1, model_.variant.is_sparse());
+  if (tile.sparse) gather_metadata(registers, tile.selected);
+  if (arithmetic.scaling.count != 0) gather_scales(registers, tile.scale_a, tile.scale_b);
+
+  const auto product = [&](auto lanes) {
+    gather(a_, registers.a, lanes, tile.a.data());
+    gather(b_, registers.b, lanes, tile.b.data());
+    gather(c_, registers.c, lanes, tile.sums.data());
+    const bool mixed = arithmetic.c != arithmetic.d;
+    if (mixed) convert_sums(tile, [&](u64 c) { return to_accumulator(arithmetic, c); });
+    multiply(arithmetic, tile);
+    if (mixed) convert_sums(tile, [&](u64 sum) { return from_accumulator(arithmetic, sum); });
+    scatter(d_, tile.sums.data(), lanes, registers.d);
+  };
+  if (!model_.on_quadpairs) return product(AllLanes{});
+  for (int number = 0; number < 4; ++number) product(Quadpair{number});
+}
+
+void WarpMma::gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const {
+  const SparsePattern pattern(model_.variant);
+  const int stored = pattern.chunk / 2;
+  visit_metadata(model_, registers.metadata, registers.selector, [&](int, int, unsigned bits, Cell cell) {
+    for (int i = 0; i < stored; ++i) {
+      selected(cell.row, cell.col * stored + i) = cell.col * pattern.chunk + pattern.column(bits, i);
+    }
+  });
+}
+
+void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a, Panel<u32>& scale_b) const {
+  const auto byte = [](const WarpRegisters::Scales& scales, int lane, int block) {
+    return scales.data[lane] >> 8 * (scales.byte_id + block) & 0xff;
+  };
+  for (int block = 0; block < model_.arithmetic.scaling.count; ++block) {
+    for (int row = 0; row < rows_; ++row) {
+      scale_a(row, block) = byte(registers.scale_a, scale_a_lane(row, registers.scale_a.thread_id), block);
+    }
+    for (int col = 0; col < cols_; ++col) {
+      scale_b(col, block) = byte(registers.scale_b, scale_b_lane(col, registers.scale_b.thread_id), block);
+    }
+  }
+}
+
+std::optional<BadMetadata> WarpMma::check_metadata(const u32* metadata, int selector) const {
+  const SparsePattern pattern(model_.variant);
+  std::optional<BadMetadata> first;
+  visit_metadata(model_, metadata, selector, [&](int lane, int bit, unsigned bits, Cell) {
+    if (!first && !pattern.is_valid(bits, model_.variant.sparsity)) first = {lane, bit, bits};
+  });
+  return first;
+}
+
+std::optional<std::string> WarpMma::check_scale_ids(const WarpRegisters& registers) const {
+  const int count = model_.arithmetic.scaling.count;
+  if (count == 0) return std::nullopt;
+  for (const auto& [scales, operand, threads] : {std::tuple(registers.scale_a, 'a', 2), {registers.scale_b, 'b', 4}}) {
+    if (scales.byte_id < 0 || scales.byte_id > 3 || scales.byte_id % count != 0) {
+      return fmt::format("byte-id-{} is {}, but must be a multiple of {} below 4", operand, scales.byte_id, count);
+    }
+    if (scales.thread_id < 0 || scales.thread_id >= threads) {
+      return fmt::format("thread-id-{} is {}, but must be below {}", operand, scales.thread_id, threads);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tcsim::ref

@@ -1,0 +1,91 @@
+// A warp-level multiply on 32 lanes of registers.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "ref/fragment.h"
+#include "ref/tile.h"
+
+namespace tcsim::ref {
+
+/// All that decides a warp-level multiply's result on one chip.
+struct WarpModel {
+  WarpModel(const Variant& which, Arch arch);
+
+  Variant variant;
+  Arithmetic arithmetic;
+  bool on_quadpairs;
+  Fragment a;
+  Fragment b;
+  Fragment c;
+  Fragment d;
+  Fragment metadata;  ///< If A is sparse.
+};
+
+/// One multiply's registers. Each pointer is to the 32 lanes of one 32-bit word.
+struct WarpRegisters {
+  struct Scales {
+    const u32* data = nullptr;
+    int byte_id = 0;
+    int thread_id = 0;
+  };
+
+  std::span<const u32* const> a;
+  std::span<const u32* const> b;
+  std::span<const u32* const> c;
+  std::span<u32* const> d;  ///< May be the same registers as any of the others.
+  const u32* metadata = nullptr;
+  int selector = 0;
+  Scales scale_a{};
+  Scales scale_b{};
+};
+
+/// Four bits of metadata that the ISA gives no meaning.
+struct BadMetadata {
+  int lane;
+  int bit;
+  unsigned value;
+};
+
+/// A model with its gathers tabulated.
+class WarpMma {
+ public:
+  explicit WarpMma(WarpModel model);
+
+  const WarpModel& model() const { return model_; }
+  void run(const WarpRegisters& registers) const;
+
+  std::optional<BadMetadata> check_metadata(const u32* metadata, int selector) const;
+  /// What is wrong with the scale selectors, or nothing. run() needs them to be right.
+  std::optional<std::string> check_scale_ids(const WarpRegisters& registers) const;
+
+ private:
+  /// A value's place in a tile is its lane's offset plus its own.
+  struct Route {
+    struct Value {
+      int offset;
+      int word;
+      int shift;
+    };
+    std::array<int, kWarpSize> lanes{};
+    std::vector<Value> values;
+    u32 mask = 0;
+  };
+
+  Route route(const Fragment& fragment, Operand operand) const;
+  template <class Word>
+  void run_on(const WarpRegisters& registers) const;
+  void gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const;
+  void gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a, Panel<u32>& scale_b) const;
+
+  WarpModel model_;
+  int rows_;
+  int cols_;
+  Route a_;
+  Route b_;
+  Route c_;
+  Route d_;
+};
+
+}  // namespace tcsim::ref
