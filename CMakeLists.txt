@@ -43,3 +43,4 @@ function(tcsim_library name)
 endfunction()
 
 add_subdirectory(ref)
+add_subdirectory(sim)

@@ -121,7 +121,8 @@ class DotProduct {
       sum += rule_.bit_operation == BitOperation::bit_xor ? a ^ b : a * b;
     }
     using Limits = std::numeric_limits<s32>;
-    return static_cast<u32>(rule_.satfinite ? std::clamp<s64>(sum, Limits::min(), Limits::max()) : sum);
+    return static_cast<u32>(rule_.satfinite ? std::clamp<s64>(sum, Limits::min(), Limits::max())
+                                            : sum);
   }
 
  private:
@@ -147,12 +148,18 @@ class DotProduct {
 u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c) {
   const DotProduct dot(arithmetic, factors);
   switch (arithmetic.method) {
-    case Method::fused: return dot.fused(c);
-    case Method::fused_groups: return dot.fused_groups(c);
-    case Method::widened: return dot.widened(c);
-    case Method::f32_chain: return dot.f32_chain(c);
-    case Method::f64_chain: return dot.f64_chain(c);
-    case Method::integer: break;
+    case Method::fused:
+      return dot.fused(c);
+    case Method::fused_groups:
+      return dot.fused_groups(c);
+    case Method::widened:
+      return dot.widened(c);
+    case Method::f32_chain:
+      return dot.f32_chain(c);
+    case Method::f64_chain:
+      return dot.f64_chain(c);
+    case Method::integer:
+      break;
   }
   return dot.integer(c);
 }

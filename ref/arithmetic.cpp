@@ -117,10 +117,12 @@ Arithmetic arithmetic_of(const Variant& variant, Arch arch) {
                         .rounding = variant.rounding.value_or(Rounding::nearest_even),
                         .satfinite = variant.satfinite,
                         .bit_operation = variant.bit_operation};
-  const int length = std::min(row->length, row->method == Method::widened ? arithmetic.k / 2 : arithmetic.k);
-  arithmetic.block = arithmetic.accumulator() == Format::f16
-                         ? Block{length, row->width, row->f16_floor, 10, Rounding::nearest_even}
-                         : Block{length, row->width, row->f32_floor, row->f32_bits, Rounding::toward_zero};
+  const int length =
+      std::min(row->length, row->method == Method::widened ? arithmetic.k / 2 : arithmetic.k);
+  arithmetic.block =
+      arithmetic.accumulator() == Format::f16
+          ? Block{length, row->width, row->f16_floor, 10, Rounding::nearest_even}
+          : Block{length, row->width, row->f32_floor, row->f32_bits, Rounding::toward_zero};
   return arithmetic;
 }
 

@@ -15,10 +15,14 @@ inline u64 element_bits(const Array& array, std::size_t index) {
     return word;
   };
   switch (array.dtype().size) {
-    case 1: return load(u8{});
-    case 2: return load(u16{});
-    case 4: return load(u32{});
-    default: return load(u64{});
+    case 1:
+      return load(u8{});
+    case 2:
+      return load(u16{});
+    case 4:
+      return load(u32{});
+    default:
+      return load(u64{});
   }
 }
 

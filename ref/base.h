@@ -33,7 +33,9 @@ constexpr int kWarpSize = 32;
 /// A mask of the `count` low bits, for a count of 0 to 64.
 constexpr u64 low_bits(int count) { return count >= 64 ? ~u64{0} : (u64{1} << count) - 1; }
 
-constexpr u64 bit_field(u64 word, int first, int count) { return (word >> first) & low_bits(count); }
+constexpr u64 bit_field(u64 word, int first, int count) {
+  return (word >> first) & low_bits(count);
+}
 
 /// The value of the `width` low bits, as two's complement or as unsigned.
 constexpr s64 extend(u64 word, int width, bool is_signed) {

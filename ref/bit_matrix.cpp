@@ -14,21 +14,23 @@ class ElementReader {
       : array_(array), format_(format), label_(label), source_(float_format(array.dtype())) {
     const DType dtype = array.dtype();
     if (!source_ && !(one_of(dtype.kind, {'b', 'i', 'u'}) && dtype.size <= 8)) {
-      bad_input("{} holds {}: give values as floats or signed integers, or raw bits as unsigned integers",
-                label, name(dtype));
+      bad_input(
+          "{} holds {}: give values as floats or signed integers, or raw bits as unsigned integers",
+          label, name(dtype));
     }
   }
 
   /// The chips cut f32 values to tf32 themselves.
   bool holds_bits() const {
-    return array_.dtype().kind == 'u' || source_ == (format_ == Format::tf32 ? Format::f32 : format_);
+    return array_.dtype().kind == 'u' ||
+           source_ == (format_ == Format::tf32 ? Format::f32 : format_);
   }
 
   u64 raw(std::size_t index) const {
     const u64 bits = element_bits(array_, index);
     if (bits > low_bits(info(format_).bits)) {
-      bad_input("{} is {:#x}, but an unsigned array holds raw bits, and {} has {}", place(index), bits,
-                name(format_), info(format_).bits);
+      bad_input("{} is {:#x}, but an unsigned array holds raw bits, and {} has {}", place(index),
+                bits, name(format_), info(format_).bits);
     }
     return bits;
   }
@@ -36,11 +38,14 @@ class ElementReader {
   u64 from_value(std::size_t index) {
     const double value = value_at(index);
     const Format format = format_ == Format::tf32 ? Format::f32 : format_;
-    const u64 bits = with_context([&] { return place(index); }, [&] { return encode(format, value); });
+    const u64 bits =
+        with_context([&] { return place(index); }, [&] { return encode(format, value); });
     if (decode(format, bits) != value && !std::isnan(value)) {
-      if (!info(format).is_float()) bad_input("{}: {} cannot hold {}", place(index), name(format), value);
+      if (!info(format).is_float())
+        bad_input("{}: {} cannot hold {}", place(index), name(format), value);
       if (rounded_++ == 0) {
-        first_rounded_ = fmt::format("{} = {} became {}", place(index), value, decode(format, bits));
+        first_rounded_ =
+            fmt::format("{} = {} became {}", place(index), value, decode(format, bits));
       }
     }
     return bits;
@@ -48,11 +53,12 @@ class ElementReader {
 
   void warn(const MatrixOptions& options) const {
     if (rounded_ == 0 || !options.on_warning) return;
-    options.on_warning(fmt::format(
-        "{} of the {} values in {} {} not {}, and {} rounded to the nearest: {}", rounded_, array_.size(),
-        label_, rounded_ == 1 ? "is" : "are",
-        format_ == Format::ue8m0 ? "a power of two in ue8m0's range" : fmt::format("exact in {}", name(format_)),
-        rounded_ == 1 ? "was" : "were", first_rounded_));
+    options.on_warning(
+        fmt::format("{} of the {} values in {} {} not {}, and {} rounded to the nearest: {}",
+                    rounded_, array_.size(), label_, rounded_ == 1 ? "is" : "are",
+                    format_ == Format::ue8m0 ? "a power of two in ue8m0's range"
+                                             : fmt::format("exact in {}", name(format_)),
+                    rounded_ == 1 ? "was" : "were", first_rounded_));
   }
 
  private:
@@ -96,7 +102,9 @@ BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant) {
   const SparsePattern pattern(variant);
   const auto chunk = static_cast<std::size_t>(pattern.chunk);
   const FormatInfo& format = info(variant.a);
-  const auto element = [&](std::size_t row, std::size_t col) { return col < a.cols ? a(row, col) : 0; };
+  const auto element = [&](std::size_t row, std::size_t col) {
+    return col < a.cols ? a(row, col) : 0;
+  };
   BitMatrix<Word> stored(a.rows, round_up(a.cols, chunk) / 2);
   BitMatrix<u32> columns(stored.rows, stored.cols);
 
@@ -109,8 +117,9 @@ BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant) {
       }
       const int room = pattern.chunk / pattern.run / 2;
       if (std::popcount(runs) > room) {
-        bad_input("a[{}, {}..{}] is not sparse: at most {} of these {} {} may be non-zero", row, first,
-                  first + chunk - 1, room, 2 * room, pattern.run == 1 ? "elements" : "pairs");
+        bad_input("a[{}, {}..{}] is not sparse: at most {} of these {} {} may be non-zero", row,
+                  first, first + chunk - 1, room, 2 * room,
+                  pattern.run == 1 ? "elements" : "pairs");
       }
       while (std::popcount(runs) < room) runs |= runs + 1;
       std::size_t to = first / 2;
@@ -125,8 +134,10 @@ BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant) {
   return columns;
 }
 
-template BitMatrix<u32> to_bits(const Array&, std::size_t, Format, std::string_view, const MatrixOptions&);
-template BitMatrix<u64> to_bits(const Array&, std::size_t, Format, std::string_view, const MatrixOptions&);
+template BitMatrix<u32> to_bits(const Array&, std::size_t, Format, std::string_view,
+                                const MatrixOptions&);
+template BitMatrix<u64> to_bits(const Array&, std::size_t, Format, std::string_view,
+                                const MatrixOptions&);
 template BitMatrix<u32> compress(BitMatrix<u32>&, const Variant&);
 template BitMatrix<u32> compress(BitMatrix<u64>&, const Variant&);
 

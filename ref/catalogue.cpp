@@ -30,7 +30,8 @@ struct Family {
   }
   std::vector<std::optional<Rounding>> roundings() const {
     if (inputs[0] != Format::f64) return {std::nullopt};
-    return {std::nullopt, Rounding::nearest_even, Rounding::toward_zero, Rounding::down, Rounding::up};
+    return {std::nullopt, Rounding::nearest_even, Rounding::toward_zero, Rounding::down,
+            Rounding::up};
   }
   std::vector<std::pair<Major, Major>> majors() const {
     using enum Major;
@@ -169,20 +170,31 @@ std::vector<Family> wgmma_families(const Vocabulary& v) {
                                   {Kind::none, 32, v.int8, v.to_s32}}) {
     for (const Sparsity sparsity : {Sparsity::dense, Sparsity::sparse}) {
       const int k = sparsity == Sparsity::dense ? types.k : 2 * types.k;
-      families.push_back({Unit::wgmma, kHopperOnly, every_n({64}, 8, k, types.inputs == v.int8),
-                          types.inputs, types.accumulators, {sparsity}});
+      families.push_back({Unit::wgmma,
+                          kHopperOnly,
+                          every_n({64}, 8, k, types.inputs == v.int8),
+                          types.inputs,
+                          types.accumulators,
+                          {sparsity}});
     }
   }
   return families;
 }
 
-void add_tcgen05_families(const AsyncTypes& types, Sparsity sparsity, std::vector<Family>& families) {
+void add_tcgen05_families(const AsyncTypes& types, Sparsity sparsity,
+                          std::vector<Family>& families) {
   const bool dense = sparsity == Sparsity::dense;
   const bool integer = types.kind == Kind::i8;
   const bool scaled = types.scalings[0].count != 0;
   const int k = dense ? types.k : 2 * types.k;
-  Family family{Unit::tcgen05, integer ? Availability{100, 101, "a"} : kDatacenterBlackwell,
-                {}, types.inputs, types.accumulators, {sparsity}, types.kind, types.scalings};
+  Family family{Unit::tcgen05,
+                integer ? Availability{100, 101, "a"} : kDatacenterBlackwell,
+                {},
+                types.inputs,
+                types.accumulators,
+                {sparsity},
+                types.kind,
+                types.scalings};
 
   family.shapes = scaled ? every_n({128}, 8, k, false) : every_n({64, 128}, 8, k, integer);
   families.push_back(family);
@@ -202,7 +214,8 @@ void add_tcgen05_families(const AsyncTypes& types, Sparsity sparsity, std::vecto
   if (scaled) return;
   family.weight_stationary = true;
   family.shapes = every_n({32, 64, 128}, 64, k, false);
-  std::erase_if(family.shapes, [&](Shape shape) { return shape.n == 192 || (!dense && shape.n == 256); });
+  std::erase_if(family.shapes,
+                [&](Shape shape) { return shape.n == 192 || (!dense && shape.n == 256); });
   families.push_back(family);
 }
 
@@ -273,7 +286,8 @@ std::vector<Variant> members(const Family& family) {
   multiply_out(list, family.inputs, [](Variant& v, Format x) { v.a = x; });
   multiply_out(list, family.inputs, [](Variant& v, Format x) { v.b = x; });
   multiply_out(list, family.accumulators, [](Variant& v, auto x) { std::tie(v.d, v.c) = x; });
-  multiply_out(list, family.majors(), [](Variant& v, auto x) { std::tie(v.a_major, v.b_major) = x; });
+  multiply_out(list, family.majors(),
+               [](Variant& v, auto x) { std::tie(v.a_major, v.b_major) = x; });
   multiply_out(list, family.scalings, [](Variant& v, Scaling x) { v.scaling = x; });
   multiply_out(list, family.satfinites(), [](Variant& v, bool x) { v.satfinite = x; });
   multiply_out(list, family.roundings(), [](Variant& v, auto x) { v.rounding = x; });
@@ -304,8 +318,10 @@ std::string why_illegal(const Variant& variant, Target target) {
   }
   if (!shapes.empty()) return fmt::format("its shape must be one of {}", fmt::join(shapes, ", "));
   Variant example = members(*same_types).front();
-  std::tie(example.d, example.a, example.b, example.c) = std::tie(variant.d, variant.a, variant.b, variant.c);
-  return fmt::format("its modifiers do not go with its types; a legal form is {}", spelling(example));
+  std::tie(example.d, example.a, example.b, example.c) =
+      std::tie(variant.d, variant.a, variant.b, variant.c);
+  return fmt::format("its modifiers do not go with its types; a legal form is {}",
+                     spelling(example));
 }
 
 }  // namespace
@@ -317,11 +333,15 @@ bool is_legal(const Variant& variant, Target target) {
   });
 }
 
+void check_legal(const Variant& variant, Target target) {
+  if (!is_legal(variant, target)) throw InputError(why_illegal(variant, target));
+}
+
 Variant find_variant(std::string_view text, Target target) {
   return with_context([&] { return fmt::format("'{}'", text); },
                       [&] {
                         const Variant variant = parse_variant(text);
-                        if (!is_legal(variant, target)) throw InputError(why_illegal(variant, target));
+                        check_legal(variant, target);
                         return variant;
                       });
 }

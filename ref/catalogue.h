@@ -11,7 +11,10 @@ namespace tcsim::ref {
 
 bool is_legal(const Variant& variant, Target target);
 
-/// Parses `text`. Throws an InputError that says what is wrong if `target` has no such instruction.
+/// Throws an InputError that says what is wrong if `target` has no such instruction.
+void check_legal(const Variant& variant, Target target);
+
+/// Parses `text` and checks it.
 Variant find_variant(std::string_view text, Target target);
 
 /// Every variant of one unit that the target has.

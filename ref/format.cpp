@@ -32,8 +32,9 @@ std::uint64_t encode(Format format, double value) {
     return ref::to_integer(real, ref::Rounding::nearest_even, to.bits, to.is_signed) &
            low_bits(to.bits);
   }
-  return ref::pack(format, real, ref::Rounding::nearest_even,
-                   to.specials == ref::Specials::ieee ? ref::Overflow::ieee : ref::Overflow::saturate);
+  return ref::pack(
+      format, real, ref::Rounding::nearest_even,
+      to.specials == ref::Specials::ieee ? ref::Overflow::ieee : ref::Overflow::saturate);
 }
 
 }  // namespace tcsim

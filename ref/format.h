@@ -39,7 +39,9 @@ struct FormatInfo {
     if (specials == Specials::ieee) return (low_bits(exponent_bits) << fraction_bits) - 1;
     return magnitude_mask() - (specials == Specials::nan_only ? 1 : 0);
   }
-  constexpr u64 first_nan() const { return largest_finite() + (specials == Specials::ieee ? 2 : 1); }
+  constexpr u64 first_nan() const {
+    return largest_finite() + (specials == Specials::ieee ? 2 : 1);
+  }
 
   constexpr bool is_nan(u64 word) const { return magnitude(word) >= first_nan(); }
   constexpr bool is_subnormal(u64 word) const {
@@ -71,7 +73,9 @@ inline constexpr std::array<FormatInfo, 18> kFormats{{
     {"b1", 1, false},
 }};
 
-constexpr const FormatInfo& info(Format format) { return kFormats[static_cast<std::size_t>(format)]; }
+constexpr const FormatInfo& info(Format format) {
+  return kFormats[static_cast<std::size_t>(format)];
+}
 
 std::optional<Format> find_format(std::string_view name);
 

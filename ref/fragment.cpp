@@ -83,7 +83,9 @@ Cell walk(std::span<const Cell> steps, int number) {
 
 }  // namespace
 
-Cell Fragment::cell(int lane, int value) const { return walk(lane_steps, lane) + walk(value_steps, value); }
+Cell Fragment::cell(int lane, int value) const {
+  return walk(lane_steps, lane) + walk(value_steps, value);
+}
 
 bool Fragment::repeats(int value) const {
   for (std::size_t bit = 0; bit < value_steps.size(); ++bit) {
@@ -143,9 +145,9 @@ std::vector<Placement> placements(const Variant& variant, Arch arch, Operand ope
 }
 
 SparsePattern::SparsePattern(const Variant& variant)
-    : chunk(variant.a == Format::tf32                   ? 2
+    : chunk(variant.a == Format::tf32                  ? 2
             : container_bits(variant, Operand::a) == 4 ? 8
-                                                        : 4),
+                                                       : 4),
       run(chunk == 8 ? 2 : 1) {}
 
 int SparsePattern::column(unsigned metadata, int stored) const {
@@ -175,7 +177,9 @@ Fragment metadata_fragment(const Variant& variant) {
   return e;
 }
 
-int selector_count(const Variant& variant) { return 16 * SparsePattern(variant).chunk / variant.shape.k; }
+int selector_count(const Variant& variant) {
+  return 16 * SparsePattern(variant).chunk / variant.shape.k;
+}
 
 bool is_selected(const Variant& variant, int selector, int lane) {
   return lane % 4 * selector_count(variant) / 4 == selector;

@@ -76,7 +76,9 @@ int selector_count(const Variant& variant);
 bool is_selected(const Variant& variant, int selector, int lane);
 
 /// The lanes that give a block-scaled `mma.sync` its scales.
-constexpr int scale_a_lane(int row, int thread_id) { return 4 * (row % 8) + 2 * thread_id + row / 8; }
+constexpr int scale_a_lane(int row, int thread_id) {
+  return 4 * (row % 8) + 2 * thread_id + row / 8;
+}
 constexpr int scale_b_lane(int col, int thread_id) { return 4 * col + thread_id; }
 
 }  // namespace tcsim::ref

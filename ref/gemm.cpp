@@ -29,7 +29,8 @@ struct Problem {
 
 void check_shape(const Array& array, std::string_view label, const Sizes& shape) {
   if (array.shape() != shape) {
-    bad_input("{} has shape {}, but must have {}", label, list_text(array.shape()), list_text(shape));
+    bad_input("{} has shape {}, but must have {}", label, list_text(array.shape()),
+              list_text(shape));
   }
 }
 
@@ -39,14 +40,17 @@ Problem check_shapes(const Variant& variant, const MatrixOperands& in, bool row_
       bad_input("{} has shape {}, but must have two dimensions", label, list_text(array->shape()));
     }
   }
-  const Problem problem{row_by_row, in.a.shape()[0], row_by_row ? 1 : in.b.shape()[1], in.a.shape()[1]};
+  const Problem problem{row_by_row, in.a.shape()[0], row_by_row ? 1 : in.b.shape()[1],
+                        in.a.shape()[1]};
   check_shape(in.b, "b", problem.b_shape(problem.k));
   if (in.c) check_shape(*in.c, "c", problem.d_shape());
   if (variant.scaling.count == 0) {
-    if (in.scale_a || in.scale_b) bad_input("the instruction has no block scales, but scales were given");
+    if (in.scale_a || in.scale_b)
+      bad_input("the instruction has no block scales, but scales were given");
     return problem;
   }
-  if (!in.scale_a || !in.scale_b) bad_input("a block-scaled instruction needs scales for both a and b");
+  if (!in.scale_a || !in.scale_b)
+    bad_input("a block-scaled instruction needs scales for both a and b");
   const size_t blocks = ceil_div<size_t>(problem.k, variant.shape.k / variant.scaling.count);
   check_shape(*in.scale_a, "sfa", {problem.m, blocks});
   check_shape(*in.scale_b, "sfb", problem.b_shape(blocks));
@@ -55,7 +59,8 @@ Problem check_shapes(const Variant& variant, const MatrixOperands& in, bool row_
 
 /// Fills a panel from the rows of `from`, with `padding` beyond the end of K.
 template <class Word>
-void pack_rows(const BitMatrix<Word>& from, size_t first_row, int rows, size_t first_k, Panel<Word>& to, Word padding = 0) {
+void pack_rows(const BitMatrix<Word>& from, size_t first_row, int rows, size_t first_k,
+               Panel<Word>& to, Word padding = 0) {
   const int depth = to.depth();
   const int present = static_cast<int>(std::min<size_t>(depth, from.cols - first_k));
   for (int row = 0; depth != 0 && row < rows; ++row) {
@@ -68,7 +73,8 @@ void pack_rows(const BitMatrix<Word>& from, size_t first_row, int rows, size_t f
 
 /// The same, from its columns.
 template <class Word>
-void pack_columns(const BitMatrix<Word>& from, size_t first_col, int cols, size_t first_k, Panel<Word>& to, Word padding = 0) {
+void pack_columns(const BitMatrix<Word>& from, size_t first_col, int cols, size_t first_k,
+                  Panel<Word>& to, Word padding = 0) {
   for (int k = 0; k < to.depth(); ++k) {
     for (int col = 0; col < cols; col += kStrip) {
       if (first_k + k >= from.rows) {
@@ -90,7 +96,8 @@ class Product {
       : variant_(variant), arithmetic_(arithmetic), problem_(problem), options_(options) {
     const char kind = in.a.dtype().kind == 'u' ? 'u' : info(variant.d).is_float() ? 'f' : 'i';
     d_ = Array({kind, static_cast<size_t>(info(variant.d).bits / 8)}, problem.d_shape());
-    const auto read = [&]<class T>(BitMatrix<T>& to, const Array& from, Format format, std::string_view label) {
+    const auto read = [&]<class T>(BitMatrix<T>& to, const Array& from, Format format,
+                                   std::string_view label) {
       to = to_bits<T>(from, from.shape()[0], format, label, options);
     };
     read(a_, in.a, variant.a, "a");
@@ -103,7 +110,8 @@ class Product {
 
   Array run() && {
     if (d_.size() == 0) return std::move(d_);
-    const bool large = problem_.m * problem_.n >= size_t{512} * 512 * thread_count(options_.threads);
+    const bool large =
+        problem_.m * problem_.n >= size_t{512} * 512 * thread_count(options_.threads);
     const size_t side = large ? 256 : 64;
     const size_t across = ceil_div(problem_.n, side);
     const size_t tasks = ceil_div(problem_.m, side) * across;
@@ -120,7 +128,8 @@ class Product {
         compute(tile, row, rows, col, static_cast<int>(std::min(side, problem_.n - col)));
       }
       const std::lock_guard lock(progress);
-      if (options_.on_progress) options_.on_progress(static_cast<double>(++done) / static_cast<double>(tasks));
+      if (options_.on_progress)
+        options_.on_progress(static_cast<double>(++done) / static_cast<double>(tasks));
     });
     return std::move(d_);
   }
@@ -131,13 +140,16 @@ class Product {
     tile.resize(arithmetic_, rows, cols, 0, false);
     for (int i = 0; i < rows; ++i) {
       for (int j = 0; j < cols; ++j) {
-        tile.sums(j, i) = c_.words.empty() ? 0 : static_cast<Word>(to_accumulator(arithmetic_, c_(row + i, col + j)));
+        tile.sums(j, i) =
+            c_.words.empty() ? 0
+                             : static_cast<Word>(to_accumulator(arithmetic_, c_(row + i, col + j)));
       }
     }
     const size_t steps = ceil_div<size_t>(problem_.k, variant_.shape.k);
     const size_t per_tile = std::max(1, kTileDepth / arithmetic_.k);
     for (size_t step = 0; step < steps; step += per_tile) {
-      tile.resize(arithmetic_, rows, cols, static_cast<int>(std::min(per_tile, steps - step)), variant_.is_sparse());
+      tile.resize(arithmetic_, rows, cols, static_cast<int>(std::min(per_tile, steps - step)),
+                  variant_.is_sparse());
       pack(tile, row, col, step);
       multiply(arithmetic_, tile);
     }
@@ -152,7 +164,8 @@ class Product {
   }
 
   void pack(Tile<Word>& tile, size_t row, size_t col, size_t step) const {
-    const auto pack_b = [&]<class T>(const BitMatrix<T>& from, size_t first_k, Panel<T>& to, T padding) {
+    const auto pack_b = [&]<class T>(const BitMatrix<T>& from, size_t first_k, Panel<T>& to,
+                                     T padding) {
       if (problem_.row_by_row) return pack_rows(from, row, 1, first_k, to, padding);
       pack_columns(from, col, tile.cols, first_k, to, padding);
     };
@@ -168,7 +181,9 @@ class Product {
     for (int i = 0; i < tile.rows; ++i) {
       for (int k = 0; k < tile.selected.depth(); ++k) {
         const size_t stored = first_k / 2 + k;
-        tile.selected(i, k) = stored < selected_.cols ? static_cast<u32>(selected_(row + i, stored) - first_k) : 2 * k;
+        tile.selected(i, k) = stored < selected_.cols
+                                  ? static_cast<u32>(selected_(row + i, stored) - first_k)
+                                  : 2 * k;
       }
     }
   }
@@ -189,8 +204,9 @@ class Product {
 Array product(const Variant& variant, const Arithmetic& arithmetic, const MatrixOperands& operands,
               const MatrixOptions& options, bool row_by_row) {
   const Problem problem = check_shapes(variant, operands, row_by_row);
-  return variant.a == Format::f64 ? Product<u64>(variant, arithmetic, problem, operands, options).run()
-                                  : Product<u32>(variant, arithmetic, problem, operands, options).run();
+  return variant.a == Format::f64
+             ? Product<u64>(variant, arithmetic, problem, operands, options).run()
+             : Product<u32>(variant, arithmetic, problem, operands, options).run();
 }
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace tcsim {
 
 std::string_view name(EvidenceLevel level) {
-  constexpr std::array<std::string_view, 4> kNames{"silicon", "published", "inferred", "approximate"};
+  constexpr std::array<std::string_view, 4> kNames{"silicon", "published", "inferred",
+                                                   "approximate"};
   return kNames.at(static_cast<std::size_t>(level));
 }
 
@@ -76,8 +77,14 @@ std::vector<WarpRegister> Instruction::execute(const WarpOperands& operands) con
   const auto scales = [](const WarpScales& given) {
     return ref::WarpRegisters::Scales{given.data.data(), given.byte_id, given.thread_id};
   };
-  const ref::WarpRegisters all{a, b, c, d, operands.metadata.data(), operands.selector,
-                               scales(operands.scale_a), scales(operands.scale_b)};
+  const ref::WarpRegisters all{a,
+                               b,
+                               c,
+                               d,
+                               operands.metadata.data(),
+                               operands.selector,
+                               scales(operands.scale_a),
+                               scales(operands.scale_b)};
   if (const auto problem = mma.check_scale_ids(all)) throw InputError(*problem);
   if (state_->variant.is_sparse()) {
     const int selectors = ref::selector_count(state_->variant);
@@ -85,7 +92,8 @@ std::vector<WarpRegister> Instruction::execute(const WarpOperands& operands) con
       bad_input("the selector is {}, but must be below {}", all.selector, selectors);
     }
     if (const auto bad = mma.check_metadata(all.metadata, all.selector)) {
-      bad_input("lane {} has the invalid metadata {:#06b} at bit {}", bad->lane, bad->value, bad->bit);
+      bad_input("lane {} has the invalid metadata {:#06b} at bit {}", bad->lane, bad->value,
+                bad->bit);
     }
   }
   const ref::DefaultFloatEnvironment environment;

@@ -26,7 +26,8 @@ void add_row_moves(std::vector<MatrixMove>& moves) {
   const Fragment plain{16, {right(2), right(4), down(1), down(2), down(4)}, {right(1)}};
   const Fragment turned = plain.transposed();
   const Fragment m8n16{8, {right(4), right(8), down(1), down(2), down(4)}, {right(1), right(2)}};
-  const Fragment m16n16{8, {down(4), down(8), right(1), right(2), right(4)}, {down(1), down(2), right(8)}};
+  const Fragment m16n16{
+      8, {down(4), down(8), right(1), right(2), right(4)}, {down(1), down(2), right(8)}};
   const Fragment m16n8{8, turned.lane_steps, {down(1), right(8)}};
   // clang-format off
   const std::vector<RowMove> rows{
@@ -43,7 +44,8 @@ void add_row_moves(std::vector<MatrixMove>& moves) {
   };
   // clang-format on
   for (const RowMove& row : rows) {
-    MatrixMove move{row.kind, "", std::string(row.type), row.targets, row.fragment, row.memory_bits};
+    MatrixMove move{row.kind,    "",           std::string(row.type),
+                    row.targets, row.fragment, row.memory_bits};
     for (int count = 1; move.extent().row <= kWarpSize; count *= 2) {
       move.head = fmt::format("{}.sync.aligned.{}.x{}{}", move.is_store() ? "stmatrix" : "ldmatrix",
                               row.shape, count, row.transposed ? ".trans" : "");
@@ -51,7 +53,8 @@ void add_row_moves(std::vector<MatrixMove>& moves) {
       move.fragment.value_steps.push_back(down(move.extent().row));
     }
   }
-  moves.push_back({MoveKind::movmatrix, "movmatrix.sync.aligned.m8n8.trans", ".b16", {75}, turned, 16});
+  moves.push_back(
+      {MoveKind::movmatrix, "movmatrix.sync.aligned.m8n8.trans", ".b16", {75}, turned, 16});
 }
 
 MatrixMove wmma_move(const Variant& v, Arch arch, Operand operand, Major major, int sm) {
@@ -70,7 +73,9 @@ MatrixMove wmma_move(const Variant& v, Arch arch, Operand operand, Major major, 
 /// wmma can load and store whatever it can multiply.
 void add_wmma_moves(Arch arch, std::vector<MatrixMove>& moves) {
   const auto add = [&](MatrixMove move) {
-    const auto same = [&](const MatrixMove& other) { return other.head == move.head && other.tail == move.tail; };
+    const auto same = [&](const MatrixMove& other) {
+      return other.head == move.head && other.tail == move.tail;
+    };
     if (std::none_of(moves.begin(), moves.end(), same)) moves.push_back(std::move(move));
   };
   for (const int sm : {70, 72, 75, 80}) {
@@ -98,7 +103,9 @@ bool is_spelled(const MatrixMove& move, std::vector<std::string_view> words) {
 
 }  // namespace
 
-Cell MatrixMove::extent() const { return fragment.cell(kWarpSize - 1, fragment.values() - 1) + Cell{1, 1}; }
+Cell MatrixMove::extent() const {
+  return fragment.cell(kWarpSize - 1, fragment.values() - 1) + Cell{1, 1};
+}
 
 const std::vector<MatrixMove>& matrix_moves(Arch arch) {
   // The fragments change at Turing and at Ampere only.
@@ -118,9 +125,9 @@ const MatrixMove& find_matrix_move(std::string_view text, Target target, Arch ar
   for (const MatrixMove& move : matrix_moves(arch)) {
     if (!move.head.starts_with(words[0]) || !is_spelled(move, words)) continue;
     if (move.targets.includes(target)) return move;
-    bad_input("'{}' needs {}, not {}", text, move.targets.describe(), to_string(target));
+    bad_input("it needs {}, not {}", move.targets.describe(), to_string(target));
   }
-  bad_input("'{}' is not a form of {}", text, words[0]);
+  bad_input("{} has no form with these modifiers", words[0]);
 }
 
 Evidence evidence_of(const MatrixMove& move, Arch arch) {

@@ -27,7 +27,9 @@ struct MatrixMove {
   /// How many lines there are, and how many elements in each.
   Cell extent() const;
   /// `space` is empty or has its dot.
-  std::string spelling(std::string_view space = "") const { return head + std::string(space) + tail; }
+  std::string spelling(std::string_view space = "") const {
+    return head + std::string(space) + tail;
+  }
 };
 
 /// Every form that any target has, with the fragments that `arch` uses.

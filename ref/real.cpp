@@ -38,12 +38,14 @@ u128 count_units(const Real& value, int scale, Rounding rounding) {
   const int shift = scale - value.scale;
   if (shift <= 0) return value.significand << -shift;
   // Keep two more bits: the half, and whether anything lies below it.
-  const u128 quarters = shift == 1 ? value.significand << 1 : shift_sticky(value.significand, shift - 2);
+  const u128 quarters =
+      shift == 1 ? value.significand << 1 : shift_sticky(value.significand, shift - 2);
   const u128 whole = quarters >> 2;
   const int rest = static_cast<int>(quarters & 3);
   const bool tie_goes_up = rounding == Rounding::nearest_away || (whole & 1) != 0;
-  const bool up = is_nearest(rounding) ? rest > 2 || (rest == 2 && tie_goes_up)
-                                       : rest != 0 && points_away_from_zero(rounding, value.negative);
+  const bool up = is_nearest(rounding)
+                      ? rest > 2 || (rest == 2 && tie_goes_up)
+                      : rest != 0 && points_away_from_zero(rounding, value.negative);
   return up ? whole + 1 : whole;
 }
 

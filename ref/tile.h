@@ -71,7 +71,8 @@ void multiply(const Arithmetic& arithmetic, Tile<u64>& tile);
 
 /// One element of that product, from the scalar definition.
 template <class Word>
-Word multiply_by_definition(const Arithmetic& arithmetic, const Tile<Word>& tile, int row, int col) {
+Word multiply_by_definition(const Arithmetic& arithmetic, const Tile<Word>& tile, int row,
+                            int col) {
   u64 sum = tile.sums(col, row);
   const int scales = arithmetic.scaling.count;
   std::vector<u64> a(arithmetic.k);

@@ -12,9 +12,9 @@ constexpr std::array<std::string_view, 3> kSparsities{"", "sp", "sp::ordered_met
 constexpr std::array<std::string_view, 2> kMajors{"row", "col"};
 constexpr std::array<std::string_view, 3> kBitOperations{"", "and", "xor"};
 constexpr std::array<std::string_view, 4> kRoundings{"rn", "rz", "rm", "rp"};
-constexpr std::array<std::string_view, 8> kKinds{
-    "",           "kind::f16",      "kind::tf32", "kind::i8",
-    "kind::f8f6f4", "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"};
+constexpr std::array<std::string_view, 8> kKinds{"",           "kind::f16",     "kind::tf32",
+                                                 "kind::i8",   "kind::f8f6f4",  "kind::mxf8f6f4",
+                                                 "kind::mxf4", "kind::mxf4nvf4"};
 
 template <class Enum, std::size_t Size>
 std::optional<Enum> find(const std::array<std::string_view, Size>& names, std::string_view word) {
@@ -186,8 +186,9 @@ std::string spelling(const Variant& v) {
   const std::string kind = dotted(kKinds, v.kind) + scale_modifiers(v);
   const std::string_view satfinite = v.satfinite ? ".satfinite" : "";
   const std::string rounding = v.rounding ? dotted(kRoundings, *v.rounding) : "";
-  const std::string popc =
-      v.bit_operation == BitOperation::none ? "" : dotted(kBitOperations, v.bit_operation) + ".popc";
+  const std::string popc = v.bit_operation == BitOperation::none
+                               ? ""
+                               : dotted(kBitOperations, v.bit_operation) + ".popc";
   const std::string dab = fmt::format("{}.{}.{}", name(v.d), name(v.a), name(v.b));
   const std::string scale = v.scaling.count == 0 ? "" : fmt::format(".{}", name(v.scaling.format));
   switch (v.unit) {
@@ -198,7 +199,8 @@ std::string spelling(const Variant& v) {
       return fmt::format("wmma.mma{}.sync.aligned{}.{}{}.{}.{}{}", popc, majors, shape, rounding,
                          v.a == Format::f16 ? name(v.d) : dab, name(v.c), satfinite);
     case Unit::wgmma:
-      return fmt::format("wgmma.mma_async{}.sync.aligned.{}{}.{}{}", sparsity, shape, satfinite, dab, popc);
+      return fmt::format("wgmma.mma_async{}.sync.aligned.{}{}.{}{}", sparsity, shape, satfinite,
+                         dab, popc);
     case Unit::tcgen05:
       break;
   }

@@ -40,7 +40,8 @@ void scatter(const Route& route, const Word* tile, Lanes lanes, std::span<u32* c
       const int lane = lanes[i];
       const Word element = in[route.lanes[lane]];
       word[lane] = (word[lane] & kept) | static_cast<u32>(element) << value.shift;
-      if constexpr (sizeof(Word) == 8) words[value.word + 1][lane] = static_cast<u32>(element >> 32);
+      if constexpr (sizeof(Word) == 8)
+        words[value.word + 1][lane] = static_cast<u32>(element >> 32);
     }
   }
 }
@@ -93,15 +94,18 @@ WarpMma::Route WarpMma::route(const Fragment& fragment, Operand operand) const {
   const auto offset = [&](Cell cell) {
     using Any = Panel<u32>;
     if (operand == Operand::a) return Any::index(cell.row % rows_, cell.col, model_.arithmetic.k);
-    if (operand == Operand::b) return Any::index(cell.col % cols_, cell.row, model_.variant.shape.k);
+    if (operand == Operand::b)
+      return Any::index(cell.col % cols_, cell.row, model_.variant.shape.k);
     return Any::index(cell.col % cols_, cell.row % rows_, round_up(rows_, kStrip));
   };
   Route route;
   route.mask = static_cast<u32>(low_bits(fragment.element_bits));
-  for (int lane = 0; lane < kWarpSize; ++lane) route.lanes.at(lane) = offset(fragment.cell(lane, 0));
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    route.lanes.at(lane) = offset(fragment.cell(lane, 0));
   for (int value = 0; value < fragment.values(); ++value) {
     const int bit = value * fragment.element_bits;
-    if (!fragment.repeats(value)) route.values.push_back({offset(fragment.cell(0, value)), bit / 32, bit % 32});
+    if (!fragment.repeats(value))
+      route.values.push_back({offset(fragment.cell(0, value)), bit / 32, bit % 32});
   }
   return route;
 }
@@ -140,23 +144,28 @@ void WarpMma::run_on(const WarpRegisters& registers) const {
 void WarpMma::gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const {
   const SparsePattern pattern(model_.variant);
   const int stored = pattern.chunk / 2;
-  visit_metadata(model_, registers.metadata, registers.selector, [&](int, int, unsigned bits, Cell cell) {
-    for (int i = 0; i < stored; ++i) {
-      selected(cell.row, cell.col * stored + i) = cell.col * pattern.chunk + pattern.column(bits, i);
-    }
-  });
+  visit_metadata(model_, registers.metadata, registers.selector,
+                 [&](int, int, unsigned bits, Cell cell) {
+                   for (int i = 0; i < stored; ++i) {
+                     selected(cell.row, cell.col * stored + i) =
+                         cell.col * pattern.chunk + pattern.column(bits, i);
+                   }
+                 });
 }
 
-void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a, Panel<u32>& scale_b) const {
+void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
+                            Panel<u32>& scale_b) const {
   const auto byte = [](const WarpRegisters::Scales& scales, int lane, int block) {
     return scales.data[lane] >> 8 * (scales.byte_id + block) & 0xff;
   };
   for (int block = 0; block < model_.arithmetic.scaling.count; ++block) {
     for (int row = 0; row < rows_; ++row) {
-      scale_a(row, block) = byte(registers.scale_a, scale_a_lane(row, registers.scale_a.thread_id), block);
+      scale_a(row, block) =
+          byte(registers.scale_a, scale_a_lane(row, registers.scale_a.thread_id), block);
     }
     for (int col = 0; col < cols_; ++col) {
-      scale_b(col, block) = byte(registers.scale_b, scale_b_lane(col, registers.scale_b.thread_id), block);
+      scale_b(col, block) =
+          byte(registers.scale_b, scale_b_lane(col, registers.scale_b.thread_id), block);
     }
   }
 }
@@ -173,12 +182,15 @@ std::optional<BadMetadata> WarpMma::check_metadata(const u32* metadata, int sele
 std::optional<std::string> WarpMma::check_scale_ids(const WarpRegisters& registers) const {
   const int count = model_.arithmetic.scaling.count;
   if (count == 0) return std::nullopt;
-  for (const auto& [scales, operand, threads] : {std::tuple(registers.scale_a, 'a', 2), {registers.scale_b, 'b', 4}}) {
+  for (const auto& [scales, operand, threads] :
+       {std::tuple(registers.scale_a, 'a', 2), {registers.scale_b, 'b', 4}}) {
     if (scales.byte_id < 0 || scales.byte_id > 3 || scales.byte_id % count != 0) {
-      return fmt::format("byte-id-{} is {}, but must be a multiple of {} below 4", operand, scales.byte_id, count);
+      return fmt::format("byte-id-{} is {}, but must be a multiple of {} below 4", operand,
+                         scales.byte_id, count);
     }
     if (scales.thread_id < 0 || scales.thread_id >= threads) {
-      return fmt::format("thread-id-{} is {}, but must be below {}", operand, scales.thread_id, threads);
+      return fmt::format("thread-id-{} is {}, but must be below {}", operand, scales.thread_id,
+                         threads);
     }
   }
   return std::nullopt;

@@ -77,7 +77,8 @@ class WarpMma {
   template <class Word>
   void run_on(const WarpRegisters& registers) const;
   void gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const;
-  void gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a, Panel<u32>& scale_b) const;
+  void gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
+                     Panel<u32>& scale_b) const;
 
   WarpModel model_;
   int rows_;

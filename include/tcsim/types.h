@@ -40,7 +40,24 @@ Arch parse_arch(std::string_view text);
 
 /// A number format. A value's bits are the low bits of an integer; tf32 takes all 32.
 enum class Format {
-  f64, f32, tf32, bf16, f16, e5m2, e4m3, e3m2, e2m3, e2m1, ue8m0, ue4m3, s32, s8, u8, s4, u4, b1
+  f64,
+  f32,
+  tf32,
+  bf16,
+  f16,
+  e5m2,
+  e4m3,
+  e3m2,
+  e2m3,
+  e2m1,
+  ue8m0,
+  ue4m3,
+  s32,
+  s8,
+  u8,
+  s4,
+  u4,
+  b1
 };
 
 std::string_view name(Format format);

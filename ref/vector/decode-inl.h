@@ -52,11 +52,13 @@ class Decoder {
       return as_floats(hn::And(hn::ShiftLeftSame(bits, 32 - format_.bits), ints(-(1 << shift))));
     }
     const IntVector magnitude = hn::And(bits, ints(static_cast<s32>(format_.magnitude_mask())));
-    IntVector value = hn::Add(hn::ShiftLeftSame(magnitude, shift), ints((127 - format_.bias()) << 23));
+    IntVector value =
+        hn::Add(hn::ShiftLeftSame(magnitude, shift), ints((127 - format_.bias()) << 23));
     const IntVector smallest =
         format_.has_subnormals()
-            ? as_ints(hn::Mul(hn::ConvertTo(Floats{}, magnitude),
-                              as_floats(ints(float_power(format_.min_exponent() - format_.fraction_bits)))))
+            ? as_ints(hn::Mul(
+                  hn::ConvertTo(Floats{}, magnitude),
+                  as_floats(ints(float_power(format_.min_exponent() - format_.fraction_bits)))))
             : ints(1 << 22);  // ue8m0's 2^-127
     value = hn::IfThenElse(hn::Lt(magnitude, ints(1 << format_.fraction_bits)), smallest, value);
     value = hn::IfThenElse(above(magnitude, format_.largest_finite()), ints(kExponentField), value);
@@ -131,7 +133,8 @@ struct Patch {
     const IntVector normal = hn::ShiftRight<13>(hn::Sub(magnitude, ints(float_power(-15))));
     // Added to a half, a subnormal f16 lands in the float's lowest bits.
     const IntVector half = ints(float_power(-1));
-    const IntVector subnormal = hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(half))), half);
+    const IntVector subnormal =
+        hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(half))), half);
     const IntVector result = hn::IfThenElse(hn::Lt(magnitude, ints(float_power(-14))), subnormal,
                                             hn::Min(normal, ints(0x7c00)));
     return hn::Or(result, hn::And(hn::ShiftRight<16>(word), ints(0x8000)));

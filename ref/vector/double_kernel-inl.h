@@ -68,7 +68,8 @@ struct DoubleStrip {
         const DoubleVector scale = load_widened(&scales[line]);
         const DoubleVector power = hn::Min(power_of(element, least), doubles(most));
         hn::StoreU(hn::Mul(element, scale), Doubles{}, &values[k * kStrip + line]);
-        hn::StoreU(hn::Mul(power, power_of(scale, least_scale)), Doubles{}, &powers[k * kStrip + line]);
+        hn::StoreU(hn::Mul(power, power_of(scale, least_scale)), Doubles{},
+                   &powers[k * kStrip + line]);
       }
     }
   }
@@ -90,7 +91,8 @@ class Rounder {
         limit_(power_of_two(info(format).bias() + 1)),
         step_(power_of_two(-fraction_bits)),
         nearest_(rounding == Rounding::nearest_even) {}
-  explicit Rounder(Format format) : Rounder(format, info(format).fraction_bits, Rounding::nearest_even) {}
+  explicit Rounder(Format format)
+      : Rounder(format, info(format).fraction_bits, Rounding::nearest_even) {}
 
   HWY_INLINE DoubleVector operator()(DoubleVector value) const {
     const DoubleVector unit = hn::Mul(power_below(value, least_), doubles(step_));
@@ -114,12 +116,14 @@ class Rounder {
 template <bool kSparse>
 class DoubleKernel {
  public:
-  DoubleKernel(const Arithmetic& arithmetic, const DoubleStrip& a, const DoubleStrip& b, const u32* selected)
+  DoubleKernel(const Arithmetic& arithmetic, const DoubleStrip& a, const DoubleStrip& b,
+               const u32* selected)
       : rule_(arithmetic),
         a_(a),
         b_(b),
         selected_(selected),
-        end_block_(arithmetic.accumulator(), arithmetic.block.result_bits, arithmetic.block.rounding),
+        end_block_(arithmetic.accumulator(), arithmetic.block.result_bits,
+                   arithmetic.block.rounding),
         to_accumulator_(arithmetic.accumulator()) {}
 
   void run(Patch& patch) {
@@ -152,7 +156,8 @@ class DoubleKernel {
     return sum;
   }
 
-  HWY_INLINE DoubleVector times(const std::vector<double>& a, const std::vector<double>& b, int k) const {
+  HWY_INLINE DoubleVector times(const std::vector<double>& a, const std::vector<double>& b,
+                                int k) const {
     const int at = k * kStrip + row_;
     const int b_k = kSparse ? static_cast<int>(selected_[at]) : k;
     return hn::Mul(doubles(a[at]), hn::LoadU(Doubles{}, &b[b_k * kStrip + col_]));
@@ -165,9 +170,11 @@ class DoubleKernel {
   HWY_INLINE DoubleVector block(int first, int stride, DoubleVector c) const {
     const Block& rule = rule_.block;
     const int end = first + rule.length / kRun * stride;
-    DoubleVector largest = hn::Max(doubles(power_of_two(rule.floor)), power_of(c, end_block_.least()));
+    DoubleVector largest =
+        hn::Max(doubles(power_of_two(rule.floor)), power_of(c, end_block_.least()));
     for (int run = first; run < end; run += stride) {
-      for (int k = run; k < run + kRun; k += 2) largest = hn::Max(largest, hn::Max(power(k), power(k + 1)));
+      for (int k = run; k < run + kRun; k += 2)
+        largest = hn::Max(largest, hn::Max(power(k), power(k + 1)));
     }
     const DoubleVector unit = hn::Mul(largest, doubles(power_of_two(-rule.width)));
     const DoubleVector per_unit = hn::Div(doubles(1), unit);
@@ -183,7 +190,8 @@ class DoubleKernel {
         }
         units = hn::Add(units, hn::Trunc(hn::Mul(hn::Add(even, odd), per_unit)));
       } else {
-        units = hn::Add(units, hn::Add(hn::Trunc(hn::Mul(even, per_unit)), hn::Trunc(hn::Mul(odd, per_unit))));
+        units = hn::Add(
+            units, hn::Add(hn::Trunc(hn::Mul(even, per_unit)), hn::Trunc(hn::Mul(odd, per_unit))));
       }
     }
     return hn::Add(end_block_(hn::Mul(units, unit)), doubles(0));  // The add makes -0 into +0.

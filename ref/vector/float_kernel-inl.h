@@ -44,11 +44,14 @@ HWY_INLINE IntVector max_of_sum_in_halves(IntVector x, IntVector y, IntVector z)
   return ints(static_cast<s32>(half(0) | half(16)));
 #else
   const hn::Repartition<s16, Ints> halves;
-  return hn::BitCast(Ints{}, hn::Max(hn::BitCast(halves, x), hn::Add(hn::BitCast(halves, y), hn::BitCast(halves, z))));
+  return hn::BitCast(Ints{}, hn::Max(hn::BitCast(halves, x),
+                                     hn::Add(hn::BitCast(halves, y), hn::BitCast(halves, z))));
 #endif
 }
 
-HWY_INLINE bool any_negative(IntVector value) { return !hn::AllFalse(Ints{}, hn::Lt(value, ints(0))); }
+HWY_INLINE bool any_negative(IntVector value) {
+  return !hn::AllFalse(Ints{}, hn::Lt(value, ints(0)));
+}
 
 /// Negative where a power of two, as float bits, is outside the range of exponents.
 HWY_INLINE IntVector outside(IntVector power, int least, int most) {
@@ -95,13 +98,15 @@ struct FloatStrip {
           const int at = (k + half) * kStrip + line;
           FloatVector value = decoder(hn::IfThenElseZero(inside, load_bits(bits + at)));
           const auto zero = is_zero(value);
-          FloatVector power = as_floats(hn::Max(hn::And(as_ints(value), ints(kExponentField)), least));
+          FloatVector power =
+              as_floats(hn::Max(hn::And(as_ints(value), ints(kExponentField)), least));
           if (scaled) {
             value = hn::Mul(value, scale);
             power = hn::Mul(power, scale);
           }
           hn::StoreU(value, Floats{}, value_out + at);
-          doubt = hn::Or(doubt, hn::IfThenZeroElse(zero, outside(as_ints(power), kLeastFactor, kMostFactor)));
+          doubt = hn::Or(
+              doubt, hn::IfThenZeroElse(zero, outside(as_ints(power), kLeastFactor, kMostFactor)));
           const IntVector exponent = hn::Sub(hn::ShiftRight<16>(as_ints(power)), ints(127 * 64));
           pair = hn::Or(hn::ShiftLeft<16>(pair), hn::IfThenElse(zero, ints(0xc000), exponent));
         }
@@ -155,7 +160,8 @@ class FloatKernel {
     for (const int first : {k, k + 2}) block<2>(row, col, first, products, doubt);
     for (int i = 0; i < kRows; ++i) {
       sums[i] = hn::Add(sums[i], products[i]);
-      if constexpr (kHalfResult) sums[i] = hn::CopySign(round_to_f16(hn::Abs(sums[i]), doubt), sums[i]);
+      if constexpr (kHalfResult)
+        sums[i] = hn::CopySign(round_to_f16(hn::Abs(sums[i]), doubt), sums[i]);
     }
   }
 
@@ -167,7 +173,8 @@ class FloatKernel {
     Counts total;
     Counts bound;  // On the total's magnitude; 16 products always fit an int32.
     for (int i = 0; i < kRows; ++i) {
-      per_unit[i] = as_floats(hn::Sub(ints(static_cast<s32>(static_cast<u32>(254 + rule_.width) << 23)), largest[i]));
+      per_unit[i] = as_floats(
+          hn::Sub(ints(static_cast<s32>(static_cast<u32>(254 + rule_.width) << 23)), largest[i]));
       total[i] = truncate(hn::Mul(sums[i], per_unit[i]));
       bound[i] = ints((1 << 26) + 256);
     }
@@ -208,11 +215,13 @@ class FloatKernel {
     HWY_UNROLL(8)
     for (int at = 0; at < kLength / 2 * kStride * kStrip; at += kStride * kStrip) {
       const IntVector columns = hn::LoadU(Ints{}, b + at);
-      for (int i = 0; i < kRows; ++i) largest[i] = max_of_sum_in_halves(largest[i], ints(a[at + i]), columns);
+      for (int i = 0; i < kRows; ++i)
+        largest[i] = max_of_sum_in_halves(largest[i], ints(a[at + i]), columns);
     }
     for (int i = 0; i < kRows; ++i) {
       IntVector c = as_ints(hn::Abs(sums[i]));
-      if constexpr (kHalfResult) c = hn::IfThenZeroElse(is_zero(sums[i]), hn::Max(c, ints(float_power(-14))));
+      if constexpr (kHalfResult)
+        c = hn::IfThenZeroElse(is_zero(sums[i]), hn::Max(c, ints(float_power(-14))));
       const IntVector products = hn::Max(largest[i], hn::ShiftLeft<16>(largest[i]));
       largest[i] = hn::And(hn::Max(products, c), ints(kExponentField));
     }
@@ -223,11 +232,13 @@ class FloatKernel {
   HWY_INLINE FloatVector convert(IntVector total, FloatVector unit, IntVector& doubt) const {
     const IntVector magnitude = hn::Abs(total);
     // With the first bit beyond a float's 24 cleared, the conversion rounds toward zero.
-    const FloatVector cut = hn::ConvertTo(Floats{}, hn::AndNot(hn::ShiftRight<24>(magnitude), magnitude));
+    const FloatVector cut =
+        hn::ConvertTo(Floats{}, hn::AndNot(hn::ShiftRight<24>(magnitude), magnitude));
     const FloatVector sign = as_floats(hn::And(total, ints(kSignBit)));
     if constexpr (kHalfResult) {
       const IntVector sticky = hn::IfThenZeroElse(hn::Eq(truncate(cut), magnitude), ints(1));
-      const FloatVector rounded = round_to_f16(hn::Mul(hn::Or(cut, as_floats(sticky)), unit), doubt);
+      const FloatVector rounded =
+          round_to_f16(hn::Mul(hn::Or(cut, as_floats(sticky)), unit), doubt);
       return hn::Add(hn::Or(rounded, sign), hn::Zero(Floats{}));  // The add makes -0 into +0.
     } else {
       const FloatVector kept = hn::And(cut, as_floats(ints(-(1 << (23 - rule_.result_bits)))));
@@ -237,7 +248,8 @@ class FloatKernel {
 
   /// Adding a number whose last place is the f16's makes the host round there.
   static HWY_INLINE FloatVector round_to_f16(FloatVector magnitude, IntVector& doubt) {
-    const IntVector power = hn::Max(hn::And(as_ints(magnitude), ints(kExponentField)), ints(float_power(-14)));
+    const IntVector power =
+        hn::Max(hn::And(as_ints(magnitude), ints(kExponentField)), ints(float_power(-14)));
     const FloatVector offset = as_floats(hn::Add(power, ints(13 << 23)));
     const FloatVector rounded = hn::Sub(hn::Add(magnitude, offset), offset);
     doubt = hn::Or(doubt, hn::Sub(ints(float_power(16) - 1), as_ints(rounded)));
@@ -264,27 +276,34 @@ inline bool holds_ordinary_sums(Patch& patch) {
   for (int col = 0; col < patch.cols; col += kFloatLanes) {
     for (int row = 0; row < patch.rows; ++row) {
       const FloatVector sum = hn::Abs(hn::LoadU(Floats{}, patch.at(row, col)));
-      doubt = hn::Or(doubt, hn::IfThenZeroElse(is_zero(sum), outside(as_ints(sum), kLeastSum, kMostSum)));
+      doubt = hn::Or(doubt,
+                     hn::IfThenZeroElse(is_zero(sum), outside(as_ints(sum), kLeastSum, kMostSum)));
     }
   }
   return !any_negative(doubt);
 }
 
 template <int kLength>
-bool run_float_kernel(const Arithmetic& arithmetic, const FloatStrip& a, const FloatStrip& b, Patch& patch) {
+bool run_float_kernel(const Arithmetic& arithmetic, const FloatStrip& a, const FloatStrip& b,
+                      Patch& patch) {
   return arithmetic.accumulator() == Format::f16
              ? FloatKernel<kLength, true>(arithmetic, a, b).run(patch)
              : FloatKernel<kLength, false>(arithmetic, a, b).run(patch);
 }
 
 /// Returns false, and leaves the patch spoilt, if the numbers are not ordinary.
-inline bool multiply_in_floats(const Arithmetic& arithmetic, const FloatStrip& a, const FloatStrip& b, Patch& patch) {
+inline bool multiply_in_floats(const Arithmetic& arithmetic, const FloatStrip& a,
+                               const FloatStrip& b, Patch& patch) {
   if (!a.ordinary || !b.ordinary || !holds_ordinary_sums(patch)) return false;
   switch (arithmetic.block.length) {
-    case 4: return run_float_kernel<4>(arithmetic, a, b, patch);
-    case 8: return run_float_kernel<8>(arithmetic, a, b, patch);
-    case 16: return run_float_kernel<16>(arithmetic, a, b, patch);
-    default: return run_float_kernel<32>(arithmetic, a, b, patch);
+    case 4:
+      return run_float_kernel<4>(arithmetic, a, b, patch);
+    case 8:
+      return run_float_kernel<8>(arithmetic, a, b, patch);
+    case 16:
+      return run_float_kernel<16>(arithmetic, a, b, patch);
+    default:
+      return run_float_kernel<32>(arithmetic, a, b, patch);
   }
 }
 

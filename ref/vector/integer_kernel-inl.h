@@ -33,7 +33,8 @@ inline void multiply_integers(const Arithmetic& arithmetic, Tile<u32>& tile) {
         IntVector products = ints(0);  // One instruction's always fit.
         for (int k = first; k < first + arithmetic.k; ++k) {
           const int b_k = selected != nullptr ? static_cast<int>(selected[k * kStrip]) : k;
-          const IntVector a = hn::Sub(hn::Xor(ints(static_cast<s32>(elements[k * kStrip])), a_sign), a_sign);
+          const IntVector a =
+              hn::Sub(hn::Xor(ints(static_cast<s32>(elements[k * kStrip])), a_sign), a_sign);
           const IntVector b = hn::Sub(hn::Xor(load_bits(columns + b_k * kStrip), b_sign), b_sign);
           products = hn::Add(products, exclusive ? hn::Xor(a, b) : hn::Mul(a, b));
         }

@@ -65,7 +65,8 @@ void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
   for (int j = 0; j * kStrip < tile.cols; ++j) {
     for (int i = 0; i * kStrip < tile.rows; ++i) {
       u32* bits = tile.sums.strip(j) + i * kPatch;
-      Patch patch(std::min(kStrip, tile.rows - i * kStrip), std::min(kStrip, tile.cols - j * kStrip));
+      Patch patch(std::min(kStrip, tile.rows - i * kStrip),
+                  std::min(kStrip, tile.cols - j * kStrip));
       patch.load(format, bits);
       if (!try_floats || !multiply_in_floats(arithmetic, a.floats(i), b.floats(j), patch)) {
         patch.load(format, bits);
@@ -95,7 +96,8 @@ void multiply_64(const Arithmetic& arithmetic, Tile<u64>& tile) {
       for (int k = 0; nearest && k < tile.a.depth(); ++k) {
         const auto a = std::bit_cast<double>(tile.a(row, k));
         const u64* b = &tile.b(first, k);
-        for (int j = 0; j < kStrip; ++j) sums[j] = std::fma(a, std::bit_cast<double>(b[j]), sums[j]);
+        for (int j = 0; j < kStrip; ++j)
+          sums[j] = std::fma(a, std::bit_cast<double>(b[j]), sums[j]);
       }
       for (int j = 0; j < std::min(kStrip, tile.cols - first); ++j) {
         tile.sums(first + j, row) = nearest && !std::isnan(sums[j])

@@ -1,0 +1,184 @@
+// Whole kernels: what to launch, running it, and what came of it. docs/launches.md has the files.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "tcsim/types.h"
+
+namespace tcsim {
+
+using Dim3 = std::array<std::uint32_t, 3>;
+
+/// An allocation of global memory.
+struct Buffer {
+  std::string name;
+  Array data;
+  std::optional<Array> expect{};  ///< Compared with the data, byte for byte, after the launch.
+};
+
+struct Pointer {
+  std::string buffer;
+  std::int64_t offset = 0;  ///< In bytes.
+};
+
+/// The arguments of cuTensorMapEncodeTiled. Every list has the innermost dimension first.
+struct TensorMap {
+  Pointer address;
+  std::string dtype;  ///< The enumerator's suffix in lower case, such as "bfloat16".
+  std::vector<std::uint64_t> dims;
+  std::vector<std::uint64_t> strides;  ///< In bytes, for every dimension but the innermost.
+  std::vector<std::uint32_t> box;
+  std::vector<std::uint32_t> element_strides{};  ///< Ones if empty.
+  std::uint32_t swizzle = 0;
+  bool fill_with_nan = false;
+};
+
+/// One kernel parameter: its bytes, with device addresses and tensor maps laid over them.
+struct Argument {
+  struct Field {
+    std::size_t at = 0;
+    std::variant<Pointer, TensorMap> value;
+  };
+
+  std::vector<std::byte> bytes;
+  std::vector<Field> fields{};
+
+  /// A number, or a struct with the layout that the kernel expects.
+  template <class T>
+  static Argument of(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>);
+    const auto* first = reinterpret_cast<const std::byte*>(&value);
+    return {{first, first + sizeof value}};
+  }
+  static Argument pointer(std::string buffer, std::int64_t offset = 0) {
+    return {std::vector<std::byte>(8), {{0, Pointer{std::move(buffer), offset}}}};
+  }
+  static Argument tensor_map(TensorMap map) {
+    return {std::vector<std::byte>(128), {{0, std::move(map)}}};
+  }
+};
+
+struct Launch {
+  std::string ptx;                      ///< The module's text.
+  std::string ptx_name = "kernel.ptx";  ///< What messages call it.
+  std::string kernel{};                 ///< May be empty if the module has one.
+  std::optional<Arch> arch{};           ///< The module's target if absent.
+  Dim3 grid{1, 1, 1};
+  Dim3 block{1, 1, 1};
+  std::optional<Dim3> cluster{};
+  std::uint32_t shared_bytes = 0;  ///< Dynamic shared memory.
+  std::vector<Buffer> buffers{};
+  std::vector<Argument> args{};
+  std::map<std::string, std::string> origin{};  ///< Where the expected outputs came from.
+};
+
+/// Reads a launch.json, or the one in a folder, and the files that it names.
+Launch load_launch(const std::filesystem::path& path);
+/// Writes a launch folder, whole or not at all. `folder` must not exist, or be empty.
+void save_launch(const Launch& launch, const std::filesystem::path& folder);
+
+Array load_npy(const std::filesystem::path& path);
+/// Replaces the file whole or not at all.
+void save_npy(const Array& array, const std::filesystem::path& path);
+
+enum class FindingKind {
+  race,
+  deadlock,
+  out_of_bounds,
+  misaligned,
+  uninitialized,
+  divergence,
+  protocol,
+  leak,
+  layout,
+  trap
+};
+enum class Severity { error, warning };
+
+std::string_view name(FindingKind kind);
+std::string_view name(Severity severity);
+
+/// One warp at one instruction.
+struct Site {
+  int ptx_line = 0;
+  std::string source;  ///< "gemm.cu:88", where the PTX says.
+  std::string instruction;
+  Dim3 cta{};
+  int warp = 0;
+  std::string note;
+};
+
+/// Something wrong with the kernel.
+struct Finding {
+  FindingKind kind = FindingKind::protocol;
+  Severity severity = Severity::error;
+  std::string message;
+  std::string help;
+  std::vector<Site> sites;
+};
+
+/// A buffer that differs from what was expected.
+struct Mismatch {
+  struct Element {
+    std::vector<std::size_t> index;
+    std::uint64_t expected = 0;  ///< Bits.
+    std::uint64_t actual = 0;
+  };
+
+  std::string buffer;
+  DType dtype;
+  std::size_t elements = 0;
+  std::size_t differing = 0;
+  std::vector<Element> first;
+};
+
+struct Report {
+  Arch arch = Arch::sm_90a;
+  std::vector<Finding> findings;
+  std::vector<Mismatch> mismatches;
+  std::vector<Evidence> evidence;  ///< For the matrix and approximate instructions that ran.
+  std::size_t bytes_compared = 0;
+  std::uint64_t steps = 0;  ///< Warp instructions run.
+  bool finished = false;    ///< False if a finding stopped the launch; nothing is compared then.
+
+  /// No mismatch and no error.
+  bool ok() const;
+};
+
+std::string to_text(const Finding& finding);
+std::string to_text(const Mismatch& mismatch);
+std::string to_json(const Report& report);
+
+struct RunOptions {
+  int threads = 0;  ///< 0 for every core.
+  /// Whether to look for faults that a GPU lets pass. Those that stop a GPU are always found.
+  bool check = true;
+  /// 0 runs warps in order and async work as late as the rules allow. Others shuffle both.
+  std::uint64_t seed = 0;
+  /// The warp instructions that one cluster may run before it counts as hung.
+  std::uint64_t step_budget = 200'000'000;
+  /// Told the fraction of clusters that are done, from any thread but one call at a time.
+  std::function<void(double fraction)> on_progress{};
+};
+
+struct RunResult {
+  Report report;
+  std::vector<Buffer> buffers;  ///< As the kernel left them.
+  std::string printed;          ///< By printf, in the order of the clusters.
+
+  const Array& buffer(std::string_view name) const;
+};
+
+/// Throws InputError or UnsupportedError if the launch cannot start.
+RunResult run(Launch launch, const RunOptions& options = {});
+
+}  // namespace tcsim

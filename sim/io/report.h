@@ -1,0 +1,13 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "tcsim/launch.h"
+
+namespace tcsim::io {
+
+nlohmann::ordered_json describe(const Report& report);
+/// "0x3f800000 (1)"
+std::string describe_element(DType dtype, std::uint64_t bits);
+
+}  // namespace tcsim::io

@@ -1,0 +1,121 @@
+// cp.async: each lane copies a few bytes from global to shared memory, some time before its wait.
+#include "sim/isa/lanewise.h"
+#include "sim/isa/memory_modifiers.h"
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+namespace {
+
+class AsyncCopy final : public AsyncOperation {
+ public:
+  /// Addresses are checked now. A lane reads `sizes[lane]` bytes, and fills the rest with zeros.
+  AsyncCopy(Warp& warp, LaneMask lanes, const Address& to, const Address& from, u32 bytes,
+            const Lanes& sizes)
+      : AsyncOperation(warp, lanes), bytes_(bytes), sizes_(sizes) {
+    targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::write, bytes},
+                      &target_addresses_);
+    const LaneAddresses addresses = addresses_of(warp, from);
+    LaneMask whole = 0;
+    for_lanes(lanes, [&](int lane) { whole |= sizes[lane] == bytes ? LaneMask{1} << lane : 0; });
+    sources_ =
+        locate(warp, whole, from.space, addresses, {AccessKind::read, bytes}, &source_addresses_);
+    for_lanes(lanes & ~whole, [&](int lane) {
+      if (sizes[lane] > bytes) {
+        warp.fault(FindingKind::protocol, LaneMask{1} << lane,
+                   fmt::format("a copy of {} bytes has a source size of {}", bytes, sizes[lane]));
+      }
+      if (sizes[lane] == 0) return;
+      const Located source =
+          locate(warp, lane, from.space, addresses[lane], {AccessKind::read, sizes[lane], bytes});
+      sources_[lane] = source.host;
+      source_addresses_[lane] = source.generic;
+    });
+  }
+
+ private:
+  void read_sources() override {
+    for_lanes(actor().lanes, [&](int lane) {
+      if (sizes_[lane] != 0) std::memcpy(data_[lane].data(), sources_[lane], sizes_[lane]);
+    });
+    tell(AccessKind::read, source_addresses_);
+  }
+
+  void complete() override {
+    for_lanes(actor().lanes,
+              [&](int lane) { std::memcpy(targets_[lane], data_[lane].data(), bytes_); });
+    tell(AccessKind::write, target_addresses_);
+  }
+
+  void tell(AccessKind kind, const LaneAddresses& addresses) const {
+    if (warp().cluster().listener() == nullptr) return;
+    std::vector<Range> ranges;
+    for_lanes(actor().lanes, [&](int lane) {
+      const u32 bytes = kind == AccessKind::read ? sizes_[lane] : bytes_;
+      if (bytes != 0) ranges.push_back({addresses[lane], bytes, lane});
+    });
+    announce(kind, Proxy::generic, ranges);
+  }
+
+  u32 bytes_;
+  Lanes sizes_;
+  LanePointers sources_{};
+  LanePointers targets_{};
+  LaneAddresses source_addresses_{};
+  LaneAddresses target_addresses_{};
+  std::array<std::array<std::byte, 16>, kWarpSize> data_{};
+};
+
+void copy(Decoder& d) {
+  d.require({80});
+  const bool only_16 = d.take_one("ca cg") == "cg";
+  d.take_one("shared shared::cta");
+  d.take_one("global");
+  d.take_any(kPrefetchSizes);
+  const Address to = d.address(0, Space::shared);
+  const Address from = d.address(1, Space::global);
+  const auto bytes = static_cast<u32>(d.immediate(2, only_16 ? 16 : 4, 16));
+  if (!std::has_single_bit(bytes)) bad_input("it copies 4, 8 or 16 bytes");
+
+  Slot sizes = d.constant(bytes);
+  if (d.operand_count() > (take_cache_policy(d, 3) ? 4 : 3)) {
+    if (d.register_bits(d.operand(3), 32) == 1) {
+      sizes = d.linker().allocate(1);
+      map_slots<u32, u32>(d, sizes, {d.source(3, kPredicate)},
+                          [bytes](u32 ignore) { return ignore != 0 ? 0 : bytes; });
+    } else {
+      sizes = d.source(3, kU32);
+    }
+  }
+  d.emit([=](Warp& warp, LaneMask lanes) {
+    warp.copies.issue(std::make_shared<AsyncCopy>(warp, lanes, to, from, bytes, warp[sizes]),
+                      lanes);
+  });
+}
+
+void commit(Decoder& d) {
+  d.require({80});
+  d.emit([](Warp& warp, LaneMask lanes) { warp.copies.commit(lanes); });
+}
+
+void emit_wait(Decoder& d, u64 newest) {
+  d.require({80});
+  d.emit([newest](Warp& warp, LaneMask lanes) { warp.copies.wait(lanes, newest); });
+}
+
+void wait_group(Decoder& d) { emit_wait(d, d.immediate(0, 0, std::numeric_limits<s32>::max())); }
+
+void wait_all(Decoder& d) {
+  commit(d);
+  emit_wait(d, 0);
+}
+
+}  // namespace
+
+void add_async_copy_instructions(InstructionSet& set) {
+  set.add("cp.async", copy);
+  set.add("cp.async.commit_group", commit);
+  set.add("cp.async.wait_group", wait_group);
+  set.add("cp.async.wait_all", wait_all);
+}
+
+}  // namespace tcsim::sim

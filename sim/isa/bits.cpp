@@ -1,0 +1,215 @@
+// Logic, shifts and bit fields.
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::string_view kLogicTypes = "pred b16 b32 b64";
+
+template <class Operation>
+void logic(Decoder& d) {
+  const Type t = d.type(kLogicTypes);
+  with_word(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Operation{}); });
+}
+
+void complement(Decoder& d) {
+  const Type t = d.type(kLogicTypes);
+  with_word(t, [&]<class T>(T) {
+    map<T, T>(d, {t, t}, [ones = static_cast<T>(low_bits(t.bits))](T a) { return a ^ ones; });
+  });
+}
+
+void logical_not(Decoder& d) {
+  const Type t = d.type(kBitTypes);
+  each(d, {t, t}, [](u64 a) { return a == 0; });
+}
+
+void three_input_logic(Decoder& d) {
+  d.type("b32");
+  const std::string_view combine = d.take_any("and or");
+  const auto table = static_cast<u32>(d.immediate(4, -128, 255));
+  const auto [result, predicate] = d.destination_pair(0, kB32);
+  const Slot value = combine.empty() ? result : d.linker().allocate(1);
+  map_slots<u32, u32, u32, u32>(
+      d, value, {d.source(1, kB32), d.source(2, kB32), d.source(3, kB32)},
+      [table](u32 a, u32 b, u32 c) {
+        u32 bits = 0;
+        for (int row = 0; row < 8; ++row) {
+          const auto literal = [row](u32 x, int bit) { return (row & bit) != 0 ? x : ~x; };
+          bits |= literal(a, 4) & literal(b, 2) & literal(c, 1) & (0 - (table >> row & 1));
+        }
+        return bits;
+      });
+  if (combine.empty()) return;
+  each_slot(d, {predicate, kPredicate}, {{value, kB32}, {d.source(5, kPredicate), kPredicate}},
+            lane_function([both = combine == "and"](u64 bits, u64 q) {
+              return both ? bits != 0 && q != 0 : bits != 0 || q != 0;
+            }));
+  emit_copy(d, result, value, 1);
+}
+
+void shift_left(Decoder& d) {
+  const Type t = d.type(kBitTypes);
+  with_word(t, [&]<class T>(T) {
+    map<T, T, u32>(d, {t, t, kU32}, [](T a, u32 n) { return n < 8 * sizeof a ? a << n : 0; });
+  });
+}
+
+void shift_right(Decoder& d) {
+  const Type t = d.type("b16 b32 b64 u16 u32 u64 s16 s32 s64");
+  with_integer(t, [&]<class T>(T) {
+    map<T, T, u32>(d, {t, t, kU32}, [](T a, u32 n) {
+      constexpr u32 kLast = 8 * sizeof a - 1;
+      return n > kLast && std::is_unsigned_v<T> ? 0 : a >> std::min(n, kLast);
+    });
+  });
+}
+
+void funnel_shift(Decoder& d) {
+  const bool left = d.take_one("l r") == "l";
+  const u32 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const Type t = d.type("b32");
+  map<u32, u32, u32, u32>(d, {t, t, t, t}, [=](u64 a, u64 b, u32 c) {
+    const u32 n = std::min(c & mask, 32U);
+    return (b << 32 | a) >> (left ? 32 - n : n);
+  });
+}
+
+void extract_field(Decoder& d) {
+  const Type t = d.type("u32 u64 s32 s64");
+  // For 64 bits, ptxas does not reduce the position and length to 8 bits as the ISA says.
+  const u32 mask = t.bits == 32 ? 0xff : ~0U;
+  with_word(t, [&]<class T>(T) {
+    map<T, T, u32, u32>(
+        d, {t, t, kU32, kU32}, [mask, is_signed = t.is_signed()](T a, u32 b, u32 c) -> T {
+          constexpr u32 kBits = 8 * sizeof a;
+          const u32 length = std::min(c & mask, kBits);
+          const u32 end = std::min(std::min(b & mask, kBits) + length, kBits);
+          const u32 first = std::min(b & mask, end);
+          if (length == 0) return 0;
+          const T top = a << (kBits - end);
+          const u32 shift = kBits - end + first;
+          if (is_signed)
+            return static_cast<std::make_signed_t<T>>(top) >> std::min(shift, kBits - 1);
+          return shift < kBits ? top >> shift : 0;
+        });
+  });
+}
+
+void insert_field(Decoder& d) {
+  const Type t = d.type("b32 b64");
+  const u64 mask = t.bits == 32 ? 0xff : ~0U;
+  each(d, {t, t, t, kU32, kU32}, [mask](u64 a, u64 b, u64 position, u64 length) {
+    position &= mask;
+    if (position >= 64) return b;
+    const u64 field = low_bits(static_cast<int>(std::min<u64>(length & mask, 64))) << position;
+    return (b & ~field) | (a << position & field);
+  });
+}
+
+void extend_field(Decoder& d) {
+  const u64 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const Type t = d.type("u32 s32");
+  each(d, {t, t, kU32}, [=](u64 a, u64 b) {
+    const int width = static_cast<int>(std::min<u64>(b & mask, 32));
+    return width == 0 ? 0 : extend(a, width, t.is_signed());
+  });
+}
+
+void bit_mask(Decoder& d) {
+  const u64 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const Type t = d.type("b32");
+  each(d, {t, t, t}, [mask](u64 first, u64 count) {
+    return low_bits(static_cast<int>(std::min<u64>(count & mask, 32)))
+           << std::min<u64>(first & mask, 32);
+  });
+}
+
+void population_count(Decoder& d) {
+  each(d, {kU32, d.type("b32 b64")}, [](u64 a) { return std::popcount(a); });
+}
+
+void leading_zeros(Decoder& d) {
+  const Type t = d.type("b32 b64");
+  each(d, {kU32, t}, [t](u64 a) { return std::countl_zero(a) - (64 - t.bits); });
+}
+
+void find_top_bit(Decoder& d) {
+  const bool as_shift = d.take("shiftamt");
+  const Type t = d.type("u32 u64 s32 s64");
+  each(d, {kU32, t}, [=](u64 a) {
+    const int top = 63 - std::countl_zero(value_of(a, t) < 0 ? ~a : a);
+    return as_shift && top >= 0 ? t.bits - 1 - top : top;
+  });
+}
+
+void find_nth_bit(Decoder& d) {
+  each(d, {d.type("b32"), kB32, kU32, kS32}, [](u64 mask, s64 base, s64 offset) -> s64 {
+    if (offset == 0) return base < 32 && (mask >> base & 1) != 0 ? base : -1;
+    const int step = offset > 0 ? 1 : -1;
+    for (; base >= 0 && base < 32; base += step) {
+      if ((mask >> base & 1) != 0 && (offset -= step) == 0) return base;
+    }
+    return -1;
+  });
+}
+
+void reverse(Decoder& d) {
+  const Type t = d.type("b32 b64");
+  each(d, {t, t}, [t](u64 a) {
+    u64 reversed = 0;
+    for (int bit = 0; bit < t.bits; ++bit) reversed = reversed << 1 | (a >> bit & 1);
+    return reversed;
+  });
+}
+
+u32 permute_bytes(u32 a, u32 b, u32 selectors) {
+  u32 result = 0;
+  for (int i = 0; i < 4; ++i, selectors >>= 4) {
+    const u32 byte = ((selectors & 4) != 0 ? b : a) >> 8 * (selectors & 3) & 0xff;
+    result |= ((selectors & 8) != 0 ? (byte >> 7) * 0xff : byte) << 8 * i;
+  }
+  return result;
+}
+
+void permute(Decoder& d) {
+  const Type t = d.type("b32");
+  // Each mode is four fixed sets of selectors, the one for c = 0 lowest.
+  static const std::map<std::string_view, u64> modes{
+      {"f4e", 0x6543'5432'4321'3210}, {"b4e", 0x0123'7012'6701'5670},
+      {"rc8", 0x3333'2222'1111'0000}, {"ecl", 0x3333'3222'3211'3210},
+      {"ecr", 0x3210'2210'1110'0000}, {"rc16", 0x3232'1010'3232'1010}};
+  const std::string_view mode = d.take_any("f4e b4e rc8 ecl ecr rc16");
+  if (mode.empty())
+    return map<u32, u32, u32, u32>(d, {t, t, t, t},
+                                   [](u32 a, u32 b, u32 c) { return permute_bytes(a, b, c); });
+  each(d, {t, t, t, t}, [sets = modes.at(mode)](u32 a, u32 b, u32 c) {
+    return permute_bytes(a, b, static_cast<u32>(sets >> 16 * (c & 3)));
+  });
+}
+
+}  // namespace
+
+void add_bit_instructions(InstructionSet& set) {
+  set.add("and", logic<std::bit_and<>>);
+  set.add("or", logic<std::bit_or<>>);
+  set.add("xor", logic<std::bit_xor<>>);
+  set.add("not", complement);
+  set.add("cnot", logical_not);
+  set.add("lop3", three_input_logic);
+  set.add("shl", shift_left);
+  set.add("shr", shift_right);
+  set.add("shf", funnel_shift);
+  set.add("bfe", extract_field);
+  set.add("bfi", insert_field);
+  set.add("szext", extend_field);
+  set.add("bmsk", bit_mask);
+  set.add("popc", population_count);
+  set.add("clz", leading_zeros);
+  set.add("bfind", find_top_bit);
+  set.add("fns", find_nth_bit);
+  set.add("brev", reverse);
+  set.add("prmt", permute);
+}
+
+}  // namespace tcsim::sim

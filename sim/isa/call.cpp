@@ -1,0 +1,230 @@
+// Calls, returns and the stack. A function has one set of registers, which a recursive call saves.
+#include "sim/isa/lanewise.h"
+#include "sim/isa/runtime.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+/// One lane's view of its registers and its stack.
+class Lane {
+ public:
+  Lane(Warp& warp, int number) : warp_(warp), number_(number), thread_(warp.lane(number)) {}
+
+  u32 frame() const {
+    return thread_.calls.empty() ? 0 : warp_[thread_.calls.back().callee->frame][number_];
+  }
+
+  std::vector<Bytes> read(const std::vector<Home>& homes) const {
+    std::vector<Bytes> values;
+    for (const Home& home : homes) {
+      Bytes& value = values.emplace_back(home.bytes);
+      for (u32 at = 0; at < home.bytes; ++at) value[at] = byte(home, at);
+    }
+    return values;
+  }
+
+  void write(const std::vector<Home>& homes, const std::vector<Bytes>& values) const {
+    for (std::size_t i = 0; i < homes.size(); ++i) {
+      for (u32 at = 0; at < std::min<u64>(homes[i].bytes, values[i].size()); ++at)
+        byte(homes[i], at) = values[i][at];
+    }
+  }
+
+  /// Returns the local address of `bytes` new bytes.
+  u32 push(u64 bytes, u64 alignment) const {
+    const u64 address = round_up<u64>(thread_.stack.size(), alignment);
+    if (bytes > kMostLocalBytes || address + bytes + thread_.call_bytes > kMostLocalBytes) {
+      fault(FindingKind::out_of_bounds,
+            fmt::format("the stack overflows its {} bytes, {} calls deep", kMostLocalBytes,
+                        thread_.calls.size()));
+    }
+    thread_.stack.resize(address + bytes);
+    return static_cast<u32>(address);
+  }
+
+  void enter(const Routine& callee, const std::vector<Home>& arguments,
+             const std::vector<Home>& results) const {
+    if (arguments.size() != callee.parameters.size() || results.size() != callee.results.size()) {
+      fault(FindingKind::protocol,
+            fmt::format("the call does not match the parameters of '{}'", callee.source->name));
+    }
+    std::vector<Bytes> values = read(arguments);
+    Call call{&callee, &results, warp_.pc() + 1, static_cast<u32>(thread_.stack.size()), {}};
+    if (std::any_of(thread_.calls.rbegin(), thread_.calls.rend(),
+                    [&](const Call& open) { return open.callee == &callee; })) {
+      for (Slot slot = callee.first_slot; slot < callee.end_slot; ++slot)
+        call.saved.push_back(warp_[slot][number_]);
+    }
+    thread_.call_bytes += cost(call);
+    warp_[callee.frame][number_] = push(callee.frame_bytes, callee.frame_alignment);
+    thread_.calls.push_back(std::move(call));
+    write(callee.parameters, values);
+  }
+
+  /// Returns where to go on.
+  u32 leave() const {
+    const std::vector<Bytes> values = read(thread_.calls.back().callee->results);
+    const Call call = std::move(thread_.calls.back());
+    thread_.calls.pop_back();
+    for (Slot i = 0; i < call.saved.size(); ++i)
+      warp_[call.callee->first_slot + i][number_] = call.saved[i];
+    thread_.stack.resize(call.caller_stack);
+    thread_.call_bytes -= cost(call);
+    write(*call.results, values);
+    return call.return_pc;
+  }
+
+  [[noreturn]] void fault(FindingKind kind, std::string message) const {
+    warp_.fault(kind, LaneMask{1} << number_, std::move(message));
+  }
+
+ private:
+  static u64 cost(const Call& call) { return 16 + call.saved.size() * sizeof(u32); }
+
+  std::byte& byte(const Home& home, u32 at) const {
+    if (home.slot == kNoSlot) return thread_.stack[frame() + home.offset + at];
+    return reinterpret_cast<std::byte*>(&warp_[home.slot + at / 4][number_])[at % 4];
+  }
+
+  Warp& warp_;
+  int number_;
+  Thread& thread_;
+};
+
+/// Moves each lane to where `destination` says, those that agree together.
+template <class Destination>
+void disperse(Warp& warp, LaneMask lanes, Destination destination) {
+  std::array<u32, kWarpSize> pcs{};
+  for_lanes(lanes, [&](int lane) { pcs[lane] = destination(lane); });
+  while (lanes != 0) {
+    const u32 pc = pcs[std::countr_zero(lanes)];
+    LaneMask group = 0;
+    for_lanes(lanes, [&](int lane) { group |= pcs[lane] == pc ? LaneMask{1} << lane : 0; });
+    warp.jump(group, pc);
+    lanes &= ~group;
+  }
+}
+
+std::vector<Home> take_list(Decoder& d, std::size_t& index, bool are_results) {
+  std::vector<Home> homes;
+  if (index >= d.operand_count() || d.operand(index).kind != ptx::Operand::Kind::list) return homes;
+  for (const ptx::Operand& item : d.operand(index++).items) {
+    if (are_results && item.is_literal()) bad_input("a result cannot go to a constant");
+    homes.push_back(d.home(item));
+  }
+  return homes;
+}
+
+void call_runtime(Decoder& d, std::string_view name, const std::vector<Home>& arguments,
+                  const std::vector<Home>& results) {
+  const RuntimeFunction* function = find_runtime_function(name);
+  if (function == nullptr)
+    unsupported("'{}' is not defined in this module, and is not one that tcsim provides", name);
+  if (arguments.size() != function->parameters || results.size() > 1)
+    bad_input("'{}' takes {} arguments", name, function->parameters);
+  d.emit([=](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int number) {
+      const Lane lane(warp, number);
+      std::vector<u64> words;
+      for (Bytes& value : lane.read(arguments)) {
+        value.resize(sizeof(u64));
+        std::memcpy(&words.emplace_back(), value.data(), sizeof(u64));
+      }
+      lane.write(results, {Argument::of(function->call(warp, number, words)).bytes});
+    });
+  });
+}
+
+void call(Decoder& d) {
+  d.take("uni");
+  std::size_t index = 0;
+  const std::vector<Home> results = take_list(d, index, true);
+  const ptx::Operand& callee = d.operand(index++);
+  const std::vector<Home> arguments = take_list(d, index, false);
+  if (const ptx::Function* function = d.lookup(callee).function) {
+    if (function->is_kernel) bad_input("'{}' is a kernel, which cannot be called", function->name);
+    if (!function->is_defined) return call_runtime(d, function->name, arguments, results);
+    if (arguments.size() != function->parameter_count || results.size() != function->result_count) {
+      bad_input("'{}' takes {} arguments and gives {} results", function->name,
+                function->parameter_count, function->result_count);
+    }
+  } else if (index < d.operand_count() && !d.lookup(d.operand(index))) {
+    bad_input("its last operand must name a prototype or a list of targets");
+  }
+  d.emit(
+      [=, pointer = d.source(callee, kB64)](Warp& warp, LaneMask lanes) {
+        disperse(warp, lanes, [&](int number) {
+          const Lane lane(warp, number);
+          const std::vector<Routine>& routines = warp.program().routines;
+          const u64 address = warp.read(pointer, 2, number);
+          const u64 which = address - routine_address(0);
+          if (which >= routines.size() - 1)
+            lane.fault(FindingKind::out_of_bounds,
+                       fmt::format("a call goes to {:#x}, which is not a function", address));
+          lane.enter(routines[which], arguments, results);
+          return routines[which].entry;
+        });
+      },
+      Flow::control);
+}
+
+void return_from(Decoder& d) {
+  d.take("uni");
+  if (d.in_kernel())
+    return d.emit([](Warp& warp, LaneMask lanes) { warp.exit(lanes); }, Flow::control);
+  d.emit(
+      [](Warp& warp, LaneMask lanes) {
+        disperse(warp, lanes, [&](int lane) { return Lane(warp, lane).leave(); });
+      },
+      Flow::control);
+}
+
+void allocate_on_stack(Decoder& d) {
+  const Type t = d.type("u32 u64");
+  const u64 alignment = d.operand_count() > 2 ? std::max<s64>(d.immediate(2, 0, 1 << 23), 8) : 8;
+  d.emit([=, result = d.destination(0, t), size = d.source(1, t)](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      warp.write(result, t.words(), lane,
+                 Lane(warp, lane).push(warp.read(size, t.words(), lane), alignment));
+    });
+  });
+}
+
+void save_stack(Decoder& d) {
+  const Type t = d.type("u32 u64");
+  d.emit([t, result = d.destination(0, t)](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes,
+              [&](int lane) { warp.write(result, t.words(), lane, warp.lane(lane).stack.size()); });
+  });
+}
+
+void restore_stack(Decoder& d) {
+  d.emit([top = d.source(0, d.type("u32 u64"))](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int number) {
+      Thread& thread = warp.lane(number);
+      const Lane lane(warp, number);
+      const Routine& routine =
+          thread.calls.empty() ? warp.program().kernel() : *thread.calls.back().callee;
+      if (warp[top][number] < lane.frame() + routine.frame_bytes ||
+          warp[top][number] > thread.stack.size()) {
+        lane.fault(FindingKind::out_of_bounds,
+                   "stackrestore is given a value that no stacksave of this call gave");
+      }
+      thread.stack.resize(warp[top][number]);
+    });
+  });
+}
+
+}  // namespace
+
+void add_call_instructions(InstructionSet& set) {
+  set.add("call", call);
+  set.add("ret", return_from);
+  set.add("alloca", allocate_on_stack);
+  set.add("stacksave", save_stack);
+  set.add("stackrestore", restore_stack);
+}
+
+}  // namespace tcsim::sim

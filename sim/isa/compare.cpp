@@ -1,0 +1,146 @@
+// Comparison and selection.
+#include "sim/isa/float_rules.h"
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::string_view kSelectTypes = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64";
+constexpr std::string_view kCompareTypes =
+    "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64 f16 f16x2 bf16 bf16x2";
+
+// A comparison is the set of relations for which it holds.
+constexpr u32 kLess = 1;
+constexpr u32 kEqual = 2;
+constexpr u32 kGreater = 4;
+constexpr u32 kUnordered = 8;
+
+u32 take_comparison(Decoder& d, Type type) {
+  static const std::map<std::string_view, u32> ordered{{"eq", kEqual},
+                                                       {"ne", kLess | kGreater},
+                                                       {"lt", kLess},
+                                                       {"le", kLess | kEqual},
+                                                       {"gt", kGreater},
+                                                       {"ge", kGreater | kEqual},
+                                                       {"lo", kLess},
+                                                       {"ls", kLess | kEqual},
+                                                       {"hi", kGreater},
+                                                       {"hs", kGreater | kEqual},
+                                                       {"num", kLess | kEqual | kGreater},
+                                                       {"nan", kUnordered}};
+  const std::string_view word =
+      d.take_one(type.is_float()    ? "eq ne lt le gt ge equ neu ltu leu gtu geu num nan"
+                 : type.is_signed() ? "eq ne lt le gt ge"
+                 : type.kind == Type::Kind::untyped ? "eq ne"
+                                                    : "eq ne lt le gt ge lo ls hi hs");
+  return word.ends_with('u') ? ordered.at(word.substr(0, 2)) | kUnordered : ordered.at(word);
+}
+
+template <class T>
+u32 relation(T a, T b) {
+  const u32 found = (a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0);
+  return std::is_floating_point_v<T> && found == 0 ? kUnordered : found;
+}
+
+/// Compares operands 1 and 2 into `result`: bit i for their i-th elements.
+void emit_comparison(Decoder& d, Type t, Slot result) {
+  if (t.is(Format::bf16)) d.require({90});
+  const u32 wanted = take_comparison(d, t);
+  const FloatRules rules{.format = t.format,
+                         .ftz = (t.is(Format::f32) || t.is(Format::f16)) && d.take("ftz")};
+  const std::array in{d.source(1, t), d.source(2, t)};
+  const auto on_host = [&]<class T>(T) {
+    map_slots<u32, T, T>(d, result, in,
+                         [wanted](T a, T b) { return (relation(a, b) & wanted) != 0; });
+  };
+  if (!t.is_float()) return with_integer(t, on_host);
+  if (t.is(Format::f64)) return on_host(double{});
+  if (t.is(Format::f32) && !rules.ftz) return on_host(float{});
+  each_slot(d, {result, kU32}, {{in[0], t}, {in[1], t}}, lane_function([=](u64 a, u64 b) {
+              u64 holds = 0;
+              for (int i = 0; i < t.count; ++i) {
+                const auto value = [&](u64 bits) {
+                  return decode(t.format, rules.flush(bit_field(bits, 16 * i, t.element_bits())));
+                };
+                if ((relation(value(a), value(b)) & wanted) != 0) holds |= 1 << i;
+              }
+              return holds;
+            }));
+}
+
+/// The optional `.and`, `.or` or `.xor` with operand 3.
+struct Combination {
+  u64 table;  ///< Bit 2 t + c is the result for a comparison t and a predicate c.
+  Slot predicate;
+
+  explicit Combination(Decoder& d) {
+    const std::string_view word = d.take_any("and or xor");
+    table = word == "and" ? 0b1000 : word == "xor" ? 0b0110 : 0b1110;
+    predicate = word.empty() ? d.constant(0) : d.source(3, kPredicate);
+  }
+  u64 operator()(u64 holds, u64 c) const { return table >> (2 * (holds & 1) + c) & 1; }
+};
+
+void set_predicate(Decoder& d) {
+  const Type t = d.type(kCompareTypes);
+  const auto [first, second] = d.destination_pair(0, kPredicate);
+  if (d.operand_count() == 3 && second == d.linker().sink() && t.count == 1)
+    return emit_comparison(d, t, first);
+
+  const Slot holds = d.linker().allocate(1);
+  emit_comparison(d, t, holds);
+  d.emit([combine = Combination(d), holds, t, first = first, second = second](Warp& warp,
+                                                                              LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      const u32 bits = warp[holds][lane];
+      const u32 c = warp[combine.predicate][lane];
+      warp.write(first, 1, lane, combine(bits, c));
+      warp.write(second, 1, lane, combine(t.count == 2 ? bits >> 1 : ~bits, c));
+    });
+  });
+}
+
+void set_value(Decoder& d) {
+  const Type out = d.type("u16 s16 u32 s32 f32 f16 f16x2 bf16 bf16x2");
+  const Type t = d.type(kCompareTypes);
+  if (out.is_float() ? out.count != t.count : out.bits < 16 * t.count)
+    bad_input("its two types do not go together");
+  const Slot holds = d.linker().allocate(1);
+  emit_comparison(d, t, holds);
+  const Combination combine(d);
+  const int bits = out.bits / t.count;
+  const u64 truth = out.is_float() ? ref::info(out.format).one() : low_bits(bits);
+  each_slot(d, {d.destination(0, out), out}, {{holds, kU32}, {combine.predicate, kPredicate}},
+            lane_function([=](u64 found, u64 c) {
+              return combine(found, c) * truth | combine(found >> 1, c) * truth << bits;
+            }));
+}
+
+void select(Decoder& d) {
+  const Type t = d.type(kSelectTypes);
+  with_word(t, [&]<class T>(T) {
+    map<T, T, T, u32>(d, {t, t, t, kPredicate}, [](T a, T b, u32 c) { return c != 0 ? a : b; });
+  });
+}
+
+void select_by_sign(Decoder& d) {
+  const Type t = d.type(kSelectTypes);
+  const Type test = d.type("s32 f32");
+  const FloatRules rules{.ftz = test.is_float() && d.take("ftz")};
+  each(d, {t, t, t, test}, [=](u64 a, u64 b, u64 c) {
+    return (test.is_float() ? decode(Format::f32, rules.flush(c)) >= 0 : static_cast<s64>(c) >= 0)
+               ? a
+               : b;
+  });
+}
+
+}  // namespace
+
+void add_comparison_instructions(InstructionSet& set) {
+  set.add("setp", set_predicate);
+  set.add("set", set_value);
+  set.add("selp", select);
+  set.add("slct", select_by_sign);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,76 @@
+// Branches, and the ways that a thread ends or pauses.
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+void branch(Decoder& d) {
+  d.take("uni");  // A promise that lets a compiler go faster.
+  d.emit_branch(d.label(d.operand(0)));
+}
+
+void indexed_branch(Decoder& d) {
+  d.take("uni");
+  const Slot index = d.source(0, kU32);
+  const ptx::TargetList* list = d.lookup(d.operand(1)).targets;
+  if (list == nullptr) bad_input("its second operand must name a .branchtargets list");
+  std::vector<std::size_t> targets;
+  targets.reserve(list->names.size());
+  for (const std::string_view name : list->names)
+    targets.push_back(d.label({ptx::Operand::Kind::name, 0, name}));
+  d.emit(
+      [index, targets, starts = d.statement_starts](Warp& warp, LaneMask lanes) {
+        for_lanes(lanes, [&](int lane) {
+          const u32 chosen = warp[index][lane];
+          if (chosen >= targets.size()) {
+            warp.fault(FindingKind::out_of_bounds, LaneMask{1} << lane,
+                       fmt::format("a branch takes entry {} of a list of {} labels", chosen,
+                                   targets.size()));
+          }
+          warp.jump(LaneMask{1} << lane, (*starts)[targets[chosen]]);
+        });
+      },
+      Flow::control);
+}
+
+void exit_thread(Decoder& d) {
+  d.emit([](Warp& warp, LaneMask lanes) { warp.exit(lanes); }, Flow::control);
+}
+
+void trap(Decoder& d) {
+  d.emit([](Warp& warp, LaneMask lanes) {
+    warp.fault(FindingKind::trap, lanes,
+               fmt::format("thread {} aborts the kernel",
+                           to_string(warp.thread(std::countr_zero(lanes)))));
+  });
+}
+
+void nanosleep(Decoder& d) {
+  d.emit([time = d.source(0, d.type("u32"))](Warp& warp, LaneMask lanes) {
+    warp.sleep(warp[time][std::countr_zero(lanes)]);
+  });
+}
+
+/// No profiler is there to count it.
+void profiler_event(Decoder& d) { d.immediate(0, 0, d.take("mask") ? 0xffff : 15); }
+
+/// A launch runs alone: what it depends on has finished, and nothing depends on it.
+void grid_dependency(Decoder& d) {
+  d.require({90});
+  d.take_one("launch_dependents wait");
+}
+
+}  // namespace
+
+void add_control_instructions(InstructionSet& set) {
+  set.add("bra", branch);
+  set.add("brx.idx", indexed_branch);
+  set.add("exit", exit_thread);
+  set.add("trap", trap);
+  set.add("brkpt", trap);
+  set.add("nanosleep", nanosleep);
+  set.add("pmevent", profiler_event);
+  set.add("griddepcontrol", grid_dependency);
+}
+
+}  // namespace tcsim::sim

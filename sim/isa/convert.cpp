@@ -1,0 +1,190 @@
+// cvt and cvt.pack.
+#include "sim/isa/float_rules.h"
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::string_view kConvertTypes =
+    "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 tf32 f32 f64 f16x2 bf16x2 e4m3x2 e5m2x2 e2m3x2 e3m2x2 "
+    "e2m1x2 ue8m0x2";
+constexpr std::string_view kToInteger = "rni rzi rmi rpi";
+
+class Conversion {
+ public:
+  explicit Conversion(Decoder& decoder)
+      : d_(decoder), to_(decoder.type(kConvertTypes)), from_(decoder.type(kConvertTypes)) {
+    const bool ftz =
+        (to_.is(Format::f32) || from_.is(Format::f32)) && to_.count == 1 && d_.take("ftz");
+    in_ = {.format = from_.format, .ftz = ftz && from_.is(Format::f32)};
+    out_ = {.format = to_.format, .ftz = ftz && to_.is(Format::f32)};
+    for (const Type type : {to_, from_}) {
+      if (type.is(Format::bf16) || type.is(Format::tf32)) d_.require({80});
+      if (type.is(Format::e4m3) || type.is(Format::e5m2)) d_.require({89});
+      if (type.is_float() &&
+          one_of(type.format, {Format::e2m3, Format::e3m2, Format::e2m1, Format::ue8m0}))
+        d_.require(ref::kBlackwell);
+    }
+    result_ = d_.destination(0, to_, Fit::or_wider);
+    source_ = d_.source(1, from_, Fit::or_wider);
+  }
+
+  void decode() {
+    if (to_.is_float() && from_.is_float()) return between_floats();
+    if (to_.count != 1 || from_.count != 1)
+      bad_input("a packed type converts only to and from floats");
+    if (to_.is_float()) return integer_to_float();
+    if (from_.is_float()) return float_to_integer();
+    between_integers();
+  }
+
+ private:
+  template <class Function>
+  void emit(Function function) {
+    each_slot(d_, {result_, to_}, {{source_, from_}}, lane_function(function));
+  }
+
+  Rounding take_rounding(std::string_view choices) {
+    const auto rounding = d_.rounding(choices);
+    if (!rounding) d_.take_one(choices);
+    return rounding.value_or(Rounding::nearest_even);
+  }
+
+  void between_integers() {
+    if (d_.take("sat")) {
+      return emit([to = to_, from = from_](u64 a) {
+        return static_cast<u64>(clamp_to(value_of(a, from), to.bits, to.is_signed()));
+      });
+    }
+    if (to_.bits < 32 || from_.bits < 16) return emit([](u64 a) { return a; });
+    with_integer(from_, [&]<class From>(From) {
+      with_word(
+          to_, [&]<class To>(To) { map_slots<To, From>(d_, result_, {source_}, std::identity{}); });
+    });
+  }
+
+  void integer_to_float() {
+    out_.rounding = take_rounding("rn rz rm rp");
+    out_.sat = d_.take("sat");
+    emit([out = out_, from = from_](u64 a) {
+      return out.out(ref::from_integer(value_of(a, from)));
+    });
+  }
+
+  void float_to_integer() {
+    const Rounding rounding = take_rounding(kToInteger);
+    d_.take("sat");  // It always saturates.
+    const u64 for_nan = from_.bits == 64 || to_.bits == 64 ? u64{1} << (to_.bits - 1) : 0;
+    emit([=, in = in_, to = to_](u64 a) {
+      const Real value = in.in(a);
+      return value.is_nan() ? for_nan : ref::to_integer(value, rounding, to.bits, to.is_signed());
+    });
+  }
+
+  /// A NaN keeps its sign and what fits of its payload, where f64 is involved.
+  static u64 carry_nan(u64 bits, const ref::FormatInfo& from, const ref::FormatInfo& to) {
+    const u64 payload = bits << (64 - from.fraction_bits) >> (64 - to.fraction_bits);
+    return ((bits & from.sign_bit()) != 0 ? to.sign_bit() : 0) | (to.largest_finite() + 1) |
+           payload | u64{1} << (to.fraction_bits - 1);
+  }
+
+  /// The function for one element.
+  LaneFunction take_float_conversion() {
+    const ref::FormatInfo& to = out_.info();
+    const ref::FormatInfo& from = in_.info();
+    const auto integral = to_.format == from_.format ? d_.rounding(kToInteger) : std::nullopt;
+    const bool narrow = to.bits <= 8;
+    if (to.fraction_bits < from.fraction_bits) {
+      out_.rounding = take_rounding(to_.is(Format::ue8m0)  ? "rz rp"
+                                    : narrow               ? "rn"
+                                    : to_.is(Format::tf32) ? "rn rz rna"
+                                    : to_.count == 2       ? "rn rz"
+                                                           : "rn rz rm rp");
+    } else if (to_.format != from_.format) {
+      out_.rounding = d_.rounding().value_or(Rounding::nearest_even);
+    }
+    const bool half_or_less = to.fraction_bits <= 10;
+    out_.relu = half_or_less && d_.take("relu");
+    out_.sat = to_.count == 1 && !out_.relu && d_.take("sat");
+    const bool saturate = narrow && to.is_signed ? !d_.take_one("satfinite").empty()
+                                                 : half_or_less && d_.take("satfinite");
+    const bool plain = !in_.ftz && !out_.ftz && !out_.sat && !integral;
+
+    if (plain && to_.format == from_.format) return lane_function([](u64 a) { return a; });
+    if (plain && from_.is(Format::bf16) && to_.is(Format::f32))
+      return lane_function([](u64 a) { return a << 16; });
+    if (out_.rounding == Rounding::nearest_away) {
+      // ptxas adds half a unit to any finite number and drops the low bits.
+      return lane_function([saturate](u64 a) {
+        const ref::FormatInfo& f32 = ref::info(Format::f32);
+        const u64 rounded =
+            (f32.magnitude(a) > f32.largest_finite() ? a : a + 0x1000) & ~low_bits(13);
+        return saturate && f32.magnitude(rounded) == f32.largest_finite() + 1 ? rounded - 0x2000
+                                                                              : rounded;
+      });
+    }
+    const bool keeps_payload = (to.bits == 64 || from.bits == 64) && !out_.sat;
+    return lane_function([=, in = in_, out = out_](u64 a) {
+      Real value = in.in(a);
+      if (value.is_nan() && keeps_payload)
+        return carry_nan(in.ftz ? in.info().canonical_nan() : a, in.info(), out.info());
+      if (integral) value = ref::round_to_multiple(value, 0, *integral);
+      if (!out.info().is_signed) value.negative = false;
+      return out.out(value, {}, saturate ? ref::Overflow::saturate : ref::Overflow::ieee);
+    });
+  }
+
+  void between_floats() {
+    if (from_.is(Format::tf32) || (to_.count != from_.count && !from_.is(Format::f32)))
+      bad_input("its two types do not go together");
+    LaneFunction convert = take_float_conversion();
+    if (to_.count == 1)
+      return each_slot(d_, {result_, to_}, {{source_, from_}}, std::move(convert));
+
+    std::vector<TypedSlot> sources{{source_, from_}};
+    if (from_.count == 1) sources.push_back({d_.source(2, from_), from_});
+    each_slot(d_, {result_, to_}, sources,
+              [convert, from = from_, room = to_.element_bits()](u64 a, u64 b, u64, u64) {
+                const int bits = from.element_bits();
+                const u64 high = from.count == 1 ? a : a >> bits;
+                const u64 low = from.count == 1 ? b : a & low_bits(bits);
+                return convert(high, 0, 0, 0) << room | convert(low, 0, 0, 0);
+              });
+  }
+
+  Decoder& d_;
+  Type to_;
+  Type from_;
+  FloatRules in_;
+  FloatRules out_;
+  Slot result_ = 0;
+  Slot source_ = 0;
+};
+
+void convert(Decoder& d) {
+  if (d.has("rs")) unsupported("tcsim does not support stochastic rounding");
+  if (d.has("s2f6x2")) unsupported("tcsim does not support .s2f6x2");
+  Conversion(d).decode();
+}
+
+void convert_and_pack(Decoder& d) {
+  d.take_one("sat");
+  const Type to = d.type("u16 s16 u8 s8 u4 s4 u2 s2");
+  std::vector types{kU32, d.type("s32"), kS32};
+  if (to.bits < 16) types.push_back(d.type("b32"));
+  each(d, types, [to](s64 a, s64 b, u64 c) {
+    const auto narrow = [&](s64 value) {
+      return static_cast<u64>(clamp_to(value, to.bits, to.is_signed())) & low_bits(to.bits);
+    };
+    return (c << to.bits | narrow(a)) << to.bits | narrow(b);
+  });
+}
+
+}  // namespace
+
+void add_conversion_instructions(InstructionSet& set) {
+  set.add("cvt", convert);
+  set.add("cvt.pack", convert_and_pack);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,228 @@
+// Exactly rounded float arithmetic, in every width.
+#include <cmath>
+
+#include "sim/isa/approximate.h"
+#include "sim/isa/float_rules.h"
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::string_view kFloatTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
+constexpr std::string_view kArithmeticTypes = "f16 f16x2 bf16 bf16x2 f32 f32x2 f64";
+
+FloatRules take_flush(Decoder& d, Type type) {
+  if (type.is(Format::bf16)) d.require({80});
+  if (type.is(Format::f32) && type.count == 2) d.require({100});
+  return {.format = type.format,
+          .ftz = one_of(type.format, {Format::f16, Format::f32}) && d.take("ftz")};
+}
+
+FloatRules take_rules(Decoder& d, Type type, bool must_round, bool may_saturate) {
+  FloatRules rules = take_flush(d, type);
+  const std::string_view choices = type.element_bits() == 16 ? "rn" : "rn rz rm rp";
+  if (const auto rounding = d.rounding(choices)) {
+    rules.rounding = *rounding;
+  } else if (must_round) {
+    d.take_one(choices);
+  }
+  rules.sat = may_saturate && type.bits <= 32 && !type.is(Format::bf16) && d.take("sat");
+  return rules;
+}
+
+// Each operation is given twice: exactly, and on the host's floats for when the rules are plain.
+struct Add {
+  static constexpr int kSources = 2;
+  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
+    return ref::add(a, b, mode);
+  }
+  static auto host(auto a, auto b, auto /*c*/) { return a + b; }
+};
+
+struct Subtract {
+  static constexpr int kSources = 2;
+  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
+    return ref::add(a, -b, mode);
+  }
+  static auto host(auto a, auto b, auto /*c*/) { return a - b; }
+};
+
+struct Multiply {
+  static constexpr int kSources = 2;
+  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding /*mode*/) {
+    return ref::multiply(a, b);
+  }
+  static auto host(auto a, auto b, auto /*c*/) { return a * b; }
+};
+
+struct MultiplyAdd {
+  static constexpr int kSources = 3;
+  static Real exact(const Real& a, const Real& b, const Real& c, Rounding mode) {
+    return ref::add(ref::multiply(a, b), c, mode);
+  }
+  static auto host(auto a, auto b, auto c) { return std::fma(a, b, c); }
+};
+
+struct Divide {
+  static constexpr int kSources = 2;
+  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding /*mode*/) {
+    return ref::divide(a, b);
+  }
+  static auto host(auto a, auto b, auto /*c*/) { return a / b; }
+};
+
+struct Reciprocal {
+  static constexpr int kSources = 1;
+  static Real exact(const Real& a, const Real& /*b*/, const Real& /*c*/, Rounding /*mode*/) {
+    return ref::divide(ref::from_integer(1), a);
+  }
+  static auto host(auto a, auto /*b*/, auto /*c*/) { return 1 / a; }
+};
+
+struct SquareRoot {
+  static constexpr int kSources = 1;
+  static Real exact(const Real& a, const Real& /*b*/, const Real& /*c*/, Rounding /*mode*/) {
+    return ref::square_root(a);
+  }
+  static auto host(auto a, auto /*b*/, auto /*c*/) { return std::sqrt(a); }
+};
+
+/// Of several f64 NaNs, the chip passes on B's, then C's, then A's; division prefers A's.
+template <class Operation>
+u64 nan_result(const FloatRules& rules, u64 a, u64 b, u64 c) {
+  if (std::is_same_v<Operation, Divide>) return rules.out({Real::Kind::nan}, {a, b});
+  return rules.out({Real::Kind::nan}, {b, c, a});
+}
+
+template <class Operation>
+void emit_arithmetic(Decoder& d, Type t, const FloatRules& rules) {
+  if (rules.is_plain() && t.count == 1 && t.bits >= 32) {
+    const Slot result = d.destination(0, t);
+    std::array<Slot, 3> in{};
+    for (int i = 0; i < 3; ++i)
+      in.at(i) = i < Operation::kSources ? d.source(i + 1, t) : d.constant(0, 2);
+    if (t.bits == 32) {
+      return map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
+        const float value = Operation::host(a, b, c);
+        return std::isnan(value) ? 0x7fff'ffff : std::bit_cast<u32>(value);
+      });
+    }
+    return map_slots<u64, u64, u64, u64>(d, result, in, [rules](u64 a, u64 b, u64 c) {
+      const double value = Operation::host(std::bit_cast<double>(a), std::bit_cast<double>(b),
+                                           std::bit_cast<double>(c));
+      return std::isnan(value) ? nan_result<Operation>(rules, a, b, c) : std::bit_cast<u64>(value);
+    });
+  }
+  each_element(d, t, Operation::kSources, [rules](u64 a, u64 b, u64 c) {
+    const Real value = Operation::exact(rules.in(a), rules.in(b), rules.in(c), rules.rounding);
+    return value.is_nan() ? nan_result<Operation>(rules, a, b, c) : rules.out(value);
+  });
+}
+
+/// Blackwell's forms whose last source and result are f32, and whose other sources are 16-bit.
+template <class Operation>
+void emit_mixed(Decoder& d, const FloatRules& rules) {
+  d.require({100});
+  const Type half = d.type("f16 bf16");
+  std::vector<Type> types(Operation::kSources + 1, half);
+  types.front() = types.back() = kF32;
+  each(d, types, [rules, half](u64 a, u64 b, u64 c) {
+    const Real second = Operation::kSources == 3 ? ref::unpack(half.format, b) : rules.in(b);
+    return rules.out(
+        Operation::exact(ref::unpack(half.format, a), second, rules.in(c), rules.rounding));
+  });
+}
+
+template <class Operation>
+void arithmetic(Decoder& d) {
+  constexpr bool kFused = Operation::kSources == 3;
+  const Type t = d.type(kArithmeticTypes);
+  FloatRules rules = take_rules(d, t, kFused, true);
+  if (!kFused && t.is(Format::bf16)) d.require({90});
+  if (d.has("oob")) unsupported("tcsim does not support .oob");
+  rules.relu = kFused && t.element_bits() == 16 && !rules.sat && d.take("relu");
+  const bool mixed = t.bits == 32 && t.count == 1 && (d.has("f16") || d.has("bf16"));
+  if (mixed && !rules.ftz && !std::is_same_v<Operation, Multiply>)
+    return emit_mixed<Operation>(d, rules);
+  emit_arithmetic<Operation>(d, t, rules);
+}
+
+/// div, rcp and sqrt.
+template <class Operation>
+void exact_or_approximate(Decoder& d) {
+  if (d.has("approx") || d.has("full")) return decode_approximation(d);
+  const Type t = d.type("f32 f64");
+  emit_arithmetic<Operation>(d, t, take_rules(d, t, true, false));
+}
+
+template <bool kNegate>
+void change_sign(Decoder& d) {
+  const Type t = d.type(kFloatTypes);
+  const FloatRules rules = take_flush(d, t);
+  each_element(d, t, 1, [rules](u64 a) {
+    if (rules.info().is_nan(a)) return rules.out({Real::Kind::nan}, {a});
+    return kNegate ? rules.flush(a) ^ rules.info().sign_bit()
+                   : rules.flush(a) & ~rules.info().sign_bit();
+  });
+}
+
+template <bool kGreatest>
+void extremum(Decoder& d) {
+  const Type t = d.type(kFloatTypes);
+  const FloatRules rules = take_flush(d, t);
+  const bool three = d.operand_count() == 4 && t.is(Format::f32);
+  const bool nan_wins = t.bits < 64 && d.take("NaN");
+  const bool xorsign = t.bits < 64 && !three && d.take("xorsign");
+  if (xorsign) d.take_one("abs");
+  const u64 sign = xorsign || (three && d.take("abs")) ? rules.info().sign_bit() : 0;
+  d.require({three ? 100 : xorsign ? 86 : nan_wins || t.element_bits() == 16 ? 80 : 0});
+  each_element(d, t, three ? 3 : 2, [=](u64 a, u64 b, u64 c) {
+    const u64 chosen = rules.extremum(a & ~sign, b & ~sign, kGreatest, nan_wins);
+    if (three) return rules.extremum(chosen, c & ~sign, kGreatest, nan_wins);
+    return rules.info().is_nan(chosen) ? chosen : chosen | ((a ^ b) & sign);
+  });
+}
+
+void copy_sign(Decoder& d) {
+  const Type t = d.type("f32 f64");
+  each(d, {t, t, t},
+       [sign = ref::info(t.format).sign_bit()](u64 a, u64 b) { return (a & sign) | (b & ~sign); });
+}
+
+void test_class(Decoder& d) {
+  // A bit for each class that passes: zero or normal, subnormal, infinite, NaN.
+  static const std::map<std::string_view, u64> classes{{"finite", 0b0011}, {"infinite", 0b0100},
+                                                       {"number", 0b0111}, {"notanumber", 0b1000},
+                                                       {"normal", 0b0001}, {"subnormal", 0b0010}};
+  const u64 passing = classes.at(d.take_one("finite infinite number notanumber normal subnormal"));
+  const Type t = d.type("f32 f64");
+  each(d, {kPredicate, t}, [=](u64 a) {
+    const Real value = ref::unpack(t.format, a);
+    return passing >> (value.is_nan()                        ? 3
+                       : value.is_infinite()                 ? 2
+                       : ref::info(t.format).is_subnormal(a) ? 1
+                                                             : 0) &
+           1;
+  });
+}
+
+}  // namespace
+
+void add_float_instructions(InstructionSet& set) {
+  set.add_float("add", arithmetic<Add>);
+  set.add_float("sub", arithmetic<Subtract>);
+  set.add_float("mul", arithmetic<Multiply>);
+  set.add_float("fma", arithmetic<MultiplyAdd>);
+  set.add_float("mad", arithmetic<MultiplyAdd>);
+  set.add_float("div", exact_or_approximate<Divide>);
+  set.add_float("rcp", exact_or_approximate<Reciprocal>);
+  set.add_float("sqrt", exact_or_approximate<SquareRoot>);
+  set.add_float("neg", change_sign<true>);
+  set.add_float("abs", change_sign<false>);
+  set.add_float("min", extremum<false>);
+  set.add_float("max", extremum<true>);
+  set.add_float("copysign", copy_sign);
+  set.add_float("testp", test_class);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,60 @@
+#include "sim/isa/instruction_set.h"
+
+#include "sim/ptx/type.h"
+
+namespace tcsim::sim {
+namespace {
+
+/// Instructions that the ISA has and tcsim has not.
+constexpr std::string_view kMissing =
+    "tex tld4 txq istypep suld sust sured suq multimem shfl.up shfl.down shfl.bfly shfl.idx "
+    "vadd vsub vabsdiff vmin vmax vshl vshr vmad vset mbarrier wgmma tcgen05 tensormap setmaxnreg "
+    "clusterlaunchcontrol cp.async.bulk cp.reduce.async.bulk cp.async.mbarrier st.async st.bulk "
+    "red.async";
+
+void refuse(Decoder& /*decoder*/) { unsupported("tcsim does not support this instruction"); }
+
+}  // namespace
+
+InstructionSet::InstructionSet() {
+  for (const std::string_view name : split(kMissing, ' ')) add(name, refuse);
+  for (const auto add_group :
+       {add_approximate_instructions, add_async_copy_instructions, add_atomic_instructions,
+        add_barrier_instructions, add_bit_instructions, add_call_instructions,
+        add_comparison_instructions, add_control_instructions, add_conversion_instructions,
+        add_float_instructions, add_integer_instructions, add_load_store_instructions,
+        add_matrix_move_instructions, add_mma_instructions, add_move_instructions,
+        add_video_instructions, add_warp_instructions}) {
+    add_group(*this);
+  }
+}
+
+const InstructionSet& InstructionSet::get() {
+  static const InstructionSet set;
+  return set;
+}
+
+std::pair<InstructionSet::Decode, std::vector<std::string_view>> InstructionSet::find(
+    std::string_view opcode) const {
+  constexpr std::size_t kLongestOpcode = 512;
+  if (opcode.size() > kLongestOpcode)
+    bad_input("the opcode is over {} characters long", kLongestOpcode);
+  for (std::size_t end = opcode.size(); end != std::string_view::npos && end != 0;
+       end = opcode.rfind('.', end - 1)) {
+    const auto found = entries_.find(opcode.substr(0, end));
+    if (found == entries_.end()) continue;
+    std::vector<std::string_view> modifiers;
+    if (end < opcode.size()) modifiers = split(opcode.substr(end + 1), '.');
+    const auto [general, floating] = found->second;
+    const auto is_float = [](std::string_view word) {
+      return ptx::find_type(word).value_or(ptx::Type{}).is_float();
+    };
+    const bool use_float =
+        general == nullptr ||
+        (floating != nullptr && std::any_of(modifiers.begin(), modifiers.end(), is_float));
+    return {use_float ? floating : general, std::move(modifiers)};
+  }
+  bad_input("this is not a PTX instruction");
+}
+
+}  // namespace tcsim::sim

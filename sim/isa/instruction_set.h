@@ -1,0 +1,56 @@
+// The table from opcodes to the functions that decode them. Each file here adds its own.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tcsim::sim {
+
+class Decoder;
+
+class InstructionSet {
+ public:
+  using Decode = void (*)(Decoder&);
+
+  static const InstructionSet& get();
+
+  /// `name` is a mnemonic, with any modifiers that always follow it: "cp.async.wait_group".
+  void add(std::string_view name, Decode decode) { entries_[name].general = decode; }
+  /// For a mnemonic whose float forms are decoded apart from its others.
+  void add_float(std::string_view name, Decode decode) { entries_[name].floating = decode; }
+
+  /// The decoder for the longest name that begins `opcode`, and the modifiers after that name.
+  std::pair<Decode, std::vector<std::string_view>> find(std::string_view opcode) const;
+
+ private:
+  struct Entry {
+    Decode general = nullptr;
+    Decode floating = nullptr;
+  };
+
+  InstructionSet();
+
+  std::map<std::string_view, Entry> entries_;
+};
+
+void add_approximate_instructions(InstructionSet& set);
+void add_async_copy_instructions(InstructionSet& set);
+void add_atomic_instructions(InstructionSet& set);
+void add_barrier_instructions(InstructionSet& set);
+void add_bit_instructions(InstructionSet& set);
+void add_call_instructions(InstructionSet& set);
+void add_comparison_instructions(InstructionSet& set);
+void add_control_instructions(InstructionSet& set);
+void add_conversion_instructions(InstructionSet& set);
+void add_float_instructions(InstructionSet& set);
+void add_integer_instructions(InstructionSet& set);
+void add_load_store_instructions(InstructionSet& set);
+void add_matrix_move_instructions(InstructionSet& set);
+void add_mma_instructions(InstructionSet& set);
+void add_move_instructions(InstructionSet& set);
+void add_video_instructions(InstructionSet& set);
+void add_warp_instructions(InstructionSet& set);
+
+}  // namespace tcsim::sim

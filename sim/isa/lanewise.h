@@ -1,0 +1,180 @@
+// Two ways to emit an instruction whose lanes do not meet. Operand 0 is its destination.
+//
+//   map<u32, u32, u32>(d, {t, t, t}, std::plus{});        all 32 lanes at once, for what is hot
+//   each(d, {kB32, t}, [](u64 a) { return popcount(a); }); the active lanes, for everything else
+#pragma once
+
+#include <functional>
+#include <tuple>
+
+#include "sim/isa/instruction_set.h"
+#include "sim/machine/cluster.h"
+#include "sim/program/decoder.h"
+
+namespace tcsim::sim {
+
+using ptx::kB16;
+using ptx::kB32;
+using ptx::kB64;
+using ptx::kPredicate;
+constexpr Type kU32 = Type::of<u32>();
+constexpr Type kS32 = Type::of<s32>();
+constexpr Type kF32 = Type::of<float>();
+
+constexpr std::string_view kIntegerTypes = "u16 u32 u64 s16 s32 s64";
+constexpr std::string_view kBitTypes = "b16 b32 b64";
+
+template <class T>
+T lane_value(const Lanes* words, int lane) {
+  if constexpr (sizeof(T) == 8) {
+    return std::bit_cast<T>(words[0][lane] | u64{words[1][lane]} << 32);
+  } else if constexpr (sizeof(T) == 4) {
+    return std::bit_cast<T>(words[0][lane]);
+  } else {
+    return static_cast<T>(words[0][lane]);
+  }
+}
+
+/// `function` also sees the lanes that are off, so it must be safe for any input.
+template <class Function, class Result, class... Sources>
+class Map : public Action {
+ public:
+  using Inputs = std::array<Slot, sizeof...(Sources)>;
+
+  Map(Function function, Slot result, Inputs sources)
+      : function_(function), result_(result), sources_(sources) {}
+
+  void run(Warp& warp, LaneMask lanes) const override {
+    apply(warp, lanes, std::index_sequence_for<Sources...>{});
+  }
+
+ protected:
+  template <std::size_t... kIndex>
+  void apply(Warp& warp, LaneMask lanes, std::index_sequence<kIndex...> /*sources*/) const {
+    const std::array<const Lanes*, sizeof...(Sources)> in{&warp[sources_[kIndex]]...};
+    const Function function = function_;
+    Lanes low;
+    Lanes high;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const auto value = static_cast<Result>(function(lane_value<Sources>(in[kIndex], lane)...));
+      if constexpr (sizeof(Result) == 8) {
+        low[lane] = static_cast<u32>(std::bit_cast<u64>(value));
+        high[lane] = static_cast<u32>(std::bit_cast<u64>(value) >> 32);
+      } else if constexpr (sizeof(Result) == 4) {
+        low[lane] = std::bit_cast<u32>(value);
+      } else {
+        low[lane] = static_cast<u32>(s32{value});
+      }
+    }
+    warp.assign(result_, low, lanes);
+    if constexpr (sizeof(Result) == 8) warp.assign(result_ + 1, high, lanes);
+  }
+
+ private:
+  Function function_;
+  Slot result_;
+  Inputs sources_;
+};
+
+#if defined(__x86_64__) && defined(NDEBUG)
+/// Baseline x86-64 has no vector multiply, shift or fused multiply-add to speak of.
+template <class Function, class Result, class... Sources>
+class Avx2Map final : public Map<Function, Result, Sources...> {
+ public:
+  using Map<Function, Result, Sources...>::Map;
+
+  [[gnu::target("avx2,fma"), gnu::flatten]] void run(Warp& warp, LaneMask lanes) const override {
+    this->apply(warp, lanes, std::index_sequence_for<Sources...>{});
+  }
+};
+#endif
+
+template <class Result, class... Sources, class Function>
+void map_slots(Decoder& d, Slot result, std::array<Slot, sizeof...(Sources)> sources,
+               Function function) {
+#if defined(__x86_64__) && defined(NDEBUG)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return d.emit_action(std::unique_ptr<Action>(
+        new Avx2Map<Function, Result, Sources...>(function, result, sources)));
+  }
+#endif
+  d.emit_action(
+      std::unique_ptr<Action>(new Map<Function, Result, Sources...>(function, result, sources)));
+}
+
+template <class Result, class... Sources, class Function>
+void map(Decoder& d, std::array<Type, 1 + sizeof...(Sources)> types, Function function) {
+  std::array<Slot, sizeof...(Sources)> sources{};
+  for (std::size_t i = 0; i < sources.size(); ++i) sources[i] = d.source(i + 1, types[i + 1]);
+  map_slots<Result, Sources...>(d, d.destination(0, types[0]), sources, function);
+}
+
+/// Calls `use` with a u32 or a u64: what holds `type` when the bits above it do not matter.
+template <class Use>
+void with_word(Type type, Use use) {
+  return type.bits == 64 ? use(u64{}) : use(u32{});
+}
+
+/// Calls `use` with a value of the C++ type for an integer type of 16 to 64 bits.
+template <class Use>
+void with_integer(Type type, Use use) {
+  if (type.bits == 16) return type.is_signed() ? use(s16{}) : use(u16{});
+  if (type.bits == 32) return type.is_signed() ? use(s32{}) : use(u32{});
+  return type.is_signed() ? use(s64{}) : use(u64{});
+}
+
+struct TypedSlot {
+  Slot slot;
+  Type type;
+};
+
+/// Its arguments are extended to 64 bits as their types say; those beyond the last are zero.
+using LaneFunction = std::function<u64(u64, u64, u64, u64)>;
+
+/// Lets a function of one to four arguments stand for a LaneFunction.
+template <class Function>
+LaneFunction lane_function(Function function) {
+  return [function](u64 a, u64 b, u64 c, u64 e) -> u64 {
+    if constexpr (std::is_invocable_v<Function, u64>) {
+      return function(a);
+    } else if constexpr (std::is_invocable_v<Function, u64, u64>) {
+      return function(a, b);
+    } else if constexpr (std::is_invocable_v<Function, u64, u64, u64>) {
+      return function(a, b, c);
+    } else {
+      return function(a, b, c, e);
+    }
+  };
+}
+
+void each_slot(Decoder& d, TypedSlot result, std::vector<TypedSlot> sources, LaneFunction function);
+void each_operand(Decoder& d, const std::vector<Type>& types, LaneFunction function);
+/// Applies `function` to each of the values that are packed in `type`.
+LaneFunction per_element(Type type, LaneFunction function);
+
+template <class Function>
+void each(Decoder& d, const std::vector<Type>& types, Function function) {
+  each_operand(d, types, lane_function(function));
+}
+
+/// For `sources` operands and a result that all have one type, packed or not.
+template <class Function>
+void each_element(Decoder& d, Type type, int sources, Function function) {
+  each_operand(d, std::vector(sources + 1, type), per_element(type, lane_function(function)));
+}
+
+/// Copies whole words.
+void emit_copy(Decoder& d, Slot to, Slot from, int words);
+
+/// The nearest value that an integer type has.
+inline s128 clamp_to(s128 value, int bits, bool is_signed) {
+  const s128 most = low_bits(is_signed ? bits - 1 : bits);
+  return std::clamp<s128>(value, is_signed ? -most - 1 : 0, most);
+}
+
+/// The number that an extended argument stands for.
+inline s128 value_of(u64 extended, Type type) {
+  return type.is_signed() ? s128{static_cast<s64>(extended)} : s128{extended};
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,177 @@
+// ld and st, and the hints to caches.
+#include "sim/isa/lanewise.h"
+#include "sim/isa/memory_modifiers.h"
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::string_view kMemoryTypes =
+    "b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
+constexpr std::string_view kStoreSpaces =
+    "global shared shared::cta shared::cluster local param param::func";
+constexpr std::string_view kLoadSpaces =
+    "global shared shared::cta shared::cluster local param param::func param::entry const";
+
+/// An ld or an st: each of `slots` is one piece of memory, of a word or less.
+struct Transfer {
+  Address address;
+  Access access;
+  Type type;
+  std::vector<Slot> slots;
+};
+
+Transfer take_transfer(Decoder& d, AccessKind kind) {
+  const bool load = kind == AccessKind::read;
+  Transfer transfer;
+  const Ordering ordering = take_ordering(
+      d, load ? "weak volatile relaxed acquire" : "weak volatile relaxed release", Ordering::weak);
+  const bool kernel_parameter = d.has("param::entry") || (d.in_kernel() && !d.has("param::func"));
+  transfer.address = d.address(load ? 1 : 0, d.space(load ? kLoadSpaces : kStoreSpaces));
+  if (transfer.address.space == Space::param && !kernel_parameter)
+    transfer.address.space = Space::local;
+
+  d.take("mmio");
+  d.take_any(load ? "ca cg cs lu cv" : "wb cg cs wt");
+  d.take_any("L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
+  d.take_any("L2::evict_normal L2::evict_first L2::evict_last");
+  if (load) d.take_any(kPrefetchSizes);
+  if (load) d.take("nc");
+  take_cache_policy(d, 2);
+
+  const int width = d.vector_width();
+  const Type type = transfer.type = d.type(kMemoryTypes);
+  const auto bytes = static_cast<u32>(width * type.bytes());
+  if (bytes > 32) bad_input("a vector has at most 256 bits");
+  if (bytes > 16) d.require({100});
+  transfer.access = {kind, bytes, bytes, ordering};
+  transfer.slots = load ? d.destination_words(0, width, type, Fit::or_wider)
+                        : d.source_words(1, width, type, Fit::or_wider);
+  return transfer;
+}
+
+/// Calls `use` with a value of the type of one piece.
+template <class Use>
+void with_piece(Type type, Use use) {
+  if (type.bits == 8) return type.is_signed() ? use(s8{}) : use(u8{});
+  if (type.bits == 16) return type.is_signed() ? use(s16{}) : use(u16{});
+  use(u32{});
+}
+
+/// Another host thread may be writing what a strong access reads, so each element moves whole.
+void copy_strongly(std::byte* to, std::byte* from, const Transfer& transfer) {
+  const auto copy = [&]<class T>(T) {
+    for (u32 at = 0; at < transfer.access.bytes; at += sizeof(T)) {
+      const T value = std::atomic_ref(*reinterpret_cast<T*>(from + at)).load();
+      std::atomic_ref(*reinterpret_cast<T*>(to + at)).store(value);
+    }
+  };
+  return transfer.type.bits >= 64 ? copy(u64{}) : with_piece(transfer.type, copy);
+}
+
+template <class Piece>
+void read_pieces(Warp& warp, int lane, const std::vector<Slot>& slots, const std::byte* from) {
+  for (const Slot slot : slots) {
+    Piece piece{};
+    std::memcpy(&piece, from, sizeof piece);
+    warp[slot][lane] = static_cast<u32>(s64{piece});
+    from += sizeof piece;
+  }
+}
+
+template <class Piece>
+void write_pieces(const Warp& warp, int lane, const std::vector<Slot>& slots, std::byte* to) {
+  for (const Slot slot : slots) {
+    std::memcpy(to, &warp[slot][lane], sizeof(Piece));
+    to += sizeof(Piece);
+  }
+}
+
+void load(Decoder& d) {
+  // These bypass L1, and older code polls with them.
+  const bool uncached = d.has("cv") || d.has("cg");
+  const Transfer t = take_transfer(d, AccessKind::read);
+  with_piece(t.type, [&]<class Piece>(Piece) {
+    if (t.access.ordering == Ordering::weak && !uncached) {
+      return d.emit([t](Warp& warp, LaneMask lanes) {
+        const LanePointers from = begin_access(warp, lanes, t.address, t.access);
+        for_lanes(lanes, [&](int lane) { read_pieces<Piece>(warp, lane, t.slots, from[lane]); });
+      });
+    }
+    d.emit([t](Warp& warp, LaneMask lanes) {
+      const bool is_global = reaches_global(warp, lanes, t.address);
+      const LanePointers from = begin_access(warp, lanes, t.address, t.access);
+      for_lanes(lanes, [&](int lane) {
+        std::array<u64, 4> seen{};
+        auto* bytes = reinterpret_cast<std::byte*>(seen.data());
+        copy_strongly(bytes, from[lane], t);
+        read_pieces<Piece>(warp, lane, t.slots, bytes);
+        warp.poll(seen[0] + 3 * seen[1] + reinterpret_cast<std::uintptr_t>(from[lane]), is_global);
+      });
+    });
+  });
+}
+
+void store(Decoder& d) {
+  const Transfer t = take_transfer(d, AccessKind::write);
+  with_piece(t.type, [&]<class Piece>(Piece) {
+    d.emit([t](Warp& warp, LaneMask lanes) {
+      const LanePointers to = begin_access(warp, lanes, t.address, t.access);
+      // Of lanes that store to one address, the lowest wins.
+      for (LaneMask rest = lanes; rest != 0;) {
+        const int lane = kWarpSize - 1 - std::countl_zero(rest);
+        rest ^= LaneMask{1} << lane;
+        if (t.access.ordering == Ordering::weak) {
+          write_pieces<Piece>(warp, lane, t.slots, to[lane]);
+        } else {
+          std::array<u64, 4> value{};
+          write_pieces<Piece>(warp, lane, t.slots, reinterpret_cast<std::byte*>(value.data()));
+          copy_strongly(to[lane], reinterpret_cast<std::byte*>(value.data()), t);
+        }
+      }
+    });
+  });
+}
+
+// There are no caches, so hints to them are checked and do nothing.
+
+void prefetch(Decoder& d) {
+  d.take_one("L1 L2 L2::evict_last L2::evict_normal tensormap");
+  d.address(0, d.space("global local const param"));
+}
+
+void hint_range(Decoder& d) {
+  d.take_one("L2 L2::evict_normal");
+  d.address(0, d.space("global"));
+  d.immediate(1, 128, 128);
+}
+
+void create_policy(Decoder& d) {
+  const std::string_view form = d.take_one("fractional range cvt");
+  d.take_one("L2 L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged");
+  d.take_any("L2::evict_first L2::evict_unchanged");
+  const Type t = d.type("b64");
+  if (form == "range") {
+    d.address(1, d.space("global"));
+    d.source(2, kU32);
+    d.source(3, kU32);
+  } else if (d.operand_count() > 1) {
+    d.source(1, form == "cvt" ? kB64 : kF32);
+  }
+  emit_copy(d, d.destination(0, t), d.constant(0, 2), 2);
+}
+
+}  // namespace
+
+void add_load_store_instructions(InstructionSet& set) {
+  set.add("ld", load);
+  set.add("ldu", load);
+  set.add("st", store);
+  set.add("prefetch", prefetch);
+  set.add("prefetchu", prefetch);
+  set.add("applypriority", hint_range);
+  set.add("discard", hint_range);
+  set.add("createpolicy", create_policy);
+}
+
+}  // namespace tcsim::sim

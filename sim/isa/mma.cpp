@@ -1,0 +1,114 @@
+// mma.sync and wmma.mma. What they compute is in ref/.
+#include "ref/catalogue.h"
+#include "ref/warp_mma.h"
+#include "sim/isa/lanewise.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr std::size_t kMostWords = 16;
+
+struct ScaleSlots {
+  Slot data = kNoSlot;
+  std::vector<Slot> ids;  ///< byte-id and thread-id
+
+  ref::WarpRegisters::Scales in(const Warp& warp) const {
+    if (data == kNoSlot) return {};
+    return {warp[data].data(), static_cast<u16>(warp[ids[0]][0]),
+            static_cast<u16>(warp[ids[1]][0])};
+  }
+};
+
+struct Multiply {
+  std::shared_ptr<const ref::WarpMma> mma;
+  const Reliance* reliance = nullptr;
+  std::vector<Slot> d;
+  std::vector<Slot> a;
+  std::vector<Slot> b;
+  std::vector<Slot> c;
+  Slot metadata = kNoSlot;
+  int selector = 0;
+  ScaleSlots scale_a;
+  ScaleSlots scale_b;
+
+  void operator()(Warp& warp, LaneMask /*lanes*/) const {
+    std::array<std::array<u32*, kMostWords>, 4> words;
+    const auto of = [&](std::size_t operand, const std::vector<Slot>& slots) {
+      for (std::size_t i = 0; i < slots.size(); ++i) words[operand][i] = warp[slots[i]].data();
+      return std::span(words[operand]).first(slots.size());
+    };
+    const ref::WarpRegisters registers{of(0, a),
+                                       of(1, b),
+                                       of(2, c),
+                                       of(3, d),
+                                       metadata == kNoSlot ? nullptr : warp[metadata].data(),
+                                       selector,
+                                       scale_a.in(warp),
+                                       scale_b.in(warp)};
+    if (auto problem = mma->check_scale_ids(registers))
+      warp.fault(FindingKind::protocol, kAllLanes, *problem);
+    if (metadata != kNoSlot && warp.checks()) check_metadata(warp, registers);
+    reliance->use();
+    mma->run(registers);
+  }
+
+  void check_metadata(const Warp& warp, const ref::WarpRegisters& registers) const {
+    const auto bad = mma->check_metadata(registers.metadata, selector);
+    if (!bad) return;
+    warp.report(FindingKind::protocol, LaneMask{1} << bad->lane,
+                fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning",
+                            bad->bit, bad->bit + 3, bad->value),
+                mma->model().variant.a == Format::tf32
+                    ? "for tf32, every four bits are 0b0100 or 0b1110"
+                    : "every four bits hold two different indices, the lower first for "
+                      ".sp::ordered_metadata");
+  }
+};
+
+ScaleSlots take_scales(Decoder& d, std::size_t index) {
+  return {d.source(index, kB32), d.source_words(index + 1, 2, kB16, Fit::or_wider)};
+}
+
+void multiply(Decoder& d) {
+  d.take_one("sync");
+  if (d.opcode().starts_with("mma")) {
+    d.take_one("aligned");
+    d.take_one("row col");
+  }
+  d.take_all();
+  Multiply op;
+  op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] {
+    const ref::Variant variant = ref::parse_variant(d.opcode());
+    ref::check_legal(variant, d.target());
+    ref::WarpModel model(variant, d.arch());
+    if (d.edit_model()) d.edit_model()(model);
+    return ref::WarpMma(std::move(model));
+  });
+  const ref::WarpModel& model = op.mma->model();
+  op.reliance = &d.linker().rely_on(ref::evidence_of(model.variant, d.arch()));
+
+  const Type word = model.variant.a == Format::f64 ? kB64 : kB32;
+  op.d = d.destination_words(0, model.d.registers(), word);
+  op.a = d.source_words(1, model.a.registers(), word);
+  op.b = d.source_words(2, model.b.registers(), word);
+  op.c = d.source_words(3, model.c.registers(), word);
+  std::size_t next = 4;
+  if (model.variant.is_sparse()) {
+    op.metadata = d.source(next++, kB32);
+    op.selector = static_cast<int>(d.immediate(next++, 0, ref::selector_count(model.variant) - 1));
+  }
+  if (model.variant.scaling.count != 0) {
+    op.scale_a = take_scales(d, next);
+    op.scale_b = take_scales(d, next + 2);
+  }
+  d.emit(std::move(op), Flow::aligned);
+}
+
+}  // namespace
+
+void add_mma_instructions(InstructionSet& set) {
+  set.add("mma", multiply);
+  set.add("wmma.mma", multiply);
+}
+
+}  // namespace tcsim::sim

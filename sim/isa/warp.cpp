@@ -1,0 +1,154 @@
+// Shuffles, votes and the other exchanges within a warp.
+#include "sim/isa/float_rules.h"
+#include "sim/isa/lanewise.h"
+#include "sim/isa/reduction.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Words = Meeting::Words;
+
+/// The member mask is the last operand.
+Slot take_members(Decoder& d, std::size_t index) {
+  d.take_one("sync");
+  return d.source(index, kB32);
+}
+
+void shuffle(Decoder& d) {
+  const char mode = d.take_one("up down bfly idx")[0];
+  const Type t = d.type("b32");
+  const auto [value, in_range] = d.destination_pair(0, t);
+  d.emit_meeting({take_members(d, 4),
+                  false,
+                  {d.source(1, t), d.source(2, t), d.source(3, t)},
+                  {value, in_range},
+                  [mode](Warp&, LaneMask lanes, const Words& in, Words& out) {
+                    for_lanes(lanes, [&](int lane) {
+                      const auto b = static_cast<int>(in[1][lane] & 31);
+                      const auto segment = static_cast<int>(in[2][lane] >> 8 & 31);
+                      const int bound =
+                          (lane & segment) | (static_cast<int>(in[2][lane] & 31) & ~segment);
+                      const int from = mode == 'u'   ? lane - b
+                                       : mode == 'd' ? lane + b
+                                       : mode == 'b' ? lane ^ b
+                                                     : (lane & segment) | (b & ~segment);
+                      const bool valid = mode == 'u' ? from >= bound : from <= bound;
+                      const int source = valid ? from : lane;
+                      out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
+                      out[1][lane] = valid ? 1 : 0;
+                    });
+                  }});
+}
+
+void vote(Decoder& d) {
+  if (!d.has("sync")) unsupported("tcsim does not support vote without .sync");
+  const std::string_view mode = d.take_one("all any uni ballot");
+  const Type t = d.type(mode == "ballot" ? "b32" : "pred");
+  d.emit_meeting(
+      {take_members(d, 2),
+       false,
+       {d.source(1, kPredicate)},
+       {d.destination(0, t)},
+       [ballot = mode == "ballot", if_none = mode == "uni", if_some = mode == "any"](
+           Warp&, LaneMask lanes, const Words& in, Words& out) {
+         const LaneMask votes = Warp::where(in[0]) & lanes;
+         out[0].fill(ballot ? votes
+                            : static_cast<u32>(votes == lanes || (votes == 0 ? if_none : if_some)));
+       }});
+}
+
+void match(Decoder& d) {
+  const bool all = d.take_one("any all") == "all";
+  const Type t = d.type("b32 b64");
+  const auto [mask, same] =
+      all ? d.destination_pair(0, kB32) : std::pair(d.destination(0, kB32), d.linker().sink());
+  const Slot value = d.source(1, t);
+  d.emit_meeting({take_members(d, 2),
+                  false,
+                  {value, value + t.words() - 1},
+                  {mask, same},
+                  [all](Warp&, LaneMask lanes, const Words& in, Words& out) {
+                    for_lanes(lanes, [&](int lane) {
+                      LaneMask peers = 0;
+                      for_lanes(lanes, [&](int other) {
+                        if (in[0][other] == in[0][lane] && in[1][other] == in[1][lane])
+                          peers |= LaneMask{1} << other;
+                      });
+                      out[0][lane] = all && peers != lanes ? 0 : peers;
+                      out[1][lane] = peers == lanes ? 1 : 0;
+                    });
+                  }});
+}
+
+void reduce(Decoder& d) {
+  d.require({80});
+  const std::string_view operation = d.take_one("add min max and or xor");
+  const Type t = d.type(one_of(operation, {"min", "max"}) ? "u32 s32 f32"
+                        : operation == "add"              ? "u32 s32"
+                                                          : "b32");
+  std::function<u64(u64, u64)> combine;
+  if (t.is_float()) {
+    d.require(ref::kDatacenterBlackwell);
+    combine = [kept = low_bits(d.take("abs") ? 31 : 32), nan_wins = d.take("NaN"),
+               greatest = operation == "max"](u64 a, u64 b) {
+      return FloatRules{}.extremum(a & kept, b & kept, greatest, nan_wins);
+    };
+  } else {
+    combine = [reduction = Reduction(operation, t)](u64 a, u64 b) {
+      return reduction.combine(a, b, 0, false);
+    };
+  }
+  d.emit_meeting(
+      {take_members(d, 2),
+       false,
+       {d.source(1, t)},
+       {d.destination(0, t)},
+       [combine, is_float = t.is_float()](Warp&, LaneMask lanes, const Words& in, Words& out) {
+         u32 total = in[0][std::countr_zero(lanes)];
+         // A lone float still has its sign and its NaN seen to.
+         for_lanes(is_float ? lanes : lanes & (lanes - 1),
+                   [&](int lane) { total = static_cast<u32>(combine(total, in[0][lane])); });
+         out[0].fill(total);
+       }});
+}
+
+void elect(Decoder& d) {
+  d.require({90});
+  const auto [leader, elected] = d.destination_pair(0, kB32);
+  d.emit_meeting({take_members(d, 1),
+                  false,
+                  {},
+                  {leader, elected},
+                  [](Warp&, LaneMask lanes, const Words&, Words& out) {
+                    out[0].fill(std::countr_zero(lanes));
+                    out[1].fill(0);
+                    out[1][std::countr_zero(lanes)] = 1;
+                  }});
+}
+
+void warp_barrier(Decoder& d) {
+  d.emit_meeting(
+      {take_members(d, 0), false, {}, {}, [](Warp& warp, LaneMask lanes, const Words&, Words&) {
+         warp.announce(SyncKind::warp_barrier, lanes);
+       }});
+}
+
+void active_mask(Decoder& d) {
+  d.emit([result = d.destination(0, d.type("b32"))](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) { warp[result][lane] = lanes; });
+  });
+}
+
+}  // namespace
+
+void add_warp_instructions(InstructionSet& set) {
+  set.add("shfl", shuffle);
+  set.add("vote", vote);
+  set.add("match", match);
+  set.add("redux", reduce);
+  set.add("elect", elect);
+  set.add("bar.warp", warp_barrier);
+  set.add("activemask", active_mask);
+}
+
+}  // namespace tcsim::sim

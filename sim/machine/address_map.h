@@ -1,0 +1,57 @@
+// Where things are in the device's generic address space. None of these is a host address.
+#pragma once
+
+#include "sim/ptx/type.h"
+
+namespace tcsim::sim {
+
+constexpr u64 kWindowBytes = u64{1} << 32;
+constexpr u64 kFirstWindow = u64{0x7e} << 40;
+
+/// The generic address of a state space's address 0.
+constexpr u64 window_of(ptx::Space space) {
+  switch (space) {
+    case ptx::Space::shared:
+    case ptx::Space::cluster_shared:
+      return kFirstWindow;
+    case ptx::Space::local:
+      return kFirstWindow + 2 * kWindowBytes;
+    case ptx::Space::constant:
+      return kFirstWindow + 4 * kWindowBytes;
+    case ptx::Space::param:
+      return kFirstWindow + 6 * kWindowBytes;
+    default:
+      return 0;
+  }
+}
+
+/// The space that a generic address is in.
+constexpr ptx::Space space_of(u64 address) {
+  using enum ptx::Space;
+  for (const ptx::Space space : {cluster_shared, local, constant, param}) {
+    if (address - window_of(space) < kWindowBytes) return space;
+  }
+  return global;
+}
+
+/// A shared address has its CTA's rank in the cluster from this bit up.
+constexpr int kRankShift = 24;
+constexpr u64 kMostLocalBytes = 512 << 10;
+
+/// Allocations lie far apart, so that a stray access is caught, and is blamed on the right one.
+constexpr int kAllocationShift = 37;
+constexpr u64 kFirstAllocation = u64{0x80} << 40;
+
+constexpr u64 allocation_address(u64 index) {
+  return kFirstAllocation + (index << kAllocationShift);
+}
+
+constexpr u64 nearest_allocation(u64 address) {
+  return (address - kFirstAllocation + (u64{1} << (kAllocationShift - 1))) >> kAllocationShift;
+}
+
+constexpr u64 kFirstRoutine = u64{1} << 20;
+
+constexpr u64 routine_address(u64 index) { return kFirstRoutine + index; }
+
+}  // namespace tcsim::sim

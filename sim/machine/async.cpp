@@ -1,0 +1,64 @@
+#include "sim/machine/async.h"
+
+#include "sim/machine/cluster.h"
+
+namespace tcsim::sim {
+
+AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes)
+    : warp_(warp), actor_(warp.actor(lanes)), id_(warp.cluster().next_async_id()) {
+  enter(AsyncStage::issued);
+}
+
+void AsyncOperation::enter(AsyncStage stage) {
+  stage_ = stage;
+  if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, id_, stage});
+}
+
+void AsyncOperation::advance(AsyncStage wanted) {
+  if (stage_ == AsyncStage::issued && wanted > stage_) {
+    read_sources();
+    enter(AsyncStage::sources_read);
+  }
+  if (wanted > stage_) {
+    complete();
+    enter(AsyncStage::completed);
+  }
+}
+
+void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const {
+  if (Listener* listener = warp_.cluster().listener()) {
+    listener->on_access({actor_, kind, Ordering::weak, proxy, id_, ranges});
+  }
+}
+
+void AsyncQueue::issue(std::shared_ptr<AsyncOperation> operation, LaneMask lanes) {
+  while (entries_.size() >= kMostInFlight) advance_oldest();
+  entries_.push_back({std::move(operation), lanes, committed_});
+}
+
+void AsyncQueue::commit(LaneMask lanes) {
+  for_lanes(lanes, [&](int lane) { ++committed_[lane]; });
+}
+
+void AsyncQueue::wait(LaneMask lanes, u64 newest, AsyncStage stage) {
+  for (const Entry& entry : entries_) {
+    bool due = false;
+    for_lanes(entry.lanes & lanes,
+              [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
+    if (due) entry.operation->advance(stage);
+  }
+  std::erase_if(entries_, [](const Entry& entry) {
+    return entry.operation->stage() == AsyncStage::completed;
+  });
+}
+
+bool AsyncQueue::advance_oldest() {
+  if (entries_.empty()) return false;
+  AsyncOperation& oldest = *entries_.front().operation;
+  oldest.advance(oldest.stage() == AsyncStage::issued ? AsyncStage::sources_read
+                                                      : AsyncStage::completed);
+  if (oldest.stage() == AsyncStage::completed) entries_.pop_front();
+  return true;
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sim/machine/warp.h"
+
+namespace tcsim::sim {
+
+/// One of a CTA's sixteen barriers, or a cluster's one. As on the chip, it counts whole warps.
+class Barrier final : public Waitable {
+ public:
+  enum class Reduction { none, count, all, any };
+
+  struct Arrival {
+    std::optional<u32> warps{};  ///< How many are to come; all that are alive if absent.
+    Reduction reduction = Reduction::none;
+    LaneMask lanes = 0;
+    LaneMask votes = 0;
+  };
+
+  /// `live_warps` is the count, kept by the owner, of the warps that have not exited.
+  Barrier(std::string name, const u32& live_warps)
+      : name_(std::move(name)), live_warps_(live_warps) {}
+
+  void arrive(Warp& warp, const Arrival& arrival);
+  /// Call when a warp has exited. `had_arrived` is whether it is among those counted.
+  void excuse(bool had_arrived);
+  std::string describe() const override;
+
+ private:
+  void release_if_complete();
+
+  std::string name_;
+  const u32& live_warps_;
+  std::optional<u32> expected_;
+  u32 arrived_ = 0;
+  u32 threads_ = 0;
+  u32 votes_ = 0;
+  std::vector<std::pair<Warp*, Reduction>> reducers_;
+};
+
+}  // namespace tcsim::sim

@@ -1,0 +1,86 @@
+// A cluster of CTAs: the unit that a host thread runs.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <random>
+
+#include "sim/machine/barrier.h"
+
+namespace tcsim::sim {
+
+struct Cta {
+  static constexpr u32 kBarriers = 16;
+
+  Dim3 id{};
+  u32 rank = 0;
+  u32 live_warps = 0;
+  std::vector<std::byte> shared;  ///< From address 0, so with the reserved bytes.
+
+  u32 shared_base() const { return rank << kRankShift; }
+  Barrier& barrier(u32 number) {
+    return barriers.try_emplace(number, fmt::format("barrier {}", number), live_warps)
+        .first->second;
+  }
+
+  std::map<u32, Barrier> barriers;  ///< Those that have been used.
+};
+
+class Cluster {
+ public:
+  enum class Turn {
+    finished,
+    working,
+    waiting,  ///< For global memory to change, but it did other work too.
+    idle,     ///< It did nothing but wait for global memory to change.
+  };
+
+  Cluster(Grid& grid, u64 index);
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+
+  /// Runs for a short while. Throws a Fault if the kernel faults or cannot go on.
+  Turn take_turn();
+  /// Says where every warp is.
+  Finding deadlock(std::string message, std::string help) const;
+
+  Grid& grid() const { return grid_; }
+  u64 index() const { return index_; }
+  u64 steps() const { return steps_; }
+  std::deque<Cta>& ctas() { return ctas_; }
+  Barrier& barrier() { return barrier_; }
+  Listener* listener() const { return listener_.get(); }
+  u64 next_async_id() { return ++async_ids_; }
+
+  /// Call when a warp's last lane exits.
+  void retire(Warp& warp);
+  /// Keeps one finding of each kind for each line.
+  void add_finding(Finding finding);
+
+  Activity activity;
+  std::vector<Finding> findings;
+  std::string printed;
+
+ private:
+  u64 run_round();
+  bool advance_async();
+  [[noreturn]] void fail_stuck() const;
+
+  Grid& grid_;
+  u64 index_;
+  u32 live_warps_ = 0;
+  std::deque<Cta> ctas_;
+  std::deque<Warp> warps_;
+  std::vector<Warp*> order_;
+  Barrier barrier_{"the cluster barrier", live_warps_};
+  std::unique_ptr<Listener> listener_;
+  std::optional<std::mt19937_64> random_;
+  u64 async_ids_ = 0;
+  u64 steps_ = 0;
+  u64 idle_steps_ = 0;
+};
+
+/// Whether two findings are repeats of one fault.
+bool same_fault(const Finding& a, const Finding& b);
+
+}  // namespace tcsim::sim

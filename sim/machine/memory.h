@@ -1,0 +1,45 @@
+// From device addresses to host bytes. Every access is checked against its allocation.
+#pragma once
+
+#include "sim/machine/warp.h"
+
+namespace tcsim::sim {
+
+using LaneAddresses = std::array<u64, kWarpSize>;
+using LanePointers = std::array<std::byte*, kWarpSize>;
+
+struct Access {
+  AccessKind kind = AccessKind::read;
+  u32 bytes = 0;
+  u32 alignment = bytes;
+  Ordering ordering = Ordering::weak;
+};
+
+/// Bytes that an address was found to stand for.
+struct Located {
+  std::byte* host = nullptr;
+  u64 generic = 0;
+};
+
+LaneAddresses addresses_of(const Warp& warp, const Address& address);
+
+/// Checks one lane's access, and faults if it is out of bounds or misaligned. It tells no one.
+Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access);
+
+/// The same for some lanes. `generic`, if it is given, receives their generic addresses.
+LanePointers locate(Warp& warp, LaneMask lanes, Space space, const LaneAddresses& addresses,
+                    const Access& access, LaneAddresses* generic = nullptr);
+
+/// Locates an access that the warp is about to make, and puts it in the event stream.
+LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAddresses& addresses,
+                          const Access& access);
+
+inline LanePointers begin_access(Warp& warp, LaneMask lanes, const Address& address,
+                                 const Access& access) {
+  return begin_access(warp, lanes, address.space, addresses_of(warp, address), access);
+}
+
+/// Whether another cluster could write to what the lanes address.
+bool reaches_global(const Warp& warp, LaneMask lanes, const Address& address);
+
+}  // namespace tcsim::sim

@@ -1,0 +1,195 @@
+#include "sim/machine/scheduler.h"
+
+#include "ref/parallel.h"
+#include "sim/machine/cluster.h"
+
+namespace tcsim::sim {
+namespace {
+
+/// How many clusters the chip holds at once, if registers are no limit.
+u64 resident_limit(const Grid& grid) {
+  const ref::Chip& chip = ref::chip(grid.program.arch);
+  const Geometry& geometry = grid.geometry;
+  const u64 shared = grid.program.dynamic_shared_address + geometry.dynamic_shared_bytes;
+  const u64 per_multiprocessor =
+      std::min({static_cast<u64>(chip.ctas_per_multiprocessor),
+                chip.threads_per_multiprocessor / round_up<u64>(volume(geometry.block), kWarpSize),
+                (chip.shared_bytes + chip.first_shared_address()) / std::max<u64>(shared, 1)});
+  return std::max<u64>(1, per_multiprocessor * chip.multiprocessors / volume(geometry.cluster));
+}
+
+class Scheduler {
+ public:
+  explicit Scheduler(Grid& grid)
+      : grid_(grid), total_(volume(grid.geometry.clusters())), limit_(resident_limit(grid)) {}
+
+  Outcome run() && {
+    const int threads =
+        static_cast<int>(std::min<u64>(ref::thread_count(grid_.options.threads), total_));
+    ref::parallel_for(threads, threads, [&](std::size_t) {
+      try {
+        work();
+      } catch (...) {
+        abandoned_ = true;
+        throw;
+      }
+    });
+    if (!fault_ && !given_up_.empty()) declare_deadlock();
+    for (const std::deque<Job>* jobs : {&parked_, &given_up_}) {
+      for (const Job& job : *jobs) keep_results(*job.cluster);
+    }
+    return collect();
+  }
+
+ private:
+  struct Job {
+    std::unique_ptr<Cluster> cluster;
+    u64 idle_steps = 0;  ///< Since `epoch`.
+    u64 epoch = 0;
+  };
+
+  /// Every cluster costs this much each time that it is looked at, so that a deadlock ends soon.
+  static constexpr u64 kIdleTurnCost = 256;
+
+  void work() {
+    while (std::optional<Job> job = next_job()) {
+      Cluster& cluster = *job->cluster;
+      try {
+        run_until_parked(*job);
+      } catch (Fault& fault) {
+        const std::lock_guard lock(mutex_);
+        record(cluster.index(), std::move(fault.finding));
+        keep_results(cluster);
+      }
+    }
+  }
+
+  std::optional<Job> next_job() {
+    std::unique_lock lock(mutex_);
+    if (abandoned_) return std::nullopt;
+    if (!fault_ && started_ < total_ && started_ - finished_ < limit_) {
+      const u64 index = started_++;
+      lock.unlock();
+      return Job{std::make_unique<Cluster>(grid_, index)};
+    }
+    if (parked_.empty() || fault_) return std::nullopt;
+    Job job = std::move(parked_.front());
+    parked_.pop_front();
+    return job;
+  }
+
+  void run_until_parked(Job& job) {
+    Cluster& cluster = *job.cluster;
+    for (;;) {
+      const u64 before = cluster.steps();
+      const u64 epoch = epoch_;
+      const Cluster::Turn turn = cluster.take_turn();
+      const std::lock_guard lock(mutex_);
+      if (turn == Cluster::Turn::idle)
+        return park_idle(std::move(job), epoch, cluster.steps() - before);
+      note_progress();
+      if (turn == Cluster::Turn::finished) return finish(cluster);
+      if (turn == Cluster::Turn::waiting || abandoned_ ||
+          (fault_ && fault_->first < cluster.index())) {
+        return parked_.push_back(std::move(job));
+      }
+    }
+  }
+
+  /// A cluster gives up when it has spent its share of the budget while nothing else happened.
+  /// That depends on no host thread's speed, since any progress brings it back.
+  void park_idle(Job job, u64 epoch, u64 steps) {
+    if (std::exchange(job.epoch, epoch) != epoch) job.idle_steps = 0;
+    job.idle_steps += steps + kIdleTurnCost;
+    const bool spent =
+        epoch == epoch_ && job.idle_steps > grid_.options.step_budget / (started_ - finished_);
+    (spent ? given_up_ : parked_).push_back(std::move(job));
+  }
+
+  void note_progress() {
+    ++epoch_;
+    std::move(given_up_.begin(), given_up_.end(), std::back_inserter(parked_));
+    given_up_.clear();
+  }
+
+  void finish(Cluster& cluster) {
+    keep_results(cluster);
+    ++finished_;
+    if (grid_.options.on_progress)
+      grid_.options.on_progress(static_cast<double>(finished_) / static_cast<double>(total_));
+  }
+
+  void record(u64 index, Finding finding) {
+    if (!fault_ || index < fault_->first) fault_.emplace(index, std::move(finding));
+  }
+
+  void keep_results(Cluster& cluster) {
+    steps_ += cluster.steps();
+    for (Finding& finding : cluster.findings) {
+      const auto known = std::find_if(findings_.begin(), findings_.end(), [&](const auto& entry) {
+        return same_fault(entry.second, finding);
+      });
+      if (known == findings_.end()) {
+        findings_.emplace_back(cluster.index(), std::move(finding));
+      } else if (cluster.index() < known->first) {
+        *known = {cluster.index(), std::move(finding)};
+      }
+    }
+    if (!cluster.printed.empty()) printed_[cluster.index()] = std::move(cluster.printed);
+  }
+
+  void declare_deadlock() {
+    const Cluster& first =
+        *std::min_element(given_up_.begin(), given_up_.end(), [](const Job& a, const Job& b) {
+           return a.cluster->index() < b.cluster->index();
+         })->cluster;
+    const std::string help =
+        started_ < total_ ? fmt::format(
+                                "the chip holds {} of these {} clusters at once, so none may wait "
+                                "for a later one",
+                                limit_, total_)
+                          : "check that some thread writes the value that the loop waits for";
+    Finding finding = first.deadlock(
+        "the kernel waits for a change in global memory that nothing will make", help);
+    fault_.emplace(total_, std::move(finding));
+  }
+
+  Outcome collect() {
+    Outcome outcome{{}, {}, steps_, !fault_};
+    const u64 last = fault_ ? fault_->first : total_;
+    std::sort(findings_.begin(), findings_.end(), [](const auto& a, const auto& b) {
+      return std::tuple(a.first, a.second.sites[0].ptx_line, a.second.kind) <
+             std::tuple(b.first, b.second.sites[0].ptx_line, b.second.kind);
+    });
+    for (auto& [index, finding] : findings_) {
+      if (index <= last) outcome.findings.push_back(std::move(finding));
+    }
+    for (const auto& [index, text] : printed_) {
+      if (index <= last) outcome.printed += text;
+    }
+    if (fault_) outcome.findings.push_back(std::move(fault_->second));
+    return outcome;
+  }
+
+  Grid& grid_;
+  const u64 total_;
+  const u64 limit_;
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<u64> epoch_ = 0;  ///< Counts the turns that were not idle.
+
+  std::mutex mutex_;
+  u64 started_ = 0;
+  u64 finished_ = 0;
+  u64 steps_ = 0;
+  std::deque<Job> parked_;
+  std::deque<Job> given_up_;
+  std::optional<std::pair<u64, Finding>> fault_;
+  std::vector<std::pair<u64, Finding>> findings_;
+  std::map<u64, std::string> printed_;
+};
+
+}  // namespace
+
+Outcome run_grid(Grid& grid) { return Scheduler(grid).run(); }
+
+}  // namespace tcsim::sim

@@ -1,0 +1,20 @@
+// Shares a grid's clusters among the host's threads.
+#pragma once
+
+#include "sim/machine/grid.h"
+
+namespace tcsim::sim {
+
+struct Outcome {
+  std::vector<Finding> findings;
+  std::string printed;
+  u64 steps = 0;
+  bool finished = true;
+};
+
+/// A thread runs a cluster to its end, unless it waits on global memory: then it makes way for
+/// others, up to as many as the chip can hold. Of several faults, the lowest cluster's is reported,
+/// so that the outcome does not depend on the threads.
+Outcome run_grid(Grid& grid);
+
+}  // namespace tcsim::sim

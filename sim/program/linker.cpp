@@ -1,0 +1,283 @@
+#include "sim/program/linker.h"
+
+#include <charconv>
+#include <unordered_set>
+
+#include "sim/machine/address_map.h"
+
+namespace tcsim::sim {
+namespace {
+
+constexpr Slot kMostSlots = 1 << 18;
+constexpr u64 kMostParameterBytes = 32764;
+constexpr u64 kMostConstantBytes = 64 << 10;
+
+/// %r12 is number 12 of %r<N>, or number 2 of %r1<N>.
+Symbol lookup_in_ranges(const ptx::Function& function, const ptx::Scope& scope,
+                        std::string_view name) {
+  if (scope.ranges.empty()) return {};
+  for (std::size_t at = name.find_last_not_of("0123456789") + 1; at < name.size(); ++at) {
+    const auto found = scope.ranges.find(name.substr(0, at));
+    if (found == scope.ranges.end()) continue;
+    const ptx::Variable& variable = function.variables[found->second.index];
+    u64 number = 0;
+    const auto result = std::from_chars(name.data() + at, name.data() + name.size(), number);
+    if (result.ec == std::errc{} && number < variable.range) return {&variable, number};
+  }
+  return {};
+}
+
+template <class Visit>
+void visit_names(const ptx::Operand& operand, Visit& visit) {
+  if (operand.kind == ptx::Operand::Kind::name) visit(operand.name);
+  for (const ptx::Operand& item : operand.items) visit_names(item, visit);
+}
+
+/// Puts a variable at the next aligned place from `end`, and moves `end` past it.
+u64 place(const ptx::Variable& variable, u64& end) {
+  const u64 address = round_up(end, variable.alignment);
+  end = address + variable.bytes();
+  return address;
+}
+
+bool is_dynamic_shared(const ptx::Variable& variable) {
+  return variable.space == Space::shared && variable.elements == 0;
+}
+
+}  // namespace
+
+Linker::Linker(const ptx::Module& module, const ptx::Function& kernel, Program& program)
+    : module_(module), kernel_(kernel), program_(program), sink_(allocate(4)) {
+  find_reachable();
+  lay_out_parameters();
+  lay_out_variables();
+}
+
+Symbol Linker::lookup_in_module(std::string_view name) const {
+  if (const auto found = module_.variables.find(name); found != module_.variables.end())
+    return {&found->second};
+  return {.function = module_.find_function(name)};
+}
+
+Symbol Linker::lookup(const ptx::Function& function, int scope, std::string_view name) const {
+  for (; scope >= 0; scope = function.scopes[scope].parent) {
+    const ptx::Scope& names = function.scopes[scope];
+    if (const auto found = names.names.find(name); found != names.names.end()) {
+      const auto* index = std::get_if<ptx::VariableIndex>(&found->second);
+      return {.variable = index != nullptr ? &function.variables[index->index] : nullptr,
+              .label = std::get_if<ptx::Label>(&found->second),
+              .targets = std::get_if<ptx::TargetList>(&found->second)};
+    }
+    if (const Symbol reg = lookup_in_ranges(function, names, name)) return reg;
+  }
+  return lookup_in_module(name);
+}
+
+std::vector<Symbol> Linker::references(const Symbol& from) const {
+  std::vector<Symbol> found;
+  const auto add = [&](const Symbol& symbol) {
+    const bool is_static =
+        symbol.variable != nullptr &&
+        one_of(symbol.variable->space, {Space::global, Space::constant, Space::shared});
+    if (is_static || (symbol.function != nullptr && symbol.function->is_defined &&
+                      !symbol.function->is_kernel)) {
+      found.push_back(symbol);
+    }
+  };
+  if (from.variable != nullptr) {
+    const auto visit = [&](std::string_view name) { add(lookup_in_module(name)); };
+    for (const auto& initializer : from.variable->initializers)
+      visit_names(initializer.value, visit);
+    return found;
+  }
+  for (const ptx::Statement& statement : from.function->statements) {
+    const auto visit = [&](std::string_view name) {
+      add(lookup(*from.function, statement.scope, name));
+    };
+    for (const ptx::Operand& operand : statement.operands) visit_names(operand, visit);
+  }
+  return found;
+}
+
+/// A depth-first walk, which lists a function after those that it calls.
+void Linker::find_reachable() {
+  std::unordered_set<const void*> seen;
+  std::vector<std::pair<Symbol, bool>> stack{{{.function = &kernel_}, false}};
+  while (!stack.empty()) {
+    const auto [symbol, leaving] = stack.back();
+    stack.pop_back();
+    const void* identity =
+        symbol.variable != nullptr ? static_cast<const void*>(symbol.variable) : symbol.function;
+    if (!leaving) {
+      if (!seen.insert(identity).second) continue;
+      stack.emplace_back(symbol, true);
+      for (const Symbol& next : references(symbol)) stack.emplace_back(next, false);
+    } else if (symbol.variable != nullptr) {
+      variables_.push_back(symbol.variable);
+    } else {
+      routines_[symbol.function] = program_.routines.size();
+      program_.routines.emplace_back().source = symbol.function;
+    }
+  }
+  std::stable_sort(variables_.begin(), variables_.end(), [](const auto* a, const auto* b) {
+    return std::pair(is_dynamic_shared(*a), a->line) < std::pair(is_dynamic_shared(*b), b->line);
+  });
+}
+
+void Linker::lay_out_parameters() {
+  u64 end = 0;
+  for (const ptx::Variable& parameter :
+       std::span(kernel_.variables).first(kernel_.parameter_count)) {
+    const u64 offset = addresses_[&parameter] = place(parameter, end);
+    if (parameter.space != Space::param || end > kMostParameterBytes) {
+      bad_input("{}:{}: a kernel's parameters are .param, and at most {} bytes", module_.file,
+                parameter.line, kMostParameterBytes);
+    }
+    program_.parameters.push_back(
+        {parameter.name, static_cast<u32>(offset), static_cast<u32>(parameter.bytes())});
+  }
+  program_.parameter_bytes = static_cast<u32>(end);
+}
+
+void Linker::lay_out_variables() {
+  const ref::Chip& chip = ref::chip(program_.arch);
+  u64 shared_end = chip.first_shared_address();
+  u64 dynamic_alignment = 1;
+  Image& bank = program_.constant_bank;
+  for (const ptx::Variable* variable : variables_) {
+    const std::string where =
+        fmt::format("{}:{}: '{}'", module_.file, variable->line, variable->name);
+    if (is_dynamic_shared(*variable)) {
+      dynamic_alignment = std::max({dynamic_alignment, variable->alignment, u64{16}});
+    } else if (variable->is_extern) {
+      unsupported("{} is defined in another module; link the modules into one", where);
+    } else if (variable->space == Space::shared) {
+      addresses_[variable] = place(*variable, shared_end);
+      if (shared_end - chip.first_shared_address() > chip.shared_bytes) {
+        bad_input("{} takes shared memory past {}'s {} bytes", where, chip.name, chip.shared_bytes);
+      }
+    } else if (variable->space == Space::constant) {
+      addresses_[variable] = place(*variable, bank.bytes);
+      if (bank.bytes > kMostConstantBytes) bad_input("{} takes constant memory past 64 KiB", where);
+    } else {
+      addresses_[variable] = allocation_address(program_.globals.size());
+      program_.globals.push_back({std::string(variable->name), variable->bytes(), {}});
+    }
+  }
+  program_.dynamic_shared_address = static_cast<u32>(round_up(shared_end, dynamic_alignment));
+
+  std::size_t global = 0;
+  for (const ptx::Variable* variable : variables_) {
+    if (is_dynamic_shared(*variable)) addresses_[variable] = program_.dynamic_shared_address;
+  }
+  for (const ptx::Variable* variable : variables_) {
+    if (variable->space == Space::constant) initialize(*variable, bank, address_of(*variable));
+    if (variable->space == Space::global) initialize(*variable, program_.globals[global++], 0);
+  }
+}
+
+u64 Linker::initial_value(const ptx::Operand& value, Type type) const {
+  u64 bits = 0;
+  if (value.is_literal()) {
+    bits = ptx::literal_bits(value, type);
+  } else if (const Symbol symbol = lookup_in_module(value.name); symbol.variable != nullptr) {
+    bits = address_of(*symbol.variable) + value.value +
+           (value.generic ? window_of(symbol.variable->space) : 0);
+  } else if (symbol.function != nullptr) {
+    bits = address_of(*symbol.function);
+  } else {
+    bad_input("'{}' is not declared", value.name);
+  }
+  return value.mask != 0 ? (bits & value.mask) >> std::countr_zero(value.mask) : bits;
+}
+
+void Linker::initialize(const ptx::Variable& variable, Image& image, u64 offset) const {
+  const auto size = static_cast<std::size_t>(variable.type.bytes());
+  with_context([&] { return fmt::format("{}:{}", module_.file, variable.line); },
+               [&] {
+                 for (const auto& [element, value] : variable.initializers) {
+                   const u64 bits = initial_value(value, variable.type);
+                   const u64 at = offset + element * size;
+                   image.initial.resize(std::max<u64>(image.initial.size(), at + size));
+                   std::memcpy(&image.initial[at], &bits, std::min(size, sizeof bits));
+                 }
+               });
+}
+
+u64 Linker::address_of(const ptx::Function& function) const {
+  // Kernels, and functions of other modules, have an address that nothing can be called at.
+  const auto found = routines_.find(&function);
+  return routine_address(found != routines_.end() ? found->second : routines_.size());
+}
+
+bool Linker::is_kernel_parameter(const ptx::Variable& variable) const {
+  const ptx::Variable* first = kernel_.variables.data();
+  return std::less_equal()(first, &variable) &&
+         std::less()(&variable, first + kernel_.parameter_count);
+}
+
+void Linker::begin(Routine& routine) {
+  const ptx::Function& function = *routine.source;
+  routine.first_slot = program_.slot_count;
+  routine.frame = allocate(2);
+  u64 end = 0;
+  for (std::size_t i = 0; i < function.variables.size(); ++i) {
+    const ptx::Variable& variable = function.variables[i];
+    if (is_kernel_parameter(variable)) continue;
+    Home home{kNoSlot, 0, static_cast<u32>(variable.bytes())};
+    if (one_of(variable.space, {Space::local, Space::param})) {
+      home.offset = static_cast<u32>(addresses_[&variable] = place(variable, end));
+      routine.frame_alignment =
+          std::max(routine.frame_alignment, static_cast<u32>(variable.alignment));
+      if (end > kMostLocalBytes) {
+        bad_input("{}:{}: '{}' takes local memory past {} bytes", module_.file, variable.line,
+                  variable.name, kMostLocalBytes);
+      }
+    }
+    if (i >= function.result_count + function.parameter_count) continue;
+    if (variable.space == Space::reg) home.slot = slot_of({&variable});
+    (i < function.result_count ? routine.results : routine.parameters).push_back(home);
+  }
+  routine.frame_bytes = static_cast<u32>(end);
+}
+
+Slot Linker::allocate(int words) {
+  if (program_.slot_count > kMostSlots)
+    unsupported("the kernel uses more than {} 32-bit registers and constants", kMostSlots);
+  return std::exchange(program_.slot_count, program_.slot_count + words);
+}
+
+Slot Linker::slot_of(const Symbol& reg) {
+  const auto [entry, added] = registers_.try_emplace({reg.variable, reg.number});
+  if (added) entry->second = allocate(reg.variable->type.words() * reg.variable->width);
+  return entry->second;
+}
+
+Slot Linker::constant(u64 value, int words) {
+  const auto [entry, added] = constants_.try_emplace({value & low_bits(32 * words), words});
+  if (added) {
+    entry->second = allocate(words);
+    program_.constants.emplace_back(entry->second, static_cast<u32>(value));
+    if (words > 1)
+      program_.constants.emplace_back(entry->second + 1, static_cast<u32>(value >> 32));
+  }
+  return entry->second;
+}
+
+Slot Linker::preset(const std::string& key, Preset preset) {
+  const auto [entry, added] = presets_.try_emplace(key);
+  if (added) {
+    entry->second = preset.slot = allocate(preset.words);
+    program_.presets.push_back(std::move(preset));
+  }
+  return entry->second;
+}
+
+const Reliance& Linker::rely_on(const Evidence& evidence) {
+  for (const Reliance& reliance : program_.reliances) {
+    if (reliance.evidence == evidence) return reliance;
+  }
+  return program_.reliances.emplace_back(evidence);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ref/real.h"
+#include "sim/ptx/type.h"
+
+namespace tcsim::sim {
+
+/// The words after an opcode. A decoder takes those that it acts on; any that is left is an error,
+/// so none is ever ignored. Choices are given as words between spaces: "lo hi wide".
+class Modifiers {
+ public:
+  explicit Modifiers(std::vector<std::string_view> words) : words_(std::move(words)) {}
+
+  bool has(std::string_view word) const { return contains(words_, word); }
+  bool take(std::string_view word);
+  /// The first modifier that is one of the choices, or an empty word.
+  std::string_view take_any(std::string_view choices);
+  /// The same, but there must be one.
+  std::string_view take_one(std::string_view choices);
+  /// The first type, which must be one of the choices.
+  ptx::Type type(std::string_view choices);
+  /// One of "rn rz rm rp rna", or of their integer forms such as "rni".
+  std::optional<ref::Rounding> rounding(std::string_view choices = "rn rz rm rp");
+  ptx::Space space(std::string_view choices);
+  /// The 4 of .v4, or 1.
+  int vector_width();
+  /// For instructions whose modifiers ref/ reads.
+  void take_all() { words_.clear(); }
+
+  std::span<const std::string_view> remaining() const { return words_; }
+
+ private:
+  [[noreturn]] void missing(std::string_view choices) const;
+
+  std::vector<std::string_view> words_;
+};
+
+}  // namespace tcsim::sim

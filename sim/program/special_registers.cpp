@@ -1,0 +1,87 @@
+#include "sim/program/special_registers.h"
+
+#include <map>
+
+#include "sim/machine/cluster.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Vector = Dim3 (*)(const Warp&, int lane);
+using Scalar = u64 (*)(const Warp&, int lane);
+
+const Geometry& geometry(const Warp& warp) { return warp.grid().geometry; }
+const ref::Chip& chip(const Warp& warp) { return ref::chip(warp.program().arch); }
+
+const std::map<std::string_view, Vector>& vectors() {
+  static const std::map<std::string_view, Vector> table{
+      {"%tid", [](const Warp& w, int lane) { return w.thread(lane); }},
+      {"%ntid", [](const Warp& w, int) { return geometry(w).block; }},
+      {"%ctaid", [](const Warp& w, int) { return w.cta().id; }},
+      {"%nctaid", [](const Warp& w, int) { return geometry(w).grid; }},
+      {"%clusterid",
+       [](const Warp& w, int) { return unflatten(w.cluster().index(), geometry(w).clusters()); }},
+      {"%nclusterid", [](const Warp& w, int) { return geometry(w).clusters(); }},
+      {"%cluster_ctaid",
+       [](const Warp& w, int) { return unflatten(w.cta().rank, geometry(w).cluster); }},
+      {"%cluster_nctaid", [](const Warp& w, int) { return geometry(w).cluster; }},
+  };
+  return table;
+}
+
+const std::map<std::string_view, Scalar>& scalars() {
+  static const std::map<std::string_view, Scalar> table{
+      {"%laneid", [](const Warp&, int lane) -> u64 { return lane; }},
+      {"%warpid", [](const Warp& w, int) -> u64 { return w.index(); }},
+      {"%nwarpid",
+       [](const Warp& w, int) -> u64 { return chip(w).threads_per_multiprocessor / kWarpSize; }},
+      {"%smid",
+       [](const Warp& w, int) -> u64 {
+         return (w.cluster().index() * volume(geometry(w).cluster) + w.cta().rank) %
+                chip(w).multiprocessors;
+       }},
+      {"%nsmid", [](const Warp& w, int) -> u64 { return chip(w).multiprocessors; }},
+      {"%gridid", [](const Warp&, int) -> u64 { return 1; }},
+      {"%is_explicit_cluster",
+       [](const Warp& w, int) -> u64 { return geometry(w).explicit_cluster ? 1 : 0; }},
+      {"%cluster_ctarank", [](const Warp& w, int) -> u64 { return w.cta().rank; }},
+      {"%cluster_nctarank", [](const Warp& w, int) { return volume(geometry(w).cluster); }},
+      {"%lanemask_eq", [](const Warp&, int lane) { return u64{1} << lane; }},
+      {"%lanemask_lt", [](const Warp&, int lane) { return low_bits(lane); }},
+      {"%lanemask_le", [](const Warp&, int lane) { return low_bits(lane + 1); }},
+      {"%lanemask_ge", [](const Warp&, int lane) { return kAllLanes & ~low_bits(lane); }},
+      {"%lanemask_gt", [](const Warp&, int lane) { return kAllLanes & ~low_bits(lane + 1); }},
+      {"%dynamic_smem_size",
+       [](const Warp& w, int) -> u64 { return geometry(w).dynamic_shared_bytes; }},
+      {"%total_smem_size",
+       [](const Warp& w, int) {
+         return round_up<u64>(w.cta().shared.size() - chip(w).first_shared_address(), 128);
+       }},
+  };
+  return table;
+}
+
+}  // namespace
+
+std::optional<SpecialRegister> find_special_register(std::string_view name) {
+  if (const auto found = scalars().find(name); found != scalars().end()) return {{found->second}};
+  if (one_of(name, {"%clock", "%clock64", "%globaltimer", "%globaltimer_lo"})) {
+    return {{[](const Warp& warp, int) { return warp.clock(); }, true}};
+  }
+  if (one_of(name, {"%clock_hi", "%globaltimer_hi"})) {
+    return {{[](const Warp& warp, int) { return warp.clock() >> 32; }, true}};
+  }
+  for (const std::string_view prefix :
+       {"%envreg", "%pm", "%reserved_smem_offset", "%aggr_smem_size", "%current_graph_exec"}) {
+    if (name.starts_with(prefix)) unsupported("the special register {} is not supported", name);
+  }
+  const std::size_t dot = std::min(name.find('.'), name.size());
+  const auto found = vectors().find(name.substr(0, dot));
+  if (found == vectors().end() || !one_of(name.substr(dot), {".x", ".y", ".z"}))
+    return std::nullopt;
+  return {{[vector = found->second, axis = name.back() - 'x'](const Warp& warp, int lane) {
+    return vector(warp, lane).at(axis);
+  }}};
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "sim/program/program.h"
+
+namespace tcsim::sim {
+
+struct SpecialRegister {
+  std::function<u64(const Warp&, int lane)> value;
+  bool changes = false;  ///< A clock, which is read again each time.
+};
+
+std::optional<SpecialRegister> find_special_register(std::string_view name);
+
+}  // namespace tcsim::sim

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string_view>
+
+#include "ref/base.h"
+
+namespace tcsim::ptx {
+
+struct Token {
+  enum class Kind {
+    end,
+    word,       ///< A name or an opcode, with any dotted parts: %tid.x, ld.shared::cta.b32
+    directive,  ///< .reg, with its dot
+    number,
+    string,  ///< Without its quotes.
+    symbol,
+  };
+
+  Kind kind = Kind::end;
+  std::string_view text;
+  int line = 1;
+};
+
+/// Splits PTX into tokens, one ahead of its reader.
+class Lexer {
+ public:
+  /// `file` is what errors call the text.
+  Lexer(std::string_view text, std::string_view file);
+
+  const Token& peek() const { return next_; }
+  bool at(Token::Kind kind) const { return next_.kind == kind; }
+  bool at(std::string_view text) const { return next_.text == text && !at(Token::Kind::string); }
+  Token take();
+  /// Takes the next token if it is `text`.
+  bool accept(std::string_view text);
+  void expect(std::string_view text);
+  /// `what` describes the token in the error if it is of another kind.
+  std::string_view expect(Token::Kind kind, std::string_view what);
+
+  /// Throws an InputError at the next token's line.
+  [[noreturn]] void fail(std::string_view message) const;
+  [[noreturn]] void fail_expecting(std::string_view what) const;
+  [[noreturn]] void refuse(std::string_view feature) const;
+
+ private:
+  void skip_blanks();
+  Token scan();
+  std::size_t name_end(std::size_t from, bool dotted) const;
+  std::size_t number_end() const;
+
+  std::string_view text_;
+  std::string_view file_;
+  std::size_t at_ = 0;
+  int line_ = 1;
+  int last_line_ = 1;
+  Token next_;
+};
+
+}  // namespace tcsim::ptx

@@ -1,0 +1,66 @@
+#include "sim/ptx/module.h"
+
+#include <fmt/format.h>
+
+#include "ref/real.h"
+
+namespace tcsim::ptx {
+
+u64 literal_bits(const Operand& literal, Type type) {
+  if (literal.kind == Operand::Kind::integer) {
+    if (type.is(Format::f32) || type.is(Format::f64)) {
+      bad_input("{0} is an integer, where a float such as {0}.0 belongs",
+                static_cast<s64>(literal.value));
+    }
+    return type.is_predicate() ? static_cast<u64>(literal.value != 0) : literal.value;
+  }
+  if (type.bits != 32 && type.bits != 64)
+    bad_input("a float literal cannot stand for {} bits", type.bits);
+  const Format from = literal.kind == Operand::Kind::f32 ? Format::f32 : Format::f64;
+  const Format to = type.bits == 32 ? Format::f32 : Format::f64;
+  return from == to ? literal.value : ref::convert(from, to, literal.value);
+}
+
+const Function* Module::find_function(std::string_view name) const {
+  if (const auto alias = aliases.find(name); alias != aliases.end()) name = alias->second;
+  const auto found = functions.find(name);
+  return found == functions.end() ? nullptr : &found->second;
+}
+
+const Function& Module::kernel(std::string_view name) const {
+  std::vector<std::string_view> kernels;
+  for (const auto& [key, function] : functions) {
+    if (function.is_kernel && function.is_defined) kernels.push_back(key);
+  }
+  if (kernels.empty()) bad_input("{}: the module has no kernel (.entry)", file);
+  if (name.empty() && kernels.size() == 1) name = kernels[0];
+  if (contains(kernels, name)) return functions.at(name);
+  if (name.empty())
+    bad_input("{}: \"kernel\" must name one of: {}", file, fmt::join(kernels, ", "));
+  bad_input("{}: there is no kernel '{}'; the module has: {}", file, name,
+            fmt::join(kernels, ", "));
+}
+
+std::string Module::source_of(const Statement& statement) const {
+  std::string innermost;
+  for (int at = statement.location; at >= 0; at = locations[at].inlined_at) {
+    const auto source = source_files.find(locations[at].file);
+    if (source == source_files.end() || locations[at].line == 0) continue;
+    const std::string_view path = source->second;
+    std::string place =
+        fmt::format("{}:{}", path.substr(path.find_last_of("/\\") + 1), locations[at].line);
+    const auto has = [&](std::string_view part) {
+      return path.find(part) != std::string_view::npos;
+    };
+    if (!has("/include/") && !has("/triton/language/")) return place;
+    if (innermost.empty()) innermost = std::move(place);
+  }
+  return innermost;
+}
+
+std::string_view trim(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  return text.substr(0, text.find_last_not_of(std::string_view("\0 \t\r\n", 5)) + 1);
+}
+
+}  // namespace tcsim::ptx

@@ -1,0 +1,140 @@
+// A PTX module as it was written. The parser knows `opcode.modifiers operands`, but no opcode.
+// Names are views of the text, which must outlive the module.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "ref/chip.h"
+#include "sim/ptx/type.h"
+#include "tcsim/launch.h"
+
+namespace tcsim::ptx {
+
+struct Operand {
+  enum class Kind {
+    integer,
+    f32,      ///< 0f3F800000
+    f64,      ///< 0d... or 1.5
+    name,     ///< A register, variable, label or function, plus `value`. The sink is "_".
+    address,  ///< [items]
+    vector,   ///< {items}
+    list,     ///< (items), in a call
+    pair,     ///< items[0]|items[1]
+  };
+
+  Kind kind = Kind::integer;
+  u64 value = 0;
+  std::string_view name{};
+  std::vector<Operand> items{};
+  bool negated = false;  ///< !name
+  bool generic = false;  ///< generic(name), in an initialiser
+  u64 mask = 0;          ///< 0xff00(name), in an initialiser
+
+  bool is_literal() const { return kind <= Kind::f64; }
+};
+
+/// The bits of a literal as a value of `type`.
+u64 literal_bits(const Operand& literal, Type type);
+
+struct Variable {
+  struct Initializer {
+    u64 element;
+    Operand value;
+  };
+
+  std::string_view name;
+  int line = 0;
+  Space space = Space::reg;
+  Type type;
+  int width = 1;     ///< .v2 or .v4
+  u64 elements = 1;  ///< 0 for name[]
+  u64 alignment = 0;
+  u64 range = 0;  ///< The 8 of %r<8>.
+  bool is_extern = false;
+  std::vector<Initializer> initializers;
+
+  u64 bytes() const { return elements * width * type.bytes(); }
+};
+
+struct Label {
+  std::size_t statement;
+};
+
+/// The labels of .branchtargets, or the functions of .calltargets. Empty for a .callprototype.
+struct TargetList {
+  std::vector<std::string_view> names;
+};
+
+struct VariableIndex {
+  std::size_t index;
+};
+
+struct Scope {
+  int parent = -1;
+  std::unordered_map<std::string_view, std::variant<VariableIndex, Label, TargetList>> names;
+  std::unordered_map<std::string_view, VariableIndex> ranges;  ///< By prefix.
+};
+
+/// A `.loc`.
+struct Location {
+  u64 file = 0;
+  u64 line = 0;
+  int inlined_at = -1;
+};
+
+struct Statement {
+  int line = 0;
+  int scope = 0;
+  int location = -1;
+  std::optional<Operand> guard;
+  std::string opcode;  ///< With its modifiers.
+  std::vector<Operand> operands;
+};
+
+struct Function {
+  std::string_view name;
+  int line = 0;
+  bool is_kernel = false;
+  bool is_defined = false;
+  std::size_t result_count = 0;
+  std::size_t parameter_count = 0;
+  std::vector<Variable> variables;  ///< Results, then parameters, then the body's.
+  std::vector<Scope> scopes;
+  std::vector<Statement> statements;
+  std::optional<Dim3> required_block;
+  std::optional<Dim3> largest_block;
+  std::optional<Dim3> required_cluster;
+  std::optional<u32> largest_cluster;
+  bool needs_cluster = false;
+};
+
+struct Module {
+  std::string file;
+  ref::Target target;
+  std::unordered_map<std::string_view, Variable> variables;
+  std::map<std::string_view, Function> functions;
+  std::unordered_map<std::string_view, std::string_view> aliases;
+  std::map<u64, std::string_view> source_files;
+  std::vector<Location> locations;
+
+  const Function* find_function(std::string_view name) const;
+  /// The kernel of that name, or the only one if the name is empty.
+  const Function& kernel(std::string_view name) const;
+  /// "gemm.cu:88": the innermost place outside a library's headers. Empty if there is no `.loc`.
+  std::string source_of(const Statement& statement) const;
+};
+
+/// Blocks, and brackets within an operand, may nest this deep.
+constexpr int kMaxNesting = 256;
+
+Module parse(std::string_view text, std::string_view file);
+/// The text without a byte-order mark before it or NULs after it.
+std::string_view trim(std::string_view text);
+
+}  // namespace tcsim::ptx

@@ -1,0 +1,101 @@
+#include "sim/run.h"
+
+#include "sim/compare.h"
+#include "sim/machine/scheduler.h"
+#include "sim/validate.h"
+
+namespace tcsim {
+namespace sim {
+namespace {
+
+const ref::Chip& choose_chip(const Launch& launch, const ptx::Module& module) {
+  const ref::Chip& chip = ref::chip(launch.arch ? *launch.arch : ref::default_arch(module.target));
+  if (!chip.runs(module.target)) {
+    bad_input("{}: code for .target {} does not run on {}", module.file,
+              ref::to_string(module.target), chip.name);
+  }
+  return chip;
+}
+
+void load(Launch& launch, Grid& grid) {
+  std::map<std::string_view, u64> addresses;
+  for (Buffer& buffer : launch.buffers) {
+    addresses[buffer.name] =
+        grid.add_allocation(fmt::format("buffer '{}'", buffer.name), buffer.data.bytes());
+  }
+  const auto resolve = [&](const Argument::Field& field) {
+    const auto* pointer = std::get_if<Pointer>(&field.value);
+    if (pointer == nullptr) unsupported("tcsim does not support tensor maps");
+    return Argument::of(addresses.at(pointer->buffer) + pointer->offset).bytes;
+  };
+  grid.parameters.resize(grid.program.parameter_bytes);
+  for (std::size_t i = 0; i < launch.args.size(); ++i) {
+    const std::vector<std::byte> bytes = resolve_argument(launch.args[i], resolve);
+    std::copy(bytes.begin(), bytes.end(),
+              grid.parameters.begin() + grid.program.parameters[i].offset);
+  }
+}
+
+void compare_buffers(const std::vector<Buffer>& buffers, Report& report) {
+  for (const Buffer& buffer : buffers) {
+    if (!buffer.expect) continue;
+    report.bytes_compared += buffer.data.bytes().size();
+    if (auto mismatch = compare(buffer.name, *buffer.expect, buffer.data))
+      report.mismatches.push_back(*std::move(mismatch));
+  }
+}
+
+}  // namespace
+
+std::vector<std::byte> resolve_argument(
+    const Argument& argument,
+    const std::function<std::vector<std::byte>(const Argument::Field&)>& resolve) {
+  std::vector<std::byte> bytes = argument.bytes;
+  for (const Argument::Field& field : argument.fields) {
+    const std::vector<std::byte> value = resolve(field);
+    std::memcpy(&bytes[field.at], value.data(), value.size());
+  }
+  return bytes;
+}
+
+RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {
+  const ptx::Module module = ptx::parse(launch.ptx, launch.ptx_name);
+  const ptx::Function& kernel = module.kernel(launch.kernel);
+  const ref::Chip& chip = choose_chip(launch, module);
+  validate_buffers(launch);
+  validate_arguments(launch, kernel);
+  const auto program = build_program(module, kernel, chip.arch, hooks.edit_model);
+  const u32 static_shared = program->dynamic_shared_address - chip.first_shared_address();
+
+  Grid grid(*program, validated_geometry(launch, kernel, chip, static_shared), options);
+  grid.make_listener = hooks.make_listener;
+  load(launch, grid);
+  Outcome outcome = run_grid(grid);
+
+  RunResult result{{}, std::move(launch.buffers), std::move(outcome.printed)};
+  Report& report = result.report;
+  report.arch = chip.arch;
+  report.findings = std::move(outcome.findings);
+  report.steps = outcome.steps;
+  report.finished = outcome.finished;
+  for (const Reliance& reliance : program->reliances) {
+    if (reliance.used) report.evidence.push_back(reliance.evidence);
+  }
+  if (report.finished) compare_buffers(result.buffers, report);
+  return result;
+}
+
+}  // namespace sim
+
+RunResult run(Launch launch, const RunOptions& options) {
+  return sim::run(std::move(launch), options, {});
+}
+
+const Array& RunResult::buffer(std::string_view name) const {
+  for (const Buffer& candidate : buffers) {
+    if (candidate.name == name) return candidate.data;
+  }
+  bad_input("the launch has no buffer '{}'", name);
+}
+
+}  // namespace tcsim
