@@ -44,3 +44,5 @@ endfunction()
 
 add_subdirectory(ref)
 add_subdirectory(sim)
+add_subdirectory(gpu)
+add_subdirectory(apps/cli)

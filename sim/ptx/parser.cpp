@@ -244,22 +244,23 @@ class Parser {
   }
 
   void label(Function& function, int scope, std::string_view name, int line) {
-    std::variant<VariableIndex, Label, TargetList> meaning = Label{function.statements.size()};
+    const auto [entry, added] = function.scopes[scope].names.try_emplace(name, Label{function.statements.size()});
+if (!added) redeclared(name, line);
     if (lexer_.accept(".branchtargets") || lexer_.accept(".calltargets")) {
-      TargetList list;
+      TargetList& list = entry->second.emplace<TargetList>();
       do {
         list.names.push_back(lexer_.expect(TokenKind::word, "a name"));
       } while (lexer_.accept(","));
       lexer_.expect(";");
-      meaning = std::move(list);
+      
     } else if (lexer_.accept(
-                   ".callprototype")) {  // The callee's own declaration is checked instead.
+                   ".callprototype")) {
+// The callee's own declaration is checked instead.
       while (!lexer_.at(";") && !lexer_.at(TokenKind::end)) lexer_.take();
       lexer_.expect(";");
-      meaning = TargetList{};
+      entry->second.emplace<TargetList>();
     }
-    if (!function.scopes[scope].names.try_emplace(name, std::move(meaning)).second)
-      redeclared(name, line);
+    
   }
 
   Lexer lexer_;

@@ -1,0 +1,115 @@
+// run, record and diff: the commands that take launches.
+#include <fmt/format.h>
+
+#include <set>
+
+#include "apps/cli/suite.h"
+#include "gpu/device.h"
+#include "gpu/diff.h"
+#include "sim/io/files.h"
+#include "sim/io/launch_file.h"
+
+namespace tcsim::cli {
+namespace {
+
+struct Job {
+  Path file;
+  Path out;
+};
+
+/// Each of several launches gets a folder below --out, named by its path below what they share.
+std::vector<Job> find_jobs(const LaunchFlags& flags) {
+  std::vector<Job> jobs;
+  std::set<Path> seen;
+  for (const Path& file : io::find_launches(flags.launches)) {
+    const Path whole = absolute(file).lexically_normal();
+    if (seen.insert(whole).second) jobs.push_back({file, whole.filename() == "launch.json" ? whole.parent_path() : whole});
+  }
+  Path shared = jobs[0].out;
+  for (const Job& job : jobs) {
+    while (*job.out.lexically_relative(shared).begin() == "..") shared = shared.parent_path();
+  }
+  for (Job& job : jobs) job.out = job.out == shared ? flags.out : flags.out / job.out.lexically_relative(shared);
+  return jobs;
+}
+
+int for_each_launch(Suite& suite, const LaunchFlags& flags, const std::function<Outcome(Launch, const Path& out)>& body) {
+  const std::vector<Job> jobs = suite.share(find_jobs(flags));
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    const Path& file = jobs[i].file;
+    const Path name = file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
+    suite.run(i, name.string(), [&] { return body(load_launch(file), jobs[i].out); });
+  }
+  return suite.finish();
+}
+
+std::string details_of(const Report& report) {
+  std::string text;
+  for (const Finding& finding : report.findings) text += to_text(finding);
+  for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
+  std::vector<std::string_view> approximate;
+  for (const Evidence& evidence : report.evidence) {
+    if (evidence.level == EvidenceLevel::approximate) approximate.push_back(evidence.instruction);
+  }
+  if (approximate.empty()) return text;
+  return text + fmt::format("note: approximate, so the last bits may not be the chip's: {}\n", fmt::join(approximate, ", "));
+}
+
+std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin) {
+  if (!report.finished) return "stopped by an error";
+  if (!report.mismatches.empty()) return "an output is not as expected";
+  const auto device = origin.find("device");
+  const std::string compared =
+      report.bytes_compared == 0 ? fmt::format("ran on {}, with no expected output to compare", name(report.arch))
+      : device == origin.end()   ? fmt::format("all {} bytes are as expected", grouped(report.bytes_compared))
+                                 : fmt::format("every bit of {} bytes equals the recording from {}", grouped(report.bytes_compared), device->second);
+  return report.ok() ? compared : "an error was found; " + compared;
+}
+
+RunOptions with_progress(RunOptions options, Suite& suite) {
+  options.on_progress = [&suite](double fraction) { suite.show_progress(fraction); };
+  return options;
+}
+
+}  // namespace
+
+int run(const LaunchFlags& flags) {
+  Suite suite("run", flags.suite);
+  const auto arch = flags.arch.empty() ? std::nullopt : std::optional(parse_arch(flags.arch));
+  return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
+    if (arch) launch.arch = arch;
+    const auto origin = launch.origin;
+    RunResult result = tcsim::run(std::move(launch), with_progress(flags.options, suite));
+    if (!flags.out.empty() && result.report.finished) {
+      for (const Buffer& buffer : result.buffers) save_npy(buffer.data, out / (buffer.name + ".npy"));
+    }
+    if (!result.printed.empty() && !result.printed.ends_with('\n')) result.printed += '\n';
+    const Report& report = result.report;
+    return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin), result.printed + details_of(report), report};
+  });
+}
+
+int record(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
+  Suite suite("record", flags.suite);
+  gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
+  return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
+    io::require_room_for_folder(out);
+    save_launch(gpu::record(device, std::move(launch), gpu_flags.runs), out);
+    return Outcome{kDone, fmt::format("recorded on {} as {}", device.card().name, out.string())};
+  });
+}
+
+int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
+  Suite suite("diff", flags.suite);
+  gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
+  for (const auto& [key, value] : device.card().origin()) suite.note(key, value);
+  return for_each_launch(suite, flags, [&](Launch launch, const Path& /*out*/) {
+    const gpu::Difference result = gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
+    const bool same = result.verdict == gpu::Difference::Verdict::same;
+    return Outcome{same && result.report.ok() ? kDone : kFailed,
+                   same ? summary_of(result.report, device.card().origin()) : result.explanation,
+                   details_of(result.report), result.report, std::string(name(result.verdict))};
+  });
+}
+
+}  // namespace tcsim::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <chrono>
+
+#include "ref/base.h"
+
+namespace tcsim::cli {
+
+/// A line on a terminal that says how far a long job has got. A short job, or a pipe, gets none.
+class Progress {
+ public:
+  Progress() = default;
+  ~Progress() { clear(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void show(double fraction) {
+    using namespace std::chrono_literals;
+    const auto now = Clock::now();
+    if (!on_terminal_ || now - start_ < 500ms || now - shown_ < 100ms) return;
+    const double spent = std::chrono::duration<double>(now - start_).count();
+    fmt::print(stderr, "\r\x1b[K{:3.0f}% done, about {:.0f} s left", 100 * fraction, spent * (1 - fraction) / fraction);
+    shown_ = now;
+  }
+
+  void clear() {
+    if (std::exchange(shown_, {}) != Clock::time_point{}) std::fputs("\r\x1b[K", stderr);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point shown_{};
+};
+
+}  // namespace tcsim::cli

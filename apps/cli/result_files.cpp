@@ -1,0 +1,84 @@
+#include "apps/cli/result_files.h"
+
+#include "sim/io/json.h"
+#include "sim/io/report.h"
+
+namespace tcsim::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// XML cannot hold control characters or broken UTF-8, even escaped.
+std::string escape_xml(const std::string& text) {
+  const auto valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+  std::string escaped;
+  for (const char c : valid) {
+    if (one_of(c, {'<', '>', '&', '"', '\t'})) {
+      escaped += fmt::format("&#{};", static_cast<int>(c));
+    } else {
+      escaped += static_cast<u8>(c) < ' ' && c != '\n' ? '?' : c;
+    }
+  }
+  return escaped;
+}
+
+void merge(const Case& done, Json& whole) {
+  const Json own = io::describe(*done.outcome.report);
+  for (const char* key : {"findings", "mismatches"}) {
+    for (Json item : own[key]) {
+      item["case"] = done.name;
+      whole[key].push_back(std::move(item));
+    }
+  }
+  for (const Json& item : own["evidence"]) {
+    if (!contains(whole["evidence"], item)) whole["evidence"].push_back(item);
+  }
+}
+
+}  // namespace
+
+std::string to_json(const std::vector<Case>& cases, const Facts& facts) {
+  constexpr std::array<std::string_view, 4> kStatuses{"passed", "failed", "bad-input", "unsupported"};
+  const bool alone = cases.size() == 1 && cases[0].outcome.report;
+  Json whole = alone ? io::describe(*cases[0].outcome.report)
+                     : Json{{"version", 1}, {"ok", true}, {"findings", Json::array()}, {"mismatches", Json::array()}, {"evidence", Json::array()}};
+  for (const auto& [key, value] : facts) whole[key] = value;
+  Json list = Json::array();
+  for (const Case& done : cases) {
+    const Outcome& outcome = done.outcome;
+    if (outcome.status != kDone) whole["ok"] = false;
+    if (outcome.report && !alone) merge(done, whole);
+    list.push_back({{"name", done.name}, {"status", kStatuses.at(outcome.status)}, {"summary", outcome.summary}});
+    if (!outcome.verdict.empty()) list.back()["verdict"] = outcome.verdict;
+    if (!outcome.report && !outcome.details.empty()) list.back()["details"] = outcome.details;
+  }
+  whole["cases"] = std::move(list);
+  return io::to_text(whole);
+}
+
+std::string to_junit(const std::string& command, const std::vector<Case>& cases, const Facts& facts) {
+  constexpr std::array<std::string_view, 4> kElements{"", "failure", "error", "skipped"};
+  std::array<std::size_t, 4> counts{};
+  std::string body = "    <properties>\n";
+  for (const auto& [key, value] : facts) {
+    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", key, escape_xml(value));
+  }
+  body += "    </properties>\n";
+  for (const Case& done : cases) {
+    const Outcome& outcome = done.outcome;
+    ++counts.at(outcome.status);
+    body += fmt::format(R"(    <testcase classname="tcsim.{}" name="{}" time="{:.3f}">)", command, escape_xml(done.name), done.seconds);
+    if (outcome.status != kDone) {
+      body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status), escape_xml(outcome.summary), escape_xml(outcome.details));
+    }
+    body += "</testcase>\n";
+  }
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="tcsim {}" tests="{}" failures="{}" errors="{}" skipped="{}">
+{}  </testsuite>
+</testsuites>
+)", command, cases.size(), counts[kFailed], counts[kBadInput], counts[kUnsupported], body);
+}
+
+}  // namespace tcsim::cli

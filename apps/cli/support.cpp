@@ -1,0 +1,44 @@
+// support: chips by instructions, with what each rests on.
+#include "gpu/support.h"
+
+#include "apps/cli/commands.h"
+#include "apps/cli/table.h"
+#include "ref/chip.h"
+
+namespace tcsim::cli {
+namespace {
+
+Table list_of(const std::vector<gpu::Support>& all) {
+  Table table{{"instruction", "evidence", "source"}};
+  for (const auto& [family, evidence] : all) table.push_back({evidence.instruction, std::string(name(evidence.level)), evidence.source});
+  return table;
+}
+
+/// A cell has the weakest evidence among the family's forms.
+Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of) {
+  Table table{{"instruction"}};
+  std::map<std::string, std::map<Arch, EvidenceLevel>> families;
+  for (const ref::Chip& chip : ref::chips()) {
+    table[0].emplace_back(chip.name);
+    for (const auto& [family, evidence] : support_of(chip.arch)) {
+      EvidenceLevel& weakest = families[family][chip.arch];
+      weakest = std::max(weakest, evidence.level);
+    }
+  }
+  for (const auto& [family, levels] : families) {
+    auto& row = table.emplace_back(1, family);
+    for (const ref::Chip& chip : ref::chips()) row.emplace_back(levels.contains(chip.arch) ? name(levels.at(chip.arch)) : "-");
+  }
+  return table;
+}
+
+}  // namespace
+
+int support(const SupportFlags& flags) {
+  const auto traces = flags.traces.empty() ? std::nullopt : std::optional(gpu::read_traces(flags.traces));
+  const auto support_of = [&](Arch arch) { return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch); };
+  fmt::print("{}", render(flags.arch.empty() ? matrix_of(support_of) : list_of(support_of(parse_arch(flags.arch))), flags.format));
+  return kDone;
+}
+
+}  // namespace tcsim::cli

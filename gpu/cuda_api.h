@@ -1,0 +1,63 @@
+// The part of the CUDA driver's interface that tcsim calls, so that it builds with no toolkit.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "ref/base.h"
+
+namespace tcsim::gpu::cuda {
+
+using Result = int;
+using Handle = void*;
+
+constexpr Result kSuccess = 0;
+constexpr Result kOutOfMemory = 2;
+constexpr Result kUnsupportedPtxVersion = 222;
+constexpr int kCapabilityMajor = 75;
+constexpr int kCapabilityMinor = 76;
+constexpr int kJitErrorLog = 5;
+constexpr int kJitErrorLogSize = 6;
+constexpr int kMaxDynamicShared = 8;
+constexpr int kNonPortableCluster = 14;
+
+struct LaunchAttribute {
+  int id = 4;  ///< The cluster's dimensions.
+  alignas(8) std::array<unsigned, 16> value{};
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  Handle stream = nullptr;
+  LaunchAttribute* attributes = nullptr;
+  unsigned attribute_count = 0;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): these are the driver's names.
+using cuInit = Result(unsigned flags);
+using cuGetErrorName = Result(Result error, const char** name);
+using cuDriverGetVersion = Result(int* version);
+using cuDeviceGet = Result(int* device, int ordinal);
+using cuDeviceGetName = Result(char* name, int length, int device);
+using cuDeviceGetAttribute = Result(int* value, int attribute, int device);
+using cuDevicePrimaryCtxRetain = Result(Handle* context, int device);
+using cuCtxSetCurrent = Result(Handle context);
+using cuCtxSynchronize = Result();
+using cuModuleLoadDataEx = Result(Handle* module, const void* image, unsigned count, int* options,
+                                  void** values);
+using cuModuleUnload = Result(Handle module);
+using cuModuleGetFunction = Result(Handle* function, Handle module, const char* name);
+using cuFuncSetAttribute = Result(Handle function, int attribute, int value);
+using cuMemAlloc_v2 = Result(u64* address, std::size_t bytes);
+using cuMemFree_v2 = Result(u64 address);
+using cuMemcpyHtoD_v2 = Result(u64 to, const void* from, std::size_t bytes);
+using cuMemcpyDtoH_v2 = Result(void* to, u64 from, std::size_t bytes);
+using cuLaunchKernelEx = Result(const LaunchConfig* config, Handle function, void** parameters,
+                                void** extra);
+using nvmlInit_v2 = Result();
+using nvmlSystemGetDriverVersion = Result(char* version, unsigned length);
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace tcsim::gpu::cuda

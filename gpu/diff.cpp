@@ -1,0 +1,134 @@
+#include "gpu/diff.h"
+
+#include "sim/compare.h"
+#include "sim/ptx/lexer.h"
+#include "sim/ptx/module.h"
+
+namespace tcsim::gpu {
+namespace {
+
+std::vector<Mismatch> compare_all(const Launch& launch, const std::vector<Array>& expected,
+                                  const std::vector<Array>& actual) {
+  std::vector<Mismatch> mismatches;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (auto mismatch = sim::compare(launch.buffers[i].name, expected[i], actual[i]))
+      mismatches.push_back(*std::move(mismatch));
+  }
+  return mismatches;
+}
+
+struct Repeats {
+  std::vector<Array> first;
+  std::vector<Mismatch> disagreement;
+  std::string explanation;
+};
+
+Repeats run_repeatedly(Gpu& gpu, const Launch& launch, int runs) {
+  Repeats repeats{gpu.run(launch), {}, {}};
+  for (int run = 2; run <= runs && repeats.disagreement.empty(); ++run) {
+    repeats.disagreement = compare_all(launch, repeats.first, gpu.run(launch));
+    if (repeats.disagreement.empty()) continue;
+    repeats.explanation = fmt::format(
+        "the kernel is not deterministic: the GPU's runs 1 and {} differ in '{}'. Look for a race, "
+        "for float atomics, or for memory that is never written",
+        run, repeats.disagreement[0].buffer);
+  }
+  return repeats;
+}
+
+bool may_fuse(std::string_view opcode) {
+  const std::vector<std::string_view> words = split(opcode, '.');
+  const auto type = ptx::find_type(words.back());
+  return one_of(words[0], {"mul", "add", "sub"}) && type && type->is_float() &&
+         std::none_of(words.begin(), words.end(), [](std::string_view word) {
+           return one_of(word, {"rn", "rz", "rm", "rp"});
+         });
+}
+
+void explain_mismatch(Gpu& gpu, Launch launch, const std::vector<Array>& model,
+                      Difference& result) {
+  result.verdict = Difference::Verdict::different;
+  result.explanation = "the model and the GPU differ";
+  if (std::string unfused = forbid_fusion(launch.ptx); unfused != ptx::trim(launch.ptx)) {
+    launch.ptx = std::move(unfused);
+    if (compare_all(launch, gpu.run(launch), model).empty()) {
+      result.verdict = Difference::Verdict::fusion;
+      result.explanation =
+          "mul-add fusion is the cause: with it ruled out, the GPU gives the model's bytes. "
+          "Compile with -fmad=false, or write fma";
+      return;
+    }
+    result.explanation += ", and they still do with mul-add fusion ruled out";
+  }
+  for (const Evidence& evidence : result.report.evidence) {
+    if (evidence.level == EvidenceLevel::approximate)
+      result.explanation += fmt::format("; the model of {} is approximate", evidence.instruction);
+  }
+}
+
+}  // namespace
+
+std::string_view name(Difference::Verdict verdict) {
+  constexpr std::array<std::string_view, 6> kNames{
+      "same", "gpu-failed", "not-deterministic", "model-stopped", "fusion", "different"};
+  return kNames.at(static_cast<std::size_t>(verdict));
+}
+
+std::string forbid_fusion(std::string_view ptx) {
+  const std::string_view text = ptx::trim(ptx);
+  std::string result;
+  const char* copied = text.data();
+  for (ptx::Lexer lexer(text, "PTX"); !lexer.at(ptx::Token::Kind::end);) {
+    const ptx::Token token = lexer.take();
+    if (token.kind != ptx::Token::Kind::word || !may_fuse(token.text)) continue;
+    const char* after_mnemonic = token.text.data() + 3;
+    result.append(std::exchange(copied, after_mnemonic), after_mnemonic).append(".rn");
+  }
+  return result.append(copied, text.data() + text.size());
+}
+
+Launch record(Gpu& gpu, Launch launch, int runs) {
+  Repeats repeats = run_repeatedly(gpu, launch, runs);
+  if (!repeats.disagreement.empty()) throw KernelFailed(repeats.explanation);
+  for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
+    Buffer& buffer = launch.buffers[i];
+    if (buffer.expect || repeats.first[i] != buffer.data)
+      buffer.expect = std::move(repeats.first[i]);
+  }
+  launch.arch = gpu.card().arch;
+  for (const auto& [key, value] : gpu.card().origin()) launch.origin[key] = value;
+  return launch;
+}
+
+Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options) {
+  using enum Difference::Verdict;
+  launch.arch = gpu.card().arch;
+  for (Buffer& buffer : launch.buffers) buffer.expect.reset();
+  Difference result;
+  Repeats card;
+  try {
+    card = run_repeatedly(gpu, launch, runs);
+  } catch (const KernelFailed& failure) {
+    return {gpu_failed, failure.what(), run(std::move(launch), options).report};
+  }
+  RunResult model = run(launch, options);
+  result.report = std::move(model.report);
+  if (!card.disagreement.empty()) {
+    result.report.mismatches = std::move(card.disagreement);
+    return {not_deterministic, card.explanation, std::move(result.report)};
+  }
+  if (!result.report.finished)
+    return {model_stopped, "the GPU ran the kernel to its end, but a finding stopped the model",
+            std::move(result.report)};
+
+  std::vector<Array> arrays;
+  for (Buffer& buffer : model.buffers) {
+    result.report.bytes_compared += buffer.data.bytes().size();
+    arrays.push_back(std::move(buffer.data));
+  }
+  result.report.mismatches = compare_all(launch, card.first, arrays);
+  if (!result.report.mismatches.empty()) explain_mismatch(gpu, std::move(launch), arrays, result);
+  return result;
+}
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,183 @@
+#include "gpu/driver.h"
+
+#include <dlfcn.h>
+
+#include "sim/run.h"
+#include "sim/validate.h"
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type's name, and a symbol's.
+#define DRIVER(function) find<cuda::function>(#function)
+
+namespace tcsim::gpu {
+namespace {
+
+std::string driver_release() {
+  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  if (library == nullptr) return "unknown";
+  auto* init = reinterpret_cast<cuda::nvmlInit_v2*>(dlsym(library, "nvmlInit_v2"));
+  auto* get = reinterpret_cast<cuda::nvmlSystemGetDriverVersion*>(
+      dlsym(library, "nvmlSystemGetDriverVersion"));
+  std::array<char, 96> text{};
+  return init != nullptr && get != nullptr && init() == 0 && get(text.data(), text.size()) == 0
+             ? text.data()
+             : "unknown";
+}
+
+/// The latest chip of the card's generation that is not newer than the card.
+Arch arch_of_card(int major, int minor) {
+  const auto chips = ref::chips();
+  const auto found = std::find_if(chips.rbegin(), chips.rend(), [&](const ref::Chip& chip) {
+    return chip.target.sm / 10 == major && chip.target.sm % 10 <= minor;
+  });
+  if (found == chips.rend())
+    unsupported("the GPU is sm_{}{}, which tcsim has no model of", major, minor);
+  return found->arch;
+}
+
+}  // namespace
+
+template <class Function>
+Function* Driver::find(const char* symbol) const {
+  void* address = dlsym(library_, symbol);
+  if (address == nullptr) unsupported("the NVIDIA driver is too old: it has no {}", symbol);
+  return reinterpret_cast<Function*>(address);
+}
+
+std::string Driver::error_name(cuda::Result result) const {
+  const char* text = nullptr;
+  return DRIVER(cuGetErrorName)(result, &text) == cuda::kSuccess ? text
+                                                                 : fmt::format("error {}", result);
+}
+
+void Driver::check(cuda::Result result, std::string_view what) const {
+  if (result == cuda::kOutOfMemory) unsupported("the GPU has too little memory {}", what);
+  if (result != cuda::kSuccess) bad_input("the driver refuses {}: {}", what, error_name(result));
+}
+
+Driver::Driver() : library_(dlopen("libcuda.so.1", RTLD_NOW)) {
+  if (library_ == nullptr)
+    throw NoGpu(fmt::format("no GPU: the NVIDIA driver cannot be loaded ({})", dlerror()));
+  const auto require = [&](cuda::Result result) {
+    if (result != cuda::kSuccess)
+      throw NoGpu(fmt::format("no GPU: the NVIDIA driver says {}", error_name(result)));
+  };
+  int device = 0;
+  cuda::Handle context = nullptr;
+  require(DRIVER(cuInit)(0));
+  require(DRIVER(cuDeviceGet)(&device, 0));
+  require(DRIVER(cuDevicePrimaryCtxRetain)(&context, device));
+  require(DRIVER(cuCtxSetCurrent)(context));
+  describe_card(device);
+}
+
+void Driver::describe_card(int device) {
+  std::array<char, 256> text{};
+  int major = 0;
+  int minor = 0;
+  int version = 0;
+  for (const cuda::Result result :
+       {DRIVER(cuDeviceGetName)(text.data(), text.size(), device),
+        DRIVER(cuDeviceGetAttribute)(&major, cuda::kCapabilityMajor, device),
+        DRIVER(cuDeviceGetAttribute)(&minor, cuda::kCapabilityMinor, device),
+        DRIVER(cuDriverGetVersion)(&version)}) {
+    check(result, "to describe the card");
+  }
+  card_ = {arch_of_card(major, minor), text.data(), driver_release(),
+           fmt::format("{}.{}", version / 1000, version % 1000 / 10)};
+}
+
+cuda::Handle Driver::load(const Launch& launch, std::string_view kernel, bool reusable) {
+  const std::string text(ptx::trim(launch.ptx));
+  if (module_ == nullptr || text != loaded_text_ || !reusable) {
+    if (module_ != nullptr) DRIVER(cuModuleUnload)(std::exchange(module_, nullptr));
+    std::array<char, 4096> log{};
+    std::array options{cuda::kJitErrorLog, cuda::kJitErrorLogSize};
+    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    const cuda::Result result =
+        DRIVER(cuModuleLoadDataEx)(&module_, text.c_str(), 2, options.data(), values.data());
+    if (result == cuda::kUnsupportedPtxVersion)
+      unsupported("the PTX is newer than the driver's CUDA {}", card_.toolkit);
+    if (result != cuda::kSuccess)
+      bad_input("the driver refuses the PTX: {}: {}", error_name(result), log.data());
+    loaded_text_ = text;
+  }
+  cuda::Handle function = nullptr;
+  check(DRIVER(cuModuleGetFunction)(&function, module_, std::string(kernel).c_str()),
+        "the kernel's name");
+  return function;
+}
+
+void Driver::start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses) {
+  const auto address_of = [&](const Pointer& pointer) {
+    const auto buffer = std::find_if(launch.buffers.begin(), launch.buffers.end(),
+                                     [&](const Buffer& b) { return b.name == pointer.buffer; });
+    return addresses.at(buffer - launch.buffers.begin()) + pointer.offset;
+  };
+  const auto resolve = [&](const Argument::Field& field) {
+    const auto* pointer = std::get_if<Pointer>(&field.value);
+    if (pointer == nullptr) unsupported("tcsim does not support tensor maps");
+    return Argument::of(address_of(*pointer)).bytes;
+  };
+  std::vector<std::vector<std::byte>> arguments(launch.args.size());
+  std::vector<void*> parameters(launch.args.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    arguments[i] = sim::resolve_argument(launch.args[i], resolve);
+    parameters[i] = arguments[i].data();
+  }
+
+  check(DRIVER(cuFuncSetAttribute)(function, cuda::kMaxDynamicShared,
+                                   static_cast<int>(launch.shared_bytes)),
+        "the size of shared memory");
+  cuda::LaunchAttribute cluster;
+  cuda::LaunchConfig config{launch.grid, launch.block, launch.shared_bytes, nullptr, &cluster, 0};
+  if (card_.arch >= Arch::sm_90a)
+    check(DRIVER(cuFuncSetAttribute)(function, cuda::kNonPortableCluster, 1), "large clusters");
+  if (launch.cluster && sim::volume(*launch.cluster) > 1) {
+    std::copy(launch.cluster->begin(), launch.cluster->end(), cluster.value.begin());
+    config.attribute_count = 1;
+  }
+  check(DRIVER(cuLaunchKernelEx)(&config, function, parameters.data(), nullptr), "the launch");
+}
+
+void Driver::run(Launch& launch, const std::function<void()>& on_step) {
+  const ptx::Module module = ptx::parse(launch.ptx, launch.ptx_name);
+  const ptx::Function& kernel = module.kernel(launch.kernel);
+  if (!ref::chip(card_.arch).runs(module.target)) {
+    unsupported("code for .target {} does not run on this {}", ref::to_string(module.target),
+                card_.name);
+  }
+  sim::validate_buffers(launch);
+  sim::validate_arguments(launch, kernel);
+  sim::validated_geometry(launch, kernel, ref::chip(card_.arch), 0);
+  // A launch may change its module's variables, and the next must not see that.
+  const bool reusable =
+      std::none_of(module.variables.begin(), module.variables.end(),
+                   [](const auto& entry) { return entry.second.space == ptx::Space::global; });
+  cuda::Handle function = load(launch, kernel.name, reusable);
+
+  const auto free_all = [&](std::vector<u64>* all) {
+    for (const u64 address : *all) DRIVER(cuMemFree_v2)(address);
+  };
+  std::vector<u64> addresses;
+  const std::unique_ptr<std::vector<u64>, decltype(free_all)> owner(&addresses, free_all);
+  for (const Buffer& buffer : launch.buffers) {
+    const std::span<const std::byte> bytes = buffer.data.bytes();
+    check(DRIVER(cuMemAlloc_v2)(&addresses.emplace_back(), std::max<std::size_t>(bytes.size(), 1)),
+          "for the buffers");
+    check(DRIVER(cuMemcpyHtoD_v2)(addresses.back(), bytes.data(), bytes.size()),
+          "a copy to the card");
+  }
+  on_step();
+  start(launch, function, addresses);
+  if (const cuda::Result result = DRIVER(cuCtxSynchronize)(); result != cuda::kSuccess) {
+    throw KernelFailed(fmt::format("the kernel faulted on the GPU: {}", error_name(result)));
+  }
+  on_step();
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    const std::span<std::byte> bytes = launch.buffers[i].data.bytes();
+    check(DRIVER(cuMemcpyDtoH_v2)(bytes.data(), addresses[i], bytes.size()),
+          "a copy from the card");
+  }
+}
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,36 @@
+// Runs launches through the CUDA driver, which is loaded at run time. A fault spoils the whole
+// process's context, so only a worker process has one of these.
+#pragma once
+
+#include <functional>
+
+#include "gpu/cuda_api.h"
+#include "gpu/gpu.h"
+
+namespace tcsim::gpu {
+
+class Driver {
+ public:
+  /// Opens the first visible card. Throws NoGpu with the reason if there is none.
+  Driver();
+
+  const Card& card() const { return card_; }
+  /// Leaves the results in the launch's buffers. Calls `on_step` before the kernel and after it.
+  void run(Launch& launch, const std::function<void()>& on_step);
+
+ private:
+  template <class Function>
+  Function* find(const char* symbol) const;
+  std::string error_name(cuda::Result result) const;
+  void check(cuda::Result result, std::string_view what) const;
+  void describe_card(int device);
+  cuda::Handle load(const Launch& launch, std::string_view kernel, bool reusable);
+  void start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses);
+
+  void* library_;
+  Card card_;
+  std::string loaded_text_;
+  cuda::Handle module_ = nullptr;
+};
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,36 @@
+// Runs a probe on a card and on the model, and makes a small trace of any difference.
+#pragma once
+
+#include "gpu/gpu.h"
+#include "gpu/probes/probe.h"
+#include "sim/run.h"
+
+namespace tcsim::gpu {
+
+struct FuzzOptions {
+  u64 seed = 1;
+  u64 outputs = 10'000;  ///< At least this many are compared.
+  sim::Hooks hooks{};
+};
+
+struct Counterexample {
+  Launch trace;  ///< One case, with as few non-zero inputs as still differ, and the card's result.
+  std::string explanation;
+};
+
+struct FuzzResult {
+  u64 outputs = 0;
+  std::optional<Counterexample> counterexample;
+};
+
+/// Stops at the first difference. Throws KernelFailed if the card or the model cannot run the
+/// probe.
+FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options);
+
+/// How many cases give at least `outputs` outputs.
+u64 cases_for(const Probe::Kernel& kernel, u64 outputs);
+/// The buffer "d", from the card and from the model.
+Array run_on_card(Gpu& gpu, const Launch& launch);
+Array run_on_model(Launch launch, const sim::Hooks& hooks);
+
+}  // namespace tcsim::gpu

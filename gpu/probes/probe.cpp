@@ -1,0 +1,146 @@
+#include "gpu/probes/probe.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace tcsim::gpu {
+namespace {
+
+std::size_t bytes_of(const Probe::Part& part) {
+  return std::accumulate(part.shape.begin(), part.shape.end(), part.dtype.size, std::multiplies{});
+}
+
+/// The oldest PTX that has all of the chip's instructions, so that older drivers can take it.
+std::string_view ptx_version(Arch arch) {
+  return arch >= Arch::sm_100a ? "8.8" : arch >= Arch::sm_89 ? "8.7" : "8.5";
+}
+
+}  // namespace
+
+std::vector<Probe> all_probes(Arch arch) {
+  std::vector<Probe> all;
+  for (const auto list : {mma_probes, move_probes, scalar_probes}) {
+    for (Probe& probe : list(arch)) all.push_back(std::move(probe));
+  }
+  return all;
+}
+
+Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u64 seed, u64 first,
+                   u32 count) {
+  Launch launch{.ptx = kernel.ptx,
+                .arch = arch,
+                .grid = {count, 1, 1},
+                .block = {kernel.threads, 1, 1},
+                .shared_bytes = kernel.shared_bytes};
+  for (const Probe::Part& part : kernel.parts) {
+    std::vector<std::size_t> shape = part.shape;
+    shape.insert(shape.begin(), count);
+    launch.buffers.push_back({part.buffer, Array(part.dtype, shape)});
+    launch.args.push_back(Argument::pointer(part.buffer));
+  }
+  const u64 own_seed = digest(std::as_bytes(std::span(probe.name)), seed);
+  CaseBytes slices(kernel.parts.size());
+  for (u32 number = 0; number < count; ++number) {
+    for (std::size_t i = 0; i < slices.size(); ++i) {
+      const std::size_t size = bytes_of(kernel.parts[i]);
+      slices[i] = launch.buffers[i].data.bytes().subspan(number * size, size);
+    }
+    Random random(own_seed, first + number);
+    kernel.fill(random, slices);
+  }
+  return launch;
+}
+
+u64 read_bits(std::span<const std::byte> bytes, std::size_t bit, int count) {
+  u64 word = 0;
+  std::memcpy(&word, &bytes[bit / 8], ceil_div<std::size_t>(bit % 8 + count, 8));
+  return bit_field(word, static_cast<int>(bit % 8), count);
+}
+
+void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 value) {
+  u64 change = (read_bits(bytes, bit, count) ^ (value & low_bits(count))) << bit % 8;
+  for (std::size_t at = bit / 8; change != 0; ++at, change >>= 8)
+    bytes[at] ^= static_cast<std::byte>(change);
+}
+
+ProbeWriter::ProbeWriter(Arch arch, std::vector<Probe::Part> parts) : parts_(std::move(parts)) {
+  std::vector<std::string> parameters;
+  for (const Probe::Part& part : parts_) parameters.push_back(".param .u64 p_" + part.buffer);
+  text_ = fmt::format(
+      ".version {}\n.target {}\n.address_size 64\n.extern .shared .align 1024 .b8 "
+      "smem[];\n.visible .entry probe({})\n{{\n",
+      ptx_version(arch), name(arch), fmt::join(parameters, ", "));
+  line(".reg .b32 %t, %cta, %threads, %smem, %x, %y;");
+  line(".reg .b64 %at;");
+  line(".reg .pred %more;");
+  line(
+      "mov.u32 %t, %tid.x; mov.u32 %cta, %ctaid.x; mov.u32 %threads, %ntid.x; mov.u32 %smem, "
+      "smem;");
+  for (const Probe::Part& part : parts_) {
+    line(
+        ".reg .b64 %{0}_at; ld.param.u64 %{0}_at, [p_{0}]; mad.wide.u32 %{0}_at, %cta, {1}, "
+        "%{0}_at;",
+        part.buffer, bytes_of(part));
+  }
+}
+
+const Probe::Part& ProbeWriter::find(const std::string& name) const {
+  return *std::find_if(parts_.begin(), parts_.end(),
+                       [&](const Probe::Part& part) { return part.buffer == name; });
+}
+
+std::string ProbeWriter::declare(const std::string& part) {
+  const std::size_t count = find(part).shape.at(1);
+  line(".reg .b{} %{}<{}>;", 8 * find(part).dtype.size, part, count);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < count; ++i) names.push_back(fmt::format("%{}{}", part, i));
+  return fmt::format("{{{}}}", fmt::join(names, ", "));
+}
+
+void ProbeWriter::transfer(const std::string& part, bool loading) {
+  const std::size_t count = find(part).shape.at(1);
+  const std::size_t size = find(part).dtype.size;
+  line("mad.wide.u32 %at, %t, {}, %{}_at;", count * size, part);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (loading) {
+      line("ld.global.b{} %{}{}, [%at+{}];", 8 * size, part, i, i * size);
+    } else {
+      line("st.global.b{} [%at+{}], %{}{};", 8 * size, i * size, part, i);
+    }
+  }
+}
+
+std::string ProbeWriter::load(const std::string& part) {
+  std::string registers = declare(part);
+  transfer(part, true);
+  return registers;
+}
+
+void ProbeWriter::store(const std::string& part) { transfer(part, false); }
+
+void ProbeWriter::copy(const std::string& part, std::string_view from, std::string_view to) {
+  line("{{ .reg .b32 %w<4>; shl.b32 %x, %t, 4;");
+  line("next: setp.lt.u32 %more, %x, {}; mad.wide.u32 %at, %x, 1, %{}_at; add.u32 %y, %smem, %x;",
+       bytes_of(find(part)), part);
+  const auto address = [](std::string_view space) { return space == "global" ? "%at" : "%y"; };
+  line("@%more ld.{}.v4.b32 {{%w0, %w1, %w2, %w3}}, [{}];", from, address(from));
+  line("@%more st.{}.v4.b32 [{}], {{%w0, %w1, %w2, %w3}};", to, address(to));
+  line("mad.lo.u32 %x, %threads, 16, %x; @%more bra next; }}");
+}
+
+void ProbeWriter::copy_to_shared(const std::string& part) {
+  copy(part, "global", "shared");
+  line("bar.sync 0;");
+}
+
+void ProbeWriter::copy_from_shared(const std::string& part) {
+  line("bar.sync 0;");
+  copy(part, "shared", "global");
+}
+
+Probe::Kernel ProbeWriter::finish(std::function<void(Random&, const CaseBytes&)> fill) const {
+  return {text_ + "  ret;\n}\n", parts_, std::move(fill)};
+}
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,80 @@
+// Seeded inputs that aim at the places where arithmetic goes wrong. Recorded sweeps depend on every
+// bit of this, on every platform: see docs/gpu.md before changing it.
+#pragma once
+
+#include <string_view>
+
+#include "ref/format.h"
+
+namespace tcsim::gpu {
+
+/// SplitMix64.
+class Random {
+ public:
+  explicit Random(u64 seed) : state_(seed) {}
+  /// A generator for one of many things under one seed.
+  Random(u64 seed, u64 key) : state_(Random(Random(seed).bits() ^ key).bits()) {}
+
+  u64 bits() {
+    u64 z = state_ += 0x9e37'79b9'7f4a'7c15;
+    z = (z ^ z >> 30) * 0xbf58'476d'1ce4'e5b9;
+    z = (z ^ z >> 27) * 0x94d0'49bb'1331'11eb;
+    return z ^ z >> 31;
+  }
+  int below(int count) { return static_cast<int>((bits() >> 32) * count >> 32); }
+  int between(int least, int most) { return least + below(most - least + 1); }
+  bool percent(int chance) { return chance != 0 && below(100) < chance; }
+
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(static_cast<int>(choices.size()))];
+  }
+  template <class T>
+  const T& pick(const std::vector<T>& choices) {
+    return choices[below(static_cast<int>(choices.size()))];
+  }
+  template <class T>
+  void shuffle(std::vector<T>& items) {
+    for (int i = static_cast<int>(items.size()); i > 1; --i)
+      std::swap(items[i - 1], items[below(i)]);
+  }
+  void fill(std::span<std::byte> bytes);
+
+ private:
+  u64 state_;
+};
+
+/// FNV-1a.
+u64 digest(std::span<const std::byte> bytes, u64 start = 0xcbf2'9ce4'8422'2325);
+
+/// How to draw the elements of one operand.
+struct Style {
+  enum class Fraction { random, few_bits, all_ones };
+
+  bool raw = false;  ///< Any bits at all.
+  int exponent = 0;
+  int spread = 0;  ///< Exponents lie this far below `exponent`, at most.
+  Fraction fraction = Fraction::random;
+  int zeros = 0;     ///< In percent.
+  int specials = 0;  ///< Infinities and NaNs, in percent.
+  int negatives = 50;
+};
+
+u64 draw(Format format, const Style& style, Random& random);
+
+/// Styles for A, B and C that together aim at one weak spot of a dot product.
+struct Regime {
+  Style a;
+  Style b;
+  Style c;
+  Style scales;
+  bool cancels = false;  ///< Neighbouring products are to be opposite.
+};
+
+Regime choose_regime(Format a, Format b, Format c, Random& random);
+
+/// A float or an integer near one of its type's edges, or anywhere.
+u64 draw_edge_float(Format format, Random& random);
+u64 draw_edge_integer(int bits, Random& random);
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,72 @@
+#include "gpu/support.h"
+
+#include "ref/arithmetic.h"
+#include "ref/catalogue.h"
+#include "ref/matrix_move.h"
+
+namespace tcsim::gpu {
+namespace {
+
+std::string_view inputs_of(const ref::Variant& variant) {
+  const ref::FormatInfo& a = ref::info(variant.a);
+  if (variant.is_quadpair()) return "f16 m8n8k4";
+  if (variant.scaling.count != 0) return "block-scaled";
+  if (!a.is_float()) return "integer";
+  return a.bits <= 8 ? "fp8, fp6, fp4" : a.bits == 16 ? "f16, bf16" : a.name;
+}
+
+std::string family_of(const ref::Variant& variant) {
+  constexpr std::array<std::string_view, 4> kUnits{"mma", "wmma.mma", "wgmma", "tcgen05.mma"};
+  return fmt::format("{}{} {}", kUnits.at(static_cast<std::size_t>(variant.unit)), variant.is_sparse() ? ".sp" : "", inputs_of(variant));
+}
+
+}  // namespace
+
+Traces read_traces(const std::filesystem::path& folder) {
+  Traces traces;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename().string();
+    if (name.ends_with(".sweeps.json")) traces[name] = load_sweeps(entry.path());
+  }
+  if (error) bad_input("{}: {}", folder.string(), error.message());
+  return traces;
+}
+
+std::vector<Support> support_of(Arch arch) {
+  using enum ref::Unit;
+  const ref::Target target = ref::chip(arch).target;
+  std::vector<Support> all;
+  for (const ref::Unit unit : {mma, wmma, wgmma, tcgen05}) {
+    for (const ref::Variant& variant : ref::variants(unit, target)) all.push_back({family_of(variant), evidence_of(variant, arch)});
+  }
+  for (const ref::MatrixMove& move : ref::matrix_moves(arch)) {
+    if (move.targets.includes(target)) all.push_back({move.head.substr(0, move.head.find('.', 5)), evidence_of(move, arch)});
+  }
+  return all;
+}
+
+std::vector<Support> support_of(Arch arch, const Traces& traces) {
+  std::map<std::string, std::string> files;  // Empty where a probe has no sweep.
+  for (const Probe& probe : all_probes(arch)) {
+    const auto file = std::find_if(traces.begin(), traces.end(), [&](const auto& entry) {
+      return entry.second.arch == arch && entry.second.by_probe.contains(probe.name);
+    });
+    if (file == traces.end()) {
+      files[probe.instruction] = "";
+    } else {
+      files.try_emplace(probe.instruction, file->first);
+    }
+  }
+  std::vector<Support> all = support_of(arch);
+  for (auto& [family, evidence] : all) {
+    if (const std::string& file = files[evidence.instruction]; !file.empty()) {
+      evidence = {evidence.instruction, EvidenceLevel::silicon, file};
+    } else if (evidence.level == EvidenceLevel::silicon) {
+      evidence = {evidence.instruction, EvidenceLevel::inferred, "no sweep in this folder"};
+    }
+  }
+  return all;
+}
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,162 @@
+"""The launches behind traces/kernels, compiled afresh from their sources.
+
+    python -m tests.kernels.launches FOLDER [NAME...]
+
+writes them to FOLDER, ready for `tcsim record`.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tests.support import compilers
+from tests.support.launch import ROOT, Launch, integers, pointers
+
+# Triton's name for each type: NumPy's, and a tensor map's.
+TYPES = {
+    "fp16": (np.float16, "float16"),
+    "bf16": (ml_dtypes.bfloat16, "bfloat16"),
+    "fp32": (np.float32, "float32"),
+    "fp8e4nv": (ml_dtypes.float8_e4m3fn, "uint8"),
+    "i8": (np.int8, "uint8"),
+    "i32": (np.int32, "int32"),
+}
+
+
+def matrices(kind, a_shape, b_shape, d_shape):
+    random = np.random.RandomState(1)  # The one generator whose stream NumPy never changes.
+    scale, result = (30, np.int32) if kind == "i8" else (1, np.float32)
+    a, b = ((scale * random.randn(*shape)).astype(TYPES[kind][0]) for shape in (a_shape, b_shape))
+    return {"a": a, "b": b, "d": np.zeros(d_shape, result)}
+
+
+def cuda_gemm(source, kernel, arch, sizes, tile, threads, *flags, shared_bytes=0):
+    m, n, k = sizes
+    return Launch(
+        compilers.nvcc(source, arch, *flags),
+        matrices("fp16", (m, k), (n, k), (m, n)),
+        pointers("a", "b", "d") + integers(n, k),
+        (n // tile[1], m // tile[0], 1),
+        (threads, 1, 1),
+        more={"kernel": kernel, "shared_bytes": shared_bytes},
+    )
+
+
+def quadpairs(down, across):
+    kernel = f"quadpairs_{down}x{across}"
+    tile = (8 * down, 8 * across)
+    return cuda_gemm("gpu/kernels/quadpair_gemm.cu", kernel, "sm_75", (32, 64, 48), tile, 32)
+
+
+def pipelined(sizes=(128, 256, 320)):
+    source = "gpu/kernels/pipelined_gemm.cu"
+    return cuda_gemm(source, "pipelined", "sm_80", sizes, (128, 128), 256, shared_bytes=98304)
+
+
+def wmma_gemm(*flags):
+    source = "tests/kernels/library.cu"
+    return cuda_gemm(source, "wmma_gemm", "sm_80", (32, 48, 64), (16, 16), 32, *flags)
+
+
+def on_random_words(ptx, kernel, block):
+    words = np.random.RandomState(2).randint(0, 2**32, 3 * np.prod(block), np.uint32)
+    buffers = {"in": words, "out": np.zeros((len(words), 8), np.uint32)}
+    return Launch(ptx, buffers, grid=(3, 1, 1), block=block, more={"kernel": kernel})
+
+
+def language(*flags, compiler=compilers.nvcc):
+    ptx = compiler("tests/kernels/language.cu", "sm_80", *flags)
+    return on_random_words(ptx, "language", (20, 4, 1))
+
+
+def library(kernel, *flags):
+    ptx = compilers.nvcc("tests/kernels/library.cu", "sm_80", *flags)
+    return on_random_words(ptx, kernel, (64, 1, 1))
+
+
+def tensor_map(name, array, kind, box, swizzle):
+    rows, cols = array.shape
+    shape = {"dims": [cols, rows], "strides": [cols * array.itemsize], "box": list(box[::-1])}
+    return {"tensormap": {"buffer": name, "dtype": TYPES[kind][1], **shape, "swizzle": swizzle}}
+
+
+def descriptor_arguments(buffers, kinds, compiled):
+    """Triton passes a descriptor as its tensor map, its shape and its strides."""
+    args = []
+    for (name, array), kind, meta in zip(
+        buffers.items(), kinds, compiled.metadata.tensordesc_meta, strict=True
+    ):
+        swizzle = [0, 32, 64, 128][meta["swizzle"]]
+        args.append(tensor_map(name, array, kind, meta["block_size"], swizzle))
+        args += [*integers(*array.shape), {"s64": array.shape[1]}, {"s64": 1}]
+    return args
+
+
+def triton_gemm(kernel, capability, kind, sizes, tile=(64, 64, 32), warps=4, ctas=1):
+    pytest.importorskip("triton")
+    from tests.kernels import triton_kernels
+
+    m, n, k = sizes
+    bm, bn, bk = tile
+    kinds = (kind, kind, "i32" if kind == "i8" else "fp32")
+    b_shape = (n, k) if "descriptors" in kernel else (k, n)
+    buffers = matrices(kind, (m, k), b_shape, (m, k if kernel == "chained" else n))
+    on_host = kernel == "gemm_by_descriptors"
+    scalars = (k,) if on_host else sizes
+    boxes = ([bm, bk], [bn, bk], [bm, bn])
+    compiled = compilers.triton(
+        getattr(triton_kernels, kernel),
+        capability,
+        [f"tensordesc<{t}{box}>" if on_host else f"*{t}" for t, box in zip(kinds, boxes, strict=True)]
+        + ["i32" if size % 16 == 0 else "i32?" for size in scalars],
+        {"BM": bm, "BN": bn, "BK": bk},
+        num_warps=warps,
+        num_ctas=ctas,
+    )
+    meta = compiled.metadata
+    args = descriptor_arguments(buffers, kinds, compiled) if on_host else pointers(*buffers)
+    grid = (ctas * (1 if kernel == "chained" else -(-n // bn)), -(-m // bm), 1)
+    scratch = {"u64": 0}
+    if meta.global_scratch_size:
+        buffers["scratch"] = np.zeros(meta.global_scratch_size * np.prod(grid), np.uint8)
+        scratch = {"buffer": "scratch"}
+    return Launch(
+        without_paths(compiled.asm["ptx"]),
+        buffers,
+        [*args, *integers(*scalars), scratch, {"u64": 0}],
+        grid,
+        (32 * meta.num_warps, 1, 1),
+        more={"shared_bytes": meta.shared, "cluster": (ctas, 1, 1)},
+    )
+
+
+def without_paths(ptx):
+    """The debug sections spell the checkout's path, so a trace does without them."""
+    code = ptx.partition("\t.section\t.debug_abbrev")[0]
+    return code.replace(f"{compilers.PACKAGES}/", "").replace(f"{ROOT}/", "")
+
+
+LAUNCHES = {
+    "quadpairs_2x2": partial(quadpairs, 2, 2),
+    "quadpairs_4x1": partial(quadpairs, 4, 1),
+    "quadpairs_1x4": partial(quadpairs, 1, 4),
+    "pipelined": pipelined,
+    "wmma_gemm": wmma_gemm,
+    "language": language,
+    "intrinsics": partial(library, "intrinsics"),
+    "locks": partial(library, "locks"),
+    **{
+        f"triton_sm80_{kind}": partial(triton_gemm, "gemm", 80, kind, (100, 80, 112))
+        for kind in ("fp16", "bf16", "fp32", "i8")
+    },
+    "triton_sm80_ragged": partial(triton_gemm, "gemm", 80, "fp16", (70, 45, 51)),
+    "triton_sm80_chained": partial(triton_gemm, "chained", 80, "bf16", (100, 144, 32)),
+}
+
+if __name__ == "__main__":
+    for chosen in sys.argv[2:] or LAUNCHES:
+        LAUNCHES[chosen]().save(Path(sys.argv[1]) / chosen)

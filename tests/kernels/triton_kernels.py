@@ -1,0 +1,53 @@
+"""Triton kernels as their authors write them."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def gemm(a, b, d, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """A is [M, K] and B is [K, N], of any sizes."""
+    rows = tl.program_id(1) * BM + tl.arange(0, BM)[:, None]
+    cols = tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
+    total = tl.zeros((BM, BN), d.dtype.element_ty)
+    for first in range(0, k, BK):
+        ks = first + tl.arange(0, BK)
+        x = tl.load(a + rows * k + ks[None, :], (rows < m) & (ks[None, :] < k), 0.0)
+        y = tl.load(b + ks[:, None] * n + cols, (ks[:, None] < k) & (cols < n), 0.0)
+        total = tl.dot(x, y, total, out_dtype=d.dtype.element_ty)
+    tl.store(d + rows * n + cols, total, (rows < m) & (cols < n))
+
+
+@triton.jit
+def gemm_by_descriptors(a, b, d, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """A is [M, K] and B is [N, K]."""
+    row = tl.program_id(1) * BM
+    col = tl.program_id(0) * BN
+    total = tl.zeros((BM, BN), d.dtype)
+    for first in range(0, k, BK):
+        total = tl.dot(a.load([row, first]), b.load([col, first]).T, total, out_dtype=d.dtype)
+    d.store([row, col], total)
+
+
+@triton.jit
+def gemm_by_device_descriptors(
+    a, b, d, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+):
+    a_map = tl.make_tensor_descriptor(a, [m, k], [k, 1], [BM, BK])
+    b_map = tl.make_tensor_descriptor(b, [n, k], [k, 1], [BN, BK])
+    d_map = tl.make_tensor_descriptor(d, [m, n], [n, 1], [BM, BN])
+    gemm_by_descriptors(a_map, b_map, d_map, k, BM, BN, BK)
+
+
+@triton.jit
+def chained(a, b, d, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """relu(A B) B', as attention chains two products. K is BK, and D is [M, K]."""
+    rows = tl.program_id(1) * BM + tl.arange(0, BM)[:, None]
+    ks = tl.arange(0, BK)
+    x = tl.load(a + rows * k + ks[None, :], rows < m, 0.0)
+    total = tl.zeros((BM, BK), tl.float32)
+    for first in range(0, n, BN):
+        cols = first + tl.arange(0, BN)[None, :]
+        y = tl.load(b + ks[:, None] * n + cols, cols < n, 0.0)
+        total = tl.dot(tl.maximum(tl.dot(x, y), 0).to(x.dtype), y.T, total)
+    tl.store(d + rows * k + ks[None, :], total, rows < m)

@@ -1,0 +1,66 @@
+"""PTX from nvcc, clang and Triton, none of which needs a GPU."""
+
+import functools
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.support.launch import ROOT
+
+PACKAGES = Path(sysconfig.get_path("purelib"))
+
+
+def tool(name, *folders):
+    for folder in (*folders, None):
+        if found := shutil.which(name, path=folder):
+            return found
+    pytest.skip(f"{name} is not installed")
+
+
+def ptxas_for(arch):
+    """CUDA 13 dropped Volta."""
+    if arch == "sm_70":
+        return shutil.which(PACKAGES / "nvidia/cuda_nvcc/bin/ptxas") or pytest.skip("no ptxas 12")
+    return tool("ptxas", PACKAGES / "nvidia/cu13/bin")
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT).stdout
+
+
+@functools.cache
+def nvcc(source, arch, *flags):
+    compiler = tool("nvcc", PACKAGES / "nvidia/cu13/bin")
+    ptx = output_of(compiler, "-std=c++17", "-ptx", f"-arch={arch}", *flags, source, "-o", "-")
+    return ptx.replace(f"{ROOT}/", "")
+
+
+@functools.cache
+def clang(source, arch, *flags):
+    mode = ["-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-S", "-w"]
+    version = ["-Xclang", "-target-feature", "-Xclang", "+ptx70"]
+    return output_of(
+        tool("clang++"), *mode, *version, f"--cuda-gpu-arch={arch}", *flags, source, "-o", "-"
+    )
+
+
+def triton(kernel, capability, types, constants, **options):
+    """`types` has an entry for each argument that is not a constant, all taken as multiples of 16
+    unless the type ends in '?'."""
+    module = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+
+    names = [name for name in kernel.arg_names if name not in constants]
+    signature = {name: kind.rstrip("?") for name, kind in zip(names, types, strict=True)}
+    aligned = {
+        (index,): [["tt.divisibility", 16]]
+        for index, kind in enumerate(types)
+        if not kind.endswith("?") and not kind.startswith("tensordesc")
+    }
+    source = module.compiler.ASTSource(
+        kernel, signature | dict.fromkeys(constants, "constexpr"), constants, aligned
+    )
+    return module.compile(source, GPUTarget("cuda", capability, 32), options)
