@@ -11,7 +11,8 @@ std::vector<Mismatch> compare_all(const Launch& launch, const std::vector<Array>
                                   const std::vector<Array>& actual) {
   std::vector<Mismatch> mismatches;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (auto mismatch = sim::compare(launch.buffers[i].name, expected[i], actual[i]))
+    if (launch.buffers[i].scratch) continue;
+if (auto mismatch = sim::compare(launch.buffers[i].name, expected[i], actual[i]))
       mismatches.push_back(*std::move(mismatch));
   }
   return mismatches;
@@ -92,7 +93,7 @@ Launch record(Gpu& gpu, Launch launch, int runs) {
   if (!repeats.disagreement.empty()) throw KernelFailed(repeats.explanation);
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {
     Buffer& buffer = launch.buffers[i];
-    if (buffer.expect || repeats.first[i] != buffer.data)
+    if (!buffer.scratch && (buffer.expect || repeats.first[i] != buffer.data))
       buffer.expect = std::move(repeats.first[i]);
   }
   launch.arch = gpu.card().arch;
@@ -123,7 +124,7 @@ Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options) {
 
   std::vector<Array> arrays;
   for (Buffer& buffer : model.buffers) {
-    result.report.bytes_compared += buffer.data.bytes().size();
+    if (!buffer.scratch) result.report.bytes_compared += buffer.data.bytes().size();
     arrays.push_back(std::move(buffer.data));
   }
   result.report.mismatches = compare_all(launch, card.first, arrays);

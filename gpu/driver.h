@@ -6,6 +6,7 @@
 
 #include "gpu/cuda_api.h"
 #include "gpu/gpu.h"
+#include "ref/tensor_map.h"
 
 namespace tcsim::gpu {
 
@@ -25,7 +26,8 @@ class Driver {
   void check(cuda::Result result, std::string_view what) const;
   void describe_card(int device);
   cuda::Handle load(const Launch& launch, std::string_view kernel, bool reusable);
-  void start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses);
+  ref::TensorDescriptor encode(TensorMap map, u64 address) const;
+void start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses);
 
   void* library_;
   Card card_;

@@ -12,6 +12,8 @@ std::size_t index_of(const Launch& launch, std::string_view buffer) {
   return std::find_if(launch.buffers.begin(), launch.buffers.end(), named) - launch.buffers.begin();
 }
 
+Array refused(const Probe::Kernel& kernel) { return {DType::of<u32>(), {1, kernel.outputs.size()}}; }
+
 std::string describe(const Term& term, std::span<const std::byte> bytes) {
   const u64 bits = read_bits(bytes, term.bit, term.bits);
   if (!term.format) return fmt::format("{:#x}", bits);
@@ -43,8 +45,8 @@ class Shrinker {
 
   Counterexample finish(const std::string& origin) && {
     constexpr std::size_t kMostListed = 40;
-    const Array card = run_on_card(gpu_, launch_);
-    const Array model = run_on_model(launch_, hooks_);
+    const Array card = run_on_card(gpu_, kernel_, launch_);
+    const Array model = run_on_model(kernel_, launch_, hooks_);
     std::string text = card == model
                            ? fmt::format("{} differed, but not when it ran again alone\n", origin)
                            : fmt::format("{} differs. Shrunk, its non-zero inputs are:\n", origin);
@@ -77,7 +79,7 @@ class Shrinker {
     Launch candidate = launch_;
     for (const Term* term : std::span(terms_).subspan(first, end - first))
       write_bits(bytes_of(candidate, *term), term->bit, term->bits, 0);
-    if (run_on_card(gpu_, candidate) == run_on_model(candidate, hooks_)) return false;
+    if (run_on_card(gpu_, kernel_, candidate) == run_on_model(kernel_, candidate, hooks_)) return false;
     launch_ = std::move(candidate);
     terms_.erase(terms_.begin() + static_cast<std::ptrdiff_t>(first),
                  terms_.begin() + static_cast<std::ptrdiff_t>(end));
@@ -97,11 +99,14 @@ u64 cases_for(const Probe::Kernel& kernel, u64 outputs) {
   return ceil_div<u64>(outputs, kernel.outputs.size());
 }
 
-Array run_on_card(Gpu& gpu, const Launch& launch) {
-  return std::move(gpu.run(launch)[index_of(launch, "d")]);
+Array run_on_card(Gpu& gpu, const Probe::Kernel& kernel, const Launch& launch) try {
+return std::move(gpu.run(launch)[index_of(launch, "d")]);
+} catch (const InputError&) {
+if (!kernel.may_be_refused) throw;
+return refused(kernel);
 }
 
-Array run_on_model(Launch launch, const sim::Hooks& hooks) {
+Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks& hooks) try {
   const std::size_t d = index_of(launch, "d");
   RunResult result = sim::run(std::move(launch), {.threads = 1}, hooks);
   for (const Finding& finding : result.report.findings) {
@@ -109,6 +114,9 @@ Array run_on_model(Launch launch, const sim::Hooks& hooks) {
       throw KernelFailed("the model faults the probe: " + to_text(finding));
   }
   return std::move(result.buffers[d].data);
+} catch (const InputError&) {
+if (!kernel.may_be_refused) throw;
+return refused(kernel);
 }
 
 FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
@@ -123,11 +131,12 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
   FuzzResult result;
   const u64 cases = cases_for(kernel, options.outputs);
   for (u64 first = 0, count = 0; first < cases; first += count) {
-    count = std::min<u64>(cases - first, ceil_div(kBatchBytes, case_bytes));
+    count = std::min<u64>({cases - first, ceil_div(kBatchBytes, case_bytes), kernel.most_cases});
     Launch launch = launch_of(first, count);
-    const Array card = run_on_card(gpu, launch);
-    const Array model = run_on_model(std::move(launch), options.hooks);
-    result.outputs += count * kernel.outputs.size();
+    const Array card = run_on_card(gpu, kernel, launch);
+    const Array model = run_on_model(kernel, std::move(launch), options.hooks);
+    result.cases += count;
+result.outputs += count * kernel.outputs.size();
     if (card == model) continue;
 
     const std::size_t byte =

@@ -19,7 +19,8 @@ struct Counterexample {
 };
 
 struct FuzzResult {
-  u64 outputs = 0;
+u64 cases = 0;
+u64 outputs = 0;
   std::optional<Counterexample> counterexample;
 };
 
@@ -30,7 +31,7 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options);
 /// How many cases give at least `outputs` outputs.
 u64 cases_for(const Probe::Kernel& kernel, u64 outputs);
 /// The buffer "d", from the card and from the model.
-Array run_on_card(Gpu& gpu, const Launch& launch);
-Array run_on_model(Launch launch, const sim::Hooks& hooks);
+Array run_on_card(Gpu& gpu, const Probe::Kernel& kernel, const Launch& launch);
+Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks& hooks = {});
 
 }  // namespace tcsim::gpu

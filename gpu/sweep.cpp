@@ -56,17 +56,18 @@ void save_sweeps(const Sweeps& sweeps, const std::filesystem::path& path) {
                                     {"probes", probes}}));
 }
 
-Sweep sweep(const Probe& probe, const Sweeps& settings, const std::function<Array(Launch)>& run) {
-  constexpr u64 kBatch = 256;
+Sweep sweep(const Probe& probe, const Sweeps& settings, const std::function<Array(const Probe::Kernel&, Launch)>& run) {
+  
   const Probe::Kernel kernel = probe.build();
-  const u64 cases = cases_for(kernel, settings.outputs);
+  const u64 batch = std::min(256U, kernel.most_cases);
+const u64 cases = cases_for(kernel, settings.outputs);
   Sweep hashes{digest({}), digest({})};
-  for (u64 first = 0; first < cases; first += kBatch) {
+  for (u64 first = 0; first < cases; first += batch) {
     Launch launch = make_launch(probe, kernel, settings.arch, settings.seed, first,
-                                static_cast<u32>(std::min(kBatch, cases - first)));
+                                static_cast<u32>(std::min(batch, cases - first)));
     for (const Buffer& buffer : launch.buffers)
       hashes.inputs = digest(buffer.data.bytes(), hashes.inputs);
-    hashes.outputs = digest(run(std::move(launch)).bytes(), hashes.outputs);
+    hashes.outputs = digest(run(kernel, std::move(launch)).bytes(), hashes.outputs);
   }
   return hashes;
 }

@@ -1,7 +1,5 @@
-tcsim_library(ref
-  accumulate.cpp arithmetic.cpp array.cpp bit_matrix.cpp catalogue.cpp chip.cpp format.cpp
-  fragment.cpp gemm.cpp instruction.cpp matrix_move.cpp parallel.cpp real.cpp variant.cpp
-  vector/tile.cpp warp_mma.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+tcsim_library(ref ${sources})
 target_link_libraries(tcsim_ref PRIVATE hwy::hwy TBB::tbb)
 # The kernels keep vectors in arrays, which SVE's cannot be; SSSE3 has no vector rounding.
 set_source_files_properties(vector/tile.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -81,7 +81,7 @@ const Publication* find_publication(const Variant& variant, Arch arch) {
       {sm_80, Unit::wmma, {half, tf32_wmma}, kKhattak},
       {sm_89, Unit::mma, {half, tf32, fp8}, kKhattak},
       {sm_89, Unit::wmma, {half, tf32_wmma}, kKhattak},
-      {sm_90a, Unit::wgmma, {narrow_async}, kKhattak},
+      
       {sm_100a, Unit::mma, {half, tf32, fp8}, kKhattak},
       {sm_100a, Unit::wmma, {half, tf32_wmma}, kKhattak},
       {sm_100a, Unit::tcgen05, {half, tf32, narrow_async, fp4_scaled}, "sf-tensor/tcgen05"},
@@ -127,7 +127,7 @@ Arithmetic arithmetic_of(const Variant& variant, Arch arch) {
 }
 
 Evidence evidence_of(const Variant& variant, Arch arch) {
-  if (arch == sm_90a && variant.is_warp_level()) {
+  if (arch == sm_90a) {
     return {spelling(variant), EvidenceLevel::silicon, "traces/"};
   }
   if (const Publication* publication = find_publication(variant, arch)) {

@@ -32,8 +32,9 @@ struct Fragment {
   int element_bits = 0;  ///< The room that a value takes in its register.
   std::array<Cell, 5> lane_steps{};
   std::vector<Cell> value_steps;
+int count = 0;  ///< Of its values, where that is not a power of two.
 
-  int values() const { return 1 << value_steps.size(); }
+  int values() const { return count != 0 ? count : 1 << value_steps.size(); }
   /// In 32-bit words.
   int words() const { return values() * element_bits / 32; }
   /// In PTX registers, which for f64 are 64 bits wide.
@@ -51,7 +52,7 @@ constexpr int quadpair_of(int lane) { return lane / 4 % 4; }
 /// The format that the chip reads from a register of A or B: e2m1 in a byte is read as e2m3.
 Format register_format(const Variant& variant, Format format);
 
-/// For a warp-level variant. A sparse A has the columns of its stored elements.
+/// A sparse A has the columns of its stored elements. wgmma's A and D are the first warp's 16 rows.
 Fragment fragment(const Variant& variant, Arch arch, Operand operand);
 std::vector<Placement> placements(const Variant& variant, Arch arch, Operand operand);
 

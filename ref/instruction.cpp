@@ -91,7 +91,7 @@ std::vector<WarpRegister> Instruction::execute(const WarpOperands& operands) con
     if (all.selector < 0 || all.selector >= selectors) {
       bad_input("the selector is {}, but must be below {}", all.selector, selectors);
     }
-    if (const auto bad = mma.check_metadata(all.metadata, all.selector)) {
+    if (const auto bad = mma.model().check_metadata(all.metadata, all.selector)) {
       bad_input("lane {} has the invalid metadata {:#06b} at bit {}", bad->lane, bad->value,
                 bad->bit);
     }

@@ -3,49 +3,6 @@
 namespace tcsim::ref {
 namespace {
 
-/// The lanes of one product: all of them, or one quadpair's.
-struct AllLanes {
-  static constexpr int kCount = kWarpSize;
-  int operator[](int i) const { return i; }
-};
-
-struct Quadpair {
-  static constexpr int kCount = 8;
-  int number;
-  int operator[](int i) const { return 4 * number + i % 4 + i / 4 * 16; }
-};
-
-template <class Route, class Lanes, class Word>
-void gather(const Route& route, std::span<const u32* const> words, Lanes lanes, Word* tile) {
-  const u32 mask = route.mask;
-  for (const auto value : route.values) {
-    const u32* word = words[value.word];
-    Word* out = tile + value.offset;
-    for (int i = 0; i < Lanes::kCount; ++i) {
-      const int lane = lanes[i];
-      Word element = word[lane] >> value.shift & mask;
-      if constexpr (sizeof(Word) == 8) element |= u64{words[value.word + 1][lane]} << 32;
-      out[route.lanes[lane]] = element;
-    }
-  }
-}
-
-template <class Route, class Lanes, class Word>
-void scatter(const Route& route, const Word* tile, Lanes lanes, std::span<u32* const> words) {
-  for (const auto value : route.values) {
-    u32* word = words[value.word];
-    const Word* in = tile + value.offset;
-    const u32 kept = value.shift == 0 ? 0 : ~0U;
-    for (int i = 0; i < Lanes::kCount; ++i) {
-      const int lane = lanes[i];
-      const Word element = in[route.lanes[lane]];
-      word[lane] = (word[lane] & kept) | static_cast<u32>(element) << value.shift;
-      if constexpr (sizeof(Word) == 8)
-        words[value.word + 1][lane] = static_cast<u32>(element >> 32);
-    }
-  }
-}
-
 template <class Word, class Convert>
 void convert_sums(Tile<Word>& tile, Convert convert) {
   for (int row = 0; row < tile.rows; ++row) {
@@ -90,7 +47,7 @@ WarpMma::WarpMma(WarpModel model)
       c_(route(model_.c, Operand::c)),
       d_(route(model_.d, Operand::d)) {}
 
-WarpMma::Route WarpMma::route(const Fragment& fragment, Operand operand) const {
+Route WarpMma::route(const Fragment& fragment, Operand operand) const {
   const auto offset = [&](Cell cell) {
     using Any = Panel<u32>;
     if (operand == Operand::a) return Any::index(cell.row % rows_, cell.col, model_.arithmetic.k);
@@ -98,16 +55,7 @@ WarpMma::Route WarpMma::route(const Fragment& fragment, Operand operand) const {
       return Any::index(cell.col % cols_, cell.row, model_.variant.shape.k);
     return Any::index(cell.col % cols_, cell.row % rows_, round_up(rows_, kStrip));
   };
-  Route route;
-  route.mask = static_cast<u32>(low_bits(fragment.element_bits));
-  for (int lane = 0; lane < kWarpSize; ++lane)
-    route.lanes.at(lane) = offset(fragment.cell(lane, 0));
-  for (int value = 0; value < fragment.values(); ++value) {
-    const int bit = value * fragment.element_bits;
-    if (!fragment.repeats(value))
-      route.values.push_back({offset(fragment.cell(0, value)), bit / 32, bit % 32});
-  }
-  return route;
+  return {fragment, offset};
 }
 
 void WarpMma::run(const WarpRegisters& registers) const {
@@ -124,30 +72,29 @@ void WarpMma::run_on(const WarpRegisters& registers) const {
   Tile<Word>& tile = scratch;
   const Arithmetic& arithmetic = model_.arithmetic;
   tile.resize(arithmetic, rows_, cols_, 1, model_.variant.is_sparse());
-  if (tile.sparse) gather_metadata(registers, tile.selected);
+  if (tile.sparse) model_.gather_metadata(registers.metadata, registers.selector, tile.selected, 0);
   if (arithmetic.scaling.count != 0) gather_scales(registers, tile.scale_a, tile.scale_b);
 
   const auto product = [&](auto lanes) {
-    gather(a_, registers.a, lanes, tile.a.data());
-    gather(b_, registers.b, lanes, tile.b.data());
-    gather(c_, registers.c, lanes, tile.sums.data());
+    a_.gather(registers.a, tile.a.data(), lanes);
+    b_.gather(registers.b, tile.b.data(), lanes);
+    c_.gather(registers.c, tile.sums.data(), lanes);
     const bool mixed = arithmetic.c != arithmetic.d;
     if (mixed) convert_sums(tile, [&](u64 c) { return to_accumulator(arithmetic, c); });
     multiply(arithmetic, tile);
     if (mixed) convert_sums(tile, [&](u64 sum) { return from_accumulator(arithmetic, sum); });
-    scatter(d_, tile.sums.data(), lanes, registers.d);
+    d_.scatter(tile.sums.data(), registers.d, lanes);
   };
   if (!model_.on_quadpairs) return product(AllLanes{});
   for (int number = 0; number < 4; ++number) product(Quadpair{number});
 }
 
-void WarpMma::gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const {
-  const SparsePattern pattern(model_.variant);
+void WarpModel::gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const { const SparsePattern pattern(variant);
   const int stored = pattern.chunk / 2;
-  visit_metadata(model_, registers.metadata, registers.selector,
+  visit_metadata(*this, words, selector,
                  [&](int, int, unsigned bits, Cell cell) {
                    for (int i = 0; i < stored; ++i) {
-                     selected(cell.row, cell.col * stored + i) =
+                     selected(cell.row, first_k + cell.col * stored + i) = 2 * first_k +
                          cell.col * pattern.chunk + pattern.column(bits, i);
                    }
                  });
@@ -170,11 +117,10 @@ void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
   }
 }
 
-std::optional<BadMetadata> WarpMma::check_metadata(const u32* metadata, int selector) const {
-  const SparsePattern pattern(model_.variant);
+std::optional<BadMetadata> WarpModel::check_metadata(const u32* words, int selector) const { const SparsePattern pattern(variant);
   std::optional<BadMetadata> first;
-  visit_metadata(model_, metadata, selector, [&](int lane, int bit, unsigned bits, Cell) {
-    if (!first && !pattern.is_valid(bits, model_.variant.sparsity)) first = {lane, bit, bits};
+  visit_metadata(*this, words, selector, [&](int lane, int bit, unsigned bits, Cell) {
+    if (!first && !pattern.is_valid(bits, variant.sparsity)) first = {lane, bit, bits};
   });
   return first;
 }

@@ -4,14 +4,20 @@
 #include <optional>
 #include <span>
 
-#include "ref/fragment.h"
-#include "ref/tile.h"
+#include "ref/route.h"
 
 namespace tcsim::ref {
 
-/// All that decides a warp-level multiply's result on one chip.
+/// Four bits of metadata that the ISA gives no meaning.
+struct BadMetadata { int lane; int bit; unsigned value; };
+
+/// All that decides the result of one warp's multiply on one chip.
 struct WarpModel {
   WarpModel(const Variant& which, Arch arch);
+
+/// Fills `selected` from stored element `first_k` on.
+void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
+std::optional<BadMetadata> check_metadata(const u32* words, int selector) const;
 
   Variant variant;
   Arithmetic arithmetic;
@@ -41,12 +47,7 @@ struct WarpRegisters {
   Scales scale_b{};
 };
 
-/// Four bits of metadata that the ISA gives no meaning.
-struct BadMetadata {
-  int lane;
-  int bit;
-  unsigned value;
-};
+
 
 /// A model with its gathers tabulated.
 class WarpMma {
@@ -56,27 +57,15 @@ class WarpMma {
   const WarpModel& model() const { return model_; }
   void run(const WarpRegisters& registers) const;
 
-  std::optional<BadMetadata> check_metadata(const u32* metadata, int selector) const;
+  
   /// What is wrong with the scale selectors, or nothing. run() needs them to be right.
   std::optional<std::string> check_scale_ids(const WarpRegisters& registers) const;
 
  private:
-  /// A value's place in a tile is its lane's offset plus its own.
-  struct Route {
-    struct Value {
-      int offset;
-      int word;
-      int shift;
-    };
-    std::array<int, kWarpSize> lanes{};
-    std::vector<Value> values;
-    u32 mask = 0;
-  };
-
   Route route(const Fragment& fragment, Operand operand) const;
   template <class Word>
   void run_on(const WarpRegisters& registers) const;
-  void gather_metadata(const WarpRegisters& registers, Panel<u32>& selected) const;
+  
   void gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
                      Panel<u32>& scale_b) const;
 

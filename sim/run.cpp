@@ -23,14 +23,11 @@ void load(Launch& launch, Grid& grid) {
     addresses[buffer.name] =
         grid.add_allocation(fmt::format("buffer '{}'", buffer.name), buffer.data.bytes());
   }
-  const auto resolve = [&](const Argument::Field& field) {
-    const auto* pointer = std::get_if<Pointer>(&field.value);
-    if (pointer == nullptr) unsupported("tcsim does not support tensor maps");
-    return Argument::of(addresses.at(pointer->buffer) + pointer->offset).bytes;
-  };
+  const Resolver resolver{[&](const std::string& buffer) { return addresses.at(buffer); },
+[&](const TensorMap& map, u64 address) { return ref::encode_tensor_map(map, address, grid.program.arch); }};
   grid.parameters.resize(grid.program.parameter_bytes);
   for (std::size_t i = 0; i < launch.args.size(); ++i) {
-    const std::vector<std::byte> bytes = resolve_argument(launch.args[i], resolve);
+    const std::vector<std::byte> bytes = resolver.argument(launch, i);
     std::copy(bytes.begin(), bytes.end(),
               grid.parameters.begin() + grid.program.parameters[i].offset);
   }
@@ -47,15 +44,18 @@ void compare_buffers(const std::vector<Buffer>& buffers, Report& report) {
 
 }  // namespace
 
-std::vector<std::byte> resolve_argument(
-    const Argument& argument,
-    const std::function<std::vector<std::byte>(const Argument::Field&)>& resolve) {
-  std::vector<std::byte> bytes = argument.bytes;
-  for (const Argument::Field& field : argument.fields) {
-    const std::vector<std::byte> value = resolve(field);
-    std::memcpy(&bytes[field.at], value.data(), value.size());
-  }
-  return bytes;
+std::vector<std::byte> Resolver::argument(const Launch& launch, std::size_t index) const {
+std::vector<std::byte> bytes = launch.args[index].bytes;
+const auto address = [&](const Pointer& pointer) { return address_of(pointer.buffer) + pointer.offset; };
+for (const Argument::Field& field : launch.args[index].fields) {
+const auto lay_over = [&](const auto& value) { std::memcpy(&bytes[field.at], &value, sizeof value); };
+if (const auto* map = std::get_if<TensorMap>(&field.value)) {
+with_context([&] { return fmt::format("args[{}]: the driver refuses this tensor map", index); }, [&] { lay_over(encode(*map, address(map->address)).bytes); });
+} else {
+lay_over(address(std::get<Pointer>(field.value)));
+}
+}
+return bytes;
 }
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {

@@ -1,6 +1,7 @@
 // tcsim::run, with the ways in that only the project itself uses.
 #pragma once
 
+#include "ref/tensor_map.h"
 #include "sim/machine/events.h"
 
 namespace tcsim::sim {
@@ -12,9 +13,12 @@ struct Hooks {
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks);
 
-/// An argument's bytes, with `resolve(field)` laid over them for each field.
-std::vector<std::byte> resolve_argument(
-    const Argument& argument,
-    const std::function<std::vector<std::byte>(const Argument::Field&)>& resolve);
+/// Lays device addresses and tensor maps over arguments' bytes.
+struct Resolver {
+std::function<u64(const std::string& buffer)> address_of;
+std::function<ref::TensorDescriptor(const TensorMap&, u64 address)> encode;
+
+std::vector<std::byte> argument(const Launch& launch, std::size_t index) const;
+};
 
 }  // namespace tcsim::sim

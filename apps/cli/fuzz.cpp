@@ -45,7 +45,7 @@ for (const Probe& probe : suite.share(choose_probes(arch, flags.only))) {
 fmt::print("{}\n", probe.name);
 if (flags.save.empty()) continue;
 const Probe::Kernel kernel = probe.build();
-const auto cases = static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), 1 << 16));
+const auto cases = static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), kernel.most_cases));
 save_launch(gpu::make_launch(probe, kernel, arch, flags.seed.value_or(1), 0, cases), folder_for(flags.save, probe.name));
 }
 return kDone;
@@ -64,7 +64,7 @@ int replay(const FuzzFlags& flags, Suite& suite) {
   ref::parallel_for(probes.size(), flags.threads, [&](std::size_t i) {
     suite.run(i, probes[i].name, [&]() -> Outcome {
       const gpu::Sweep recorded = sweeps.by_probe.at(probes[i].name);
-      const gpu::Sweep model = gpu::sweep(probes[i], sweeps, [](Launch launch) { return gpu::run_on_model(std::move(launch), {}); });
+      const gpu::Sweep model = gpu::sweep(probes[i], sweeps, [](const Probe::Kernel& kernel, Launch launch) { return gpu::run_on_model(kernel, std::move(launch)); });
       if (model.inputs != recorded.inputs) return {kFailed, "the probe's inputs are not the recorded ones: record it again"};
       if (model.outputs != recorded.outputs) return {kFailed, "the model does not give the recorded outputs"};
       return {kDone, "the model gives the recorded outputs"};
@@ -103,7 +103,7 @@ class Campaign {
       suite_.note("outputs", std::to_string(outputs_));
     }
     const int status = suite_.finish();
-    if (flags_.record.empty()) fmt::print("{} outputs compared, seed {}\n", grouped(outputs_), sweeps_.seed);
+    if (flags_.record.empty()) fmt::print("{} outputs of {} cases compared, seed {}\n", grouped(outputs_), grouped(cases_), sweeps_.seed);
     return status;
   }
 
@@ -112,6 +112,7 @@ class Campaign {
     const gpu::FuzzResult result = gpu::fuzz(device, probe, {sweeps_.seed, flags_.outputs});
     const std::lock_guard lock(mutex_);
     outputs_ += result.outputs;
+cases_ += result.cases;
     if (!result.counterexample) return {kDone, fmt::format("{} outputs agree", result.outputs)};
     const Path folder = folder_for(flags_.out, probe.name);
     save_launch(result.counterexample->trace, folder);
@@ -119,7 +120,7 @@ class Campaign {
   }
 
   Outcome record(gpu::Gpu& device, const Probe& probe) {
-    const gpu::Sweep hashes = gpu::sweep(probe, sweeps_, [&](const Launch& launch) { return gpu::run_on_card(device, launch); });
+    const gpu::Sweep hashes = gpu::sweep(probe, sweeps_, [&](const Probe::Kernel& kernel, const Launch& launch) { return gpu::run_on_card(device, kernel, launch); });
     const std::lock_guard lock(mutex_);
     sweeps_.by_probe[probe.name] = hashes;
     return {kDone, "recorded"};
@@ -131,7 +132,8 @@ class Campaign {
   std::vector<Probe> probes_;
   std::mutex mutex_;
   gpu::Sweeps sweeps_;
-  u64 outputs_ = 0;
+  u64 cases_ = 0;
+u64 outputs_ = 0;
 };
 
 }  // namespace

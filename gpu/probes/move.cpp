@@ -60,11 +60,7 @@ Probe::Kernel build(const ref::MatrixMove& move, Arch arch, const std::string& s
   kernel.shared_bytes = static_cast<u32>(image_bytes);
   registers.add_terms(store ? kernel.inputs : kernel.outputs);
   for (Term& term : store ? kernel.inputs : kernel.outputs) term.format.reset();
-  for (std::size_t byte = 0; byte < (transposes ? 4 * kWarpSize : image_bytes); byte += 4) {
-    (store ? kernel.outputs : kernel.inputs)
-        .push_back(
-            {image.buffer, 8 * byte, 32, {}, fmt::format("{} at byte {}", image.buffer, byte)});
-  }
+add_word_terms(image, store ? kernel.outputs : kernel.inputs);
   return kernel;
 }
 

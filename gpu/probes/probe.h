@@ -24,14 +24,15 @@ struct Term {
 /// One case's part of each buffer, in the order in which the probe lists them.
 using CaseBytes = std::vector<std::span<std::byte>>;
 
-/// Cases are independent. Each is one CTA, and one slice along the first axis of every buffer. The
+/// Cases are independent. Each is one CTA or cluster, and one slice along the first axis of every buffer. The
 /// results go to the buffer "d".
 struct Probe {
   struct Part {
     std::string buffer;
     DType dtype;
     std::vector<std::size_t> shape;
-  };
+bool scratch = false;
+};
 
   /// What making a probe costs is put off until it runs.
   struct Kernel {
@@ -42,6 +43,11 @@ struct Probe {
     std::vector<Term> outputs{};
     u32 threads = kWarpSize;
     u32 shared_bytes = 0;
+u32 cluster = 1;  ///< The CTAs of one case.
+/// In place of `fill`, for cases that each have a tensor map. Its offset is within the case.
+std::function<TensorMap(Random&, const CaseBytes&)> fill_with_map{};
+u32 most_cases = 1 << 16;  ///< In one launch.
+bool may_be_refused = false;  ///< Then "d" stays zero.
   };
 
   std::string name;
@@ -53,11 +59,21 @@ struct Probe {
 std::vector<Probe> mma_probes(Arch arch);
 std::vector<Probe> move_probes(Arch arch);
 std::vector<Probe> scalar_probes(Arch arch);
+std::vector<Probe> wgmma_probes(Arch arch);
+std::vector<Probe> tensor_probes(Arch arch);
+std::vector<Probe> bulk_probes(Arch arch);
+std::vector<Probe> cluster_probes(Arch arch);
 std::vector<Probe> all_probes(Arch arch);
 
 /// Cases `first` to `first + count - 1` of a seed. A case does not depend on which others are made.
 Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u64 seed, u64 first,
                    u32 count);
+
+/// Fills with numbers of `bits` near their edges: floats if `format` is one, else integers.
+void fill_with_edges(std::optional<Format> format, int bits, Random& random, std::span<std::byte> bytes);
+
+/// A term for each 32-bit word of a part.
+void add_word_terms(const Probe::Part& part, std::vector<Term>& terms);
 
 u64 read_bits(std::span<const std::byte> bytes, std::size_t bit, int count);
 void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 value);
@@ -66,7 +82,8 @@ void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 valu
 /// of it begins, and %tid.x is in %t.
 class ProbeWriter {
  public:
-  ProbeWriter(Arch arch, std::vector<Probe::Part> parts);
+  /// With `maps`, a launch has that many cases at most, and %map is the address of the case's own.
+ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps = 0);
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -77,7 +94,11 @@ class ProbeWriter {
   /// The same, and loads them.
   std::string load(const std::string& part);
   void store(const std::string& part);
-  /// Copies between a part and shared memory at %smem, with all threads and a barrier.
+  /// Initialises an mbarrier for one arrival at %bar, which is `offset` into shared memory. %first
+/// holds in thread 0.
+void make_barrier(std::size_t offset);
+void await_barrier();
+/// Copies between a part and shared memory at %smem, with all threads and a barrier.
   void copy_to_shared(const std::string& part);
   void copy_from_shared(const std::string& part);
 
@@ -89,6 +110,7 @@ class ProbeWriter {
   void copy(const std::string& part, std::string_view from, std::string_view to);
 
   std::vector<Probe::Part> parts_;
+u32 maps_;
   std::string text_;
 };
 

@@ -127,6 +127,11 @@ std::string JsonView::string() const {
   return value_->get<std::string>();
 }
 
+bool JsonView::boolean() const {
+expect(value_->is_boolean(), "true or false");
+return value_->get<bool>();
+}
+
 double JsonView::number() const {
   expect(value_->is_number(), "a number");
   return value_->get<double>();

@@ -34,7 +34,8 @@ class JsonView {
   std::vector<JsonView> items() const;
 
   std::string string() const;
-  double number() const;
+  bool boolean() const;
+double number() const;
   s128 integer(s128 least, s128 most) const;
   template <class T>
   T as() const {

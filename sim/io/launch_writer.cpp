@@ -22,7 +22,12 @@ Json describe(const TensorMap& map) {
   json["dtype"] = map.dtype;
   json["dims"] = map.dims;
   json["strides"] = map.strides;
-  json["box"] = map.box;
+  if (!map.box.empty() || !map.im2col) json["box"] = map.box;
+if (const auto& window = map.im2col) {
+json["im2col"] = {{"lower", window->lower}, {"upper", window->upper}, {"channels", window->channels}, {"pixels", window->pixels}};
+}
+if (map.interleave != 0) json["interleave"] = map.interleave;
+if (map.swizzle_atom != 16) json["swizzle_atom"] = map.swizzle_atom;
   if (!map.element_strides.empty()) json["element_strides"] = map.element_strides;
   json["swizzle"] = map.swizzle;
   json["oob_fill"] = map.fill_with_nan ? "nan" : "zero";
@@ -90,7 +95,8 @@ std::string describe_launch(const Launch& launch,
     } else {
       entry["data"] = file(".npy", buffer.data);
     }
-    if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
+    if (buffer.scratch) entry["scratch"] = true;
+if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
   }
   json["buffers"] = buffers;
   json["args"] = Json::array();

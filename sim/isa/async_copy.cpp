@@ -11,25 +11,28 @@ class AsyncCopy final : public AsyncOperation {
   /// Addresses are checked now. A lane reads `sizes[lane]` bytes, and fills the rest with zeros.
   AsyncCopy(Warp& warp, LaneMask lanes, const Address& to, const Address& from, u32 bytes,
             const Lanes& sizes)
-      : AsyncOperation(warp, lanes), bytes_(bytes), sizes_(sizes) {
-    targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::write, bytes},
-                      &target_addresses_);
+      : AsyncOperation(warp, lanes, AsyncUnit::copy), bytes_(bytes), sizes_(sizes) {
+    LaneAddresses source_addresses{};
+LaneAddresses target_addresses{};
+targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::write, bytes},
+                      &target_addresses);
     const LaneAddresses addresses = addresses_of(warp, from);
     LaneMask whole = 0;
-    for_lanes(lanes, [&](int lane) { whole |= sizes[lane] == bytes ? LaneMask{1} << lane : 0; });
+    for_lanes(lanes, [&](int lane) { whole |= sizes[lane] == bytes ? lane_bit(lane) : 0; });
     sources_ =
-        locate(warp, whole, from.space, addresses, {AccessKind::read, bytes}, &source_addresses_);
+        locate(warp, whole, from.space, addresses, {AccessKind::read, bytes}, &source_addresses);
     for_lanes(lanes & ~whole, [&](int lane) {
       if (sizes[lane] > bytes) {
-        warp.fault(FindingKind::protocol, LaneMask{1} << lane,
+        warp.fault(FindingKind::protocol, lane_bit(lane),
                    fmt::format("a copy of {} bytes has a source size of {}", bytes, sizes[lane]));
       }
       if (sizes[lane] == 0) return;
       const Located source =
           locate(warp, lane, from.space, addresses[lane], {AccessKind::read, sizes[lane], bytes});
       sources_[lane] = source.host;
-      source_addresses_[lane] = source.generic;
-    });
+      source_addresses[lane] = source.generic; });
+tell(AccessKind::read, source_addresses);
+tell(AccessKind::write, target_addresses);
   }
 
  private:
@@ -37,17 +40,17 @@ class AsyncCopy final : public AsyncOperation {
     for_lanes(actor().lanes, [&](int lane) {
       if (sizes_[lane] != 0) std::memcpy(data_[lane].data(), sources_[lane], sizes_[lane]);
     });
-    tell(AccessKind::read, source_addresses_);
+    
   }
 
   void complete() override {
     for_lanes(actor().lanes,
               [&](int lane) { std::memcpy(targets_[lane], data_[lane].data(), bytes_); });
-    tell(AccessKind::write, target_addresses_);
+    
   }
 
   void tell(AccessKind kind, const LaneAddresses& addresses) const {
-    if (warp().cluster().listener() == nullptr) return;
+    if (!is_heard()) return;
     std::vector<Range> ranges;
     for_lanes(actor().lanes, [&](int lane) {
       const u32 bytes = kind == AccessKind::read ? sizes_[lane] : bytes_;
@@ -60,8 +63,7 @@ class AsyncCopy final : public AsyncOperation {
   Lanes sizes_;
   LanePointers sources_{};
   LanePointers targets_{};
-  LaneAddresses source_addresses_{};
-  LaneAddresses target_addresses_{};
+  
   std::array<std::array<std::byte, 16>, kWarpSize> data_{};
 };
 
@@ -87,22 +89,21 @@ void copy(Decoder& d) {
     }
   }
   d.emit([=](Warp& warp, LaneMask lanes) {
-    warp.copies.issue(std::make_shared<AsyncCopy>(warp, lanes, to, from, bytes, warp[sizes]),
-                      lanes);
+    warp.issue(std::make_unique<AsyncCopy>(warp, lanes, to, from, bytes, warp[sizes]));
   });
 }
 
 void commit(Decoder& d) {
   d.require({80});
-  d.emit([](Warp& warp, LaneMask lanes) { warp.copies.commit(lanes); });
+  d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::copy, lanes); });
 }
 
-void emit_wait(Decoder& d, u64 newest) {
+void emit_wait(Decoder& d, u32 newest) {
   d.require({80});
-  d.emit([newest](Warp& warp, LaneMask lanes) { warp.copies.wait(lanes, newest); });
+  d.emit([newest](Warp& warp, LaneMask lanes) { warp.wait_for_groups(AsyncUnit::copy, lanes, newest); });
 }
 
-void wait_group(Decoder& d) { emit_wait(d, d.immediate(0, 0, std::numeric_limits<s32>::max())); }
+void wait_group(Decoder& d) { emit_wait(d, take_group_count(d)); }
 
 void wait_all(Decoder& d) {
   commit(d);

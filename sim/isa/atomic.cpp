@@ -1,7 +1,7 @@
 // atom and red. A warp's lanes take effect in rising order.
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
-#include "sim/isa/reduction.h"
+#include "sim/machine/reduction.h"
 #include "sim/machine/memory.h"
 
 namespace tcsim::sim {

@@ -101,7 +101,7 @@ void disperse(Warp& warp, LaneMask lanes, Destination destination) {
   while (lanes != 0) {
     const u32 pc = pcs[std::countr_zero(lanes)];
     LaneMask group = 0;
-    for_lanes(lanes, [&](int lane) { group |= pcs[lane] == pc ? LaneMask{1} << lane : 0; });
+    for_lanes(lanes, [&](int lane) { group |= pcs[lane] == pc ? lane_bit(lane) : 0; });
     warp.jump(group, pc);
     lanes &= ~group;
   }

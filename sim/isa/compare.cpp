@@ -1,5 +1,5 @@
 // Comparison and selection.
-#include "sim/isa/float_rules.h"
+#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
 
 namespace tcsim::sim {

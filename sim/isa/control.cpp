@@ -23,11 +23,11 @@ void indexed_branch(Decoder& d) {
         for_lanes(lanes, [&](int lane) {
           const u32 chosen = warp[index][lane];
           if (chosen >= targets.size()) {
-            warp.fault(FindingKind::out_of_bounds, LaneMask{1} << lane,
+            warp.fault(FindingKind::out_of_bounds, lane_bit(lane),
                        fmt::format("a branch takes entry {} of a list of {} labels", chosen,
                                    targets.size()));
           }
-          warp.jump(LaneMask{1} << lane, (*starts)[targets[chosen]]);
+          warp.jump(lane_bit(lane), (*starts)[targets[chosen]]);
         });
       },
       Flow::control);
@@ -51,6 +51,23 @@ void nanosleep(Decoder& d) {
   });
 }
 
+/// What a warp starts with is ptxas's choice, so only what warps have asked for is counted.
+void set_most_registers(Decoder& d) {
+d.require({90, 121, "af"});
+for (const std::string_view choices : {"inc dec", "sync", "aligned", "u32"}) d.take_one(choices);
+const auto count = static_cast<u32>(d.immediate(0, 24, 256));
+if (count % 8 != 0) bad_input("{} is not a multiple of 8", count);
+d.emit([count](Warp& warp, LaneMask lanes) {
+RegisterPool& pool = warp.cta().registers;
+if (pool.taken - warp.most_registers + count > RegisterPool::kPerLane) {
+warp.jump(lanes, warp.pc());
+return warp.wait(lanes, pool, pool.phase);
+}
+if (count < warp.most_registers) ++pool.phase;
+pool.taken += count - std::exchange(warp.most_registers, count);
+}, Flow::aligned);
+}
+
 /// No profiler is there to count it.
 void profiler_event(Decoder& d) { d.immediate(0, 0, d.take("mask") ? 0xffff : 15); }
 
@@ -69,7 +86,8 @@ void add_control_instructions(InstructionSet& set) {
   set.add("trap", trap);
   set.add("brkpt", trap);
   set.add("nanosleep", nanosleep);
-  set.add("pmevent", profiler_event);
+  set.add("setmaxnreg", set_most_registers);
+set.add("pmevent", profiler_event);
   set.add("griddepcontrol", grid_dependency);
 }
 

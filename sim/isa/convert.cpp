@@ -1,5 +1,5 @@
 // cvt and cvt.pack.
-#include "sim/isa/float_rules.h"
+#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
 
 namespace tcsim::sim {
@@ -16,7 +16,7 @@ class Conversion {
       : d_(decoder), to_(decoder.type(kConvertTypes)), from_(decoder.type(kConvertTypes)) {
     const bool ftz =
         (to_.is(Format::f32) || from_.is(Format::f32)) && to_.count == 1 && d_.take("ftz");
-    in_ = {.format = from_.format, .ftz = ftz && from_.is(Format::f32)};
+    in_ = {.format = from_.format, .ftz = ftz && from_.is(Format::f32) && !to_.is(Format::f16)};
     out_ = {.format = to_.format, .ftz = ftz && to_.is(Format::f32)};
     for (const Type type : {to_, from_}) {
       if (type.is(Format::bf16) || type.is(Format::tf32)) d_.require({80});
@@ -110,7 +110,7 @@ class Conversion {
                                                  : half_or_less && d_.take("satfinite");
     const bool plain = !in_.ftz && !out_.ftz && !out_.sat && !integral;
 
-    if (plain && to_.format == from_.format) return lane_function([](u64 a) { return a; });
+    if (plain && to_.format == from_.format && !to_.is(Format::f16)) return lane_function([](u64 a) { return a; });
     if (plain && from_.is(Format::bf16) && to_.is(Format::f32))
       return lane_function([](u64 a) { return a << 16; });
     if (out_.rounding == Rounding::nearest_away) {
@@ -119,7 +119,7 @@ class Conversion {
         const ref::FormatInfo& f32 = ref::info(Format::f32);
         const u64 rounded =
             (f32.magnitude(a) > f32.largest_finite() ? a : a + 0x1000) & ~low_bits(13);
-        return saturate && f32.magnitude(rounded) == f32.largest_finite() + 1 ? rounded - 0x2000
+        return saturate && f32.magnitude(rounded) > f32.largest_finite() ? rounded - 0x2000
                                                                               : rounded;
       });
     }

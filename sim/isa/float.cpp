@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "sim/isa/approximate.h"
-#include "sim/isa/float_rules.h"
+#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
 
 namespace tcsim::sim {

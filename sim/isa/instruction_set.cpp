@@ -8,9 +8,7 @@ namespace {
 /// Instructions that the ISA has and tcsim has not.
 constexpr std::string_view kMissing =
     "tex tld4 txq istypep suld sust sured suq multimem shfl.up shfl.down shfl.bfly shfl.idx "
-    "vadd vsub vabsdiff vmin vmax vshl vshr vmad vset mbarrier wgmma tcgen05 tensormap setmaxnreg "
-    "clusterlaunchcontrol cp.async.bulk cp.reduce.async.bulk cp.async.mbarrier st.async st.bulk "
-    "red.async";
+    "vadd vsub vabsdiff vmin vmax vshl vshr vmad vset tcgen05 clusterlaunchcontrol st.bulk";
 
 void refuse(Decoder& /*decoder*/) { unsupported("tcsim does not support this instruction"); }
 
@@ -24,7 +22,7 @@ InstructionSet::InstructionSet() {
         add_comparison_instructions, add_control_instructions, add_conversion_instructions,
         add_float_instructions, add_integer_instructions, add_load_store_instructions,
         add_matrix_move_instructions, add_mma_instructions, add_move_instructions,
-        add_video_instructions, add_warp_instructions}) {
+        add_video_instructions, add_warp_instructions, add_async_store_instructions, add_bulk_copy_instructions, add_mbarrier_instructions, add_tensor_map_instructions, add_wgmma_instructions}) {
     add_group(*this);
   }
 }

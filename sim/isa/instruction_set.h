@@ -52,5 +52,10 @@ void add_mma_instructions(InstructionSet& set);
 void add_move_instructions(InstructionSet& set);
 void add_video_instructions(InstructionSet& set);
 void add_warp_instructions(InstructionSet& set);
+void add_async_store_instructions(InstructionSet& set);
+void add_bulk_copy_instructions(InstructionSet& set);
+void add_mbarrier_instructions(InstructionSet& set);
+void add_tensor_map_instructions(InstructionSet& set);
+void add_wgmma_instructions(InstructionSet& set);
 
 }  // namespace tcsim::sim

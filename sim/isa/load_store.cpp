@@ -120,7 +120,7 @@ void store(Decoder& d) {
       // Of lanes that store to one address, the lowest wins.
       for (LaneMask rest = lanes; rest != 0;) {
         const int lane = kWarpSize - 1 - std::countl_zero(rest);
-        rest ^= LaneMask{1} << lane;
+        rest ^= lane_bit(lane);
         if (t.access.ordering == Ordering::weak) {
           write_pieces<Piece>(warp, lane, t.slots, to[lane]);
         } else {

@@ -1,6 +1,7 @@
 // mma.sync and wmma.mma. What they compute is in ref/.
+#include "sim/isa/mma.h"
+
 #include "ref/catalogue.h"
-#include "ref/warp_mma.h"
 #include "sim/isa/lanewise.h"
 
 namespace tcsim::sim {
@@ -47,22 +48,11 @@ struct Multiply {
                                        scale_b.in(warp)};
     if (auto problem = mma->check_scale_ids(registers))
       warp.fault(FindingKind::protocol, kAllLanes, *problem);
-    if (metadata != kNoSlot && warp.checks()) check_metadata(warp, registers);
+    if (metadata != kNoSlot) check_metadata(warp, mma->model(), registers.metadata, selector);
     reliance->use();
     mma->run(registers);
   }
 
-  void check_metadata(const Warp& warp, const ref::WarpRegisters& registers) const {
-    const auto bad = mma->check_metadata(registers.metadata, selector);
-    if (!bad) return;
-    warp.report(FindingKind::protocol, LaneMask{1} << bad->lane,
-                fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning",
-                            bad->bit, bad->bit + 3, bad->value),
-                mma->model().variant.a == Format::tf32
-                    ? "for tf32, every four bits are 0b0100 or 0b1110"
-                    : "every four bits hold two different indices, the lower first for "
-                      ".sp::ordered_metadata");
-  }
 };
 
 ScaleSlots take_scales(Decoder& d, std::size_t index) {
@@ -77,13 +67,7 @@ void multiply(Decoder& d) {
   }
   d.take_all();
   Multiply op;
-  op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] {
-    const ref::Variant variant = ref::parse_variant(d.opcode());
-    ref::check_legal(variant, d.target());
-    ref::WarpModel model(variant, d.arch());
-    if (d.edit_model()) d.edit_model()(model);
-    return ref::WarpMma(std::move(model));
-  });
+op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] { return ref::WarpMma(model_of(d)); });
   const ref::WarpModel& model = op.mma->model();
   op.reliance = &d.linker().rely_on(ref::evidence_of(model.variant, d.arch()));
 
@@ -105,6 +89,23 @@ void multiply(Decoder& d) {
 }
 
 }  // namespace
+
+ref::WarpModel model_of(Decoder& d) {
+const ref::Variant variant = ref::parse_variant(d.opcode());
+ref::check_legal(variant, d.target());
+ref::WarpModel model(variant, d.arch());
+if (d.edit_model()) d.edit_model()(model);
+return model;
+}
+
+void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata, int selector) {
+const auto bad = warp.checks() ? model.check_metadata(metadata, selector) : std::nullopt;
+if (!bad) return;
+warp.report(FindingKind::protocol, lane_bit(bad->lane),
+fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning", bad->bit, bad->bit + 3, bad->value),
+model.variant.a == Format::tf32 ? "for tf32, every four bits are 0b0100 or 0b1110"
+: "every four bits hold two different indices, the lower first for .sp::ordered_metadata");
+}
 
 void add_mma_instructions(InstructionSet& set) {
   set.add("mma", multiply);

@@ -113,7 +113,7 @@ u64 print(Warp& warp, int lane, std::span<const u64> arguments) {
   Printer printer(warp, lane, arguments[1]);
   const std::string text = printer.print(read_string(warp, lane, arguments[0]));
   if (warp.grid().printed_bytes.fetch_add(text.size() + 1) > kMostPrintedBytes) {
-    warp.fault(FindingKind::deadlock, LaneMask{1} << lane,
+    warp.fault(FindingKind::deadlock, lane_bit(lane),
                "the kernel is still printing after 64 MiB of output",
                "is the printf in an endless loop? If not, print from fewer threads");
   }
@@ -124,7 +124,7 @@ u64 print(Warp& warp, int lane, std::span<const u64> arguments) {
 u64 fail_assertion(Warp& warp, int lane, std::span<const u64> arguments) {
   const auto text = [&](std::size_t i) { return read_string(warp, lane, arguments[i]); };
   warp.fault(
-      FindingKind::trap, LaneMask{1} << lane,
+      FindingKind::trap, lane_bit(lane),
       fmt::format("assertion `{}` failed in thread {}, at {}:{} in {}", text(0),
                   to_string(warp.thread(lane)), text(1), static_cast<u32>(arguments[2]), text(3)));
 }
@@ -137,7 +137,7 @@ u64 allocate(Warp& warp, int /*lane*/, std::span<const u64> arguments) {
 u64 release(Warp& warp, int lane, std::span<const u64> arguments) {
   if (arguments[0] != 0 && !warp.grid().heap.free(arguments[0] - warp.grid().heap_address)) {
     warp.fault(
-        FindingKind::protocol, LaneMask{1} << lane,
+        FindingKind::protocol, lane_bit(lane),
         fmt::format("free is given {:#x}, which malloc did not return, or which is already freed",
                     arguments[0]));
   }

@@ -1,7 +1,7 @@
 // Shuffles, votes and the other exchanges within a warp.
-#include "sim/isa/float_rules.h"
+#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
-#include "sim/isa/reduction.h"
+#include "sim/machine/reduction.h"
 
 namespace tcsim::sim {
 namespace {
@@ -72,7 +72,7 @@ void match(Decoder& d) {
                       LaneMask peers = 0;
                       for_lanes(lanes, [&](int other) {
                         if (in[0][other] == in[0][lane] && in[1][other] == in[1][lane])
-                          peers |= LaneMask{1} << other;
+                          peers |= lane_bit(other);
                       });
                       out[0][lane] = all && peers != lanes ? 0 : peers;
                       out[1][lane] = peers == lanes ? 1 : 0;

@@ -4,14 +4,14 @@
 
 namespace tcsim::sim {
 
-AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes)
-    : warp_(warp), actor_(warp.actor(lanes)), id_(warp.cluster().next_async_id()) {
+AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit) : warp_(warp), actor_(warp.actor(lanes)), unit_(unit) {
+  actor_.async_id = warp.cluster().next_async_id();
   enter(AsyncStage::issued);
 }
 
 void AsyncOperation::enter(AsyncStage stage) {
   stage_ = stage;
-  if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, id_, stage});
+  if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, unit_, stage});
 }
 
 void AsyncOperation::advance(AsyncStage wanted) {
@@ -25,38 +25,34 @@ void AsyncOperation::advance(AsyncStage wanted) {
   }
 }
 
+bool AsyncOperation::is_heard() const { return warp_.cluster().listener() != nullptr; }
+
 void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const {
-  if (Listener* listener = warp_.cluster().listener()) {
-    listener->on_access({actor_, kind, Ordering::weak, proxy, id_, ranges});
-  }
+  if (is_heard()) warp_.cluster().listener()->on_access({actor_, kind, Ordering::weak, proxy, ranges});
 }
 
-void AsyncQueue::issue(std::shared_ptr<AsyncOperation> operation, LaneMask lanes) {
+void AsyncQueue::issue(std::unique_ptr<AsyncOperation> operation) {
   while (entries_.size() >= kMostInFlight) advance_oldest();
-  entries_.push_back({std::move(operation), lanes, committed_});
+  entries_.push_back({std::move(operation), committed_});
 }
 
 void AsyncQueue::commit(LaneMask lanes) {
   for_lanes(lanes, [&](int lane) { ++committed_[lane]; });
 }
 
-void AsyncQueue::wait(LaneMask lanes, u64 newest, AsyncStage stage) {
+void AsyncQueue::wait(LaneMask lanes, u32 newest, AsyncStage stage) {
   for (const Entry& entry : entries_) {
     bool due = false;
-    for_lanes(entry.lanes & lanes,
-              [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
+    for_lanes(entry.operation->actor().lanes & lanes, [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
     if (due) entry.operation->advance(stage);
   }
-  std::erase_if(entries_, [](const Entry& entry) {
-    return entry.operation->stage() == AsyncStage::completed;
-  });
+  std::erase_if(entries_, [](const Entry& entry) { return entry.operation->stage() == AsyncStage::completed; });
 }
 
 bool AsyncQueue::advance_oldest() {
   if (entries_.empty()) return false;
   AsyncOperation& oldest = *entries_.front().operation;
-  oldest.advance(oldest.stage() == AsyncStage::issued ? AsyncStage::sources_read
-                                                      : AsyncStage::completed);
+  oldest.advance(oldest.stage() == AsyncStage::issued ? AsyncStage::sources_read : AsyncStage::completed);
   if (oldest.stage() == AsyncStage::completed) entries_.pop_front();
   return true;
 }

@@ -16,17 +16,19 @@ class AsyncOperation {
   /// Brings the operation to `wanted`, if it is not there yet.
   void advance(AsyncStage wanted);
   AsyncStage stage() const { return stage_; }
+  AsyncUnit unit() const { return unit_; }
+  const Actor& actor() const { return actor_; }
 
  protected:
   /// Issues it, from the instruction that the warp is running.
-  AsyncOperation(Warp& warp, LaneMask lanes);
+  AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit);
 
   virtual void read_sources() = 0;
   virtual void complete() = 0;
 
   Warp& warp() const { return warp_; }
-  const Actor& actor() const { return actor_; }
-  /// Tells the listener, if there is one, of an access by this operation.
+  bool is_heard() const;
+  /// Tells the listener of an access that the operation will make before it completes.
   void announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const;
 
  private:
@@ -34,32 +36,34 @@ class AsyncOperation {
 
   Warp& warp_;
   Actor actor_;
-  u64 id_;
+  AsyncUnit unit_;
   AsyncStage stage_ = AsyncStage::issued;
 };
 
-/// The operations of one kind that a warp has in flight, in the groups that its lanes commit.
+/// The operations of one unit that a warp has in flight, in the groups that its lanes commit.
 class AsyncQueue {
  public:
-  void issue(std::shared_ptr<AsyncOperation> operation, LaneMask lanes);
+  struct Entry {
+    std::unique_ptr<AsyncOperation> operation;
+    std::array<u32, kWarpSize> group;
+  };
+
+  void issue(std::unique_ptr<AsyncOperation> operation);
   void commit(LaneMask lanes);
   /// Advances all but each lane's `newest` latest groups.
-  void wait(LaneMask lanes, u64 newest, AsyncStage stage = AsyncStage::completed);
+  void wait(LaneMask lanes, u32 newest, AsyncStage stage);
   /// Takes the oldest operation one stage further. Returns false if there is none.
   bool advance_oldest();
+
+  const std::deque<Entry>& entries() const { return entries_; }
+  bool is_committed(const Entry& entry) const { return entry.group != committed_; }
 
  private:
   /// More than a chip can hold: beyond it, the oldest completes.
   static constexpr std::size_t kMostInFlight = 1024;
 
-  struct Entry {
-    std::shared_ptr<AsyncOperation> operation;
-    LaneMask lanes;
-    std::array<u64, kWarpSize> group;
-  };
-
   std::deque<Entry> entries_;
-  std::array<u64, kWarpSize> committed_{};
+  std::array<u32, kWarpSize> committed_{};
 };
 
 }  // namespace tcsim::sim

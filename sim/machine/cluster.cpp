@@ -1,5 +1,7 @@
 #include "sim/machine/cluster.h"
 
+#include "sim/machine/deadlock.h"
+
 namespace tcsim::sim {
 namespace {
 
@@ -7,7 +9,8 @@ constexpr u64 kQuantum = 4096;
 constexpr u64 kTurnSteps = 1 << 18;
 /// Rounds of polling global memory before the cluster makes way for another.
 constexpr int kPatience = 4;
-constexpr std::size_t kMostSites = 64;
+/// Rounds of nothing but failed tests of mbarriers before it counts as a deadlock.
+constexpr int kMostStalledRounds = 1 << 14;
 
 }  // namespace
 
@@ -66,12 +69,18 @@ Cluster::Turn Cluster::take_turn() {
       }
       return Turn::finished;
     }
-    if ((steps == 0 || (activity.spun && !activity.worked)) && advance_async()) continue;
-    if (steps == 0) fail_stuck();
+    const bool waiting = steps == 0 || ((activity.spun || activity.stalled) && !activity.worked);
+const bool advanced = waiting && advance_async();
+stalled_rounds_ = waiting && !advanced && !activity.spun ? stalled_rounds_ + 1 : 0;
+if (advanced) {
+worked = true;
+continue;
+}
+if (steps == 0 || stalled_rounds_ > kMostStalledRounds) throw Fault{explain_standstill(*this)};
     worked |= activity.worked;
     if (activity.spun_on_global && !worked) idle_steps_ += steps;
     if (steps_ - idle_steps_ > grid_.options.step_budget) {
-      throw Fault{deadlock(
+      throw Fault{deadlock(*this,
           fmt::format("a cluster is still running after its budget of {} warp instructions",
                       grid_.options.step_budget),
           "if the kernel is long and not endless, raise the budget with --max-steps")};
@@ -84,65 +93,10 @@ Cluster::Turn Cluster::take_turn() {
 void Cluster::retire(Warp& warp) {
   --live_warps_;
   --warp.cta().live_warps;
+warp.cta().registers.taken -= warp.most_registers;
+++warp.cta().registers.phase;
   for (auto& [number, barrier] : warp.cta().barriers) barrier.excuse(false);
   barrier_.excuse(warp.cluster_phase == barrier_.phase);
-}
-
-void Cluster::fail_stuck() const {
-  for (const Warp& warp : warps_) {
-    const std::vector<Path>& paths = warp.paths();
-    const auto stuck = std::find_if(paths.begin(), paths.end(), [](const Path& path) {
-      return path.state == Path::State::gathering;
-    });
-    if (stuck == paths.end()) continue;
-
-    const Op* ops = grid_.program.ops.data();
-    const Op& op = ops[stuck->pc];
-    const LaneMask wanted =
-        op.flow == Flow::aligned
-            ? kAllLanes
-            : warp[op.meeting->members][std::countr_zero(stuck->lanes)] & warp.live();
-    const LaneMask missing = wanted & ~stuck->lanes;
-    Finding finding{
-        FindingKind::divergence,
-        Severity::error,
-        fmt::format("{} can never reach an instruction that {} must run together",
-                    describe_lanes(missing),
-                    wanted == warp.live() || wanted == kAllLanes ? "the whole warp"
-                                                                 : describe_lanes(wanted)),
-        "make the condition around it the same in all of those lanes",
-        {site_of({&warp, &op, stuck->lanes}, "waiting here")}};
-    if (const LaneMask gone = missing & ~warp.live(); gone != 0) {
-      finding.message += fmt::format(": {} exited or never started", describe_lanes(gone));
-    }
-    for (const Path& path : paths) {
-      if ((path.lanes & missing) == 0) continue;
-      const u32 pc = path.state == Path::State::waiting ? path.pc - 1 : path.pc;
-      finding.sites.push_back(site_of({&warp, &ops[pc], path.lanes}, "waiting here instead"));
-    }
-    throw Fault{std::move(finding)};
-  }
-  throw Fault{deadlock("every warp is waiting, and nothing can arrive",
-                       "check that each barrier is reached by as many threads as it expects")};
-}
-
-Finding Cluster::deadlock(std::string message, std::string help) const {
-  Finding finding{FindingKind::deadlock, Severity::error, std::move(message), std::move(help), {}};
-  // Running lanes come first, because the others are usually waiting for them.
-  for (const bool running : {true, false}) {
-    for (const Warp& warp : warps_) {
-      for (const Path& path : warp.paths()) {
-        if ((path.state == Path::State::ready) != running || finding.sites.size() == kMostSites)
-          continue;
-        const bool waiting = path.state == Path::State::waiting;
-        const Actor actor{&warp, &grid_.program.ops[waiting ? path.pc - 1 : path.pc], path.lanes};
-        finding.sites.push_back(site_of(actor, running   ? "running"
-                                               : waiting ? "waiting for " + path.awaited->describe()
-                                                         : "waiting for the rest of the warp"));
-      }
-    }
-  }
-  return finding;
 }
 
 bool same_fault(const Finding& a, const Finding& b) {

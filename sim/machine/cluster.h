@@ -5,9 +5,18 @@
 #include <map>
 #include <random>
 
+#include "ref/tile.h"
 #include "sim/machine/barrier.h"
 
 namespace tcsim::sim {
+
+/// The registers that setmaxnreg hands out. Its phase counts the times that some were given back.
+struct RegisterPool final : Waitable {
+static constexpr u32 kPerLane = 2048;
+u32 taken = 0;
+
+std::string describe() const override { return fmt::format("registers: the CTA's warps have claimed {} of {}", taken * kWarpSize, kPerLane * kWarpSize); }
+};
 
 struct Cta {
   static constexpr u32 kBarriers = 16;
@@ -23,7 +32,18 @@ struct Cta {
         .first->second;
   }
 
-  std::map<u32, Barrier> barriers;  ///< Those that have been used.
+  RegisterPool registers;
+std::map<u32, Barrier> barriers;  ///< Those that have been used.
+};
+
+/// Lends out tiles, so that a product need not allocate its own.
+class TilePool {
+public:
+std::unique_ptr<ref::Tile<u32>> take() { return spare_ ? std::move(spare_) : std::make_unique<ref::Tile<u32>>(); }
+void give_back(std::unique_ptr<ref::Tile<u32>> tile) { spare_ = std::move(tile); }
+
+private:
+std::unique_ptr<ref::Tile<u32>> spare_;
 };
 
 class Cluster {
@@ -41,8 +61,7 @@ class Cluster {
 
   /// Runs for a short while. Throws a Fault if the kernel faults or cannot go on.
   Turn take_turn();
-  /// Says where every warp is.
-  Finding deadlock(std::string message, std::string help) const;
+  const std::deque<Warp>& warps() const { return warps_; }
 
   Grid& grid() const { return grid_; }
   u64 index() const { return index_; }
@@ -58,13 +77,15 @@ class Cluster {
   void add_finding(Finding finding);
 
   Activity activity;
+std::unordered_map<u64, Mbarrier> mbarriers;  ///< By generic address.
+TilePool tiles;
   std::vector<Finding> findings;
   std::string printed;
 
  private:
   u64 run_round();
   bool advance_async();
-  [[noreturn]] void fail_stuck() const;
+  
 
   Grid& grid_;
   u64 index_;
@@ -78,6 +99,7 @@ class Cluster {
   u64 async_ids_ = 0;
   u64 steps_ = 0;
   u64 idle_steps_ = 0;
+int stalled_rounds_ = 0;
 };
 
 /// Whether two findings are repeats of one fault.

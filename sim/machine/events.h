@@ -10,11 +10,12 @@ namespace tcsim::sim {
 
 class Cluster;
 
-/// Some lanes of a warp at an instruction.
+/// Some lanes of a warp at an instruction, or the async operation that they issued there.
 struct Actor {
   const Warp* warp = nullptr;
   const Op* op = nullptr;
   LaneMask lanes = 0;
+u64 async_id = 0;
 };
 
 enum class AccessKind : u8 { read, write, atomic };
@@ -28,12 +29,22 @@ struct Range {
   int lane = 0;
 };
 
+/// Appends a range, or lengthens the last one.
+inline void add_range(std::vector<Range>& ranges, const Range& range) {
+if (!ranges.empty() && ranges.back().address + ranges.back().bytes == range.address) {
+ranges.back().bytes += range.bytes;
+} else {
+ranges.push_back(range);
+}
+}
+
+/// An async operation's accesses are told when it is issued.
 struct AccessEvent {
   Actor actor;
   AccessKind kind = AccessKind::read;
   Ordering ordering = Ordering::weak;
   Proxy proxy = Proxy::generic;
-  u64 async_id = 0;  ///< The async operation that makes the access, or 0.
+  
   std::span<const Range> ranges;
 };
 
@@ -45,6 +56,15 @@ enum class SyncKind : u8 {
   cluster_pass,
   fence,
   proxy_fence,
+commit_group,  ///< The object is the AsyncUnit.
+wait_group,  ///< The same; the phase is the AsyncStage, and the count the groups left out.
+mbarrier_init,  ///< From here on, the object is its address and the phase its current one.
+mbarrier_inval,
+mbarrier_arrive,
+mbarrier_expect,
+mbarrier_deliver,
+mbarrier_complete,
+mbarrier_pass,
 };
 
 struct SyncEvent {
@@ -52,13 +72,22 @@ struct SyncEvent {
   SyncKind kind = SyncKind::fence;
   u64 object = 0;
   u64 phase = 0;
+u64 count = 0;
+Ordering ordering = Ordering::acquire_release;
 };
 
 enum class AsyncStage : u8 { issued, sources_read, completed };
 
-struct AsyncEvent {
-  Actor actor;
-  u64 id = 0;
+/// Each has its own queue and its own groups.
+enum class AsyncUnit : u8 {
+copy,  ///< cp.async
+bulk_group,  ///< Bulk stores.
+signalling,  ///< Bulk loads and st.async, which tell an mbarrier.
+product,  ///< wgmma and tcgen05
+};
+constexpr std::size_t kAsyncUnits = 4;
+
+struct AsyncEvent { Actor actor; AsyncUnit unit = AsyncUnit::copy;
   AsyncStage stage = AsyncStage::issued;
 };
 

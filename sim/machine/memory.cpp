@@ -84,7 +84,7 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
 
 [[noreturn]] void fail(Warp& warp, int lane, const Region& region, u64 address,
                        const Access& access) {
-  const LaneMask lanes = LaneMask{1} << lane;
+  const LaneMask lanes = lane_bit(lane);
   const std::string what = describe(warp, lane, access);
   if (region.generic == 0) {
     const bool is_shared = space_of(address) == Space::cluster_shared;
@@ -177,15 +177,36 @@ LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAdd
   std::array<Range, kWarpSize> ranges;
   std::size_t count = 0;
   for_lanes(lanes, [&](int lane) { ranges.at(count++) = {generic[lane], access.bytes, lane}; });
-  listener->on_access({warp.actor(lanes), access.kind, access.ordering, Proxy::generic, 0,
+  listener->on_access({warp.actor(lanes), access.kind, access.ordering, Proxy::generic,
                        std::span(ranges).first(count)});
   return pointers;
 }
 
+u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes) {
+const Allocation* allocation = grid.allocation_near(address);
+if (allocation == nullptr) return 0;
+const u64 beyond = address + bytes - allocation_address(nearest_allocation(address)) - allocation->bytes.size();
+return beyond < 16 ? static_cast<u32>(beyond) : 0;
+}
+
+Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
+const u64 generic = locate(warp, lane, space, address, {AccessKind::read, 8}).generic;
+if (space_of(generic) != Space::cluster_shared) warp.fault(FindingKind::out_of_bounds, lane_bit(lane), "an mbarrier must be in shared memory");
+return warp.cluster().mbarriers.try_emplace(generic, generic, warp.cluster().ctas().size() > 1).first->second;
+}
+
+Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address) {
+Mbarrier& barrier = mbarrier_at(warp, lane, space, address);
+if (!barrier.is_valid()) {
+warp.fault(FindingKind::uninitialized, lane_bit(lane), fmt::format("{} is used, but has not been initialised", barrier.name()),
+"initialise it, then synchronise every CTA that uses it; or check the address");
+}
+return barrier;
+}
+
 bool reaches_global(const Warp& warp, LaneMask lanes, const Address& address) {
   if (address.space != Space::generic) return address.space == Space::global;
-  return space_of(warp.read(address.base, address.wide ? 2 : 1, std::countr_zero(lanes)) +
-                  address.offset) == Space::global;
+  return space_of(address_of(warp, address, std::countr_zero(lanes))) == Space::global;
 }
 
 }  // namespace tcsim::sim

@@ -22,6 +22,7 @@ struct Located {
 };
 
 LaneAddresses addresses_of(const Warp& warp, const Address& address);
+inline u64 address_of(const Warp& warp, const Address& address, int lane) { return warp.read(address.base, address.wide ? 2 : 1, lane) + address.offset; }
 
 /// Checks one lane's access, and faults if it is out of bounds or misaligned. It tells no one.
 Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access);
@@ -37,6 +38,17 @@ LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAdd
 inline LanePointers begin_access(Warp& warp, LaneMask lanes, const Address& address,
                                  const Access& access) {
   return begin_access(warp, lanes, address.space, addresses_of(warp, address), access);
+}
+
+/// How many of the bytes lie past the end of their allocation, if that is less than 16.
+u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes);
+
+/// The mbarrier at an address, which need not have been initialised.
+Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address);
+/// The same, but it must have been.
+Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address);
+inline Mbarrier& find_mbarrier(Warp& warp, int lane, const Address& address) {
+return find_mbarrier(warp, lane, address.space, address_of(warp, address, lane));
 }
 
 /// Whether another cluster could write to what the lanes address.

@@ -1,7 +1,7 @@
 #include "sim/machine/scheduler.h"
 
 #include "ref/parallel.h"
-#include "sim/machine/cluster.h"
+#include "sim/machine/deadlock.h"
 
 namespace tcsim::sim {
 namespace {
@@ -149,7 +149,7 @@ class Scheduler {
                                 "for a later one",
                                 limit_, total_)
                           : "check that some thread writes the value that the loop waits for";
-    Finding finding = first.deadlock(
+    Finding finding = deadlock(first,
         "the kernel waits for a change in global memory that nothing will make", help);
     fault_.emplace(total_, std::move(finding));
   }

@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_map>
 
+#include <unordered_set>
+
 #include "sim/program/program.h"
 
 namespace tcsim::sim {
@@ -42,6 +44,8 @@ class Linker {
   Slot allocate(int words);
   Slot slot_of(const Symbol& reg);
   Slot constant(u64 value, int words);
+/// Whether any wgmma accumulates in the slot.
+bool is_accumulator(Slot slot) const { return accumulators_.contains(slot); }
   /// The slot that `preset` fills; presets with the same key share one.
   Slot preset(const std::string& key, Preset preset);
   /// Room for results that nothing reads.
@@ -58,6 +62,7 @@ class Linker {
 
  private:
   void find_reachable();
+void find_accumulators(const ptx::Function& function);
   std::vector<Symbol> references(const Symbol& from) const;
   void lay_out_parameters();
   void lay_out_variables();
@@ -75,7 +80,8 @@ class Linker {
   std::map<std::pair<u64, int>, Slot> constants_;
   std::unordered_map<std::string, Slot> presets_;
   std::unordered_map<std::string, std::shared_ptr<const void>> shared_;
-  Slot sink_ = 0;
+  std::unordered_set<Slot> accumulators_;
+Slot sink_ = 0;
 };
 
 }  // namespace tcsim::sim

@@ -26,6 +26,8 @@ class Warp;
 using LaneMask = u32;
 constexpr LaneMask kAllLanes = ~LaneMask{0};
 
+constexpr LaneMask lane_bit(int lane) { return LaneMask{1} << lane; }
+
 template <class Visit>
 void for_lanes(LaneMask lanes, Visit&& visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(std::countr_zero(lanes));

@@ -57,6 +57,25 @@ def pipelined(sizes=(128, 256, 320)):
     return cuda_gemm(source, "pipelined", "sm_80", sizes, (128, 128), 256, shared_bytes=98304)
 
 
+def specialised(kind, sizes=(256, 256, 640)):
+    m, n, k = sizes
+    buffers = matrices(kind, (m, k), (n, k), (m, n))
+    depth = 128 // buffers["a"].itemsize
+    return Launch(
+        compilers.nvcc("gpu/kernels/specialised_gemm.cu", "sm_90a"),
+        buffers,
+        [
+            tensor_map("a", buffers["a"], kind, (128, depth), 128),
+            tensor_map("b", buffers["b"], kind, (64, depth), 128),
+            *pointers("d"),
+            *integers(n, k),
+        ],
+        (m // 128, n // 128, 1),
+        (384, 1, 1),
+        more={"kernel": f"specialised_{kind[:4].rstrip('e')}", "shared_bytes": 131072 + 64},
+    )
+
+
 def wmma_gemm(*flags):
     source = "tests/kernels/library.cu"
     return cuda_gemm(source, "wmma_gemm", "sm_80", (32, 48, 64), (16, 16), 32, *flags)
@@ -153,6 +172,18 @@ LAUNCHES = {
         f"triton_sm80_{kind}": partial(triton_gemm, "gemm", 80, kind, (100, 80, 112))
         for kind in ("fp16", "bf16", "fp32", "i8")
     },
+    "specialised_fp16": partial(specialised, "fp16"),
+    "specialised_fp8": partial(specialised, "fp8e4nv"),
+    **{
+        f"triton_sm90_{kernel}_{kind}": partial(triton_gemm, kernel, 90, kind, (100, 80, 208))
+        for kernel in ("gemm", "gemm_by_descriptors", "gemm_by_device_descriptors")
+        for kind in ("fp16", "bf16", "fp32", "fp8e4nv", "i8")
+    },
+    "triton_sm90_ragged": partial(triton_gemm, "gemm", 90, "fp16", (70, 45, 51)),
+    "triton_sm90_chained": partial(triton_gemm, "chained", 90, "bf16", (100, 144, 32)),
+    "triton_sm90_cluster": partial(
+        triton_gemm, "gemm", 90, "fp16", (256, 128, 256), (256, 128, 64), 8, 2
+    ),
     "triton_sm80_ragged": partial(triton_gemm, "gemm", 80, "fp16", (70, 45, 51)),
     "triton_sm80_chained": partial(triton_gemm, "chained", 80, "bf16", (100, 144, 32)),
 }

@@ -28,6 +28,8 @@ class Launch:
         for name, data in self.buffers.items():
             np.save(folder / f"{name}.npy", storable(data))
             buffers[name] = {"data": f"{name}.npy"}
+            if name == "scratch":
+                buffers[name]["scratch"] = True
             if name in self.expect:
                 np.save(folder / f"{name}.expect.npy", storable(self.expect[name]))
                 buffers[name]["expect"] = f"{name}.expect.npy"

@@ -1,12 +1,12 @@
-#include "sim/isa/reduction.h"
+#include "sim/machine/reduction.h"
 
 #include <atomic>
 
-#include "sim/isa/float_rules.h"
+#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 
-Reduction::Reduction(std::string_view operation, ptx::Type type) : type_(type) {
+Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes) : type_(type), flushes_(flushes) {
   const std::vector<std::string_view> names = split("add min max inc dec and or xor exch cas", ' ');
   kind_ = static_cast<Kind>(std::find(names.begin(), names.end(), operation) - names.begin());
   const bool untyped = type.kind == ptx::Type::Kind::untyped;
@@ -16,23 +16,26 @@ Reduction::Reduction(std::string_view operation, ptx::Type type) : type_(type) {
   }
 }
 
-u64 Reduction::combine_floats(u64 old, u64 b, bool flush) const {
-  const FloatRules rules{.format = type_.format, .ftz = flush && type_.is(Format::f32)};
-  const int bits = type_.element_bits();
+u64 Reduction::combine_floats(u64 old, u64 b, bool is_global) const {
+  const FloatRules rules{.format = type_.format, .ftz = is_global && flushes_ && type_.is(Format::f32)};
+  for (const u64 operand : {b, old}) {  // It passes on even a signalling NaN as it is.
+if (is_global && type_.bits == 64 && rules.info().is_nan(operand)) return operand;
+}
+const int bits = type_.element_bits();
   u64 packed = 0;
   for (int at = 0; at < type_.bits; at += bits) {
     const u64 x = bit_field(old, at, bits);
     const u64 y = bit_field(b, at, bits);
     packed |=
-        (kind_ == Kind::add ? rules.out(ref::add(rules.in(x), rules.in(y), rules.rounding), {y, x})
+        (kind_ == Kind::add ? rules.out(ref::add(rules.in(x), rules.in(y), rules.rounding), {x, y})
                             : rules.extremum(x, y, kind_ == Kind::max, false))
         << at;
   }
   return packed;
 }
 
-u64 Reduction::combine(u64 old, u64 b, u64 c, bool flush) const {
-  if (type_.is_float()) return combine_floats(old, b, flush);
+u64 Reduction::combine(u64 old, u64 b, u64 c, bool is_global) const {
+  if (type_.is_float()) return combine_floats(old, b, is_global);
   b &= low_bits(type_.bits);
   const bool less =
       type_.is_signed() ? extend(old, type_.bits, true) < extend(b, type_.bits, true) : old < b;
@@ -61,11 +64,11 @@ u64 Reduction::combine(u64 old, u64 b, u64 c, bool flush) const {
   return old == b ? c : old;
 }
 
-u64 Reduction::apply(std::byte* at, u64 b, u64 c, bool flush) const {
+u64 Reduction::apply(std::byte* at, u64 b, u64 c, bool is_global) const {
   const auto update = [&]<class T>(T) -> u64 {
     const std::atomic_ref word(*reinterpret_cast<T*>(at));
     T old = word.load();
-    while (!word.compare_exchange_weak(old, static_cast<T>(combine(old, b, c, flush)))) {
+    while (!word.compare_exchange_weak(old, static_cast<T>(combine(old, b, c, is_global)))) {
     }
     return old;
   };

@@ -10,21 +10,23 @@ namespace tcsim::sim {
 class Reduction {
  public:
   /// `operation` is "add", "cas" and so on. Throws InputError if `type` does not have it.
-  Reduction(std::string_view operation, ptx::Type type);
+  /// `flushes` is whether an f32 sum in global memory has no subnormals.
+Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
 
   ptx::Type type() const { return type_; }
   /// Updates the value at `at`, atomically for the host too, and returns the old one. `c` is what
-  /// a cas stores. `flush` is for f32 in global memory, whose adder has no subnormals.
-  u64 apply(std::byte* at, u64 b, u64 c, bool flush) const;
-  u64 combine(u64 old, u64 b, u64 c, bool flush) const;
+  /// a cas stores. Global memory has an adder of its own.
+  u64 apply(std::byte* at, u64 b, u64 c, bool is_global) const;
+  u64 combine(u64 old, u64 b, u64 c, bool is_global) const;
 
  private:
   enum class Kind { add, min, max, inc, dec, bit_and, bit_or, bit_xor, exch, cas };
 
-  u64 combine_floats(u64 old, u64 b, bool flush) const;
+  u64 combine_floats(u64 old, u64 b, bool is_global) const;
 
   Kind kind_;
   ptx::Type type_;
+bool flushes_;
 };
 
 }  // namespace tcsim::sim

@@ -1,0 +1,22 @@
+// Random tensor maps.
+#pragma once
+
+#include "gpu/probes/random.h"
+#include "ref/tensor_copy.h"
+
+namespace tcsim::gpu {
+
+struct RandomCopy {
+  TensorMap map;
+  ref::TensorAccess access;
+  u32 bytes = 0;
+};
+
+/// A legal copy of `type` with the mode, rank and direction of `access`. Its tensor and its tile
+/// each fit in `room` bytes, and its box often crosses the tensor's edges.
+RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u32 room, Arch arch, Random& random);
+
+/// Arguments for the driver that lie on, or just past, the edge of each of its rules.
+TensorMap borderline_map(Random& random);
+
+}  // namespace tcsim::gpu

@@ -1,0 +1,13 @@
+// What wgmma and tcgen05 do when they are issued with an operand in shared memory.
+#pragma once
+
+#include "ref/shared_operand.h"
+#include "sim/machine/cluster.h"
+
+namespace tcsim::sim {
+
+/// Faults if the descriptor leads outside `cta`'s shared memory. Otherwise tells the listener, if
+/// there is one, what `actor` will read. `name` is "A" or "B".
+void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOperand& operand, std::string_view name);
+
+}  // namespace tcsim::sim

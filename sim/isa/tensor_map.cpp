@@ -1,0 +1,92 @@
+// Building and patching tensor maps on the device.
+#include "ref/tensor_map.h"
+
+#include "sim/isa/lanewise.h"
+#include "sim/isa/memory_modifiers.h"
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Map = ref::TensorDescriptor;
+using Edit = std::function<void(Map&, u64 value)>;
+constexpr u32 kMapBytes = sizeof(Map::bytes);
+
+Edit setter(Map::Field field) {
+  return [field](Map& map, u64 value) { map.set(field, value); };
+}
+
+/// A field that has an entry for each dimension.
+Edit take_indexed(Decoder& d, std::string_view field) {
+  const auto index = static_cast<int>(d.immediate(1, 0, Map::kMostRank - 1));
+  if (field == "box_dim") return setter(Map::kBox[index]);
+  if (field == "global_dim") return setter(Map::kDim[index]);
+  if (field == "element_stride") return setter(Map::kElementStride[index]);
+  return [index](Map& map, u64 value) {
+    if (index < Map::kMostRank - 1) map.set_stride(index, value);
+  };
+}
+
+/// A field whose value is a constant.
+Edit take_mode(Decoder& d, std::string_view field) {
+  const bool blackwell = d.target().sm >= 100;
+  if (field == "elemtype") {
+    // PTX numbers float32_ftz before float64 and bfloat16, and the driver after them.
+    const s64 number = d.immediate(1, 0, blackwell ? 15 : 12);
+    const ref::TensorType& type = ref::tensor_types()[number == 8 ? 10 : number == 9 || number == 10 ? number - 1 : number];
+    return [&type](Map& map, u64) { map.set_type(type); };
+  }
+  const auto [bits, most] = field == "interleave_layout" ? std::pair(Map::kInterleave, 2)
+                            : field == "fill_mode"       ? std::pair(Map::kNanFill, 1)
+                            : field == "swizzle_mode"    ? std::pair(Map::kSwizzle, 4)
+                                                         : std::pair(Map::kSwizzleAtom, 3);
+  const s64 value = d.immediate(1, 0, most);
+  if (field == "swizzle_atomicity") d.require(ref::kBlackwell);
+  if (value == 4 || (field == "swizzle_atomicity" && value == 2)) unsupported("tcsim does not support this swizzle");
+  return setter(bits);
+}
+
+void replace(Decoder& d) {
+  d.require({90, 121, "af"});
+  d.take_one("tile");
+  d.take_one("b1024");
+  const Address address = d.address(0, d.space("global shared::cta"));
+  const std::string_view indexed = d.take_any("box_dim global_dim global_stride element_stride");
+  const std::string_view field = !indexed.empty() ? indexed : d.take_one("global_address rank elemtype interleave_layout swizzle_mode swizzle_atomicity fill_mode");
+  const Type t = d.type(one_of(field, {"global_address", "global_stride"}) ? "b64" : "b32");
+  const Edit edit = !indexed.empty()            ? take_indexed(d, field)
+                    : field == "global_address" ? setter(Map::kAddress)
+                    : field == "rank"           ? setter({Map::kRank.first, Map::kRank.bits})
+                                                : take_mode(d, field);
+  d.emit([=, value = d.source(indexed.empty() ? 1 : 2, t)](Warp& warp, LaneMask lanes) {
+    const LanePointers at = begin_access(warp, lanes, address, {AccessKind::write, kMapBytes, 64});
+    for_lanes(lanes, [&](int lane) {
+      Map map;
+      std::copy_n(at[lane], kMapBytes, map.bytes.begin());
+      edit(map, warp.read(value, t.words(), lane));
+      std::copy_n(map.bytes.begin(), kMapBytes, at[lane]);
+    });
+  });
+}
+
+void copy_and_fence(Decoder& d) {
+  d.require({90});
+  for (const std::string_view choices : split("global,shared::cta,tensormap::generic,release,sync,aligned", ',')) d.take_one(choices);
+  d.take_one(kScopes);
+  d.immediate(2, kMapBytes, kMapBytes);
+  d.emit(
+      [to = d.address(0, Space::global), from = d.address(1, Space::shared)](Warp& warp, LaneMask) {
+        const std::byte* source = begin_access(warp, 1, from, {AccessKind::read, kMapBytes, 64})[0];
+        std::copy_n(source, kMapBytes, begin_access(warp, 1, to, {AccessKind::write, kMapBytes, 64})[0]);
+      },
+      Flow::aligned);
+}
+
+}  // namespace
+
+void add_tensor_map_instructions(InstructionSet& set) {
+  set.add("tensormap.replace", replace);
+  set.add("tensormap.cp_fenceproxy", copy_and_fence);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,181 @@
+// wgmma. What it computes is in ref/.
+#include "ref/warpgroup_mma.h"
+#include "sim/isa/lanewise.h"
+#include "sim/isa/memory_modifiers.h"
+#include "sim/isa/shared_operand.h"
+#include "sim/isa/mma.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Step = ref::WarpgroupMma::Step;
+
+/// An instruction and its accumulators.
+struct Target {
+  std::shared_ptr<const ref::WarpgroupMma> mma;
+  std::vector<Slot> d;
+
+  bool operator==(const Target&) const = default;
+};
+
+/// Instructions of one group that follow each other on the same accumulators run as one product.
+class Chain final : public AsyncOperation {
+ public:
+  Chain(Warp& warp, const Target& target, bool accumulates)
+      : AsyncOperation(warp, kAllLanes, AsyncUnit::product), target_(target), accumulates_(accumulates) {}
+
+  const Target& target() const { return target_; }
+  bool has_room() const { return stage() == AsyncStage::issued && steps_.size() < kMostSteps; }
+  Step& add_step() { return steps_.emplace_back(); }
+
+ private:
+  static constexpr std::size_t kMostSteps = 16;
+
+  void read_sources() override {
+    tile_ = warp().cluster().tiles.take();
+    target_.mma->gather(steps_, warp().cta().shared.data(), *tile_);
+  }
+
+  void complete() override {
+    std::vector<u32*> words;
+    words.reserve(target_.d.size());
+    for (const Slot slot : target_.d) words.push_back(warp()[slot].data());
+    target_.mma->finish(*tile_, words, accumulates_);
+    warp().cluster().tiles.give_back(std::move(tile_));
+  }
+
+  const Target& target_;
+  bool accumulates_;
+  std::vector<Step> steps_;
+  std::unique_ptr<ref::Tile<u32>> tile_;
+};
+
+/// The uncommitted chain that an instruction can join without passing one that it depends on.
+Chain* open_chain(Warp& warp, const Target& target) {
+  const AsyncQueue& queue = warp.queue(AsyncUnit::product);
+  for (auto entry = queue.entries().rbegin(); entry != queue.entries().rend() && !queue.is_committed(*entry); ++entry) {
+    auto& chain = static_cast<Chain&>(*entry->operation);
+    if (chain.target() == target) return chain.has_room() ? &chain : nullptr;
+    const auto [least, most] = std::minmax_element(chain.target().d.begin(), chain.target().d.end());
+    if (std::any_of(target.d.begin(), target.d.end(), [low = *least, high = *most](Slot slot) { return low <= slot && slot <= high; })) break;
+  }
+  return nullptr;
+}
+
+struct Multiply {
+  Target target;
+  const Reliance* reliance = nullptr;
+  std::vector<Slot> a_registers;
+  Slot a = kNoSlot;
+  Slot b = kNoSlot;
+  Slot metadata = kNoSlot;
+  Slot accumulates = kNoSlot;
+  int selector = 0;
+  bool negate = false;
+  bool transpose_a = false;
+  bool transpose_b = false;
+
+  void operator()(Warp& warp, LaneMask /*lanes*/) const {
+    if (volume(warp.grid().geometry.block) < round_up(warp.index() + 1, 4) * u64{kWarpSize}) {
+      warp.fault(FindingKind::divergence, kAllLanes, "wgmma needs a whole warpgroup, but the block ends inside this one", "launch a multiple of 128 threads");
+    }
+    reliance->use();
+    const bool adds = warp[accumulates][0] != 0;
+    Chain* chain = adds ? open_chain(warp, target) : nullptr;
+    if (chain == nullptr) {
+      auto fresh = std::make_unique<Chain>(warp, target, adds);
+      chain = fresh.get();
+      warp.issue(std::move(fresh));
+    }
+    Actor actor = warp.actor(kAllLanes);
+    actor.async_id = chain->actor().async_id;
+    describe(warp, actor, chain->add_step());
+  }
+
+  void describe(Warp& warp, const Actor& actor, Step& step) const {
+    const ref::WarpgroupMma& mma = *target.mma;
+    if (a != kNoSlot) {
+      step.a = mma.a_operand(warp.read(a, 2, 0), transpose_a, warp.index() % 4);
+      begin_operand_read(actor, warp.cta(), *step.a, "A");
+    }
+    for (std::size_t i = 0; i < a_registers.size(); ++i) step.a_registers.at(i) = warp[a_registers[i]];
+    step.b = mma.b_operand(warp.read(b, 2, 0), transpose_b);
+    begin_operand_read(actor, warp.cta(), step.b, "B");
+    step.negate = negate;
+    if (metadata == kNoSlot) return;
+    step.metadata = warp[metadata];
+    step.selector = selector;
+    check_metadata(warp, mma.model(), step.metadata.data(), selector);
+  }
+};
+
+void take_warpgroup(Decoder& d) {
+  d.require(ref::kHopperOnly);
+  d.take_one("sync");
+  d.take_one("aligned");
+}
+
+bool take_negation(Decoder& d, std::size_t index) {
+  const s64 scale = d.immediate(index, -1, 1);
+  if (scale == 0) bad_input("operand {} is 0, but must be 1 or -1", index + 1);
+  return scale < 0;
+}
+
+void multiply(Decoder& d) {
+  take_warpgroup(d);
+  d.take_all();
+  Multiply op;
+  op.target.mma = d.linker().shared<ref::WarpgroupMma>(d.opcode(), [&] { return ref::WarpgroupMma(model_of(d)); });
+  const ref::WarpModel& model = op.target.mma->model();
+  const ref::Variant& variant = model.variant;
+  op.reliance = &d.linker().rely_on(ref::evidence_of(variant, d.arch()));
+  op.target.d = d.accumulator_words(0, model.d.registers());
+  if (d.operand(1).kind == ptx::Operand::Kind::vector) {
+    op.a_registers = d.source_words(1, model.a.registers(), kB32);
+  } else {
+    op.a = d.source(1, kB64);
+  }
+  op.b = d.source(2, kB64);
+  std::size_t next = 3;
+  if (variant.is_sparse()) {
+    op.metadata = d.source(next++, kB32);
+    op.selector = static_cast<int>(d.immediate(next++, 0, ref::selector_count(variant) - 1));
+  }
+  op.accumulates = d.source(next++, kPredicate);
+  if (ref::info(variant.a).is_float()) {
+    op.negate = take_negation(d, next) != take_negation(d, next + 1);
+    next += 2;
+  }
+  if (ref::info(variant.a).bits == 16) {
+    op.transpose_a = op.a != kNoSlot && d.immediate(next++, 0, 1) != 0;
+    op.transpose_b = d.immediate(next, 0, 1) != 0;
+  }
+  d.emit(std::move(op), Flow::aligned);
+}
+
+/// It orders registers, which here are always in order.
+void fence(Decoder& d) {
+  take_warpgroup(d);
+  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::warp_barrier, lanes); }, Flow::aligned);
+}
+
+void commit(Decoder& d) {
+  take_warpgroup(d);
+  d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::product, lanes); }, Flow::aligned);
+}
+
+void wait(Decoder& d) {
+  take_warpgroup(d);
+  d.emit([newest = take_group_count(d)](Warp& warp, LaneMask lanes) { warp.wait_for_groups(AsyncUnit::product, lanes, newest); }, Flow::aligned);
+}
+
+}  // namespace
+
+void add_wgmma_instructions(InstructionSet& set) {
+  set.add("wgmma.mma_async", multiply);
+  set.add("wgmma.fence", fence);
+  set.add("wgmma.commit_group", commit);
+  set.add("wgmma.wait_group", wait);
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,34 @@
+// The copy engine: bulk and tensor copies and reductions, between a tile in shared memory and rows
+// outside it.
+#pragma once
+
+#include "ref/tensor_copy.h"
+#include "sim/machine/reduction.h"
+#include "sim/machine/cluster.h"
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+
+struct BulkTransfer {
+  /// A CTA's tile, and the barrier that hears of it.
+  struct Place {
+    Cta* cta = nullptr;
+    Mbarrier* barrier = nullptr;
+  };
+
+  ref::CopyPlan plan;
+  Space rows_space = Space::global;
+  u32 tile = 0;  ///< Its address within a CTA.
+  /// With barriers, the rows go to every place. Otherwise the one place goes to the rows.
+  std::vector<Place> places;
+  std::optional<Reduction> reduction;
+  u16 byte_mask = 0xffff;  ///< The bytes of each chunk that are stored.
+};
+
+/// Checks every address now, and moves the bytes later.
+void issue_bulk_copy(Warp& warp, int lane, BulkTransfer transfer);
+
+/// A plan for `bytes` consecutive bytes, a multiple of 16.
+ref::CopyPlan linear_plan(u64 address, u32 bytes);
+
+}  // namespace tcsim::sim
