@@ -30,7 +30,8 @@ function(tcsim_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-semantic-interposition
-    -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${TCSIM_WERROR}>:-Werror>)
+    -Wall -Wextra -Wshadow -Wno-psabi
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${TCSIM_WERROR}>:-Werror>)
 endfunction()
 
 function(tcsim_library name)
@@ -46,3 +47,13 @@ add_subdirectory(ref)
 add_subdirectory(sim)
 add_subdirectory(gpu)
 add_subdirectory(apps/cli)
+include(cmake/Install.cmake)
+include(cmake/TcsimKernelTest.cmake)
+
+if(TCSIM_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TCSIM_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()

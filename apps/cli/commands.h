@@ -23,7 +23,8 @@ struct SuiteFlags {
 struct LaunchFlags {
   std::vector<Path> launches;
   Path out;
-  std::string arch;
+Path ptx;
+std::string arch;
   RunOptions options;
   SuiteFlags suite;
 };

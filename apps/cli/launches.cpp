@@ -38,7 +38,12 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags, const std::function<
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Path& file = jobs[i].file;
     const Path name = file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(), [&] { return body(load_launch(file), jobs[i].out); });
+    suite.run(i, name.string(), [&] { Launch launch = load_launch(file);
+if (!flags.ptx.empty()) {
+launch.ptx = io::read_file(flags.ptx);
+launch.ptx_name = flags.ptx.string();
+}
+return body(std::move(launch), jobs[i].out); });
   }
   return suite.finish();
 }

@@ -86,7 +86,8 @@ class CommandLine {
     app.add_option_function<std::vector<std::string>>(
            "launch", [this](const auto& names) { launch_.launches.assign(names.begin(), names.end()); },
            "launch.json files, or folders to search for them")->required();
-    suite(app, launch_.suite);
+    path(app, "--ptx", launch_.ptx, "Use this PTX in place of the launch's own");
+suite(app, launch_.suite);
   }
 
   void model(CLI::App& app) {

@@ -76,7 +76,7 @@ void copy_bytes(Decoder& d) {
     const std::string_view operation = d.take_one(kReductions);
     const Type type = d.type(stores ? "b32 b64 u32 s32 u64 s64 f16 bf16 f32 f64" : "b32 b64 u32 s32 u64");
     if (type.bits == 16 && operation == "add") d.take_one("noftz");
-    reduction.emplace(operation, type);
+    reduction.emplace(operation, type, false);  // The ISA says that f32 is flushed, but it is not.
   }
   d.emit([=](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {

@@ -1,6 +1,6 @@
-"""The launches behind traces/kernels, compiled afresh from their sources.
+"""The launches behind traces/, compiled afresh from their sources.
 
-    python -m tests.kernels.launches FOLDER [NAME...]
+    python -m tests.kernels.launches FOLDER [kernels/NAME...]
 
 writes them to FOLDER, ready for `tcsim record`.
 """
@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from tests.kernels.quirks import QUIRKS
 from tests.support import compilers
 from tests.support.launch import ROOT, Launch, integers, pointers
 
@@ -92,8 +93,8 @@ def language(*flags, compiler=compilers.nvcc):
     return on_random_words(ptx, "language", (20, 4, 1))
 
 
-def library(kernel, *flags):
-    ptx = compilers.nvcc("tests/kernels/library.cu", "sm_80", *flags)
+def library(kernel, *flags, source="library.cu", arch="sm_80"):
+    ptx = compilers.nvcc(f"tests/kernels/{source}", arch, *flags)
     return on_random_words(ptx, kernel, (64, 1, 1))
 
 
@@ -159,7 +160,7 @@ def without_paths(ptx):
     return code.replace(f"{compilers.PACKAGES}/", "").replace(f"{ROOT}/", "")
 
 
-LAUNCHES = {
+KERNELS = {
     "quadpairs_2x2": partial(quadpairs, 2, 2),
     "quadpairs_4x1": partial(quadpairs, 4, 1),
     "quadpairs_1x4": partial(quadpairs, 1, 4),
@@ -172,6 +173,7 @@ LAUNCHES = {
         f"triton_sm80_{kind}": partial(triton_gemm, "gemm", 80, kind, (100, 80, 112))
         for kind in ("fp16", "bf16", "fp32", "i8")
     },
+    "exchange": partial(library, "exchange", source="hopper_library.cu", arch="sm_90a"),
     "specialised_fp16": partial(specialised, "fp16"),
     "specialised_fp8": partial(specialised, "fp8e4nv"),
     **{
@@ -186,6 +188,12 @@ LAUNCHES = {
     ),
     "triton_sm80_ragged": partial(triton_gemm, "gemm", 80, "fp16", (70, 45, 51)),
     "triton_sm80_chained": partial(triton_gemm, "chained", 80, "bf16", (100, 144, 32)),
+}
+
+LAUNCHES = {
+    f"{folder}/{name}": make
+    for folder, launches in (("kernels", KERNELS), ("quirks", QUIRKS))
+    for name, make in launches.items()
 }
 
 if __name__ == "__main__":

@@ -1,0 +1,102 @@
+# make            build build/bin/tcsim
+# make demo       run a compiler-made GEMM, and compare it with a GPU's recording
+# make test       the tests that CI runs; test-full adds sanitizers, fuzzers and NEON
+# make bench      speed, as ratios to Eigen
+# make lint       clang-format, clang-tidy and ruff; make format rewrites
+# Each target first installs what it lacks, with apt-get and, for the tests, pip.
+
+BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libhwy-dev \
+  libtbb-dev nlohmann-json3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev clang python3-venv
+LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
+FULL_PACKAGES := libclang-rt-dev qemu-user g++-aarch64-linux-gnu
+
+JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 60
+NEED := scripts/install-packages
+PYTEST := .venv/bin/pytest -q -n $(JOBS)
+SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
+
+.PHONY: all demo install test test-build test-gpu test-full test-sanitize test-fuzz test-neon \
+  bench lint format clean
+.NOTPARALLEL:
+
+all:
+	@$(NEED) $(BUILD_PACKAGES)
+	@test -f build/build.ninja || cmake --preset release -DTCSIM_BUILD_TESTS=OFF
+	cmake --build build -j $(JOBS) --target tcsim_cli
+
+demo: all
+	build/bin/tcsim run traces/kernels/triton_sm80_fp16 traces/kernels/pipelined traces/kernels/specialised_fp16
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+.venv/ready: tests/requirements.txt tests/requirements-nvcc.txt
+	@$(NEED) $(TEST_PACKAGES)
+	python3 -m venv .venv
+	.venv/bin/pip install -q -r tests/requirements.txt
+	command -v nvcc || .venv/bin/pip install -q -r tests/requirements-nvcc.txt
+	touch $@
+
+test-build: .venv/ready
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	cmake --preset release -DTCSIM_BUILD_TESTS=ON
+	cmake --build build -j $(JOBS)
+
+test: test-build
+	ctest --test-dir build -j $(JOBS) --output-on-failure --output-junit ctest.xml
+	$(PYTEST) -m 'not slow' --junit-xml build/pytest.xml
+
+test-gpu: all .venv/ready
+	TCSIM_REQUIRE_GPU=1 .venv/bin/pytest -q -m gpu --junit-xml build/pytest.xml
+
+test-full: test test-sanitize test-fuzz test-neon
+	$(PYTEST) -m slow
+
+test-sanitize: .venv/ready
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)
+	cmake --preset sanitize
+	cmake --build build/sanitize -j $(JOBS)
+	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure
+	TCSIM=build/sanitize/bin/tcsim $(PYTEST) -m 'not slow and not release'
+
+test-fuzz:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)
+	cmake --preset fuzz
+	cmake --build build/fuzz -j $(JOBS) --target fuzz_ptx fuzz_npy
+	for kind in ptx npy; do \
+	  mkdir -p build/fuzz/$$kind && \
+	  find traces -name "*.$$kind" -size -20k -exec cp --backup=numbered {} build/fuzz/$$kind \; && \
+	  build/fuzz/bin/fuzz_$$kind -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	    -artifact_prefix=build/fuzz/ build/fuzz/$$kind || exit; \
+	done
+
+test-neon:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)
+	cmake -S tests/neon -B build/neon -G Ninja
+	cmake --build build/neon -j $(JOBS)
+	qemu-aarch64 build/neon/tile_test
+
+bench:
+	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev
+	cmake --preset release -DTCSIM_BUILD_BENCH=ON
+	cmake --build build -j $(JOBS) --target tcsim_bench
+	build/bin/tcsim_bench
+
+lint: .venv/ready
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@clang-format --dry-run --Werror $(SOURCES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	cmake --preset lint
+	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/lint --quiet
+
+format: .venv/ready
+	@clang-format -i $(SOURCES)
+	.venv/bin/ruff check --fix
+	.venv/bin/ruff format
+
+clean:
+	rm -rf build

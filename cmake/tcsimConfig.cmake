@@ -1,0 +1,7 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Eigen3 3.4 NO_MODULE)
+find_dependency(fmt)
+find_dependency(hwy)
+find_dependency(TBB)
+include(${CMAKE_CURRENT_LIST_DIR}/tcsimTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/TcsimKernelTest.cmake)

@@ -1,0 +1,27 @@
+# The tests of the library. Those of the command line are in Python, beside them.
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(tcsim_tests ${sources})
+tcsim_configure(tcsim_tests)
+target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
+target_compile_definitions(tcsim_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")
+target_compile_options(tcsim_tests PRIVATE -O1)
+set_source_files_properties(ref/real_test.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
+gtest_discover_tests(tcsim_tests PROPERTIES LABELS cpu DISCOVERY_MODE PRE_TEST)
+
+add_library(fake_cuda MODULE gpu/fake_cuda.cpp)
+tcsim_configure(fake_cuda)
+target_link_libraries(fake_cuda PRIVATE tcsim_sim)
+set_target_properties(fake_cuda PROPERTIES
+  OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
+
+if(TCSIM_BUILD_FUZZERS)
+  foreach(kind npy ptx)
+    add_executable(fuzz_${kind} fuzz/${kind}.cpp)
+    tcsim_configure(fuzz_${kind})
+    target_link_libraries(fuzz_${kind} PRIVATE tcsim_sim)
+    target_link_options(fuzz_${kind} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

@@ -1,0 +1,20 @@
+"""Each chip's probes are PTX that ptxas accepts, and that runs clean in tcsim."""
+
+import subprocess
+
+import pytest
+
+from tests.support import compilers
+
+OTHER_CHIPS = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_100a", "sm_103a", "sm_120a"]
+
+
+@pytest.mark.parametrize("share", ["3/29", pytest.param("1/1", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("arch", OTHER_CHIPS)
+def test_probes_assemble_and_run(tcsim, arch, share):
+    tcsim("fuzz", "--list", arch, "--shard", share, "--outputs", 1, "--save", "probes")
+    assert " 0 failed\n" in tcsim("run", "probes")
+    for file in tcsim.folder.glob("probes/*/kernel.ptx"):
+        command = [compilers.ptxas_for(arch), f"-arch={arch}", "-O0", file, "-o", "/dev/null"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr

@@ -1,0 +1,157 @@
+"""ptxas is the judge of which spellings are legal on which target."""
+
+import csv
+import re
+import subprocess
+from itertools import product
+
+import pytest
+
+from tests.support import compilers
+
+BITS = {"f64": 64, "f32": 32, "s32": 32, "tf32": 32, "f16": 16, "bf16": 16, "s4": 4, "u4": 4, "b1": 1}
+NARROW = ["e4m3", "e5m2", "e3m2", "e2m3", "e2m1"]
+LAYOUTS = [".row.col", ".row.row", ".col.col", ".col.row"]
+PAIRS = [(t, t) for t in ("f16", "bf16", "tf32", "f64", "b1")] + [
+    pair for types in (NARROW, ["s8", "u8"], ["s4", "u4"]) for pair in product(types, types)
+]
+SCALES = [
+    (f".kind::{kind}.block_scale.scale_vec::{count}X", f".{scale}")
+    for kind, count, scale in product(("mxf8f6f4", "mxf4", "mxf4nvf4"), (1, 2, 4), ("ue8m0", "ue4m3"))
+]
+
+
+def vector(elements, kind, bits=None):
+    """The registers of one lane."""
+    bits = bits or BITS.get(kind, 8)
+    count = elements // 32 if bits == 64 else elements * bits // 1024
+    return "{" + ",".join(f"%{'q' if bits == 64 else 'r'}{i}" for i in range(max(count, 1))) + "}"
+
+
+def accumulators(a):
+    if a == "f64":
+        return [("f64", "f64")]
+    return [("s32", "s32")] if a[0] in "su" or a == "b1" else list(product(("f16", "f32"), repeat=2))
+
+
+def extras(a):
+    """Modifiers before the types, and after them."""
+    if a in NARROW:
+        return [("", ""), (".kind::f8f6f4", ""), *SCALES]
+    if a == "b1":
+        return [("", ".and.popc"), ("", ".xor.popc")]
+    if a == "f64":
+        return [("", mode) for mode in ("", ".rn", ".rz", ".rm", ".rp")]
+    return [("", ""), (".satfinite", "")] if a[0] in "su" else [("", "")]
+
+
+def mma_candidates():
+    forms = product(("", ".sp", ".sp::ordered_metadata"), (8, 16), (4, 8, 16, 32, 64, 128, 256), PAIRS)
+    for sparsity, m, k, (a, b) in forms:
+        if not 64 <= k * BITS.get(a, 8) <= 1024:
+            continue
+        layouts = LAYOUTS if a in ("f16", "s8") else LAYOUTS[:1]
+        for layout, (d, c), (before, after) in product(layouts, accumulators(a), extras(a)):
+            scaled = "block_scale" in before
+            if scaled and (m, d, c) != (16, "f32", "f32"):
+                continue
+            bits = 4 if "kind::mxf4" in before else None
+            products = 4 if (m, a) == (8, "f16") else 1
+            operands = [
+                vector(products * m * 8, d),
+                vector(products * m * k // (2 if sparsity else 1), a, bits),
+                vector(products * 8 * k, b, bits),
+                vector(products * m * 8, c),
+                *(["%r0", "0"] if sparsity else []),
+                *(["%r0", "{0,0}"] * 2 if scaled else []),
+            ]
+            head = f"mma{sparsity}.sync.aligned.m{m}n8k{k}{layout}"
+            yield f"{head}{before}.{d}.{a}.{b}.{c}{after}", ",".join(operands)
+
+
+WMMA_SHAPES = [(16, 16, 16), (32, 8, 16), (8, 32, 16), (16, 16, 8), (8, 8, 4), (8, 8, 32), (8, 8, 128)]
+WMMA_INPUTS = ["f16", "bf16", "tf32", "f64", "s8", "u8", "s4", "u4", "b1"]
+
+
+def wmma_input(elements, kind):
+    return vector(512 if kind == "f16" else elements, kind)
+
+
+def wmma_candidates():
+    for (m, n, k), a, layout in product(WMMA_SHAPES, WMMA_INPUTS, LAYOUTS):
+        for (d, c), (before, after) in product(accumulators(a), extras(a)):
+            popc, rounding = (after, "") if a == "b1" else ("", after)
+            types = f"{d}.{c}" if a == "f16" else f"{d}.{a}.{a}.{c}"
+            operands = [vector(m * n, d), wmma_input(m * k, a), wmma_input(n * k, a), vector(m * n, c)]
+            head = f"wmma.mma{popc}.sync.aligned{layout}.m{m}n{n}k{k}"
+            yield f"{head}{rounding}.{types}{before}", ",".join(operands)
+
+
+def move_candidates():
+    for (m, n, k), major in product(WMMA_SHAPES, ("row", "col")):
+        tail = f"sync.aligned.{major}.m{m}n{n}k{k}"
+        for kind in WMMA_INPUTS:
+            yield f"wmma.load.a.{tail}.{kind}", f"{wmma_input(m * k, kind)},[%q0]"
+            yield f"wmma.load.b.{tail}.{kind}", f"{wmma_input(n * k, kind)},[%q0]"
+        for kind in ("f16", "f32", "s32", "f64"):
+            yield f"wmma.load.c.{tail}.{kind}", f"{vector(m * n, kind)},[%q0]"
+            yield f"wmma.store.d.{tail}.{kind}", f"[%q0],{vector(m * n, kind)}"
+    kinds = ("b16", "b8", "b8x16.b6x16_p32", "b8x16.b4x16_p64")
+    for shape, count, turn, kind in product(("m8n8", "m16n16", "m8n16", "m16n8"), (1, 2, 4), ("", ".trans"), kinds):
+        words = vector(32 * count * (2 if shape == "m16n16" else 1), "f32")
+        yield f"ldmatrix.sync.aligned.{shape}.x{count}{turn}.{kind}", f"{words},[%q0]"
+        yield f"stmatrix.sync.aligned.{shape}.x{count}{turn}.{kind}", f"[%q0],{words}"
+    yield "movmatrix.sync.aligned.m8n8.trans.b16", "%r0,%r1"
+
+
+def wgmma_candidates():
+    for sparsity, n, (a, b) in product(("", ".sp"), range(8, 272, 8), PAIRS):
+        bits = BITS.get(a, 8)
+        for d, (before, after) in product({d for d, _ in accumulators(a)}, extras(a)):
+            if "kind" in before or bits == 64:
+                continue
+            constants = [] if d == "s32" else ["1,1,0,0" if bits == 16 else "1,1"]
+            operands = [vector(16 * n, d), "%q0,%q1", *(["%r0,0"] if sparsity else []), "1", *constants]
+            shape = f"m64n{n}k{(512 if sparsity else 256) // bits}"
+            yield f"wgmma.mma_async{sparsity}.sync.aligned.{shape}{before}.{d}.{a}.{b}{after}", ",".join(operands)
+
+
+class Ptxas:
+    def __init__(self, arch, file):
+        self.arch, self.file = arch, file
+
+    def errors(self, lines):
+        """The numbers of the lines that it blames, or None if it accepts them all."""
+        header = f".version 8.8\n.target {self.arch}\n.address_size 64\n"
+        body = "".join(f"{name} {operands};\n" for name, operands in lines)
+        self.file.write_text(f"{header}.entry k() {{ .reg .b32 %r<160>; .reg .b64 %q<32>;\n{body}}}")
+        command = [compilers.ptxas_for(self.arch), f"-arch={self.arch}", self.file, "-o", "/dev/null"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode == 0:
+            return None
+        return {int(number) - 5 for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
+
+    def accepted(self, lines):
+        """Some errors show only once the others are gone, and some name no line."""
+        while lines and (errors := self.errors(lines)) is not None:
+            if not errors:
+                half = len(lines) // 2
+                return self.accepted(lines[:half]) + self.accepted(lines[half:]) if half else []
+            lines = [line for number, line in enumerate(lines) if number not in errors]
+        return lines
+
+
+@pytest.mark.release
+@pytest.mark.parametrize(
+    "arch", ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a"]
+)
+def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
+    ptxas = Ptxas(arch, tmp_path / "candidates.ptx")
+    legal = set()
+    for candidates in (mma_candidates, wmma_candidates, move_candidates, wgmma_candidates):
+        legal |= {name for name, _ in ptxas.accepted(list(candidates()))}
+    rows = csv.DictReader(tcsim("support", "--arch", arch, "--format", "csv").splitlines())
+    # tcgen05's shapes and types travel in a descriptor, where ptxas cannot see them.
+    listed = {row["instruction"] for row in rows if not row["instruction"].startswith("tcgen05")}
+    assert sorted(listed - legal) == []
+    assert sorted(legal - listed) == []

@@ -1,0 +1,109 @@
+// The vector kernels against the scalar definition, on every vector unit of this CPU.
+#include "ref/tile.h"
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <map>
+
+#include "gpu/probes/random.h"
+#include "ref/catalogue.h"
+
+namespace tcsim::ref {
+namespace {
+
+struct Rule {
+  Arithmetic arithmetic;
+  bool sparse;
+};
+
+/// One instruction for each different arithmetic of any chip.
+std::map<std::string, Rule> all_rules() {
+  std::map<std::string, std::pair<std::string, Rule>> distinct;
+  for (const Chip& chip : chips()) {
+    for (const Unit unit : {Unit::mma, Unit::wmma, Unit::wgmma, Unit::tcgen05}) {
+      for (const Variant& v : variants(unit, chip.target)) {
+        if (v.shape.n > 16) continue;
+        const Arithmetic a = arithmetic_of(v, chip.arch);
+        const std::string key = fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(a.method), name(a.a), name(a.b), name(a.accumulator()), a.k,
+            a.block.length, a.block.width, a.block.floor, a.scaling.count, name(a.scaling.format), static_cast<int>(a.rounding) + 8 * static_cast<int>(a.bit_operation), a.satfinite, v.is_sparse());
+        distinct.try_emplace(key, fmt::format("{} on {}", spelling(v), chip.name), Rule{a, v.is_sparse()});
+      }
+    }
+  }
+  std::map<std::string, Rule> rules;
+  for (const auto& [key, entry] : distinct) rules.insert(entry);
+  return rules;
+}
+
+template <class Word, class Draw>
+void fill(Panel<Word>& panel, int lines, Draw draw) {
+  for (int line = 0; line < round_up(lines, kStrip); ++line) {
+    for (int k = 0; k < panel.depth(); ++k) panel(line, k) = static_cast<Word>(draw(k));
+  }
+}
+
+template <class Word>
+Tile<Word> random_tile(const Rule& rule, gpu::Random& random) {
+  const Arithmetic& a = rule.arithmetic;
+  Tile<Word> tile;
+  tile.resize(a, random.pick({1, 3, 8, 18}), random.pick({1, 8, 21}), random.between(1, 2), rule.sparse);
+  const gpu::Regime regime = gpu::choose_regime(a.a, a.b, a.accumulator(), random);
+  fill(tile.a, tile.rows, [&](int) { return draw(a.a, regime.a, random); });
+  fill(tile.b, tile.cols, [&](int) { return draw(a.b, regime.b, random); });
+  fill(tile.sums, tile.cols, [&](int) { return draw(a.accumulator(), regime.c, random); });
+  fill(tile.scale_a, tile.rows, [&](int) { return draw(a.scaling.format, regime.scales, random); });
+  fill(tile.scale_b, tile.cols, [&](int) { return draw(a.scaling.format, regime.scales, random); });
+  fill(tile.selected, tile.rows, [&](int k) { return k / 2 * 4 + random.below(4); });
+  return tile;
+}
+
+std::vector<std::int64_t> vector_units() {
+#ifdef HWY_COMPILE_ONLY_STATIC
+  return {HWY_STATIC_TARGET};
+#else
+  const auto targets = hwy::SupportedAndGeneratedTargets();
+  return {targets.begin(), targets.end()};
+#endif
+}
+
+void use_vector_unit([[maybe_unused]] std::int64_t target) {
+#ifndef HWY_COMPILE_ONLY_STATIC
+  hwy::SetSupportedTargetsForTest(target == 0 ? 0 : target | HWY_STATIC_TARGET);
+#endif
+}
+
+template <class Word>
+void check(const Rule& rule, u64 seed) {
+  gpu::Random random(seed);
+  const Tile<Word> before = random_tile<Word>(rule, random);
+  std::vector<Word> expected;
+  for (int i = 0; i < before.rows * before.cols; ++i) expected.push_back(multiply_by_definition(rule.arithmetic, before, i / before.cols, i % before.cols));
+  for (const std::int64_t target : vector_units()) {
+    use_vector_unit(target);
+    Tile<Word> tile = before;
+    multiply(rule.arithmetic, tile);
+    std::vector<Word> actual(expected.size());
+    for (int i = 0; i < tile.rows * tile.cols; ++i) actual[i] = tile.sums(i % tile.cols, i / tile.cols);
+    EXPECT_EQ(actual, expected) << "seed " << seed << " on " << vector_target();
+  }
+  use_vector_unit(0);
+}
+
+TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
+  u64 seed = 0;
+  const auto rules = all_rules();
+  ASSERT_GT(rules.size(), 200U);
+  for (const auto& [name, rule] : rules) {
+    SCOPED_TRACE(name);
+    for (int i = 0; i < 60 && !HasFailure(); ++i) rule.arithmetic.a == Format::f64 ? check<u64>(rule, ++seed) : check<u32>(rule, ++seed);
+  }
+  for (const std::int64_t target : vector_units()) {
+    use_vector_unit(target);
+    fmt::print("checked {}\n", vector_target());
+  }
+  use_vector_unit(0);
+}
+
+}  // namespace
+}  // namespace tcsim::ref
