@@ -59,7 +59,8 @@ class CommandLine {
       return chosen_();
     } catch (const gpu::NoGpu& error) {
       fmt::print(stderr, "tcsim: {}\n", error.what());
-      return gpu_.required ? kFailed : kUnsupported;
+      const char* setting = std::getenv("TCSIM_REQUIRE_GPU");
+return gpu_.required || (setting != nullptr && setting == std::string_view("1")) ? kFailed : kUnsupported;
     }
   }
 
@@ -99,7 +100,7 @@ suite(app, launch_.suite);
   }
 
   void card(CLI::App& app, bool repeats) {
-    app.add_flag("--require-gpu", gpu_.required, "With no GPU, exit 1 instead of 3")->envname("TCSIM_REQUIRE_GPU");
+    app.add_flag("--require-gpu", gpu_.required, "With no GPU, exit 1 instead of 3; so does TCSIM_REQUIRE_GPU=1");
     app.add_option("--timeout", gpu_.timeout, "Seconds before a kernel on the GPU counts as hung")->check(CLI::Range(0.001, 1e6))->capture_default_str();
     if (repeats) app.add_option("--runs", gpu_.runs, "GPU runs, which must all agree")->transform(count(1, 1 << 20))->capture_default_str();
   }

@@ -49,7 +49,7 @@ u64 digest(std::span<const std::byte> bytes, u64 start = 0xcbf2'9ce4'8422'2325);
 
 /// How to draw the elements of one operand.
 struct Style {
-  enum class Fraction { random, few_bits, all_ones };
+  enum class Fraction { random, few_bits, all_ones, none };
 
   bool raw = false;  ///< Any bits at all.
   int exponent = 0;
@@ -58,6 +58,7 @@ struct Style {
   int zeros = 0;     ///< In percent.
   int specials = 0;  ///< Infinities and NaNs, in percent.
   int negatives = 50;
+bool at_ends = false;  ///< Exponents keep to the two ends of the spread.
 };
 
 u64 draw(Format format, const Style& style, Random& random);

@@ -25,7 +25,8 @@ Cluster::Cluster(Grid& grid, u64 index) : grid_(grid), index_(index) {
     for (std::size_t axis = 0; axis < 3; ++axis)
       cta.id[axis] += place[axis] * geometry.cluster[axis];
     cta.shared.resize(grid.program.dynamic_shared_address + geometry.dynamic_shared_bytes);
-    cta.live_warps = warps;
+    if (grid.program.uses_reserved_shared) cta.shared.resize(round_up<std::size_t>(cta.shared.size(), 128) + kReservedSharedBytes);
+cta.live_warps = warps;
     live_warps_ += warps;
     for (u32 warp = 0; warp < warps; ++warp)
       order_.push_back(&warps_.emplace_back(*this, cta, warp));

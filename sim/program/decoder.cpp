@@ -140,7 +140,8 @@ settle(slot);
       type.is_predicate() != (operand.name == "%is_explicit_cluster")) {
     misplaced(operand, "an ordinary register");
   }
-  if (special->changes) return computed(2, special->value);
+  linker_.program().uses_reserved_shared |= operand.name.starts_with("%reserved_smem");
+if (special->changes) return computed(2, special->value);
   return linker_.preset(fmt::format("{}/{}", operand.name, type.words()),
                         {0, type.words(), special->value});
 }

@@ -138,6 +138,8 @@ struct Reliance {
   }
 };
 
+constexpr u32 kReservedSharedBytes = 1024;
+
 struct Program {
   const ptx::Module* module = nullptr;
   Arch arch = Arch::sm_90a;
@@ -153,7 +155,8 @@ struct Program {
   std::vector<Parameter> parameters;
   u32 parameter_bytes = 0;
   u32 dynamic_shared_address = 0;  ///< Where the static shared variables end.
-  Image constant_bank;
+  bool uses_reserved_shared = false;  ///< Then the driver's part follows the dynamic part.
+Image constant_bank;
   std::vector<Image> globals;
   std::deque<Reliance> reliances;
 

@@ -18,7 +18,11 @@ struct Mixed {
 
 __constant__ unsigned primes[8] = {2, 3, 5, 7, 11, 13, 17, 19};
 __device__ unsigned long long table[4] = {0x0123456789abcdefULL, 1, ~0ULL, 42};
+#ifdef __NVCC__
 __device__ const unsigned long long* second_entry = &table[1];
+#else  // clang 14 cannot compile that initialiser.
+#define second_entry (&table[1])
+#endif
 __device__ const char text[] = "tensor cores";
 
 __device__ __noinline__ unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }

@@ -129,16 +129,19 @@ class Ptxas:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             return None
-        return {int(number) - 5 for number in re.findall(r"line (\d+); (?:error|fatal)", done.stderr)}
+        blamed = re.findall(r"line (\d+); (?:error|fatal)", done.stderr)
+        return {int(number) - 5 for number in blamed}
 
     def accepted(self, lines):
-        """Some errors show only once the others are gone, and some name no line."""
-        while lines and (errors := self.errors(lines)) is not None:
-            if not errors:
-                half = len(lines) // 2
-                return self.accepted(lines[:half]) + self.accepted(lines[half:]) if half else []
-            lines = [line for number, line in enumerate(lines) if number not in errors]
-        return lines
+        errors = self.errors(lines) or set()
+        return self.bisect([line for number, line in enumerate(lines) if number not in errors])
+
+    def bisect(self, lines):
+        """Some errors show only once the others are gone, and name a wrong line or none."""
+        if self.errors(lines) is None:
+            return lines
+        half = len(lines) // 2
+        return self.bisect(lines[:half]) + self.bisect(lines[half:]) if half else []
 
 
 @pytest.mark.release
@@ -153,5 +156,4 @@ def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
     rows = csv.DictReader(tcsim("support", "--arch", arch, "--format", "csv").splitlines())
     # tcgen05's shapes and types travel in a descriptor, where ptxas cannot see them.
     listed = {row["instruction"] for row in rows if not row["instruction"].startswith("tcgen05")}
-    assert sorted(listed - legal) == []
-    assert sorted(legal - listed) == []
+    assert (sorted(listed - legal)[:20], sorted(legal - listed)[:20]) == ([], [])

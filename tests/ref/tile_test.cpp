@@ -83,9 +83,10 @@ void check(const Rule& rule, u64 seed) {
     use_vector_unit(target);
     Tile<Word> tile = before;
     multiply(rule.arithmetic, tile);
-    std::vector<Word> actual(expected.size());
-    for (int i = 0; i < tile.rows * tile.cols; ++i) actual[i] = tile.sums(i % tile.cols, i / tile.cols);
-    EXPECT_EQ(actual, expected) << "seed " << seed << " on " << vector_target();
+    for (int i = 0; i < tile.rows * tile.cols && !testing::Test::HasFailure(); ++i) {
+const Word actual = tile.sums(i % tile.cols, i / tile.cols);
+EXPECT_EQ(actual, expected[i]) << fmt::format("{:#x}, not {:#x}, at {} of seed {} on {}", actual, expected[i], i, seed, vector_target());
+}
   }
   use_vector_unit(0);
 }
