@@ -24,7 +24,8 @@ constexpr int kSize = 2048;
 constexpr std::size_t kElements = std::size_t{kSize} * kSize;
 
 const fs::path& scratch() {
-  static const fs::path folder = fs::temp_directory_path() / fmt::format("tcsim-bench-{}", getpid());
+  static const fs::path folder =
+      fs::temp_directory_path() / fmt::format("tcsim-bench-{}", getpid());
   return folder;
 }
 
@@ -45,20 +46,23 @@ void run_tcsim(Arguments arguments) {
   posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t process = 0;
   int status = 1;
-  if (posix_spawn(&process, words[0], &quiet, nullptr, words.data(), environ) == 0) waitpid(process, &status, 0);
+  if (posix_spawn(&process, words[0], &quiet, nullptr, words.data(), environ) == 0)
+    waitpid(process, &status, 0);
   posix_spawn_file_actions_destroy(&quiet);
   if (status != 0) throw Error("tcsim failed");
 }
 
 /// Normal random values as raw bits, with `percent` of them NaN, infinite or subnormal.
-Array random_bits(Format format, std::vector<std::size_t> shape, unsigned seed, unsigned percent = 0) {
+Array random_bits(Format format, std::vector<std::size_t> shape, unsigned seed,
+                  unsigned percent = 0) {
   const ref::FormatInfo& info = ref::info(format);
   Array array({'u', static_cast<std::size_t>(ceil_div(info.bits, 8))}, std::move(shape));
   std::mt19937 random(seed);
   std::normal_distribution<double> normal;
   for (std::size_t i = 0; i < array.size(); ++i) {
     u64 bits = encode(format, info.is_signed ? normal(random) : std::exp2(normal(random)));
-    if (random() % 100 < percent) bits = std::array{info.canonical_nan(), info.largest_finite() + 1, u64{5}}.at(random() % 3);
+    if (random() % 100 < percent)
+      bits = std::array{info.canonical_nan(), info.largest_finite() + 1, u64{5}}.at(random() % 3);
     std::memcpy(&array.bytes()[i * array.dtype().size], &bits, array.dtype().size);
   }
   return array;
@@ -80,9 +84,11 @@ void measure(benchmark::State& state, const Arguments& arguments) {
   remove_all(scratch());
 }
 
-void gemm(benchmark::State& state, const std::string& spelling, const std::string& arch, unsigned specials) {
+void gemm(benchmark::State& state, const std::string& spelling, const std::string& arch,
+          unsigned specials) {
   const ref::Variant variant = ref::parse_variant(spelling);
-  Arguments arguments{"gemm", spelling, "--arch", arch, "--threads", "1", "--out", scratch() / "d.npy"};
+  Arguments arguments{"gemm",      spelling, "--arch", arch,
+                      "--threads", "1",      "--out",  scratch() / "d.npy"};
   const auto add = [&](const std::string& name, Format format, std::size_t rows, std::size_t cols) {
     save_npy(random_bits(format, {rows, cols}, arguments.size(), specials), scratch() / name);
     arguments.insert(arguments.end(), {"--" + name, scratch() / name});
@@ -99,7 +105,9 @@ void gemm(benchmark::State& state, const std::string& spelling, const std::strin
 /// One of gpu/kernels' f16 GEMMs, with its trace's launch made larger.
 void kernel(benchmark::State& state, const std::string& name, const Arguments& flags) {
   Launch launch = load_launch(TCSIM_TRACES "/kernels/" + name);
-  launch.buffers = {{"a", random_bits(Format::f16, {kSize, kSize}, 1)}, {"b", random_bits(Format::f16, {kSize, kSize}, 2)}, {"d", Array({'f', 4}, {kSize, kSize})}};
+  launch.buffers = {{"a", random_bits(Format::f16, {kSize, kSize}, 1)},
+                    {"b", random_bits(Format::f16, {kSize, kSize}, 2)},
+                    {"d", Array({'f', 4}, {kSize, kSize})}};
   launch.grid = {kSize / 128, kSize / 128, 1};
   for (Argument& argument : launch.args) {
     if (argument.fields.empty()) {
@@ -117,7 +125,10 @@ void kernel(benchmark::State& state, const std::string& name, const Arguments& f
 
 template <class... Parameters>
 void add(const std::string& name, Parameters... parameters) {
-  benchmark::RegisterBenchmark(name.c_str(), parameters...)->UseManualTime()->Iterations(3)->Unit(benchmark::kMillisecond);
+  benchmark::RegisterBenchmark(name.c_str(), parameters...)
+      ->UseManualTime()
+      ->Iterations(3)
+      ->Unit(benchmark::kMillisecond);
 }
 
 void add_all() {
@@ -126,8 +137,12 @@ void add_all() {
   add("gemm/bf16/sm_90a", gemm, "mma.m16n8k16.f32.bf16.bf16.f32", "sm_90a", 0);
   add("gemm/tf32/sm_90a", gemm, "mma.m16n8k8.f32.tf32.tf32.f32", "sm_90a", 0);
   add("gemm/fp8/sm_90a", gemm, "wgmma.m64n8k32.f32.e4m3.e4m3", "sm_90a", 0);
-  add("gemm/mxfp8/sm_100a", gemm, "tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale.m128n8k32.f32.e4m3.e4m3.ue8m0", "sm_100a", 0);
-  add("gemm/nvfp4/sm_100a", gemm, "tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16.m128n8k64.f32.e2m1.e2m1.ue4m3", "sm_100a", 0);
+  add("gemm/mxfp8/sm_100a", gemm,
+      "tcgen05.mma.cta_group::1.kind::mxf8f6f4.block_scale.m128n8k32.f32.e4m3.e4m3.ue8m0",
+      "sm_100a", 0);
+  add("gemm/nvfp4/sm_100a", gemm,
+      "tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16.m128n8k64.f32.e2m1.e2m1.ue4m3",
+      "sm_100a", 0);
   add("gemm/f16/sm_70", gemm, "mma.m8n8k4.f32.f16.f16.f32", "sm_70", 0);
   add("gemm/f16/sm_80", gemm, "mma.m16n8k16.f32.f16.f16.f32", "sm_80", 0);
   for (const std::string name : {"pipelined", "specialised_fp16"}) {

@@ -16,7 +16,8 @@ int main(int argc, char** argv) try {
 
   const Eigen::MatrixXf a = Eigen::MatrixXf::Random(64, 256).cast<Eigen::half>().cast<float>();
   const tcsim::Matrix<float> product = tcsim::gemm<float>(mma, a, a.transpose());
-  std::cout << "an H100 is up to " << (product - a * a.transpose()).cwiseAbs().maxCoeff() << " from Eigen\n";
+  std::cout << "an H100 is up to " << (product - a * a.transpose()).cwiseAbs().maxCoeff()
+            << " from Eigen\n";
 
   const tcsim::RunResult result = tcsim::run(tcsim::load_launch(argv[1]));
   std::cout << tcsim::to_json(result.report);

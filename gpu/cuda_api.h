@@ -56,8 +56,14 @@ using cuMemcpyHtoD_v2 = Result(u64 to, const void* from, std::size_t bytes);
 using cuMemcpyDtoH_v2 = Result(void* to, u64 from, std::size_t bytes);
 using cuLaunchKernelEx = Result(const LaunchConfig* config, Handle function, void** parameters,
                                 void** extra);
-using cuTensorMapEncodeTiled = Result(void* map, int type, u32 rank, u64 address, const u64* dims, const u64* strides, const u32* box, const u32* element_strides, int interleave, int swizzle, int promotion, int fill);
-using cuTensorMapEncodeIm2col = Result(void* map, int type, u32 rank, u64 address, const u64* dims, const u64* strides, const s32* lower, const s32* upper, u32 channels, u32 pixels, const u32* element_strides, int interleave, int swizzle, int promotion, int fill);
+using cuTensorMapEncodeTiled = Result(void* map, int type, u32 rank, u64 address, const u64* dims,
+                                      const u64* strides, const u32* box,
+                                      const u32* element_strides, int interleave, int swizzle,
+                                      int promotion, int fill);
+using cuTensorMapEncodeIm2col = Result(void* map, int type, u32 rank, u64 address, const u64* dims,
+                                       const u64* strides, const s32* lower, const s32* upper,
+                                       u32 channels, u32 pixels, const u32* element_strides,
+                                       int interleave, int swizzle, int promotion, int fill);
 using nvmlInit_v2 = Result();
 using nvmlSystemGetDriverVersion = Result(char* version, unsigned length);
 // NOLINTEND(readability-identifier-naming)

@@ -108,33 +108,46 @@ cuda::Handle Driver::load(const Launch& launch, std::string_view kernel, bool re
 }
 
 ref::TensorDescriptor Driver::encode(TensorMap map, u64 address) const {
-const auto rank = static_cast<u32>(map.dims.size());
-const auto type = static_cast<int>(&ref::find_tensor_type(map.dtype) - ref::tensor_types().data());
-const auto explain = [&, given = map] { ref::encode_tensor_map(given, address, card_.arch); };
-if (map.element_strides.empty()) map.element_strides.assign(rank, 1);
-// The driver judges all that its arguments can express.
-const bool complete = map.strides.size() + 1 == rank && map.element_strides.size() == rank &&
-(map.im2col ? map.im2col->lower.size() + 2 == rank && map.im2col->upper.size() + 2 == rank : map.box.size() == rank);
-if (!complete || !one_of(map.swizzle, {0, 32, 64, 128}) || !one_of(map.interleave, {0, 16, 32}) || map.swizzle_atom != 16) explain();
-map.strides.push_back(0);  // So that it is never null.
-const auto interleave = static_cast<int>(map.interleave / 16);
-const auto swizzle = static_cast<int>(std::bit_width(map.swizzle / 32) + map.swizzle_atom / 16 - 1);
-const int fill = map.fill_with_nan ? 1 : 0;
-alignas(64) ref::TensorDescriptor out;
-const cuda::Result result = map.im2col
-? DRIVER(cuTensorMapEncodeIm2col)(&out, type, rank, address, map.dims.data(), map.strides.data(), map.im2col->lower.data(), map.im2col->upper.data(), map.im2col->channels, map.im2col->pixels, map.element_strides.data(), interleave, swizzle, 0, fill)
-: DRIVER(cuTensorMapEncodeTiled)(&out, type, rank, address, map.dims.data(), map.strides.data(), map.box.data(), map.element_strides.data(), interleave, swizzle, 0, fill);
-if (result != cuda::kSuccess) explain();
-check(result, "a tensor map");
-return out;
+  const auto rank = static_cast<u32>(map.dims.size());
+  const auto type =
+      static_cast<int>(&ref::find_tensor_type(map.dtype) - ref::tensor_types().data());
+  const auto explain = [&, given = map] { ref::encode_tensor_map(given, address, card_.arch); };
+  if (map.element_strides.empty()) map.element_strides.assign(rank, 1);
+  // The driver judges all that its arguments can express.
+  const bool complete =
+      map.strides.size() + 1 == rank && map.element_strides.size() == rank &&
+      (map.im2col ? map.im2col->lower.size() + 2 == rank && map.im2col->upper.size() + 2 == rank
+                  : map.box.size() == rank);
+  if (!complete || !one_of(map.swizzle, {0, 32, 64, 128}) || !one_of(map.interleave, {0, 16, 32}) ||
+      map.swizzle_atom != 16)
+    explain();
+  map.strides.push_back(0);  // So that it is never null.
+  const auto interleave = static_cast<int>(map.interleave / 16);
+  const auto swizzle =
+      static_cast<int>(std::bit_width(map.swizzle / 32) + map.swizzle_atom / 16 - 1);
+  const int fill = map.fill_with_nan ? 1 : 0;
+  alignas(64) ref::TensorDescriptor out;
+  const cuda::Result result =
+      map.im2col ? DRIVER(cuTensorMapEncodeIm2col)(
+                       &out, type, rank, address, map.dims.data(), map.strides.data(),
+                       map.im2col->lower.data(), map.im2col->upper.data(), map.im2col->channels,
+                       map.im2col->pixels, map.element_strides.data(), interleave, swizzle, 0, fill)
+                 : DRIVER(cuTensorMapEncodeTiled)(
+                       &out, type, rank, address, map.dims.data(), map.strides.data(),
+                       map.box.data(), map.element_strides.data(), interleave, swizzle, 0, fill);
+  if (result != cuda::kSuccess) explain();
+  check(result, "a tensor map");
+  return out;
 }
 
 void Driver::start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses) {
-const auto address_of = [&](const std::string& name) {
-const auto buffer = std::find_if(launch.buffers.begin(), launch.buffers.end(), [&](const Buffer& b) { return b.name == name; });
-return addresses.at(buffer - launch.buffers.begin());
-};
-const sim::Resolver resolver{address_of, [&](const TensorMap& map, u64 address) { return encode(map, address); }};
+  const auto address_of = [&](const std::string& name) {
+    const auto buffer = std::find_if(launch.buffers.begin(), launch.buffers.end(),
+                                     [&](const Buffer& b) { return b.name == name; });
+    return addresses.at(buffer - launch.buffers.begin());
+  };
+  const sim::Resolver resolver{
+      address_of, [&](const TensorMap& map, u64 address) { return encode(map, address); }};
   std::vector<std::vector<std::byte>> arguments(launch.args.size());
   std::vector<void*> parameters(launch.args.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {

@@ -12,7 +12,9 @@ std::size_t index_of(const Launch& launch, std::string_view buffer) {
   return std::find_if(launch.buffers.begin(), launch.buffers.end(), named) - launch.buffers.begin();
 }
 
-Array refused(const Probe::Kernel& kernel) { return {DType::of<u32>(), {1, kernel.outputs.size()}}; }
+Array refused(const Probe::Kernel& kernel) {
+  return {DType::of<u32>(), {1, kernel.outputs.size()}};
+}
 
 std::string describe(const Term& term, std::span<const std::byte> bytes) {
   const u64 bits = read_bits(bytes, term.bit, term.bits);
@@ -79,7 +81,8 @@ class Shrinker {
     Launch candidate = launch_;
     for (const Term* term : std::span(terms_).subspan(first, end - first))
       write_bits(bytes_of(candidate, *term), term->bit, term->bits, 0);
-    if (run_on_card(gpu_, kernel_, candidate) == run_on_model(kernel_, candidate, hooks_)) return false;
+    if (run_on_card(gpu_, kernel_, candidate) == run_on_model(kernel_, candidate, hooks_))
+      return false;
     launch_ = std::move(candidate);
     terms_.erase(terms_.begin() + static_cast<std::ptrdiff_t>(first),
                  terms_.begin() + static_cast<std::ptrdiff_t>(end));
@@ -100,10 +103,10 @@ u64 cases_for(const Probe::Kernel& kernel, u64 outputs) {
 }
 
 Array run_on_card(Gpu& gpu, const Probe::Kernel& kernel, const Launch& launch) try {
-return std::move(gpu.run(launch)[index_of(launch, "d")]);
+  return std::move(gpu.run(launch)[index_of(launch, "d")]);
 } catch (const InputError&) {
-if (!kernel.may_be_refused) throw;
-return refused(kernel);
+  if (!kernel.may_be_refused) throw;
+  return refused(kernel);
 }
 
 Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks& hooks) try {
@@ -115,8 +118,8 @@ Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks&
   }
   return std::move(result.buffers[d].data);
 } catch (const InputError&) {
-if (!kernel.may_be_refused) throw;
-return refused(kernel);
+  if (!kernel.may_be_refused) throw;
+  return refused(kernel);
 }
 
 FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
@@ -136,7 +139,7 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
     const Array card = run_on_card(gpu, kernel, launch);
     const Array model = run_on_model(kernel, std::move(launch), options.hooks);
     result.cases += count;
-result.outputs += count * kernel.outputs.size();
+    result.outputs += count * kernel.outputs.size();
     if (card == model) continue;
 
     const std::size_t byte =

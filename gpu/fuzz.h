@@ -19,8 +19,8 @@ struct Counterexample {
 };
 
 struct FuzzResult {
-u64 cases = 0;
-u64 outputs = 0;
+  u64 cases = 0;
+  u64 outputs = 0;
   std::optional<Counterexample> counterexample;
 };
 

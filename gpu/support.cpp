@@ -17,7 +17,8 @@ std::string_view inputs_of(const ref::Variant& variant) {
 
 std::string family_of(const ref::Variant& variant) {
   constexpr std::array<std::string_view, 4> kUnits{"mma", "wmma.mma", "wgmma", "tcgen05.mma"};
-  return fmt::format("{}{} {}", kUnits.at(static_cast<std::size_t>(variant.unit)), variant.is_sparse() ? ".sp" : "", inputs_of(variant));
+  return fmt::format("{}{} {}", kUnits.at(static_cast<std::size_t>(variant.unit)),
+                     variant.is_sparse() ? ".sp" : "", inputs_of(variant));
 }
 
 }  // namespace
@@ -38,10 +39,12 @@ std::vector<Support> support_of(Arch arch) {
   const ref::Target target = ref::chip(arch).target;
   std::vector<Support> all;
   for (const ref::Unit unit : {mma, wmma, wgmma, tcgen05}) {
-    for (const ref::Variant& variant : ref::variants(unit, target)) all.push_back({family_of(variant), evidence_of(variant, arch)});
+    for (const ref::Variant& variant : ref::variants(unit, target))
+      all.push_back({family_of(variant), evidence_of(variant, arch)});
   }
   for (const ref::MatrixMove& move : ref::matrix_moves(arch)) {
-    if (move.targets.includes(target)) all.push_back({move.head.substr(0, move.head.find('.', 5)), evidence_of(move, arch)});
+    if (move.targets.includes(target))
+      all.push_back({move.head.substr(0, move.head.find('.', 5)), evidence_of(move, arch)});
   }
   return all;
 }

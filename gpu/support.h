@@ -18,7 +18,8 @@ Traces read_traces(const std::filesystem::path& folder);
 
 /// Every matrix instruction of a chip, with the evidence that reports give.
 std::vector<Support> support_of(Arch arch);
-/// The same, but an instruction is `silicon` exactly when `traces` has a sweep of each of its probes.
+/// The same, but an instruction is `silicon` exactly when `traces` has a sweep of each of its
+/// probes.
 std::vector<Support> support_of(Arch arch, const Traces& traces);
 
 }  // namespace tcsim::gpu

@@ -26,6 +26,7 @@ Sweeps load_sweeps(const std::filesystem::path& path);
 void save_sweeps(const Sweeps& sweeps, const std::filesystem::path& path);
 
 /// Hashes what `run` gives for the cases that `settings` stands for.
-Sweep sweep(const Probe& probe, const Sweeps& settings, const std::function<Array(const Probe::Kernel&, Launch)>& run);
+Sweep sweep(const Probe& probe, const Sweeps& settings,
+            const std::function<Array(const Probe::Kernel&, Launch)>& run);
 
 }  // namespace tcsim::gpu

@@ -75,10 +75,11 @@ class DotProduct {
     for (int first = 0; first < rule_.k; first += kGroupLength) {
       Term group;  // Its exponent is the scales' alone, even if it cancels.
       for (int k = first; k < first + kGroupLength; ++k) {
-        group.value = add(group.value, product(k).value, kNearest);
+        // Rounding is exact, because e2m1 counts in halves.
+        group.value = round_to_multiple(add(group.value, product(k).value, kNearest), -2, kNearest);
         group.counts |= product(k).counts;
       }
-      group.value = round_to_multiple(group.value, -2, kNearest);  // Exact: e2m1 counts in halves.
+
       terms.push_back(group * scale(first));
     }
     return fuse(rule_.block, format_, terms);

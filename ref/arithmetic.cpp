@@ -81,7 +81,7 @@ const Publication* find_publication(const Variant& variant, Arch arch) {
       {sm_80, Unit::wmma, {half, tf32_wmma}, kKhattak},
       {sm_89, Unit::mma, {half, tf32, fp8}, kKhattak},
       {sm_89, Unit::wmma, {half, tf32_wmma}, kKhattak},
-      
+
       {sm_100a, Unit::mma, {half, tf32, fp8}, kKhattak},
       {sm_100a, Unit::wmma, {half, tf32_wmma}, kKhattak},
       {sm_100a, Unit::tcgen05, {half, tf32, narrow_async, fp4_scaled}, "sf-tensor/tcgen05"},

@@ -115,7 +115,7 @@ std::vector<Family> mma_families(const Vocabulary& v) {
       F{mma, {80}, m16n8({32, 64}),   v.int8, v.to_s32}.with(both),
       F{mma, {80}, m16n8({64, 128}),  v.int4, v.to_s32}.with(both),
 
-      F{mma, kBlackwell,         m16n8({32}),  v.fp8,    v.to_f16_f32}.with(Kind::f8f6f4),
+      F{mma, kBlackwell,         m16n8({16, 32}), v.fp8, v.to_f16_f32}.with(Kind::f8f6f4),
       F{mma, kBlackwell,         m16n8({64}),  v.fp8,    v.to_f32}.with(Kind::f8f6f4).with(ordered),
       F{mma, kConsumerBlackwell, m16n8({64}),  v.fp8,    {{f16, f16}}}.with(ordered),
       F{mma, kConsumerBlackwell, m16n8({32}),  v.f8f6f4, v.to_f16_f32}.with(Kind::f8f6f4),

@@ -68,11 +68,11 @@ Fragment quadpair_fragment(const Variant& v, Operand operand, int bits) {
 }
 
 Fragment warpgroup_fragment(const Variant& v, Operand operand, int bits) {
-if (operand == Operand::a) return a_fragment(16, v.stored_k(), bits);
-if (operand == Operand::b) return {};
-Fragment d = accumulator_fragment(16, v.shape.n, bits);
-d.count = v.shape.n / 2;
-return d;
+  if (operand == Operand::a) return a_fragment(16, v.stored_k(), bits);
+  if (operand == Operand::b) return {};
+  Fragment d = accumulator_fragment(16, v.shape.n, bits);
+  d.count = v.shape.n / 2;
+  return d;
 }
 
 int container_bits(const Variant& v, Operand operand) {
@@ -120,7 +120,7 @@ Format register_format(const Variant& variant, Format format) {
 Fragment fragment(const Variant& v, Arch arch, Operand operand) {
   const int bits = container_bits(v, operand);
   if (runs_on_quadpairs(v, arch)) return quadpair_fragment(v, operand, bits);
-if (v.unit == Unit::wgmma) return warpgroup_fragment(v, operand, bits);
+  if (v.unit == Unit::wgmma) return warpgroup_fragment(v, operand, bits);
 
   // m8n32k16 runs as the transpose of m32n8k16, but for Turing's integers.
   const bool transposed = v.shape.n == 32 && (arch != Arch::sm_75 || v.c != Format::s32);

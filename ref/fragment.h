@@ -32,7 +32,7 @@ struct Fragment {
   int element_bits = 0;  ///< The room that a value takes in its register.
   std::array<Cell, 5> lane_steps{};
   std::vector<Cell> value_steps;
-int count = 0;  ///< Of its values, where that is not a power of two.
+  int count = 0;  ///< Of its values, where that is not a power of two.
 
   int values() const { return count != 0 ? count : 1 << value_steps.size(); }
   /// In 32-bit words.

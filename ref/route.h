@@ -24,11 +24,14 @@ class Route {
  public:
   /// `offset_of(Cell)` must add up over the fragment's steps.
   template <class Offset>
-  Route(const Fragment& fragment, Offset offset_of) : mask_(static_cast<u32>(low_bits(fragment.element_bits))) {
-    for (int lane = 0; lane < kWarpSize; ++lane) lanes_.at(lane) = offset_of(fragment.cell(lane, 0));
+  Route(const Fragment& fragment, Offset offset_of)
+      : mask_(static_cast<u32>(low_bits(fragment.element_bits))) {
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      lanes_.at(lane) = offset_of(fragment.cell(lane, 0));
     for (int value = 0; value < fragment.values(); ++value) {
       const int bit = value * fragment.element_bits;
-      if (!fragment.repeats(value)) values_.push_back({offset_of(fragment.cell(0, value)), bit / 32, bit % 32});
+      if (!fragment.repeats(value))
+        values_.push_back({offset_of(fragment.cell(0, value)), bit / 32, bit % 32});
     }
   }
 
@@ -57,7 +60,8 @@ class Route {
         const int lane = lanes[i];
         const Word element = in[lanes_[lane]];
         word[lane] = (word[lane] & kept) | static_cast<u32>(element) << value.shift;
-        if constexpr (sizeof(Word) == 8) words[value.word + 1][lane] = static_cast<u32>(element >> 32);
+        if constexpr (sizeof(Word) == 8)
+          words[value.word + 1][lane] = static_cast<u32>(element >> 32);
       }
     }
   }

@@ -29,7 +29,8 @@ struct CopyPlan {
   template <class Visit>
   void for_each_chunk(u32 tile, Visit visit) const {
     for (const Row& row : rows) {
-      for (u32 chunk = 0; chunk < row_chunks; ++chunk) visit(swizzle(tile + row.offset + 16 * chunk));
+      for (u32 chunk = 0; chunk < row_chunks; ++chunk)
+        visit(swizzle(tile + row.offset + 16 * chunk));
     }
   }
 };

@@ -38,8 +38,10 @@ constexpr std::array<TensorType, 16> kTypes{{
 }};
 
 template <class Value>
-void check_range(std::string_view what, const std::vector<Value>& values, std::size_t count, s64 least, s64 most) {
-  if (values.size() != count) bad_input("{} has {} entries, but must have {}", what, values.size(), count);
+void check_range(std::string_view what, const std::vector<Value>& values, std::size_t count,
+                 s64 least, s64 most) {
+  if (values.size() != count)
+    bad_input("{} has {} entries, but must have {}", what, values.size(), count);
   for (std::size_t i = 0; i < count; ++i) {
     if (std::cmp_less(values[i], least) || std::cmp_greater(values[i], most)) {
       bad_input("{}[{}] is {}, but must be from {} to {}", what, i, values[i], least, most);
@@ -49,7 +51,8 @@ void check_range(std::string_view what, const std::vector<Value>& values, std::s
 
 class Encoder {
  public:
-  Encoder(const TensorMap& map, Arch arch) : map_(map), arch_(arch), type_(find_tensor_type(map.dtype)), rank_(map.dims.size()) {}
+  Encoder(const TensorMap& map, Arch arch)
+      : map_(map), arch_(arch), type_(find_tensor_type(map.dtype)), rank_(map.dims.size()) {}
 
   TensorDescriptor encode(u64 address) && {
     modes();
@@ -57,7 +60,8 @@ class Encoder {
     const u64 elements = map_.im2col ? im2col(*map_.im2col) : box();
     const u64 bytes = elements * type_.bits / 8;
     constexpr u64 kMostBoxBytes = 228 << 10;
-    if (bytes > kMostBoxBytes) bad_input("the box has {} bytes, but at most {} fit in shared memory", bytes, kMostBoxBytes);
+    if (bytes > kMostBoxBytes)
+      bad_input("the box has {} bytes, but at most {} fit in shared memory", bytes, kMostBoxBytes);
     out_.set(kBoxBytes, bytes);
     out_.set(kPatternBytes, map_.swizzle == 0 ? 16 : 8 * map_.swizzle);
     return out_;
@@ -66,17 +70,25 @@ class Encoder {
  private:
   void modes() {
     if (arch_ < Arch::sm_90a) bad_input("tensor maps need sm_90a or later, not {}", name(arch_));
-    if (!one_of(map_.interleave, {0, 16, 32})) bad_input("interleave is {}, but must be 0, 16 or 32", map_.interleave);
-    if (!one_of(map_.swizzle, {0, 32, 64, 128})) bad_input("swizzle is {}, but must be 0, 32, 64 or 128", map_.swizzle);
+    if (!one_of(map_.interleave, {0, 16, 32}))
+      bad_input("interleave is {}, but must be 0, 16 or 32", map_.interleave);
+    if (!one_of(map_.swizzle, {0, 32, 64, 128}))
+      bad_input("swizzle is {}, but must be 0, 32, 64 or 128", map_.swizzle);
     if (map_.swizzle_atom != 16 && (map_.swizzle != 128 || !one_of(map_.swizzle_atom, {32, 64}))) {
-      bad_input("swizzle_atom is {}, but must be 16, or 32 or 64 with the 128-byte swizzle", map_.swizzle_atom);
+      bad_input("swizzle_atom is {}, but must be 16, or 32 or 64 with the 128-byte swizzle",
+                map_.swizzle_atom);
     }
-    if (arch_ == Arch::sm_90a && (type_.bits < 8 || map_.swizzle_atom != 16)) bad_input("packed types and swizzle atoms need sm_100a or later");
+    if (arch_ == Arch::sm_90a && (type_.bits < 8 || map_.swizzle_atom != 16))
+      bad_input("packed types and swizzle atoms need sm_100a or later");
     const std::size_t least = map_.interleave != 0 || map_.im2col ? 3 : 1;
-    if (rank_ < least || rank_ > D::kMostRank) bad_input("the rank is {}, but must be from {} to 5", rank_, least);
-    if (map_.fill_with_nan && !type_.is_float()) bad_input("only a float type can be filled with NaN, not {}", type_.name);
-    if (type_.is_padded() && (!one_of(map_.swizzle, {0, 128}) || (type_.bits == 6 && map_.interleave != 0))) {
-      bad_input("{} takes no swizzle or the 128-byte one{}", type_.name, type_.bits == 6 ? ", and no interleave" : "");
+    if (rank_ < least || rank_ > D::kMostRank)
+      bad_input("the rank is {}, but must be from {} to 5", rank_, least);
+    if (map_.fill_with_nan && !type_.is_float())
+      bad_input("only a float type can be filled with NaN, not {}", type_.name);
+    if (type_.is_padded() &&
+        (!one_of(map_.swizzle, {0, 128}) || (type_.bits == 6 && map_.interleave != 0))) {
+      bad_input("{} takes no swizzle or the 128-byte one{}", type_.name,
+                type_.bits == 6 ? ", and no interleave" : "");
     }
     out_.set(D::kRank, rank_);
     out_.set_type(type_);
@@ -88,31 +100,40 @@ class Encoder {
 
   void tensor(u64 address) {
     const u64 alignment = map_.interleave == 32 || type_.is_padded() ? 32 : 16;
-    if (address % alignment != 0) bad_input("the address must be a multiple of {}, but is {} past one", alignment, address % alignment);
+    if (address % alignment != 0)
+      bad_input("the address must be a multiple of {}, but is {} past one", alignment,
+                address % alignment);
     check_range("dims", map_.dims, rank_, 1, s64{1} << 32);
     check_range("strides", map_.strides, rank_ - 1, 0, (s64{1} << 40) - 1);
-    if (!map_.element_strides.empty()) check_range("element_strides", map_.element_strides, rank_, 1, 8);
+    if (!map_.element_strides.empty())
+      check_range("element_strides", map_.element_strides, rank_, 1, 8);
     const u64 multiple = type_.is_padded() ? 128 : type_.bits == 4 ? 2 : 1;
-    if (map_.dims[0] % multiple != 0) bad_input("dims[0] is {}, but {} needs a multiple of {}", map_.dims[0], type_.name, multiple);
+    if (map_.dims[0] % multiple != 0)
+      bad_input("dims[0] is {}, but {} needs a multiple of {}", map_.dims[0], type_.name, multiple);
     out_.set(D::kAddress, address);
     for (int i = 0; std::cmp_less(i, rank_); ++i) {
       out_.set(D::kDim[i], map_.dims[i]);
       out_.set(D::kElementStride[i], map_.element_strides.empty() ? 1 : map_.element_strides[i]);
       if (i == 0) continue;
       const u64 stride = map_.strides[i - 1];
-      if (stride % alignment != 0) bad_input("strides[{}] is {} bytes, but must be a multiple of {}", i - 1, stride, alignment);
+      if (stride % alignment != 0)
+        bad_input("strides[{}] is {} bytes, but must be a multiple of {}", i - 1, stride,
+                  alignment);
       out_.set_stride(i - 1, stride);
     }
   }
 
   void check_row(std::string_view what, u32 elements) const {
-    if (type_.is_padded() && elements != 128) bad_input("{} is {}, but {} needs 128", what, elements, type_.name);
+    if (type_.is_padded() && elements != 128)
+      bad_input("{} is {}, but {} needs 128", what, elements, type_.name);
     if (elements % type_.per_chunk != 0) {
-      bad_input("{} is {} elements of {} bits, but must be a multiple of 16 bytes", what, elements, type_.bits);
+      bad_input("{} is {} elements of {} bits, but must be a multiple of 16 bytes", what, elements,
+                type_.bits);
     }
     const u32 bytes = elements / type_.per_chunk * 16;
     if (map_.interleave == 0 && map_.swizzle != 0 && bytes > map_.swizzle) {
-      bad_input("{} is {} bytes, but the inner dimension must fit in the {}-byte swizzle", what, bytes, map_.swizzle);
+      bad_input("{} is {} bytes, but the inner dimension must fit in the {}-byte swizzle", what,
+                bytes, map_.swizzle);
     }
   }
 
@@ -129,16 +150,20 @@ class Encoder {
 
   u64 im2col(const TensorMap::Im2col& window) {
     if (!map_.box.empty()) bad_input("an im2col map has no box");
-    if (window.channels < 1 || window.channels > 256) bad_input("channels is {}, but must be from 1 to 256", window.channels);
-    if (window.pixels < 1 || window.pixels > 1024) bad_input("pixels is {}, but must be from 1 to 1024", window.pixels);
+    if (window.channels < 1 || window.channels > 256)
+      bad_input("channels is {}, but must be from 1 to 256", window.channels);
+    if (window.pixels < 1 || window.pixels > 1024)
+      bad_input("pixels is {}, but must be from 1 to 1024", window.pixels);
     check_row("channels", window.channels);
     const s64 limit = s64{1} << (out_.corner_field(false, 0).bits - 1);
     check_range("lower", window.lower, rank_ - 2, -limit, limit - 1);
     check_range("upper", window.upper, rank_ - 2, -limit, limit - 1);
     for (int i = 0; std::cmp_less(i + 2, rank_); ++i) {
       // The driver adds in 32 bits.
-      const auto end = static_cast<s32>(map_.dims[map_.interleave == 0 ? i + 1 : i] + window.upper[i]);
-      if (end <= window.lower[i]) bad_input("lower[{0}] and upper[{0}] leave the bounding box empty", i);
+      const auto end =
+          static_cast<s32>(map_.dims[map_.interleave == 0 ? i + 1 : i] + window.upper[i]);
+      if (end <= window.lower[i])
+        bad_input("lower[{0}] and upper[{0}] leave the bounding box empty", i);
       out_.set(out_.corner_field(false, i), window.lower[i]);
       out_.set(out_.corner_field(true, i), window.upper[i]);
     }
@@ -199,7 +224,9 @@ Swizzle TensorDescriptor::swizzle() const {
   return {span, span == 128 ? std::bit_floor(16 * static_cast<u32>(get(kSwizzleAtom) + 1)) : 16};
 }
 
-u64 TensorDescriptor::stride(int index) const { return (get(kStrideHigh[index]) << 32 | get(kStrideLow[index])) << 4; }
+u64 TensorDescriptor::stride(int index) const {
+  return (get(kStrideHigh[index]) << 32 | get(kStrideLow[index])) << 4;
+}
 
 void TensorDescriptor::set_stride(int index, u64 bytes_apart) {
   set(kStrideLow[index], bytes_apart >> 4);
@@ -215,6 +242,8 @@ s64 TensorDescriptor::corner(bool upper, int index) const {
   return extend(get(field), field.bits, true);
 }
 
-TensorDescriptor encode_tensor_map(const TensorMap& map, u64 address, Arch arch) { return Encoder(map, arch).encode(address); }
+TensorDescriptor encode_tensor_map(const TensorMap& map, u64 address, Arch arch) {
+  return Encoder(map, arch).encode(address);
+}
 
 }  // namespace tcsim::ref

@@ -10,8 +10,8 @@ struct TensorType {
   std::string_view name;  ///< As a launch file has it.
   std::string_view ptx;   ///< The type that a reduction works in.
   int bits;
-  u32 code;           ///< In the map.
-  bool tf32 = false;  ///< Rounded when it is loaded.
+  u32 code;                    ///< In the map.
+  bool tf32 = false;           ///< Rounded when it is loaded.
   int per_chunk = 128 / bits;  ///< The elements in 16 bytes of shared memory.
 
   bool is_float() const { return ptx.find('f') != std::string_view::npos; }
@@ -23,19 +23,19 @@ struct TensorType {
 std::span<const TensorType> tensor_types();
 const TensorType& find_tensor_type(std::string_view name);
 
-  /// Some bits of a map. An indexed field has one such for each dimension.
-  struct MapField {
-    int first;
-    int bits;
-    u64 bias = 0;  ///< The value that all zeros stand for.
-    constexpr MapField operator[](int index) const { return {first + index * bits, bits, bias}; }
-  };
+/// Some bits of a map. An indexed field has one such for each dimension.
+struct MapField {
+  int first;
+  int bits;
+  u64 bias = 0;  ///< The value that all zeros stand for.
+  constexpr MapField operator[](int index) const { return {first + index * bits, bits, bias}; }
+};
 
 class TensorDescriptor {
  public:
   static constexpr int kMostRank = 5;
 
-using Field = MapField;
+  using Field = MapField;
   static constexpr Field kAddress{0, 64};
   static constexpr Field kIm2col{64, 1};
   static constexpr Field kRank{68, 3, 1};

@@ -89,15 +89,16 @@ void WarpMma::run_on(const WarpRegisters& registers) const {
   for (int number = 0; number < 4; ++number) product(Quadpair{number});
 }
 
-void WarpModel::gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const { const SparsePattern pattern(variant);
+void WarpModel::gather_metadata(const u32* words, int selector, Panel<u32>& selected,
+                                int first_k) const {
+  const SparsePattern pattern(variant);
   const int stored = pattern.chunk / 2;
-  visit_metadata(*this, words, selector,
-                 [&](int, int, unsigned bits, Cell cell) {
-                   for (int i = 0; i < stored; ++i) {
-                     selected(cell.row, first_k + cell.col * stored + i) = 2 * first_k +
-                         cell.col * pattern.chunk + pattern.column(bits, i);
-                   }
-                 });
+  visit_metadata(*this, words, selector, [&](int, int, unsigned bits, Cell cell) {
+    for (int i = 0; i < stored; ++i) {
+      selected(cell.row, first_k + cell.col * stored + i) =
+          2 * first_k + cell.col * pattern.chunk + pattern.column(bits, i);
+    }
+  });
 }
 
 void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
@@ -117,7 +118,8 @@ void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
   }
 }
 
-std::optional<BadMetadata> WarpModel::check_metadata(const u32* words, int selector) const { const SparsePattern pattern(variant);
+std::optional<BadMetadata> WarpModel::check_metadata(const u32* words, int selector) const {
+  const SparsePattern pattern(variant);
   std::optional<BadMetadata> first;
   visit_metadata(*this, words, selector, [&](int lane, int bit, unsigned bits, Cell) {
     if (!first && !pattern.is_valid(bits, variant.sparsity)) first = {lane, bit, bits};

@@ -9,15 +9,19 @@
 namespace tcsim::ref {
 
 /// Four bits of metadata that the ISA gives no meaning.
-struct BadMetadata { int lane; int bit; unsigned value; };
+struct BadMetadata {
+  int lane;
+  int bit;
+  unsigned value;
+};
 
 /// All that decides the result of one warp's multiply on one chip.
 struct WarpModel {
   WarpModel(const Variant& which, Arch arch);
 
-/// Fills `selected` from stored element `first_k` on.
-void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
-std::optional<BadMetadata> check_metadata(const u32* words, int selector) const;
+  /// Fills `selected` from stored element `first_k` on.
+  void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
+  std::optional<BadMetadata> check_metadata(const u32* words, int selector) const;
 
   Variant variant;
   Arithmetic arithmetic;
@@ -47,8 +51,6 @@ struct WarpRegisters {
   Scales scale_b{};
 };
 
-
-
 /// A model with its gathers tabulated.
 class WarpMma {
  public:
@@ -57,7 +59,6 @@ class WarpMma {
   const WarpModel& model() const { return model_; }
   void run(const WarpRegisters& registers) const;
 
-  
   /// What is wrong with the scale selectors, or nothing. run() needs them to be right.
   std::optional<std::string> check_scale_ids(const WarpRegisters& registers) const;
 
@@ -65,7 +66,7 @@ class WarpMma {
   Route route(const Fragment& fragment, Operand operand) const;
   template <class Word>
   void run_on(const WarpRegisters& registers) const;
-  
+
   void gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
                      Panel<u32>& scale_b) const;
 

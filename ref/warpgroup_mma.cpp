@@ -9,15 +9,26 @@ WarpgroupMma::WarpgroupMma(WarpModel model)
 
 SharedOperand WarpgroupMma::a_operand(u64 descriptor, bool transposed, int warp) const {
   const Variant& v = model_.variant;
-  return {MatrixDescriptor::from_wgmma(descriptor), transposed, info(v.a).bits, warp * kStrip, kStrip, v.stored_k()};
+  return {MatrixDescriptor::from_wgmma(descriptor),
+          transposed,
+          info(v.a).bits,
+          warp * kStrip,
+          kStrip,
+          v.stored_k()};
 }
 
 SharedOperand WarpgroupMma::b_operand(u64 descriptor, bool transposed) const {
   const Variant& v = model_.variant;
-  return {MatrixDescriptor::from_wgmma(descriptor), transposed, info(v.b).bits, 0, v.shape.n, v.shape.k};
+  return {MatrixDescriptor::from_wgmma(descriptor),
+          transposed,
+          info(v.b).bits,
+          0,
+          v.shape.n,
+          v.shape.k};
 }
 
-void WarpgroupMma::gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile) const {
+void WarpgroupMma::gather(std::span<const Step> steps, const std::byte* shared,
+                          Tile<u32>& tile) const {
   const Variant& v = model_.variant;
   tile.resize(model_.arithmetic, kStrip, v.shape.n, static_cast<int>(steps.size()), v.is_sparse());
   int k = 0;
@@ -28,8 +39,10 @@ void WarpgroupMma::gather(std::span<const Step> steps, const std::byte* shared, 
       const auto& r = step.a_registers;
       a_.gather(std::array{r[0].data(), r[1].data(), r[2].data(), r[3].data()}, &tile.a(0, k));
     }
-    step.b.gather(shared, tile.b, 0, v.is_sparse() ? 2 * k : k, step.negate ? info(v.b).sign_bit() : 0);
-    if (v.is_sparse()) model_.gather_metadata(step.metadata.data(), step.selector, tile.selected, k);
+    step.b.gather(shared, tile.b, 0, v.is_sparse() ? 2 * k : k,
+                  step.negate ? info(v.b).sign_bit() : 0);
+    if (v.is_sparse())
+      model_.gather_metadata(step.metadata.data(), step.selector, tile.selected, k);
     k += v.stored_k();
   }
 }

@@ -24,7 +24,9 @@ void load(Launch& launch, Grid& grid) {
         grid.add_allocation(fmt::format("buffer '{}'", buffer.name), buffer.data.bytes());
   }
   const Resolver resolver{[&](const std::string& buffer) { return addresses.at(buffer); },
-[&](const TensorMap& map, u64 address) { return ref::encode_tensor_map(map, address, grid.program.arch); }};
+                          [&](const TensorMap& map, u64 address) {
+                            return ref::encode_tensor_map(map, address, grid.program.arch);
+                          }};
   grid.parameters.resize(grid.program.parameter_bytes);
   for (std::size_t i = 0; i < launch.args.size(); ++i) {
     const std::vector<std::byte> bytes = resolver.argument(launch, i);
@@ -45,17 +47,23 @@ void compare_buffers(const std::vector<Buffer>& buffers, Report& report) {
 }  // namespace
 
 std::vector<std::byte> Resolver::argument(const Launch& launch, std::size_t index) const {
-std::vector<std::byte> bytes = launch.args[index].bytes;
-const auto address = [&](const Pointer& pointer) { return address_of(pointer.buffer) + pointer.offset; };
-for (const Argument::Field& field : launch.args[index].fields) {
-const auto lay_over = [&](const auto& value) { std::memcpy(&bytes[field.at], &value, sizeof value); };
-if (const auto* map = std::get_if<TensorMap>(&field.value)) {
-with_context([&] { return fmt::format("args[{}]: the driver refuses this tensor map", index); }, [&] { lay_over(encode(*map, address(map->address)).bytes); });
-} else {
-lay_over(address(std::get<Pointer>(field.value)));
-}
-}
-return bytes;
+  std::vector<std::byte> bytes = launch.args[index].bytes;
+  const auto address = [&](const Pointer& pointer) {
+    return address_of(pointer.buffer) + pointer.offset;
+  };
+  for (const Argument::Field& field : launch.args[index].fields) {
+    const auto lay_over = [&](const auto& value) {
+      std::memcpy(&bytes[field.at], &value, sizeof value);
+    };
+    if (const auto* map = std::get_if<TensorMap>(&field.value)) {
+      with_context(
+          [&] { return fmt::format("args[{}]: the driver refuses this tensor map", index); },
+          [&] { lay_over(encode(*map, address(map->address)).bytes); });
+    } else {
+      lay_over(address(std::get<Pointer>(field.value)));
+    }
+  }
+  return bytes;
 }
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {

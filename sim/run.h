@@ -15,10 +15,10 @@ RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks);
 
 /// Lays device addresses and tensor maps over arguments' bytes.
 struct Resolver {
-std::function<u64(const std::string& buffer)> address_of;
-std::function<ref::TensorDescriptor(const TensorMap&, u64 address)> encode;
+  std::function<u64(const std::string& buffer)> address_of;
+  std::function<ref::TensorDescriptor(const TensorMap&, u64 address)> encode;
 
-std::vector<std::byte> argument(const Launch& launch, std::size_t index) const;
+  std::vector<std::byte> argument(const Launch& launch, std::size_t index) const;
 };
 
 }  // namespace tcsim::sim

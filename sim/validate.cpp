@@ -75,8 +75,9 @@ void validate_buffers(const Launch& launch) {
           name);
     }
     if (!names.insert(name).second) bad_input("there are two buffers named '{}'", name);
-    if (buffer.expect && buffer.scratch) bad_input("buffer '{}' is scratch, so nothing can be expected of it", name);
-if (buffer.expect && buffer.expect->bytes().size() != buffer.data.bytes().size()) {
+    if (buffer.expect && buffer.scratch)
+      bad_input("buffer '{}' is scratch, so nothing can be expected of it", name);
+    if (buffer.expect && buffer.expect->bytes().size() != buffer.data.bytes().size()) {
       bad_input("buffer '{}' has {} bytes, but its expected contents have {}", name,
                 buffer.data.bytes().size(), buffer.expect->bytes().size());
     }

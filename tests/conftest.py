@@ -40,7 +40,9 @@ class Tcsim:
 
     def finding(self, launch, *args):
         """The one error of a faulty launch."""
-        findings = self.report("run", launch.save(self.folder / "faulty"), *args, status=1)["findings"]
+        findings = self.report("run", launch.save(self.folder / "faulty"), *args, status=1)[
+            "findings"
+        ]
         (error,) = [finding for finding in findings if finding["severity"] == "error"]
         return error
 

@@ -23,8 +23,8 @@ struct SuiteFlags {
 struct LaunchFlags {
   std::vector<Path> launches;
   Path out;
-Path ptx;
-std::string arch;
+  Path ptx;
+  std::string arch;
   RunOptions options;
   SuiteFlags suite;
 };
@@ -51,7 +51,7 @@ struct FuzzFlags {
   Path record;
   Path replay;
   std::string list;
-Path save;
+  Path save;
   SuiteFlags suite;
 };
 

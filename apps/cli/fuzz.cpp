@@ -20,19 +20,23 @@ std::vector<Probe> choose_probes(Arch arch, const std::vector<std::string>& patt
     return pattern == probe.name || fnmatch(pattern.c_str(), probe.name.c_str(), 0) == 0;
   };
   for (const std::string& pattern : patterns) {
-    if (std::none_of(probes.begin(), probes.end(), [&](const Probe& probe) { return matches(pattern, probe); })) {
+    if (std::none_of(probes.begin(), probes.end(),
+                     [&](const Probe& probe) { return matches(pattern, probe); })) {
       bad_input("--only '{}' matches no probe; see 'tcsim fuzz --list {}'", pattern, name(arch));
     }
   }
   std::erase_if(probes, [&](const Probe& probe) {
-    return !patterns.empty() && std::none_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) { return matches(pattern, probe); });
+    return !patterns.empty() &&
+           std::none_of(patterns.begin(), patterns.end(),
+                        [&](const std::string& pattern) { return matches(pattern, probe); });
   });
   return probes;
 }
 
 /// A new folder, named after the probe.
 Path folder_for(const Path& parent, std::string name) {
-  std::replace_if(name.begin(), name.end(), [](u8 c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
+  std::replace_if(
+      name.begin(), name.end(), [](u8 c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
   for (int number = 1;; ++number) {
     Path folder = parent / fmt::format("{:.100}-{}", name, number);
     if (!exists(folder)) return folder;
@@ -40,33 +44,43 @@ Path folder_for(const Path& parent, std::string name) {
 }
 
 int list(const FuzzFlags& flags, Suite& suite) {
-const Arch arch = parse_arch(flags.list);
-for (const Probe& probe : suite.share(choose_probes(arch, flags.only))) {
-fmt::print("{}\n", probe.name);
-if (flags.save.empty()) continue;
-const Probe::Kernel kernel = probe.build();
-const auto cases = static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), kernel.most_cases));
-save_launch(gpu::make_launch(probe, kernel, arch, flags.seed.value_or(1), 0, cases), folder_for(flags.save, probe.name));
-}
-return kDone;
+  const Arch arch = parse_arch(flags.list);
+  for (const Probe& probe : suite.share(choose_probes(arch, flags.only))) {
+    fmt::print("{}\n", probe.name);
+    if (flags.save.empty()) continue;
+    const Probe::Kernel kernel = probe.build();
+    const auto cases =
+        static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), kernel.most_cases));
+    save_launch(gpu::make_launch(probe, kernel, arch, flags.seed.value_or(1), 0, cases),
+                folder_for(flags.save, probe.name));
+  }
+  return kDone;
 }
 
 int replay(const FuzzFlags& flags, Suite& suite) {
   const gpu::Sweeps sweeps = gpu::load_sweeps(flags.replay);
   std::vector<Probe> probes = choose_probes(sweeps.arch, flags.only);
-  const std::size_t unrecorded = std::erase_if(probes, [&](const Probe& probe) { return !sweeps.by_probe.contains(probe.name); });
+  const std::size_t unrecorded = std::erase_if(
+      probes, [&](const Probe& probe) { return !sweeps.by_probe.contains(probe.name); });
   if (probes.empty()) bad_input("{}: it holds none of these probes", flags.replay.string());
   if (flags.only.empty() && probes.size() != sweeps.by_probe.size()) {
-    unsupported("{}: it holds {} probes that this tcsim does not have", flags.replay.string(), sweeps.by_probe.size() - probes.size());
+    unsupported("{}: it holds {} probes that this tcsim does not have", flags.replay.string(),
+                sweeps.by_probe.size() - probes.size());
   }
-  if (unrecorded != 0) fmt::print("note: {} of {}'s probes are not in this file\n", unrecorded, name(sweeps.arch));
+  if (unrecorded != 0)
+    fmt::print("note: {} of {}'s probes are not in this file\n", unrecorded, name(sweeps.arch));
   probes = suite.share(std::move(probes));
   ref::parallel_for(probes.size(), flags.threads, [&](std::size_t i) {
     suite.run(i, probes[i].name, [&]() -> Outcome {
       const gpu::Sweep recorded = sweeps.by_probe.at(probes[i].name);
-      const gpu::Sweep model = gpu::sweep(probes[i], sweeps, [](const Probe::Kernel& kernel, Launch launch) { return gpu::run_on_model(kernel, std::move(launch)); });
-      if (model.inputs != recorded.inputs) return {kFailed, "the probe's inputs are not the recorded ones: record it again"};
-      if (model.outputs != recorded.outputs) return {kFailed, "the model does not give the recorded outputs"};
+      const gpu::Sweep model =
+          gpu::sweep(probes[i], sweeps, [](const Probe::Kernel& kernel, Launch launch) {
+            return gpu::run_on_model(kernel, std::move(launch));
+          });
+      if (model.inputs != recorded.inputs)
+        return {kFailed, "the probe's inputs are not the recorded ones: record it again"};
+      if (model.outputs != recorded.outputs)
+        return {kFailed, "the model does not give the recorded outputs"};
       return {kDone, "the model gives the recorded outputs"};
     });
   });
@@ -76,25 +90,33 @@ int replay(const FuzzFlags& flags, Suite& suite) {
 class Campaign {
  public:
   Campaign(const FuzzFlags& flags, const GpuFlags& gpu_flags, Suite& suite)
-      : flags_(flags), suite_(suite), options_{.timeout = std::chrono::duration<double>(gpu_flags.timeout)} {
+      : flags_(flags),
+        suite_(suite),
+        options_{.timeout = std::chrono::duration<double>(gpu_flags.timeout)} {
     const gpu::Card card = gpu::Device(options_).card();
-    sweeps_ = {card.arch, card.origin(), flags.seed.value_or(std::random_device()()), flags.outputs, {}};
+    sweeps_ = {
+        card.arch, card.origin(), flags.seed.value_or(std::random_device()()), flags.outputs, {}};
     probes_ = suite.share(choose_probes(card.arch, flags.only));
     for (const auto& [key, value] : card.origin()) suite.note(key, value);
     suite.note("seed", std::to_string(sweeps_.seed));
-    fmt::print("{} probes on {} ({}, driver {}, CUDA {}), seed {}\n", probes_.size(), card.name, name(card.arch), card.driver, card.toolkit, sweeps_.seed);
+    fmt::print("{} probes on {} ({}, driver {}, CUDA {}), seed {}\n", probes_.size(), card.name,
+               name(card.arch), card.driver, card.toolkit, sweeps_.seed);
     std::fflush(stdout);
   }
 
   int run() {
     // Each thread has a worker of its own on the card, and a worker takes the card's memory.
     constexpr std::size_t kMostWorkers = 16;
-    const std::size_t threads = std::min({static_cast<std::size_t>(ref::thread_count(flags_.threads)), probes_.size(), kMostWorkers});
+    const std::size_t threads =
+        std::min({static_cast<std::size_t>(ref::thread_count(flags_.threads)), probes_.size(),
+                  kMostWorkers});
     std::atomic<std::size_t> next = 0;
     ref::parallel_for(threads, flags_.threads, [&](std::size_t) {
       gpu::Device device(options_);
       for (std::size_t i = next++; i < probes_.size(); i = next++) {
-        suite_.run(i, probes_[i].name, [&] { return flags_.record.empty() ? compare(device, probes_[i]) : record(device, probes_[i]); });
+        suite_.run(i, probes_[i].name, [&] {
+          return flags_.record.empty() ? compare(device, probes_[i]) : record(device, probes_[i]);
+        });
       }
     });
     if (!flags_.record.empty()) {
@@ -103,7 +125,9 @@ class Campaign {
       suite_.note("outputs", std::to_string(outputs_));
     }
     const int status = suite_.finish();
-    if (flags_.record.empty()) fmt::print("{} outputs of {} cases compared, seed {}\n", grouped(outputs_), grouped(cases_), sweeps_.seed);
+    if (flags_.record.empty())
+      fmt::print("{} outputs of {} cases compared, seed {}\n", grouped(outputs_), grouped(cases_),
+                 sweeps_.seed);
     return status;
   }
 
@@ -112,7 +136,7 @@ class Campaign {
     const gpu::FuzzResult result = gpu::fuzz(device, probe, {sweeps_.seed, flags_.outputs});
     const std::lock_guard lock(mutex_);
     outputs_ += result.outputs;
-cases_ += result.cases;
+    cases_ += result.cases;
     if (!result.counterexample) return {kDone, fmt::format("{} outputs agree", result.outputs)};
     const Path folder = folder_for(flags_.out, probe.name);
     save_launch(result.counterexample->trace, folder);
@@ -120,7 +144,10 @@ cases_ += result.cases;
   }
 
   Outcome record(gpu::Gpu& device, const Probe& probe) {
-    const gpu::Sweep hashes = gpu::sweep(probe, sweeps_, [&](const Probe::Kernel& kernel, const Launch& launch) { return gpu::run_on_card(device, kernel, launch); });
+    const gpu::Sweep hashes =
+        gpu::sweep(probe, sweeps_, [&](const Probe::Kernel& kernel, const Launch& launch) {
+          return gpu::run_on_card(device, kernel, launch);
+        });
     const std::lock_guard lock(mutex_);
     sweeps_.by_probe[probe.name] = hashes;
     return {kDone, "recorded"};
@@ -133,7 +160,7 @@ cases_ += result.cases;
   std::mutex mutex_;
   gpu::Sweeps sweeps_;
   u64 cases_ = 0;
-u64 outputs_ = 0;
+  u64 outputs_ = 0;
 };
 
 }  // namespace

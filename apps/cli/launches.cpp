@@ -23,27 +23,33 @@ std::vector<Job> find_jobs(const LaunchFlags& flags) {
   std::set<Path> seen;
   for (const Path& file : io::find_launches(flags.launches)) {
     const Path whole = absolute(file).lexically_normal();
-    if (seen.insert(whole).second) jobs.push_back({file, whole.filename() == "launch.json" ? whole.parent_path() : whole});
+    if (seen.insert(whole).second)
+      jobs.push_back({file, whole.filename() == "launch.json" ? whole.parent_path() : whole});
   }
   Path shared = jobs[0].out;
   for (const Job& job : jobs) {
     while (*job.out.lexically_relative(shared).begin() == "..") shared = shared.parent_path();
   }
-  for (Job& job : jobs) job.out = job.out == shared ? flags.out : flags.out / job.out.lexically_relative(shared);
+  for (Job& job : jobs)
+    job.out = job.out == shared ? flags.out : flags.out / job.out.lexically_relative(shared);
   return jobs;
 }
 
-int for_each_launch(Suite& suite, const LaunchFlags& flags, const std::function<Outcome(Launch, const Path& out)>& body) {
+int for_each_launch(Suite& suite, const LaunchFlags& flags,
+                    const std::function<Outcome(Launch, const Path& out)>& body) {
   const std::vector<Job> jobs = suite.share(find_jobs(flags));
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Path& file = jobs[i].file;
-    const Path name = file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(), [&] { Launch launch = load_launch(file);
-if (!flags.ptx.empty()) {
-launch.ptx = io::read_file(flags.ptx);
-launch.ptx_name = flags.ptx.string();
-}
-return body(std::move(launch), jobs[i].out); });
+    const Path name =
+        file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
+    suite.run(i, name.string(), [&] {
+      Launch launch = load_launch(file);
+      if (!flags.ptx.empty()) {
+        launch.ptx = io::read_file(flags.ptx);
+        launch.ptx_name = flags.ptx.string();
+      }
+      return body(std::move(launch), jobs[i].out);
+    });
   }
   return suite.finish();
 }
@@ -57,7 +63,8 @@ std::string details_of(const Report& report) {
     if (evidence.level == EvidenceLevel::approximate) approximate.push_back(evidence.instruction);
   }
   if (approximate.empty()) return text;
-  return text + fmt::format("note: approximate, so the last bits may not be the chip's: {}\n", fmt::join(approximate, ", "));
+  return text + fmt::format("note: approximate, so the last bits may not be the chip's: {}\n",
+                            fmt::join(approximate, ", "));
 }
 
 std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin) {
@@ -65,9 +72,12 @@ std::string summary_of(const Report& report, const std::map<std::string, std::st
   if (!report.mismatches.empty()) return "an output is not as expected";
   const auto device = origin.find("device");
   const std::string compared =
-      report.bytes_compared == 0 ? fmt::format("ran on {}, with no expected output to compare", name(report.arch))
-      : device == origin.end()   ? fmt::format("all {} bytes are as expected", grouped(report.bytes_compared))
-                                 : fmt::format("every bit of {} bytes equals the recording from {}", grouped(report.bytes_compared), device->second);
+      report.bytes_compared == 0
+          ? fmt::format("ran on {}, with no expected output to compare", name(report.arch))
+      : device == origin.end()
+          ? fmt::format("all {} bytes are as expected", grouped(report.bytes_compared))
+          : fmt::format("every bit of {} bytes equals the recording from {}",
+                        grouped(report.bytes_compared), device->second);
   return report.ok() ? compared : "an error was found; " + compared;
 }
 
@@ -86,11 +96,13 @@ int run(const LaunchFlags& flags) {
     const auto origin = launch.origin;
     RunResult result = tcsim::run(std::move(launch), with_progress(flags.options, suite));
     if (!flags.out.empty() && result.report.finished) {
-      for (const Buffer& buffer : result.buffers) save_npy(buffer.data, out / (buffer.name + ".npy"));
+      for (const Buffer& buffer : result.buffers)
+        save_npy(buffer.data, out / (buffer.name + ".npy"));
     }
     if (!result.printed.empty() && !result.printed.ends_with('\n')) result.printed += '\n';
     const Report& report = result.report;
-    return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin), result.printed + details_of(report), report};
+    return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin),
+                   result.printed + details_of(report), report};
   });
 }
 
@@ -109,7 +121,8 @@ int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
   for (const auto& [key, value] : device.card().origin()) suite.note(key, value);
   return for_each_launch(suite, flags, [&](Launch launch, const Path& /*out*/) {
-    const gpu::Difference result = gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
+    const gpu::Difference result =
+        gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
     const bool same = result.verdict == gpu::Difference::Verdict::same;
     return Outcome{same && result.report.ok() ? kDone : kFailed,
                    same ? summary_of(result.report, device.card().origin()) : result.explanation,

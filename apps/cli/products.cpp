@@ -11,11 +11,15 @@ using Product = Array (Instruction::*)(const MatrixOperands&, const MatrixOption
 
 int compute(const MatrixFlags& flags, Product product) {
   const Instruction instruction(flags.instruction, parse_arch(flags.arch));
-  const auto load_if_named = [](const Path& path) { return path.empty() ? std::nullopt : std::optional(load_npy(path)); };
-  const MatrixOperands operands{load_npy(flags.a), load_npy(flags.b), load_if_named(flags.c), load_if_named(flags.scale_a), load_if_named(flags.scale_b)};
+  const auto load_if_named = [](const Path& path) {
+    return path.empty() ? std::nullopt : std::optional(load_npy(path));
+  };
+  const MatrixOperands operands{load_npy(flags.a), load_npy(flags.b), load_if_named(flags.c),
+                                load_if_named(flags.scale_a), load_if_named(flags.scale_b)};
   Progress progress;
   const Array d = (instruction.*product)(
-      operands, {flags.threads, [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); },
+      operands, {flags.threads,
+                 [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); },
                  [&](double fraction) { progress.show(fraction); }});
   progress.clear();
   if (!flags.out.empty()) {
@@ -25,7 +29,8 @@ int compute(const MatrixFlags& flags, Product product) {
   const Format format = instruction.format(Operand::d);
   for (std::size_t i = 0; i < d.size(); ++i) {
     const u64 bits = ref::element_bits(d, i);
-    fmt::print("{:#0{}x}  {:.{}g}\n", bits, 2 + 2 * d.dtype().size, decode(format, bits), format == Format::f64 ? 17 : 10);
+    fmt::print("{:#0{}x}  {:.{}g}\n", bits, 2 + 2 * d.dtype().size, decode(format, bits),
+               format == Format::f64 ? 17 : 10);
   }
   return kDone;
 }

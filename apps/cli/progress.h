@@ -21,7 +21,8 @@ class Progress {
     const auto now = Clock::now();
     if (!on_terminal_ || now - start_ < 500ms || now - shown_ < 100ms) return;
     const double spent = std::chrono::duration<double>(now - start_).count();
-    fmt::print(stderr, "\r\x1b[K{:3.0f}% done, about {:.0f} s left", 100 * fraction, spent * (1 - fraction) / fraction);
+    fmt::print(stderr, "\r\x1b[K{:3.0f}% done, about {:.0f} s left", 100 * fraction,
+               spent * (1 - fraction) / fraction);
     shown_ = now;
   }
 

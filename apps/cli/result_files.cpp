@@ -10,7 +10,8 @@ using Json = nlohmann::ordered_json;
 
 /// XML cannot hold control characters or broken UTF-8, even escaped.
 std::string escape_xml(const std::string& text) {
-  const auto valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+  const auto valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace))
+                         .get<std::string>();
   std::string escaped;
   for (const char c : valid) {
     if (one_of(c, {'<', '>', '&', '"', '\t'})) {
@@ -38,17 +39,24 @@ void merge(const Case& done, Json& whole) {
 }  // namespace
 
 std::string to_json(const std::vector<Case>& cases, const Facts& facts) {
-  constexpr std::array<std::string_view, 4> kStatuses{"passed", "failed", "bad-input", "unsupported"};
+  constexpr std::array<std::string_view, 4> kStatuses{"passed", "failed", "bad-input",
+                                                      "unsupported"};
   const bool alone = cases.size() == 1 && cases[0].outcome.report;
   Json whole = alone ? io::describe(*cases[0].outcome.report)
-                     : Json{{"version", 1}, {"ok", true}, {"findings", Json::array()}, {"mismatches", Json::array()}, {"evidence", Json::array()}};
+                     : Json{{"version", 1},
+                            {"ok", true},
+                            {"findings", Json::array()},
+                            {"mismatches", Json::array()},
+                            {"evidence", Json::array()}};
   for (const auto& [key, value] : facts) whole[key] = value;
   Json list = Json::array();
   for (const Case& done : cases) {
     const Outcome& outcome = done.outcome;
     if (outcome.status != kDone) whole["ok"] = false;
     if (outcome.report && !alone) merge(done, whole);
-    list.push_back({{"name", done.name}, {"status", kStatuses.at(outcome.status)}, {"summary", outcome.summary}});
+    list.push_back({{"name", done.name},
+                    {"status", kStatuses.at(outcome.status)},
+                    {"summary", outcome.summary}});
     if (!outcome.verdict.empty()) list.back()["verdict"] = outcome.verdict;
     if (!outcome.report && !outcome.details.empty()) list.back()["details"] = outcome.details;
   }
@@ -56,7 +64,8 @@ std::string to_json(const std::vector<Case>& cases, const Facts& facts) {
   return io::to_text(whole);
 }
 
-std::string to_junit(const std::string& command, const std::vector<Case>& cases, const Facts& facts) {
+std::string to_junit(const std::string& command, const std::vector<Case>& cases,
+                     const Facts& facts) {
   constexpr std::array<std::string_view, 4> kElements{"", "failure", "error", "skipped"};
   std::array<std::size_t, 4> counts{};
   std::string body = "    <properties>\n";
@@ -67,9 +76,11 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
   for (const Case& done : cases) {
     const Outcome& outcome = done.outcome;
     ++counts.at(outcome.status);
-    body += fmt::format(R"(    <testcase classname="tcsim.{}" name="{}" time="{:.3f}">)", command, escape_xml(done.name), done.seconds);
+    body += fmt::format(R"(    <testcase classname="tcsim.{}" name="{}" time="{:.3f}">)", command,
+                        escape_xml(done.name), done.seconds);
     if (outcome.status != kDone) {
-      body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status), escape_xml(outcome.summary), escape_xml(outcome.details));
+      body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status),
+                          escape_xml(outcome.summary), escape_xml(outcome.details));
     }
     body += "</testcase>\n";
   }
@@ -78,7 +89,9 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
   <testsuite name="tcsim {}" tests="{}" failures="{}" errors="{}" skipped="{}">
 {}  </testsuite>
 </testsuites>
-)", command, cases.size(), counts[kFailed], counts[kBadInput], counts[kUnsupported], body);
+)",
+                     command, cases.size(), counts[kFailed], counts[kBadInput],
+                     counts[kUnsupported], body);
 }
 
 }  // namespace tcsim::cli

@@ -9,6 +9,7 @@ using Facts = std::map<std::string, std::string>;
 
 /// A report that holds every case's findings, mismatches and evidence, and a list of the cases.
 std::string to_json(const std::vector<Case>& cases, const Facts& facts);
-std::string to_junit(const std::string& command, const std::vector<Case>& cases, const Facts& facts);
+std::string to_junit(const std::string& command, const std::vector<Case>& cases,
+                     const Facts& facts);
 
 }  // namespace tcsim::cli

@@ -30,14 +30,16 @@ void print(const Case& done) {
     fmt::print(stderr, "tcsim: {}{}\n", place, outcome.summary);
     return;
   }
-  fmt::print("{}{} {}: {}\n", outcome.details, outcome.status == kDone ? "ok  " : "FAIL", done.name, outcome.summary);
+  fmt::print("{}{} {}: {}\n", outcome.details, outcome.status == kDone ? "ok  " : "FAIL", done.name,
+             outcome.summary);
   std::fflush(stdout);
 }
 
 }  // namespace
 
 std::string grouped(u64 number) {
-  return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
+  return number < 1000 ? std::to_string(number)
+                       : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
 
 Suite::Suite(std::string command, SuiteFlags flags, bool quiet)
@@ -47,7 +49,8 @@ Suite::Suite(std::string command, SuiteFlags flags, bool quiet)
     const auto [end, error] = std::from_chars(text.begin(), text.end(), to);
     return error == std::errc{} && end == text.end() && to >= 1 && to <= 1 << 30;
   };
-  if (parts.size() != 2 || !read(parts[0], shard_) || !read(parts[1], shards_) || shard_ > shards_) {
+  if (parts.size() != 2 || !read(parts[0], shard_) || !read(parts[1], shards_) ||
+      shard_ > shards_) {
     bad_input("--shard {}: expected I/N with I from 1 to N, such as 2/4", flags_.shard);
   }
   --shard_;

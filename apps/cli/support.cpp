@@ -10,7 +10,8 @@ namespace {
 
 Table list_of(const std::vector<gpu::Support>& all) {
   Table table{{"instruction", "evidence", "source"}};
-  for (const auto& [family, evidence] : all) table.push_back({evidence.instruction, std::string(name(evidence.level)), evidence.source});
+  for (const auto& [family, evidence] : all)
+    table.push_back({evidence.instruction, std::string(name(evidence.level)), evidence.source});
   return table;
 }
 
@@ -27,7 +28,8 @@ Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of
   }
   for (const auto& [family, levels] : families) {
     auto& row = table.emplace_back(1, family);
-    for (const ref::Chip& chip : ref::chips()) row.emplace_back(levels.contains(chip.arch) ? name(levels.at(chip.arch)) : "-");
+    for (const ref::Chip& chip : ref::chips())
+      row.emplace_back(levels.contains(chip.arch) ? name(levels.at(chip.arch)) : "-");
   }
   return table;
 }
@@ -35,9 +37,14 @@ Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of
 }  // namespace
 
 int support(const SupportFlags& flags) {
-  const auto traces = flags.traces.empty() ? std::nullopt : std::optional(gpu::read_traces(flags.traces));
-  const auto support_of = [&](Arch arch) { return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch); };
-  fmt::print("{}", render(flags.arch.empty() ? matrix_of(support_of) : list_of(support_of(parse_arch(flags.arch))), flags.format));
+  const auto traces =
+      flags.traces.empty() ? std::nullopt : std::optional(gpu::read_traces(flags.traces));
+  const auto support_of = [&](Arch arch) {
+    return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch);
+  };
+  fmt::print("{}", render(flags.arch.empty() ? matrix_of(support_of)
+                                             : list_of(support_of(parse_arch(flags.arch))),
+                          flags.format));
   return kDone;
 }
 

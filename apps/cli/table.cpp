@@ -20,7 +20,8 @@ std::string as_csv(Table table) {
   std::string text;
   for (auto& row : table) {
     for (std::string& cell : row) {
-      if (cell.find_first_of(",\"\n") != std::string::npos) cell = fmt::format("\"{}\"", fmt::join(split(cell, '"'), "\"\""));
+      if (cell.find_first_of(",\"\n") != std::string::npos)
+        cell = fmt::format("\"{}\"", fmt::join(split(cell, '"'), "\"\""));
     }
     text += fmt::format("{}\n", fmt::join(row, ","));
   }
@@ -37,7 +38,8 @@ std::string as_markdown(Table table) {
 std::string aligned(const Table& table) {
   std::vector<std::size_t> widths(table[0].size());
   for (const auto& row : table) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + 2);
+    for (std::size_t i = 0; i + 1 < row.size(); ++i)
+      widths[i] = std::max(widths[i], row[i].size() + 2);
   }
   std::string text;
   for (const auto& row : table) {

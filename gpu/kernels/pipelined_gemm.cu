@@ -20,7 +20,9 @@ __device__ void start_copy(unsigned tile, const half* from, int k) {
   for (int pass = 0; pass < kTile * 8 / kThreads; ++pass) {
     const int row = (pass * kThreads + threadIdx.x) / 8;
     const int chunk = threadIdx.x % 8;
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(swizzled(tile, row, chunk)), "l"(from + row * k + chunk * 8) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(swizzled(tile, row, chunk)),
+                 "l"(from + row * k + chunk * 8)
+                 : "memory");
   }
 }
 
@@ -29,7 +31,8 @@ __device__ void load_fragment(unsigned (&to)[4], unsigned tile, int first_row, i
   const int lane = threadIdx.x % 32;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
-               : "r"(swizzled(tile, first_row + lane % 16, 2 * step + lane / 16)) : "memory");
+               : "r"(swizzled(tile, first_row + lane % 16, 2 * step + lane / 16))
+               : "memory");
 }
 
 __device__ void multiply(float (&d)[4], const unsigned (&a)[4], unsigned b0, unsigned b1) {
@@ -39,9 +42,12 @@ __device__ void multiply(float (&d)[4], const unsigned (&a)[4], unsigned b0, uns
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) pipelined(const half* a, const half* b, float* d, int n, int k) {
+extern "C" __global__ void __launch_bounds__(kThreads)
+    pipelined(const half* a, const half* b, float* d, int n, int k) {
   extern __shared__ __align__(128) char ring[];
-  const auto a_tile = [](int tile) -> unsigned { return __cvta_generic_to_shared(ring) + tile % kStages * 2 * kTileBytes; };
+  const auto a_tile = [](int tile) -> unsigned {
+    return __cvta_generic_to_shared(ring) + tile % kStages * 2 * kTileBytes;
+  };
   const auto b_tile = [&](int tile) { return a_tile(tile) + kTileBytes; };
   // An empty group at the end keeps the count of groups in step.
   const auto fetch = [&](int tile) {
@@ -68,13 +74,15 @@ extern "C" __global__ void __launch_bounds__(kThreads) pipelined(const half* a, 
       for (int i = 0; i < 4; ++i) load_fragment(x[i], a_tile(tile), warp_row + 16 * i, step);
       for (int j = 0; j < 2; ++j) load_fragment(y[j], b_tile(tile), warp_col + 16 * j, step);
       for (int i = 0; i < 4; ++i) {
-        for (int j = 0; j < 4; ++j) multiply(sums[i][j], x[i], y[j / 2][j % 2], y[j / 2][j % 2 + 2]);
+        for (int j = 0; j < 4; ++j)
+          multiply(sums[i][j], x[i], y[j / 2][j % 2], y[j / 2][j % 2 + 2]);
       }
     }
   }
 
   const int lane = threadIdx.x % 32;
-  float* corner = d + (blockIdx.y * kTile + warp_row + lane / 4) * n + blockIdx.x * kTile + warp_col + lane % 4 * 2;
+  float* corner = d + (blockIdx.y * kTile + warp_row + lane / 4) * n + blockIdx.x * kTile +
+                  warp_col + lane % 4 * 2;
   for (int i = 0; i < 8; ++i) {
     for (int j = 0; j < 4; ++j) {
       const float* pair = &sums[i / 2][j][i % 2 * 2];

@@ -1,8 +1,8 @@
 // D = A B on Volta's m8n8k4. A is [M, K] and B is [N, K], both f16; D is [M, N] in f32.
 //
 // The instruction is four independent 8 x 8 x 4 products, one for each quadpair: lanes 4q..4q+3 and
-// 4q+16..4q+19. Quadpairs cannot talk, so those that share rows of A or columns of B each load their
-// own copy. One warp computes a tile of kDown x kAcross products.
+// 4q+16..4q+19. Quadpairs cannot talk, so those that share rows of A or columns of B each load
+// their own copy. One warp computes a tile of kDown x kAcross products.
 #include <cuda_fp16.h>
 
 template <int kDown, int kAcross>
@@ -23,7 +23,8 @@ __device__ void gemm(const half* a, const half* b, float* d, int n, int k) {
     const uint2 y = b_col[step];
     asm("mma.sync.aligned.m8n8k4.row.col.f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, "
         "{%8, %9}, {%10, %11}, {%0, %1, %2, %3, %4, %5, %6, %7};"
-        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]), "+f"(sum[4]), "+f"(sum[5]), "+f"(sum[6]), "+f"(sum[7])
+        : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3]), "+f"(sum[4]), "+f"(sum[5]),
+          "+f"(sum[6]), "+f"(sum[7])
         : "r"(x.x), "r"(x.y), "r"(y.x), "r"(y.y));
   }
 

@@ -31,11 +31,17 @@ __device__ uint64_t descriptor(const void* tile) {
   return (shared_address(tile) & 0x3ffff) >> 4 | uint64_t{1024 >> 4} << 32 | uint64_t{1} << 62;
 }
 
-#define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
-#define WGMMA(shape_and_types, transposes) \
-  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types \
-               " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, %32, %33, 1, 1, 1" transposes ";" \
-               : EIGHT(d, 0), EIGHT(d, 8), EIGHT(d, 16), EIGHT(d, 24) : "l"(a), "l"(b) : "memory")
+#define EIGHT(d, i)                                                                           \
+  "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), \
+      "+f"(d[i + 6]), "+f"(d[i + 7])
+#define WGMMA(shape_and_types, transposes)                                                         \
+  asm volatile("wgmma.mma_async.sync.aligned." shape_and_types                                     \
+               " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, "     \
+               "%17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, %32, " \
+               "%33, 1, 1, 1" transposes ";"                                                       \
+               : EIGHT(d, 0), EIGHT(d, 8), EIGHT(d, 16), EIGHT(d, 24)                              \
+               : "l"(a), "l"(b)                                                                    \
+               : "memory")
 
 // 64 x 64, over 32 bytes of K.
 template <int kElementBytes>
@@ -47,17 +53,24 @@ __device__ void multiply(float (&d)[32], uint64_t a, uint64_t b) {
   }
 }
 
-__device__ void produce(Ring& ring, Barriers& barriers, const CUtensorMap& a, const CUtensorMap& b, int tiles, int depth) {
+__device__ void produce(Ring& ring, Barriers& barriers, const CUtensorMap& a, const CUtensorMap& b,
+                        int tiles, int depth) {
   const int half = cluster_rank() * kTile / 2;
   for (int tile = 0; tile < tiles; ++tile) {
     Stage& stage = ring.stages[tile % kStages];
     Mbarrier& full = barriers.full[tile % kStages];
     barriers.empty[tile % kStages].wait(tile / kStages - 1);
     full.arrive_expecting(sizeof(Stage));
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];"
-                 ::"r"(shared_address(stage.a)), "l"(&a), "r"(tile * depth), "r"(blockIdx.x * kTile), "r"(full.address()) : "memory");
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1, {%2, %3}], [%4], 3;"
-                 ::"r"(shared_address(stage.b[half])), "l"(&b), "r"(tile * depth), "r"(blockIdx.y * kTile + half), "r"(full.address()) : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, "
+        "{%2, %3}], [%4];" ::"r"(shared_address(stage.a)),
+        "l"(&a), "r"(tile * depth), "r"(blockIdx.x * kTile), "r"(full.address())
+        : "memory");
+    asm volatile(
+        "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::"
+        "cluster [%0], [%1, {%2, %3}], [%4], 3;" ::"r"(shared_address(stage.b[half])),
+        "l"(&b), "r"(tile * depth), "r"(blockIdx.y * kTile + half), "r"(full.address())
+        : "memory");
   }
 }
 
@@ -72,7 +85,8 @@ __device__ void consume(Ring& ring, Barriers& barriers, int tiles, float* d, int
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
     for (int byte = 0; byte < kRowBytes; byte += 32) {
       for (int half = 0; half < 2; ++half) {
-        multiply<kElementBytes>(sums[half], descriptor(&stage.a[warp / 4 * 64][byte]), descriptor(&stage.b[half * 64][byte]));
+        multiply<kElementBytes>(sums[half], descriptor(&stage.a[warp / 4 * 64][byte]),
+                                descriptor(&stage.b[half * 64][byte]));
       }
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
@@ -83,7 +97,8 @@ __device__ void consume(Ring& ring, Barriers& barriers, int tiles, float* d, int
   }
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 
-  float* corner = d + (blockIdx.x * kTile + warp * 16 + lane / 4) * n + blockIdx.y * kTile + lane % 4 * 2;
+  float* corner =
+      d + (blockIdx.x * kTile + warp * 16 + lane / 4) * n + blockIdx.y * kTile + lane % 4 * 2;
 #pragma unroll
   for (int i = 0; i < 64; ++i) {
     asm volatile("" : "+f"(sums[i / 32][i % 32])::"memory");  // Keeps the read after the wait.
@@ -115,10 +130,12 @@ __device__ void gemm(const CUtensorMap& a, const CUtensorMap& b, float* d, int n
 
 #define KERNEL extern "C" __global__ void __cluster_dims__(2) __launch_bounds__(384, 1)
 
-KERNEL specialised_fp16(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b, float* d, int n, int k) {
+KERNEL specialised_fp16(const __grid_constant__ CUtensorMap a,
+                        const __grid_constant__ CUtensorMap b, float* d, int n, int k) {
   gemm<2>(a, b, d, n, k);
 }
 
-KERNEL specialised_fp8(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b, float* d, int n, int k) {
+KERNEL specialised_fp8(const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap b,
+                       float* d, int n, int k) {
   gemm<1>(a, b, d, n, k);
 }

@@ -17,18 +17,26 @@ Probe::Kernel build_copy(const std::string& opcode, std::string_view type, Arch 
   ptx.line(".reg .b32 %size; ld.global.v4.b32 {{%x, %y, %size, _}}, [%control_at];");
   ptx.line("add.u32 %x, %x, %smem; mad.wide.u32 %at, %y, 1, %{}_at;", stores ? "d" : "a");
   if (stores) {
-    ptx.line("@%first {} [%at], [%x], %size; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;", opcode);
+    ptx.line(
+        "@%first {} [%at], [%x], %size; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
+        opcode);
   } else {
     ptx.line("@%first cp.async.bulk.prefetch.L2.global [%at], %size;");
-    ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %size; @%first {} [%x], [%at], %size, [%bar];", opcode);
+    ptx.line(
+        "@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %size; @%first {} [%x], [%at], "
+        "%size, [%bar];",
+        opcode);
     ptx.await_barrier();
     ptx.copy_from_shared("d");
   }
   const int bits = type.ends_with("16") ? 16 : type.ends_with("64") ? 64 : 32;
-  Probe::Kernel kernel = ptx.finish([bits, format = ref::find_format(type)](Random& random, const CaseBytes& bytes) {
-    for (const int part : {0, 1}) fill_with_edges(format, bits, random, bytes[part]);
-    for (std::size_t word = 0; word < 3; ++word) write_bits(bytes[2], 32 * word, 32, u64{16} * (word < 2 ? random.below(8) : random.between(1, 56)));
-  });
+  Probe::Kernel kernel =
+      ptx.finish([bits, format = ref::find_format(type)](Random& random, const CaseBytes& bytes) {
+        for (const int part : {0, 1}) fill_with_edges(format, bits, random, bytes[part]);
+        for (std::size_t word = 0; word < 3; ++word)
+          write_bits(bytes[2], 32 * word, 32,
+                     u64{16} * (word < 2 ? random.below(8) : random.between(1, 56)));
+      });
   kernel.shared_bytes = kBytes + 8;
   add_word_terms(d, kernel.outputs);
   kernel.inputs = kernel.outputs;
@@ -44,15 +52,32 @@ class Script {
 
   static void write(ProbeWriter& ptx) {
     constexpr std::array<std::string_view, kActions> kCode{
-        "arrive.shared.b64 %state, [%smem], %y", "arrive_drop.shared.b64 %state, [%smem], %y",
-        "arrive.noComplete.shared.b64 %state, [%smem], %y; @%more mbarrier.pending_count.b64 %seen, %state",
-        "arrive.expect_tx.shared.b64 %state, [%smem], %y", "expect_tx.shared.b64 [%smem], %y", "complete_tx.shared.b64 [%smem], %y"};
-    ptx.line(".reg .b64 %state; .reg .b32 %seen, %step; mbarrier.init.shared.b64 [%smem], {}; mov.b32 %step, 0;", kCount);
-    ptx.line("next: mad.wide.u32 %at, %step, 8, %script_at; ld.global.v2.b32 {{%x, %y}}, [%at]; mov.b32 %seen, 0;");
-    for (int action = 0; action < kActions; ++action) ptx.line("setp.eq.u32 %more, %x, {}; @%more mbarrier.{};", action, kCode.at(action));
+        "arrive.shared.b64 %state, [%smem], %y",
+        "arrive_drop.shared.b64 %state, [%smem], %y",
+        "arrive.noComplete.shared.b64 %state, [%smem], %y; @%more mbarrier.pending_count.b64 "
+        "%seen, %state",
+        "arrive.expect_tx.shared.b64 %state, [%smem], %y",
+        "expect_tx.shared.b64 [%smem], %y",
+        "complete_tx.shared.b64 [%smem], %y"};
+    ptx.line(
+        ".reg .b64 %state; .reg .b32 %seen, %step; mbarrier.init.shared.b64 [%smem], {}; mov.b32 "
+        "%step, 0;",
+        kCount);
+    ptx.line(
+        "next: mad.wide.u32 %at, %step, 8, %script_at; ld.global.v2.b32 {{%x, %y}}, [%at]; mov.b32 "
+        "%seen, 0;");
+    for (int action = 0; action < kActions; ++action)
+      ptx.line("setp.eq.u32 %more, %x, {}; @%more mbarrier.{};", action, kCode.at(action));
     ptx.line("shl.b32 %seen, %seen, 3;");
-    for (const int parity : {0, 1}) ptx.line("mbarrier.test_wait.parity.shared.b64 %more, [%smem], {}; @%more or.b32 %seen, %seen, {};", parity, 1 << parity);
-    ptx.line("setp.lt.u32 %more, %x, {}; @%more mbarrier.test_wait.shared.b64 %more, [%smem], %state; @%more or.b32 %seen, %seen, 4;", int{expect});
+    for (const int parity : {0, 1})
+      ptx.line(
+          "mbarrier.test_wait.parity.shared.b64 %more, [%smem], {}; @%more or.b32 %seen, %seen, "
+          "{};",
+          parity, 1 << parity);
+    ptx.line(
+        "setp.lt.u32 %more, %x, {}; @%more mbarrier.test_wait.shared.b64 %more, [%smem], %state; "
+        "@%more or.b32 %seen, %seen, 4;",
+        int{expect});
     ptx.line("mad.wide.u32 %at, %step, 4, %d_at; st.global.b32 [%at], %seen;");
     ptx.line("add.u32 %step, %step, 1; setp.lt.u32 %more, %step, {}; @%more bra next;", kSteps);
   }
@@ -61,9 +86,15 @@ class Script {
   std::pair<int, int> next(Random& random) {
     for (;;) {
       const int action = random.below(kActions);
-      const int count = action == arrive_and_expect ? 1 : action >= expect ? 0 : random.between(1, 3);
-      if (count > pending_ || (action == no_complete && count == pending_) || (action == drop && count >= expected_) || (action == expect && pending_ == 0)) continue;
-      const int bytes = action < arrive_and_expect ? 0 : action == deliver && bytes_ > 0 ? random.pick({bytes_, bytes_, 16}) : 16 * random.between(1, 4);
+      const int count = action == arrive_and_expect ? 1
+                        : action >= expect          ? 0
+                                                    : random.between(1, 3);
+      if (count > pending_ || (action == no_complete && count == pending_) ||
+          (action == drop && count >= expected_) || (action == expect && pending_ == 0))
+        continue;
+      const int bytes = action < arrive_and_expect        ? 0
+                        : action == deliver && bytes_ > 0 ? random.pick({bytes_, bytes_, 16})
+                                                          : 16 * random.between(1, 4);
       const int balance = bytes_ + (action == deliver ? -bytes : bytes);
       if (balance < 0 && pending_ == count) continue;
       bytes_ = balance;
@@ -108,9 +139,16 @@ std::vector<Probe> bulk_probes(Arch arch) {
   };
   add("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes", "");
   add("cp.async.bulk.global.shared::cta.bulk_group", "");
-  for (const auto& [operations, types] : {std::pair("add", "u32 s32 u64 f32 f64"), {"add.noftz", "f16 bf16"}, {"min max", "u32 s32 u64 s64 f16 bf16"}, {"inc dec", "u32"}, {"and or xor", "b32 b64"}}) {
+  for (const auto& [operations, types] : {std::pair("add", "u32 s32 u64 f32 f64"),
+                                          {"add.noftz", "f16 bf16"},
+                                          {"min max", "u32 s32 u64 s64 f16 bf16"},
+                                          {"inc dec", "u32"},
+                                          {"and or xor", "b32 b64"}}) {
     for (const std::string_view operation : split(operations, ' ')) {
-      for (const std::string_view type : split(types, ' ')) add(fmt::format("cp.reduce.async.bulk.global.shared::cta.bulk_group.{}.{}", operation, type), type);
+      for (const std::string_view type : split(types, ' '))
+        add(fmt::format("cp.reduce.async.bulk.global.shared::cta.bulk_group.{}.{}", operation,
+                        type),
+            type);
     }
   }
   return probes;

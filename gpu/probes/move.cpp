@@ -60,7 +60,7 @@ Probe::Kernel build(const ref::MatrixMove& move, Arch arch, const std::string& s
   kernel.shared_bytes = static_cast<u32>(image_bytes);
   registers.add_terms(store ? kernel.inputs : kernel.outputs);
   for (Term& term : store ? kernel.inputs : kernel.outputs) term.format.reset();
-add_word_terms(image, store ? kernel.outputs : kernel.inputs);
+  add_word_terms(image, store ? kernel.outputs : kernel.inputs);
   return kernel;
 }
 

@@ -10,7 +10,8 @@ namespace {
 constexpr std::size_t kMapBytes = 128;
 
 const Probe::Part& find_part(const std::vector<Probe::Part>& parts, const std::string& name) {
-return *std::find_if(parts.begin(), parts.end(), [&](const Probe::Part& part) { return part.buffer == name; });
+  return *std::find_if(parts.begin(), parts.end(),
+                       [&](const Probe::Part& part) { return part.buffer == name; });
 }
 
 std::size_t bytes_of(const Probe::Part& part) {
@@ -26,7 +27,8 @@ std::string_view ptx_version(Arch arch) {
 
 std::vector<Probe> all_probes(Arch arch) {
   std::vector<Probe> all;
-  for (const auto list : {mma_probes, move_probes, scalar_probes, wgmma_probes, tensor_probes, bulk_probes, cluster_probes}) {
+  for (const auto list : {mma_probes, move_probes, scalar_probes, wgmma_probes, tensor_probes,
+                          bulk_probes, cluster_probes}) {
     for (Probe& probe : list(arch)) all.push_back(std::move(probe));
   }
   return all;
@@ -40,14 +42,15 @@ Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u
                 .block = {kernel.threads, 1, 1},
                 .shared_bytes = kernel.shared_bytes};
   if (kernel.cluster > 1) launch.cluster = {kernel.cluster, 1, 1};
-for (const Probe::Part& part : kernel.parts) {
+  for (const Probe::Part& part : kernel.parts) {
     std::vector<std::size_t> shape = part.shape;
     shape.insert(shape.begin(), count);
     launch.buffers.push_back({part.buffer, Array(part.dtype, shape), {}, part.scratch});
     launch.args.push_back(Argument::pointer(part.buffer));
   }
-  if (kernel.fill_with_map) launch.args.push_back({std::vector<std::byte>(kMapBytes * kernel.most_cases)});
-const u64 own_seed = digest(std::as_bytes(std::span(probe.name)), seed);
+  if (kernel.fill_with_map)
+    launch.args.push_back({std::vector<std::byte>(kMapBytes * kernel.most_cases)});
+  const u64 own_seed = digest(std::as_bytes(std::span(probe.name)), seed);
   CaseBytes slices(kernel.parts.size());
   for (u32 number = 0; number < count; ++number) {
     for (std::size_t i = 0; i < slices.size(); ++i) {
@@ -56,23 +59,29 @@ const u64 own_seed = digest(std::as_bytes(std::span(probe.name)), seed);
     }
     Random random(own_seed, first + number);
     if (!kernel.fill_with_map) {
-kernel.fill(random, slices);
-continue;
-}
-TensorMap map = kernel.fill_with_map(random, slices);
-map.address.offset += static_cast<s64>(number * bytes_of(find_part(kernel.parts, map.address.buffer)));
-launch.args.back().fields.push_back({kMapBytes * number, std::move(map)});
+      kernel.fill(random, slices);
+      continue;
+    }
+    TensorMap map = kernel.fill_with_map(random, slices);
+    map.address.offset +=
+        static_cast<s64>(number * bytes_of(find_part(kernel.parts, map.address.buffer)));
+    launch.args.back().fields.push_back({kMapBytes * number, std::move(map)});
   }
   return launch;
 }
 
-void fill_with_edges(std::optional<Format> format, int bits, Random& random, std::span<std::byte> bytes) {
-const bool floats = format && ref::info(*format).is_float();
-for (std::size_t bit = 0; bit < 8 * bytes.size(); bit += bits) write_bits(bytes, bit, bits, floats ? draw_edge_float(*format, random) : draw_edge_integer(bits, random));
+void fill_with_edges(std::optional<Format> format, int bits, Random& random,
+                     std::span<std::byte> bytes) {
+  const bool floats = format && ref::info(*format).is_float();
+  for (std::size_t bit = 0; bit < 8 * bytes.size(); bit += bits)
+    write_bits(bytes, bit, bits,
+               floats ? draw_edge_float(*format, random) : draw_edge_integer(bits, random));
 }
 
 void add_word_terms(const Probe::Part& part, std::vector<Term>& terms) {
-for (std::size_t byte = 0; byte < bytes_of(part); byte += 4) terms.push_back({part.buffer, 8 * byte, 32, {}, fmt::format("{} at byte {}", part.buffer, byte)});
+  for (std::size_t byte = 0; byte < bytes_of(part); byte += 4)
+    terms.push_back(
+        {part.buffer, 8 * byte, 32, {}, fmt::format("{} at byte {}", part.buffer, byte)});
 }
 
 u64 read_bits(std::span<const std::byte> bytes, std::size_t bit, int count) {
@@ -87,11 +96,13 @@ void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 valu
     bytes[at] ^= static_cast<std::byte>(change);
 }
 
-ProbeWriter::ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps) : parts_(std::move(parts)), maps_(maps) {
+ProbeWriter::ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps)
+    : parts_(std::move(parts)), maps_(maps) {
   std::vector<std::string> parameters;
   for (const Probe::Part& part : parts_) parameters.push_back(".param .u64 p_" + part.buffer);
-  if (maps != 0) parameters.push_back(fmt::format(".param .align 64 .b8 maps[{}]", kMapBytes * maps));
-text_ = fmt::format(
+  if (maps != 0)
+    parameters.push_back(fmt::format(".param .align 64 .b8 maps[{}]", kMapBytes * maps));
+  text_ = fmt::format(
       ".version {}\n.target {}\n.address_size 64\n.extern .shared .align 1024 .b8 "
       "smem[];\n.visible .entry probe({})\n{{\n",
       ptx_version(arch), name(arch), fmt::join(parameters, ", "));
@@ -102,8 +113,12 @@ text_ = fmt::format(
       "mov.u32 %t, %tid.x; mov.u32 %cta, %ctaid.x; mov.u32 %threads, %ntid.x; mov.u32 %smem, "
       "smem;");
   if (arch >= Arch::sm_90a) line("mov.u32 %cta, %clusterid.x;");
-if (maps != 0) line(".reg .b64 %map; mov.u64 %map, maps; cvta.param.u64 %map, %map; mad.wide.u32 %map, %cta, {}, %map;", kMapBytes);
-for (const Probe::Part& part : parts_) {
+  if (maps != 0)
+    line(
+        ".reg .b64 %map; mov.u64 %map, maps; cvta.param.u64 %map, %map; mad.wide.u32 %map, %cta, "
+        "{}, %map;",
+        kMapBytes);
+  for (const Probe::Part& part : parts_) {
     line(
         ".reg .b64 %{0}_at; ld.param.u64 %{0}_at, [p_{0}]; mad.wide.u32 %{0}_at, %cta, {1}, "
         "%{0}_at;",
@@ -155,12 +170,17 @@ void ProbeWriter::copy(const std::string& part, std::string_view from, std::stri
 }
 
 void ProbeWriter::make_barrier(std::size_t offset) {
-line(".reg .b32 %bar; .reg .pred %first; add.u32 %bar, %smem, {}; setp.eq.u32 %first, %t, 0;", offset);
-line("@%first mbarrier.init.shared.b64 [%bar], 1; fence.mbarrier_init.release.cluster; fence.proxy.async; bar.sync 0;");
+  line(".reg .b32 %bar; .reg .pred %first; add.u32 %bar, %smem, {}; setp.eq.u32 %first, %t, 0;",
+       offset);
+  line(
+      "@%first mbarrier.init.shared.b64 [%bar], 1; fence.mbarrier_init.release.cluster; "
+      "fence.proxy.async; bar.sync 0;");
 }
 
 void ProbeWriter::await_barrier() {
-line("{{ again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 %more, [%bar], 0; @!%more bra again; }}");
+  line(
+      "{{ again: mbarrier.try_wait.parity.acquire.cluster.shared.b64 %more, [%bar], 0; @!%more bra "
+      "again; }}");
 }
 
 void ProbeWriter::copy_to_shared(const std::string& part) {
@@ -175,8 +195,8 @@ void ProbeWriter::copy_from_shared(const std::string& part) {
 
 Probe::Kernel ProbeWriter::finish(std::function<void(Random&, const CaseBytes&)> fill) const {
   Probe::Kernel kernel{text_ + "  ret;\n}\n", parts_, std::move(fill)};
-if (maps_ != 0) kernel.most_cases = maps_;
-return kernel;
+  if (maps_ != 0) kernel.most_cases = maps_;
+  return kernel;
 }
 
 }  // namespace tcsim::gpu

@@ -24,15 +24,15 @@ struct Term {
 /// One case's part of each buffer, in the order in which the probe lists them.
 using CaseBytes = std::vector<std::span<std::byte>>;
 
-/// Cases are independent. Each is one CTA or cluster, and one slice along the first axis of every buffer. The
-/// results go to the buffer "d".
+/// Cases are independent. Each is one CTA or cluster, and one slice along the first axis of every
+/// buffer. The results go to the buffer "d".
 struct Probe {
   struct Part {
     std::string buffer;
     DType dtype;
     std::vector<std::size_t> shape;
-bool scratch = false;
-};
+    bool scratch = false;
+  };
 
   /// What making a probe costs is put off until it runs.
   struct Kernel {
@@ -43,11 +43,11 @@ bool scratch = false;
     std::vector<Term> outputs{};
     u32 threads = kWarpSize;
     u32 shared_bytes = 0;
-u32 cluster = 1;  ///< The CTAs of one case.
-/// In place of `fill`, for cases that each have a tensor map. Its offset is within the case.
-std::function<TensorMap(Random&, const CaseBytes&)> fill_with_map{};
-u32 most_cases = 1 << 16;  ///< In one launch.
-bool may_be_refused = false;  ///< Then "d" stays zero.
+    u32 cluster = 1;  ///< The CTAs of one case.
+    /// In place of `fill`, for cases that each have a tensor map. Its offset is within the case.
+    std::function<TensorMap(Random&, const CaseBytes&)> fill_with_map{};
+    u32 most_cases = 1 << 16;     ///< In one launch.
+    bool may_be_refused = false;  ///< Then "d" stays zero.
   };
 
   std::string name;
@@ -70,7 +70,8 @@ Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u
                    u32 count);
 
 /// Fills with numbers of `bits` near their edges: floats if `format` is one, else integers.
-void fill_with_edges(std::optional<Format> format, int bits, Random& random, std::span<std::byte> bytes);
+void fill_with_edges(std::optional<Format> format, int bits, Random& random,
+                     std::span<std::byte> bytes);
 
 /// A term for each 32-bit word of a part.
 void add_word_terms(const Probe::Part& part, std::vector<Term>& terms);
@@ -83,7 +84,7 @@ void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 valu
 class ProbeWriter {
  public:
   /// With `maps`, a launch has that many cases at most, and %map is the address of the case's own.
-ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps = 0);
+  ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps = 0);
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
@@ -95,10 +96,10 @@ ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps = 0);
   std::string load(const std::string& part);
   void store(const std::string& part);
   /// Initialises an mbarrier for one arrival at %bar, which is `offset` into shared memory. %first
-/// holds in thread 0.
-void make_barrier(std::size_t offset);
-void await_barrier();
-/// Copies between a part and shared memory at %smem, with all threads and a barrier.
+  /// holds in thread 0.
+  void make_barrier(std::size_t offset);
+  void await_barrier();
+  /// Copies between a part and shared memory at %smem, with all threads and a barrier.
   void copy_to_shared(const std::string& part);
   void copy_from_shared(const std::string& part);
 
@@ -110,7 +111,7 @@ void await_barrier();
   void copy(const std::string& part, std::string_view from, std::string_view to);
 
   std::vector<Probe::Part> parts_;
-u32 maps_;
+  u32 maps_;
   std::string text_;
 };
 

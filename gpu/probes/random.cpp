@@ -39,15 +39,20 @@ void aim_products(Regime& regime, const FormatInfo& a, const FormatInfo& b, int 
 
 /// A floor decides the result only if C is zero, one product is on the edge of the result's last
 /// place, and another is about as small as the unit that the floor sets.
-Regime aim_at_floor(Regime regime, const FormatInfo& a, const FormatInfo& b, const FormatInfo& sum, Random& random) {
-const int target = sum.min_exponent() - sum.fraction_bits + random.between(-1, 6);
-for (Style* style : {&regime.a, &regime.b}) {
-*style = {.exponent = style == &regime.a ? target / 2 : target - target / 2, .spread = random.pick({6, 11, 14}), .fraction = Style::Fraction::none, .zeros = random.pick({20, 50}), .at_ends = true};
-}
-regime.a.exponent = std::max(regime.a.exponent, a.min_exponent() - a.fraction_bits);
-regime.b.exponent = std::max(regime.b.exponent, b.min_exponent() - b.fraction_bits);
-regime.c.zeros = 100;
-return regime;
+Regime aim_at_floor(Regime regime, const FormatInfo& a, const FormatInfo& b, const FormatInfo& sum,
+                    Random& random) {
+  const int target = sum.min_exponent() - sum.fraction_bits + random.between(-1, 6);
+  for (Style* style : {&regime.a, &regime.b}) {
+    *style = {.exponent = style == &regime.a ? target / 2 : target - target / 2,
+              .spread = random.pick({6, 11, 14}),
+              .fraction = Style::Fraction::none,
+              .zeros = random.pick({20, 50}),
+              .at_ends = true};
+  }
+  regime.a.exponent = std::max(regime.a.exponent, a.min_exponent() - a.fraction_bits);
+  regime.b.exponent = std::max(regime.b.exponent, b.min_exponent() - b.fraction_bits);
+  regime.c.zeros = 100;
+  return regime;
 }
 
 }  // namespace
@@ -80,10 +85,11 @@ u64 draw(Format which, const Style& style, Random& random) {
   u64 fraction = low_bits(format.fraction_bits);
   if (style.fraction == Style::Fraction::random) fraction &= noise;
   if (style.fraction == Style::Fraction::none) fraction = 0;
-if (style.fraction == Style::Fraction::few_bits)
+  if (style.fraction == Style::Fraction::few_bits)
     fraction &= u64{1} << random.below(2 * format.fraction_bits + 1) % 64;
-  const int drop = style.at_ends ? random.pick({0, 1, style.spread - 1, style.spread}) : random.below(style.spread + 1);
-u64 magnitude = magnitude_of(format, style.exponent - drop, fraction);
+  const int drop = style.at_ends ? random.pick({0, 1, style.spread - 1, style.spread})
+                                 : random.below(style.spread + 1);
+  u64 magnitude = magnitude_of(format, style.exponent - drop, fraction);
   if (random.percent(style.zeros)) magnitude = 0;
   if (random.percent(style.specials)) magnitude = special_magnitude(format, random);
   const u64 padding = noise >> 40 & low_bits(format.padding);
@@ -102,7 +108,10 @@ Regime choose_regime(Format a, Format b, Format c, Random& random) {
     overflow,
     specials,
     zeros,
-    carries, floors, count };
+    carries,
+    floors,
+    count
+  };
   const int aim = random.below(count);
   Regime regime;
   const auto each = [&](auto change) {
@@ -130,7 +139,7 @@ Regime choose_regime(Format a, Format b, Format c, Random& random) {
   if (!info(a).is_float()) return regime;
 
   const FormatInfo& sum = info(c);
-if (aim == floors) return aim_at_floor(regime, info(a), info(b), sum, random);
+  if (aim == floors) return aim_at_floor(regime, info(a), info(b), sum, random);
   const int target = aim == underflow
                          ? sum.min_exponent() - random.between(-4, sum.fraction_bits + 8)
                      : aim == overflow ? max_exponent(sum) - random.below(5)

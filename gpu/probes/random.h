@@ -58,7 +58,7 @@ struct Style {
   int zeros = 0;     ///< In percent.
   int specials = 0;  ///< Infinities and NaNs, in percent.
   int negatives = 50;
-bool at_ends = false;  ///< Exponents keep to the two ends of the spread.
+  bool at_ends = false;  ///< Exponents keep to the two ends of the spread.
 };
 
 u64 draw(Format format, const Style& style, Random& random);

@@ -10,8 +10,10 @@ namespace tcsim::gpu {
 /// Gives `operand` a random descriptor that stays between `first` and `end`. Half of them are
 /// aligned as the ISA asks; the others have any start, offsets and base offset, and may overlap
 /// themselves.
-void place_operand(ref::SharedOperand& operand, u32 first, u32 end, Random& random, bool always_aligned = false);
+void place_operand(ref::SharedOperand& operand, u32 first, u32 end, Random& random,
+                   bool always_aligned = false);
 
-void fill_operand(const ref::SharedOperand& operand, Format format, Operand which, const Regime& regime, Random& random, std::span<std::byte> image);
+void fill_operand(const ref::SharedOperand& operand, Format format, Operand which,
+                  const Regime& regime, Random& random, std::span<std::byte> image);
 
 }  // namespace tcsim::gpu

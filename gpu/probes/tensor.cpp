@@ -15,7 +15,19 @@ constexpr u32 kImageBytes = kRoom + 1024;
 constexpr u32 kMaps = 24;  // Older drivers take 4 KiB of parameters.
 
 /// The words of the part "control".
-enum Control { kCoordinates = 0, kOffsets = 5, kTile = 8, kBytes, kStart, kModes, kDims = 15, kBox = 20, kSteps = 25, kStrides = 30, kWords = 34 };
+enum Control {
+  kCoordinates = 0,
+  kOffsets = 5,
+  kTile = 8,
+  kBytes,
+  kStart,
+  kModes,
+  kDims = 15,
+  kBox = 20,
+  kSteps = 25,
+  kStrides = 30,
+  kWords = 34
+};
 
 struct Form {
   ref::TensorAccess access;
@@ -23,11 +35,19 @@ struct Form {
   bool built_on_device = false;
 
   std::string opcode() const {
-    constexpr std::array<std::string_view, 6> kModeNames{"tile", "tile", "tile::gather4", "tile::scatter4", "im2col", "im2col_no_offs"};
-    const std::string_view mode = kModeNames.at(2 * static_cast<int>(access.mode) + (access.stores ? 1 : 0));
-    if (!access.stores) return fmt::format("cp.async.bulk.tensor.{}d.shared::cta.global.{}.mbarrier::complete_tx::bytes", access.rank, mode);
-    if (reduction.empty()) return fmt::format("cp.async.bulk.tensor.{}d.global.shared::cta.{}.bulk_group", access.rank, mode);
-    return fmt::format("cp.reduce.async.bulk.tensor.{}d.global.shared::cta.{}.{}.bulk_group", access.rank, reduction, mode);
+    constexpr std::array<std::string_view, 6> kModeNames{
+        "tile", "tile", "tile::gather4", "tile::scatter4", "im2col", "im2col_no_offs"};
+    const std::string_view mode =
+        kModeNames.at(2 * static_cast<int>(access.mode) + (access.stores ? 1 : 0));
+    if (!access.stores)
+      return fmt::format(
+          "cp.async.bulk.tensor.{}d.shared::cta.global.{}.mbarrier::complete_tx::bytes",
+          access.rank, mode);
+    if (reduction.empty())
+      return fmt::format("cp.async.bulk.tensor.{}d.global.shared::cta.{}.bulk_group", access.rank,
+                         mode);
+    return fmt::format("cp.reduce.async.bulk.tensor.{}d.global.shared::cta.{}.{}.bulk_group",
+                       access.rank, reduction, mode);
   }
 
   bool takes(const ref::TensorType& type, Arch arch) const {
@@ -35,24 +55,31 @@ struct Form {
     if (reduction.empty()) return true;
     if (one_of(reduction, {"inc", "dec"})) return type.ptx == "u32";
     if (reduction == "add") return type.is_float() || one_of(type.ptx, {"u32", "s32", "u64"});
-    if (one_of(reduction, {"min", "max"})) return type.is_float() ? type.bits == 16 : type.bits >= 32;
+    if (one_of(reduction, {"min", "max"}))
+      return type.is_float() ? type.bits == 16 : type.bits >= 32;
     return one_of(type.ptx, {"u32", "s32", "u64"});
   }
 };
 
 /// The fields whose values must be constants, in the order of kModes, and how many values each has.
-constexpr std::array<std::pair<std::string_view, int>, 4> kModeFields{{{"elemtype", 13}, {"interleave_layout", 3}, {"swizzle_mode", 4}, {"fill_mode", 2}}};
+constexpr std::array<std::pair<std::string_view, int>, 4> kModeFields{
+    {{"elemtype", 13}, {"interleave_layout", 3}, {"swizzle_mode", 4}, {"fill_mode", 2}}};
 
 void build_map(ProbeWriter& ptx, const Form& form) {
-  const auto replace = [&](std::string_view guard, std::string_view field, int bits, const std::string& operands) {
-    ptx.line("@{} tensormap.replace.tile.{}.shared::cta.b1024.b{} [%y], {};", guard, field, bits, operands);
+  const auto replace = [&](std::string_view guard, std::string_view field, int bits,
+                           const std::string& operands) {
+    ptx.line("@{} tensormap.replace.tile.{}.shared::cta.b1024.b{} [%y], {};", guard, field, bits,
+             operands);
   };
-  ptx.line("add.u32 %y, %smem, {}; mad.lo.u32 %x, %t, 4, %y; st.shared.b32 [%x], 0; bar.warp.sync -1;", kImageBytes + 128);
+  ptx.line(
+      "add.u32 %y, %smem, {}; mad.lo.u32 %x, %t, 4, %y; st.shared.b32 [%x], 0; bar.warp.sync -1;",
+      kImageBytes + 128);
   ptx.line("mad.wide.u32 %at, %w{}, 1, %{}_at;", int{kStart}, form.access.stores ? "d" : "a");
   replace("%first", "global_address", 64, "%at");
   replace("%first", "rank", 32, std::to_string(form.access.rank - 1));
   for (int i = 0; i < form.access.rank; ++i) {
-    for (const auto& [field, word] : {std::pair("global_dim", kDims), {"box_dim", kBox}, {"element_stride", kSteps}}) {
+    for (const auto& [field, word] :
+         {std::pair("global_dim", kDims), {"box_dim", kBox}, {"element_stride", kSteps}}) {
       replace("%first", field, 32, fmt::format("{}, %w{}", i, word + i));
     }
     if (i == 0) continue;
@@ -66,7 +93,9 @@ void build_map(ProbeWriter& ptx, const Form& form) {
     }
   }
   ptx.line("bar.warp.sync -1; mov.b64 %map, %built_at;");
-  ptx.line("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%map], [%y], 128;");
+  ptx.line(
+      "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
+      "[%map], [%y], 128;");
   ptx.line("fence.proxy.tensormap::generic.acquire.gpu [%map], 128;");
 }
 
@@ -84,13 +113,15 @@ void write_kernel(ProbeWriter& ptx, const Form& form) {
   for (int i = 0; i < 3; ++i) ptx.line("cvt.u16.u32 %h{}, %w{};", i, kOffsets + i);
   if (form.built_on_device) build_map(ptx, form);
   ptx.line("add.u32 %x, %smem, %w{};", int{kTile});
-  const std::string tensor = fmt::format("[%map, {}]", list("w", access.mode == Mode::four_rows ? 5 : access.rank));
+  const std::string tensor =
+      fmt::format("[%map, {}]", list("w", access.mode == Mode::four_rows ? 5 : access.rank));
   if (access.stores) {
     ptx.line("@%first {} {}, [%x];", form.opcode(), tensor);
     return ptx.line("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
   }
   const std::string offsets = access.mode == Mode::im2col ? ", " + list("h", access.rank - 2) : "";
-  ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank, split(form.opcode(), '.')[7], tensor, offsets);
+  ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
+           split(form.opcode(), '.')[7], tensor, offsets);
   ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %w{};", int{kBytes});
   ptx.line("@%first {} [%x], {}, [%bar]{};", form.opcode(), tensor, offsets);
   ptx.await_barrier();
@@ -98,7 +129,9 @@ void write_kernel(ProbeWriter& ptx, const Form& form) {
 }
 
 void write_control(const RandomCopy& copy, u32 tile, Arch arch, std::span<std::byte> bytes) {
-  const auto put = [&](int word, u64 value) { write_bits(bytes, 32 * static_cast<std::size_t>(word), 32, value); };
+  const auto put = [&](int word, u64 value) {
+    write_bits(bytes, 32 * static_cast<std::size_t>(word), 32, value);
+  };
   const Map map = ref::encode_tensor_map(copy.map, 256, arch);
   for (int i = 0; i < Map::kMostRank; ++i) {
     put(kCoordinates + i, copy.access.coordinates.at(i));
@@ -120,7 +153,8 @@ void write_control(const RandomCopy& copy, u32 tile, Arch arch, std::span<std::b
 Probe::Kernel build(const Form& form, Arch arch) {
   const Probe::Part a{"a", {'u', 4}, {kImageBytes / 4}};
   const Probe::Part d{"d", {'u', 4}, {kImageBytes / 4}};
-  ProbeWriter ptx(arch, {a, d, {"control", {'u', 4}, {kWords}}, {"built", {'u', 1}, {128}, true}}, kMaps);
+  ProbeWriter ptx(arch, {a, d, {"control", {'u', 4}, {kWords}}, {"built", {'u', 1}, {128}, true}},
+                  kMaps);
   write_kernel(ptx, form);
   std::vector<const ref::TensorType*> types;
   for (const ref::TensorType& type : ref::tensor_types()) {
@@ -130,7 +164,8 @@ Probe::Kernel build(const Form& form, Arch arch) {
   kernel.fill_with_map = [=](Random& random, const CaseBytes& bytes) {
     const ref::TensorType& type = *random.pick(types);
     RandomCopy copy = random_copy(type, form.access, kRoom, arch, random);
-    for (const int part : {0, 1}) fill_with_edges(ref::find_format(type.ptx), std::max(8, type.bits), random, bytes[part]);
+    for (const int part : {0, 1})
+      fill_with_edges(ref::find_format(type.ptx), std::max(8, type.bits), random, bytes[part]);
     write_control(copy, 128 * random.below(8), arch, bytes[2]);
     copy.map.address.buffer = form.access.stores ? "d" : "a";
     return copy.map;
@@ -146,7 +181,9 @@ Probe::Kernel build(const Form& form, Arch arch) {
 Probe::Kernel build_encoding(Arch arch) {
   const Probe::Part d{"d", {'u', 4}, {kWarpSize}};
   ProbeWriter ptx(arch, {d}, 1);
-  ptx.line("mad.wide.u32 %at, %t, 4, %map; ld.b32 %x, [%at]; setp.lt.u32 %more, %t, 2; @%more mov.b32 %x, 1;");
+  ptx.line(
+      "mad.wide.u32 %at, %t, 4, %map; ld.b32 %x, [%at]; setp.lt.u32 %more, %t, 2; @%more mov.b32 "
+      "%x, 1;");
   ptx.line("mad.wide.u32 %at, %t, 4, %d_at; st.global.b32 [%at], %x;");
   Probe::Kernel kernel = ptx.finish({});
   kernel.fill_with_map = [](Random& random, const CaseBytes&) {
@@ -163,16 +200,19 @@ Probe::Kernel build_encoding(Arch arch) {
 
 std::vector<Probe> tensor_probes(Arch arch) {
   if (arch < Arch::sm_90a) return {};
-  std::vector<Probe> probes{{"cuTensorMapEncode", "cuTensorMapEncode", [=] { return build_encoding(arch); }}};
+  std::vector<Probe> probes{
+      {"cuTensorMapEncode", "cuTensorMapEncode", [=] { return build_encoding(arch); }}};
   const auto add = [&](const Form& form) {
-    probes.push_back({form.opcode() + (form.built_on_device ? " built on the device" : ""), form.opcode(), [=] { return build(form, arch); }});
+    probes.push_back({form.opcode() + (form.built_on_device ? " built on the device" : ""),
+                      form.opcode(), [=] { return build(form, arch); }});
   };
   for (const bool stores : {false, true}) {
     if (one_of(arch, {Arch::sm_100a, Arch::sm_103a})) add({{Mode::four_rows, 2, stores}});
     for (int rank = 1; rank <= Map::kMostRank; ++rank) {
       add({{Mode::tile, rank, stores}, "", true});
       for (const Mode mode : {Mode::tile, Mode::im2col}) {
-        for (const std::string_view reduction : split(stores ? ",add,min,max,inc,dec,and,or,xor" : "", ',')) {
+        for (const std::string_view reduction :
+             split(stores ? ",add,min,max,inc,dec,and,or,xor" : "", ',')) {
           if (mode == Mode::tile || rank >= 3) add({{mode, rank, stores}, reduction});
         }
       }

@@ -8,7 +8,9 @@ using Mode = ref::TensorAccess::Mode;
 /// Returns the tensor's size in bytes.
 u64 draw_tensor(TensorMap& map, const ref::TensorType& type, int rank, Random& random) {
   const int most = std::array{200, 24, 9, 5, 4}.at(rank - 1);
-  const int inner = type.is_padded() ? 128 * random.between(1, 2) : random.between(1, map.interleave != 0 ? most : 9 * type.per_chunk);
+  const int inner = type.is_padded()
+                        ? 128 * random.between(1, 2)
+                        : random.between(1, map.interleave != 0 ? most : 9 * type.per_chunk);
   map.dims = {round_up<u64>(inner, type.bits == 4 ? 2 : 1)};
   const u64 alignment = map.interleave == 32 || type.is_padded() ? 32 : 16;
   u64 bytes = map.interleave != 0 ? map.dims[0] * map.interleave : map.dims[0] * type.bits / 8;
@@ -24,18 +26,29 @@ u64 draw_tensor(TensorMap& map, const ref::TensorType& type, int rank, Random& r
 
 void draw_box(RandomCopy& copy, const ref::TensorType& type, Random& random) {
   auto& [map, access, bytes] = copy;
-  const int chunks = map.swizzle != 0 && map.interleave == 0 ? static_cast<int>(map.swizzle) / 16 : 8;
-  const u32 inner = type.is_padded() ? 128 : type.per_chunk * random.between(1, map.interleave != 0 ? 2 : chunks);
+  const int chunks =
+      map.swizzle != 0 && map.interleave == 0 ? static_cast<int>(map.swizzle) / 16 : 8;
+  const u32 inner =
+      type.is_padded() ? 128 : type.per_chunk * random.between(1, map.interleave != 0 ? 2 : chunks);
   const int before = access.stores ? 0 : -2;
-  const auto start = [&](int axis) { return random.between(before, static_cast<int>(map.dims[std::min(axis, access.rank - 1)])); };
-  for (int i = 0; i < (access.mode == Mode::four_rows ? 5 : access.rank); ++i) access.coordinates.at(i) = random.percent(50) ? 0 : start(i);
+  const auto start = [&](int axis) {
+    return random.between(before, static_cast<int>(map.dims[std::min(axis, access.rank - 1)]));
+  };
+  for (int i = 0; i < (access.mode == Mode::four_rows ? 5 : access.rank); ++i)
+    access.coordinates.at(i) = random.percent(50) ? 0 : start(i);
   const int multiple = type.is_padded() ? 128 : type.per_chunk;
-  if (map.interleave == 0) access.coordinates[0] = random.between(before, static_cast<int>(map.dims[0]) / multiple) * multiple;
+  if (map.interleave == 0)
+    access.coordinates[0] =
+        random.between(before, static_cast<int>(map.dims[0]) / multiple) * multiple;
   if (access.mode != Mode::im2col) {
     map.box = {inner};
-    for (int i = 1; i < access.rank; ++i) map.box.push_back(access.mode == Mode::four_rows ? 1 : random.between(1, 40 / access.rank / access.rank + 2));
+    for (int i = 1; i < access.rank; ++i)
+      map.box.push_back(access.mode == Mode::four_rows
+                            ? 1
+                            : random.between(1, 40 / access.rank / access.rank + 2));
     // Rows that a store names twice would race.
-    for (int i = 2; access.mode == Mode::four_rows && access.stores && i < 5; ++i) access.coordinates.at(i) = access.coordinates.at(i - 1) + random.between(1, 3);
+    for (int i = 2; access.mode == Mode::four_rows && access.stores && i < 5; ++i)
+      access.coordinates.at(i) = access.coordinates.at(i - 1) + random.between(1, 3);
     return;
   }
   map.im2col = {{}, {}, inner, static_cast<u32>(random.between(1, 48))};
@@ -53,13 +66,16 @@ void draw_box(RandomCopy& copy, const ref::TensorType& type, Random& random) {
 
 }  // namespace
 
-RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u32 room, Arch arch, Random& random) {
+RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u32 room, Arch arch,
+                       Random& random) {
   for (;;) {
     RandomCopy copy{{}, access};
     TensorMap& map = copy.map;
     map.dtype = type.name;
     map.interleave = access.rank >= 3 && type.bits >= 8 ? random.pick({0, 0, 0, 16, 32}) : 0;
-    map.swizzle = map.interleave == 32 ? 32 : type.is_padded() ? random.pick({0, 128}) : random.pick({0, 0, 32, 64, 128});
+    map.swizzle = map.interleave == 32 ? 32
+                  : type.is_padded()   ? random.pick({0, 128})
+                                       : random.pick({0, 0, 32, 64, 128});
     map.fill_with_nan = type.is_float() && random.percent(40);
     if (draw_tensor(map, type, access.rank, random) > room) continue;
     draw_box(copy, type, random);
@@ -70,7 +86,9 @@ RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u3
 }
 
 TensorMap borderline_map(Random& random) {
-  const auto choose = [&](std::initializer_list<s64> good, std::initializer_list<s64> bad) { return random.pick(random.percent(3) ? bad : good); };
+  const auto choose = [&](std::initializer_list<s64> good, std::initializer_list<s64> bad) {
+    return random.pick(random.percent(3) ? bad : good);
+  };
   constexpr s64 kMostDim = s64{1} << 32;
   constexpr s64 kMostStride = s64{1} << 40;
   TensorMap map;
@@ -81,15 +99,20 @@ TensorMap borderline_map(Random& random) {
   map.fill_with_nan = random.percent(20);
   const s64 rank = choose({1, 2, 3, 3, 4, 5}, {6});
   const auto inner = static_cast<u32>(choose({8, 16, 16, 32, 64, 128, 256, 4}, {0, 3, 272}));
-  if (rank >= 2 && random.percent(30)) map.im2col = {{}, {}, inner, static_cast<u32>(choose({1, 7, 64, 228, 229, 1024}, {0, 1025}))};
+  if (rank >= 2 && random.percent(30))
+    map.im2col = {{}, {}, inner, static_cast<u32>(choose({1, 7, 64, 228, 229, 1024}, {0, 1025}))};
   for (s64 i = 0; i < rank; ++i) {
     map.dims.push_back(choose({1, 3, 64, 1000, 1 << 20, kMostDim}, {0, kMostDim + 1}));
     map.element_strides.push_back(choose({1, 1, 2, 8}, {0, 9}));
-    if (i > 0) map.strides.push_back(choose({0, 32, 48, 4096, 1 << 20, kMostStride - 32}, {8, 20, kMostStride}));
-    if (!map.im2col) map.box.push_back(i == 0 ? inner : choose({1, 1, 2, 7, 16, 228, 229, 256}, {0, 257}));
+    if (i > 0)
+      map.strides.push_back(
+          choose({0, 32, 48, 4096, 1 << 20, kMostStride - 32}, {8, 20, kMostStride}));
+    if (!map.im2col)
+      map.box.push_back(i == 0 ? inner : choose({1, 1, 2, 7, 16, 228, 229, 256}, {0, 257}));
     if (!map.im2col || i < 2) continue;
     for (auto* corner : {&map.im2col->lower, &map.im2col->upper}) {
-      corner->push_back(static_cast<s32>(choose({0, 0, -1, 1, -16, 15}, {-17, 16, 127, 128, -128, -129, 32767, 32768, -32769})));
+      corner->push_back(static_cast<s32>(
+          choose({0, 0, -1, 1, -16, 15}, {-17, 16, 127, 128, -128, -129, 32767, 32768, -32769})));
     }
   }
   return map;

@@ -14,7 +14,8 @@ struct RandomCopy {
 
 /// A legal copy of `type` with the mode, rank and direction of `access`. Its tensor and its tile
 /// each fit in `room` bytes, and its box often crosses the tensor's edges.
-RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u32 room, Arch arch, Random& random);
+RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, u32 room, Arch arch,
+                       Random& random);
 
 /// Arguments for the driver that lie on, or just past, the edge of each of its rules.
 TensorMap borderline_map(Random& random);

@@ -20,13 +20,15 @@ struct Choices {
   int selector = 0;
   std::string operands;
 
-  Choices(const ref::Variant& variant, bool in_registers, Random random) : a_in_registers(in_registers) {
+  Choices(const ref::Variant& variant, bool in_registers, Random random)
+      : a_in_registers(in_registers) {
     if (variant.is_sparse()) {
       selector = random.below(ref::selector_count(variant));
       operands = fmt::format(", %e0, {}", selector);
     }
     operands += ", %more";
-    for (int i = 0; i < 2 && ref::info(variant.a).is_float(); ++i) operands += random.percent(30) ? ", -1" : ", 1";
+    for (int i = 0; i < 2 && ref::info(variant.a).is_float(); ++i)
+      operands += random.percent(30) ? ", -1" : ", 1";
     if (ref::info(variant.a).bits != 16) return;
     transpose_a = !in_registers && random.percent(50);
     transpose_b = random.percent(50);
@@ -40,8 +42,12 @@ void write_kernel(ProbeWriter& ptx, const ref::Variant& variant, const Choices& 
   const std::string a = choices.a_in_registers ? ptx.load("a") : "%a_descriptor";
   const std::string d = ptx.load("d");
   ptx.load("e");
-  ptx.line(".reg .b64 %a_descriptor, %b_descriptor; ld.global.v2.b64 {{%a_descriptor, %b_descriptor}}, [%control_at];");
-  ptx.line("cvt.u64.u32 %at, %smem; shr.u64 %at, %at, 4; add.u64 %a_descriptor, %a_descriptor, %at; add.u64 %b_descriptor, %b_descriptor, %at;");
+  ptx.line(
+      ".reg .b64 %a_descriptor, %b_descriptor; ld.global.v2.b64 {{%a_descriptor, %b_descriptor}}, "
+      "[%control_at];");
+  ptx.line(
+      "cvt.u64.u32 %at, %smem; shr.u64 %at, %at, 4; add.u64 %a_descriptor, %a_descriptor, %at; "
+      "add.u64 %b_descriptor, %b_descriptor, %at;");
   ptx.line("ld.global.b32 %x, [%control_at+16]; setp.ne.b32 %more, %x, 0;");
   ptx.line("fence.proxy.async; bar.sync 0; wgmma.fence.sync.aligned;");
   ptx.line("{} {}, {}, %b_descriptor{};", spelling(variant), d, a, choices.operands);
@@ -55,7 +61,9 @@ Probe::Kernel build(const ref::Variant& variant, Arch arch, const Choices& choic
   const FragmentBuffer d("d", mma.model().d, variant.d, kWarps);
   const u32 image_bytes = kABytes + 128 * variant.shape.n + 4096;
   const Probe::Part image{"image", {'u', 4}, {image_bytes / 4}};
-  ProbeWriter ptx(arch, {image, a.part(), d.part(), {"e", {'u', 4}, {kThreads, 1}}, {"control", {'u', 8}, {4}}});
+  ProbeWriter ptx(
+      arch,
+      {image, a.part(), d.part(), {"e", {'u', 4}, {kThreads, 1}}, {"control", {'u', 8}, {4}}});
   write_kernel(ptx, variant, choices);
 
   Probe::Kernel kernel = ptx.finish([=](Random& random, const CaseBytes& bytes) {

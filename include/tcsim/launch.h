@@ -23,7 +23,7 @@ struct Buffer {
   std::string name;
   Array data;
   std::optional<Array> expect{};  ///< Compared with the data, byte for byte, after the launch.
-bool scratch = false;  ///< Neither recorded nor compared with a GPU's: it may hold addresses.
+  bool scratch = false;  ///< Neither recorded nor compared with a GPU's: it may hold addresses.
 };
 
 struct Pointer {
@@ -34,12 +34,12 @@ struct Pointer {
 /// The arguments of cuTensorMapEncodeTiled or cuTensorMapEncodeIm2col. Every list has the innermost
 /// dimension first.
 struct TensorMap {
-struct Im2col {
-std::vector<std::int32_t> lower;  ///< The bounding box's corners.
-std::vector<std::int32_t> upper;
-std::uint32_t channels = 0;
-std::uint32_t pixels = 0;
-};
+  struct Im2col {
+    std::vector<std::int32_t> lower;  ///< The bounding box's corners.
+    std::vector<std::int32_t> upper;
+    std::uint32_t channels = 0;
+    std::uint32_t pixels = 0;
+  };
 
   Pointer address;
   std::string dtype;  ///< The enumerator's suffix in lower case, such as "bfloat16".
@@ -49,9 +49,9 @@ std::uint32_t pixels = 0;
   std::vector<std::uint32_t> element_strides{};  ///< Ones if empty.
   std::uint32_t swizzle = 0;
   bool fill_with_nan = false;
-std::uint32_t interleave = 0;  ///< 0, 16 or 32 bytes.
-std::uint32_t swizzle_atom = 16;  ///< With Blackwell's 128-byte swizzle, also 32 or 64 bytes.
-std::optional<Im2col> im2col{};  ///< In place of `box`.
+  std::uint32_t interleave = 0;     ///< 0, 16 or 32 bytes.
+  std::uint32_t swizzle_atom = 16;  ///< With Blackwell's 128-byte swizzle, also 32 or 64 bytes.
+  std::optional<Im2col> im2col{};   ///< In place of `box`.
 };
 
 /// One kernel parameter: its bytes, with device addresses and tensor maps laid over them.

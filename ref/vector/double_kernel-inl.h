@@ -144,16 +144,15 @@ class DoubleKernel {
   static HWY_INLINE hn::Vec<hn::Rebind<float, Doubles>> demote(DoubleVector value) {
     const hn::Rebind<float, Doubles> narrow;
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-// There, Highway's conversion turns infinities into the largest numbers.
-std::array<double, kDoubleLanes> wide{};
-std::array<float, kDoubleLanes> floats{};
-hn::StoreU(value, Doubles{}, wide.data());
-std::copy(wide.begin(), wide.end(), floats.begin());
-return hn::LoadU(narrow, floats.data());
+    // There, Highway's conversion turns infinities into the largest numbers.
+    std::array<double, kDoubleLanes> wide{};
+    std::array<float, kDoubleLanes> floats{};
+    hn::StoreU(value, Doubles{}, wide.data());
+    std::copy(wide.begin(), wide.end(), floats.begin());
+    return hn::LoadU(narrow, floats.data());
 #else
-return hn::DemoteTo(narrow, value);
+    return hn::DemoteTo(narrow, value);
 #endif
-
   }
 
   HWY_INLINE DoubleVector instruction(int first, DoubleVector sum) const {

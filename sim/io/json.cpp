@@ -128,8 +128,8 @@ std::string JsonView::string() const {
 }
 
 bool JsonView::boolean() const {
-expect(value_->is_boolean(), "true or false");
-return value_->get<bool>();
+  expect(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
 }
 
 double JsonView::number() const {

@@ -35,7 +35,7 @@ class JsonView {
 
   std::string string() const;
   bool boolean() const;
-double number() const;
+  double number() const;
   s128 integer(s128 least, s128 most) const;
   template <class T>
   T as() const {

@@ -31,7 +31,7 @@ Buffer read_buffer(const std::string& name, const JsonView& view, const LaunchFi
   const auto bytes = view.find("bytes");
   if (data.has_value() == bytes.has_value()) view.fail(R"(it needs either "data" or "bytes")");
   Buffer buffer{name, {}};
-if (const auto scratch = view.find("scratch")) buffer.scratch = scratch->boolean();
+  if (const auto scratch = view.find("scratch")) buffer.scratch = scratch->boolean();
   if (const auto expect = view.find("expect")) buffer.expect = load(*expect);
   if (data) {
     buffer.data = load(*data);
@@ -52,18 +52,15 @@ Pointer read_pointer(const JsonView& view) {
 TensorMap read_tensor_map(const JsonView& view) {
   view.allow_keys({"buffer", "offset", "dtype", "dims", "strides", "box", "element_strides",
                    "swizzle", "oob_fill", "interleave", "swizzle_atom", "im2col"});
-  TensorMap map{read_pointer(view),
-                view["dtype"].string(),
-                view["dims"].list<u64>(),
-                {},
-                {}};
-if (const auto window = view.find("im2col")) {
-window->allow_keys({"lower", "upper", "channels", "pixels"});
-map.im2col = {(*window)["lower"].list<s32>(), (*window)["upper"].list<s32>(), (*window)["channels"].as<u32>(), (*window)["pixels"].as<u32>()};
-}
-if (!map.im2col || view.find("box")) map.box = view["box"].list<u32>();
-if (const auto interleave = view.find("interleave")) map.interleave = interleave->as<u32>();
-if (const auto atom = view.find("swizzle_atom")) map.swizzle_atom = atom->as<u32>();
+  TensorMap map{read_pointer(view), view["dtype"].string(), view["dims"].list<u64>(), {}, {}};
+  if (const auto window = view.find("im2col")) {
+    window->allow_keys({"lower", "upper", "channels", "pixels"});
+    map.im2col = {(*window)["lower"].list<s32>(), (*window)["upper"].list<s32>(),
+                  (*window)["channels"].as<u32>(), (*window)["pixels"].as<u32>()};
+  }
+  if (!map.im2col || view.find("box")) map.box = view["box"].list<u32>();
+  if (const auto interleave = view.find("interleave")) map.interleave = interleave->as<u32>();
+  if (const auto atom = view.find("swizzle_atom")) map.swizzle_atom = atom->as<u32>();
   if (const auto strides = view.find("strides")) map.strides = strides->list<u64>();
   if (const auto strides = view.find("element_strides")) map.element_strides = strides->list<u32>();
   if (const auto swizzle = view.find("swizzle")) map.swizzle = swizzle->as<u32>();

@@ -23,11 +23,14 @@ Json describe(const TensorMap& map) {
   json["dims"] = map.dims;
   json["strides"] = map.strides;
   if (!map.box.empty() || !map.im2col) json["box"] = map.box;
-if (const auto& window = map.im2col) {
-json["im2col"] = {{"lower", window->lower}, {"upper", window->upper}, {"channels", window->channels}, {"pixels", window->pixels}};
-}
-if (map.interleave != 0) json["interleave"] = map.interleave;
-if (map.swizzle_atom != 16) json["swizzle_atom"] = map.swizzle_atom;
+  if (const auto& window = map.im2col) {
+    json["im2col"] = {{"lower", window->lower},
+                      {"upper", window->upper},
+                      {"channels", window->channels},
+                      {"pixels", window->pixels}};
+  }
+  if (map.interleave != 0) json["interleave"] = map.interleave;
+  if (map.swizzle_atom != 16) json["swizzle_atom"] = map.swizzle_atom;
   if (!map.element_strides.empty()) json["element_strides"] = map.element_strides;
   json["swizzle"] = map.swizzle;
   json["oob_fill"] = map.fill_with_nan ? "nan" : "zero";
@@ -96,7 +99,7 @@ std::string describe_launch(const Launch& launch,
       entry["data"] = file(".npy", buffer.data);
     }
     if (buffer.scratch) entry["scratch"] = true;
-if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
+    if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
   }
   json["buffers"] = buffers;
   json["args"] = Json::array();

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
+#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {

@@ -13,8 +13,8 @@ class AsyncCopy final : public AsyncOperation {
             const Lanes& sizes)
       : AsyncOperation(warp, lanes, AsyncUnit::copy), bytes_(bytes), sizes_(sizes) {
     LaneAddresses source_addresses{};
-LaneAddresses target_addresses{};
-targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::write, bytes},
+    LaneAddresses target_addresses{};
+    targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::write, bytes},
                       &target_addresses);
     const LaneAddresses addresses = addresses_of(warp, from);
     LaneMask whole = 0;
@@ -30,9 +30,10 @@ targets_ = locate(warp, lanes, to.space, addresses_of(warp, to), {AccessKind::wr
       const Located source =
           locate(warp, lane, from.space, addresses[lane], {AccessKind::read, sizes[lane], bytes});
       sources_[lane] = source.host;
-      source_addresses[lane] = source.generic; });
-tell(AccessKind::read, source_addresses);
-tell(AccessKind::write, target_addresses);
+      source_addresses[lane] = source.generic;
+    });
+    tell(AccessKind::read, source_addresses);
+    tell(AccessKind::write, target_addresses);
   }
 
  private:
@@ -40,13 +41,11 @@ tell(AccessKind::write, target_addresses);
     for_lanes(actor().lanes, [&](int lane) {
       if (sizes_[lane] != 0) std::memcpy(data_[lane].data(), sources_[lane], sizes_[lane]);
     });
-    
   }
 
   void complete() override {
     for_lanes(actor().lanes,
               [&](int lane) { std::memcpy(targets_[lane], data_[lane].data(), bytes_); });
-    
   }
 
   void tell(AccessKind kind, const LaneAddresses& addresses) const {
@@ -63,7 +62,7 @@ tell(AccessKind::write, target_addresses);
   Lanes sizes_;
   LanePointers sources_{};
   LanePointers targets_{};
-  
+
   std::array<std::array<std::byte, 16>, kWarpSize> data_{};
 };
 
@@ -100,7 +99,9 @@ void commit(Decoder& d) {
 
 void emit_wait(Decoder& d, u32 newest) {
   d.require({80});
-  d.emit([newest](Warp& warp, LaneMask lanes) { warp.wait_for_groups(AsyncUnit::copy, lanes, newest); });
+  d.emit([newest](Warp& warp, LaneMask lanes) {
+    warp.wait_for_groups(AsyncUnit::copy, lanes, newest);
+  });
 }
 
 void wait_group(Decoder& d) { emit_wait(d, take_group_count(d)); }

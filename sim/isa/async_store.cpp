@@ -21,12 +21,15 @@ class AsyncStore final : public AsyncOperation {
         bytes_(static_cast<u32>(sizeof(u32) * operands.words.size())),
         barrier_(find_mbarrier(warp, lane, operands.barrier)) {
     const AccessKind kind = reduction_ ? AccessKind::atomic : AccessKind::write;
-    const Located at = locate(warp, lane, operands.to.space, address_of(warp, operands.to, lane), {kind, bytes_});
+    const Located at =
+        locate(warp, lane, operands.to.space, address_of(warp, operands.to, lane), {kind, bytes_});
     if (at.generic >> kRankShift != barrier_.address() >> kRankShift) {
-      warp.fault(FindingKind::protocol, lane_bit(lane), fmt::format("the destination is not in the same CTA as {}", barrier_.name()));
+      warp.fault(FindingKind::protocol, lane_bit(lane),
+                 fmt::format("the destination is not in the same CTA as {}", barrier_.name()));
     }
     to_ = at.host;
-    for (std::size_t i = 0; i < operands.words.size(); ++i) data_.at(i) = warp[operands.words[i]][lane];
+    for (std::size_t i = 0; i < operands.words.size(); ++i)
+      data_.at(i) = warp[operands.words[i]][lane];
     announce(kind, Proxy::generic, std::array{Range{at.generic, bytes_, lane}});
   }
 
@@ -62,7 +65,8 @@ void store(Decoder& d) {
   StoreOperands operands{d.address(0, space), d.source_words(1, width, t), d.address(2, space), {}};
   if (kReduces) operands.reduction.emplace(d.take_one("add min max inc dec and or xor"), t);
   d.emit([operands](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) { warp.issue(std::make_unique<AsyncStore>(warp, lane, operands)); });
+    for_lanes(lanes,
+              [&](int lane) { warp.issue(std::make_unique<AsyncStore>(warp, lane, operands)); });
   });
 }
 

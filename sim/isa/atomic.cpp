@@ -1,8 +1,8 @@
 // atom and red. A warp's lanes take effect in rising order.
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
-#include "sim/machine/reduction.h"
 #include "sim/machine/memory.h"
+#include "sim/machine/reduction.h"
 
 namespace tcsim::sim {
 namespace {

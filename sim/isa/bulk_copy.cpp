@@ -20,25 +20,34 @@ struct TileOperands {
 
   void resolve(Warp& warp, int lane, BulkTransfer& transfer) const {
     const Access first_byte{barrier ? AccessKind::write : AccessKind::read, 0, alignment};
-    const auto at = static_cast<u32>(locate(warp, lane, tile.space, address_of(warp, tile, lane), first_byte).generic);
+    const auto at = static_cast<u32>(
+        locate(warp, lane, tile.space, address_of(warp, tile, lane), first_byte).generic);
     transfer.tile = at & low_bits(kRankShift);
-    const u32 ranks = multicast == kNoSlot ? 1U << (at >> kRankShift) : warp[multicast][lane] & 0xffff;
+    const u32 ranks =
+        multicast == kNoSlot ? 1U << (at >> kRankShift) : warp[multicast][lane] & 0xffff;
     std::deque<Cta>& ctas = warp.cluster().ctas();
     if (ranks >> ctas.size() != 0) {
-      warp.fault(FindingKind::protocol, lane_bit(lane), fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks, ctas.size()));
+      warp.fault(FindingKind::protocol, lane_bit(lane),
+                 fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks,
+                             ctas.size()));
     }
-    for_lanes(ranks, [&](int rank) { transfer.places.push_back({&ctas[rank], barrier ? &barrier_for(warp, lane, rank) : nullptr}); });
+    for_lanes(ranks, [&](int rank) {
+      transfer.places.push_back({&ctas[rank], barrier ? &barrier_for(warp, lane, rank) : nullptr});
+    });
   }
 
   Mbarrier& barrier_for(Warp& warp, int lane, u32 rank) const {
-    const auto named = static_cast<u32>(mbarrier_at(warp, lane, barrier->space, address_of(warp, *barrier, lane)).address());
+    const auto named = static_cast<u32>(
+        mbarrier_at(warp, lane, barrier->space, address_of(warp, *barrier, lane)).address());
     const u32 named_rank = named >> kRankShift;
     const u32 told = pairs ? (rank & ~1U) | (named_rank & 1) : rank;
     if (multicast == kNoSlot && named_rank != told) {
-      warp.fault(FindingKind::protocol, lane_bit(lane), fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank),
+      warp.fault(FindingKind::protocol, lane_bit(lane),
+                 fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank),
                  "map the barrier's address to the same CTA as the destination");
     }
-    return find_mbarrier(warp, lane, Space::cluster_shared, told << kRankShift | (named & low_bits(kRankShift)));
+    return find_mbarrier(warp, lane, Space::cluster_shared,
+                         told << kRankShift | (named & low_bits(kRankShift)));
   }
 };
 
@@ -47,13 +56,16 @@ std::pair<Space, Space> take_direction(Decoder& d) {
   d.require({90});
   const Space to = d.space("global shared::cta shared::cluster");
   if (to == Space::generic) d.take_one("global shared::cta shared::cluster");
-  const bool from_global = d.take_one(to == Space::global ? "shared::cta" : to == Space::shared ? "global" : "global shared::cta") == "global";
+  const bool from_global = d.take_one(to == Space::global   ? "shared::cta"
+                                      : to == Space::shared ? "global"
+                                                            : "global shared::cta") == "global";
   d.take_one(to == Space::global ? "bulk_group" : "mbarrier::complete_tx::bytes");
   return {to, from_global ? Space::global : Space::shared};
 }
 
 void take_trailing_operands(Decoder& d, std::size_t& next, TileOperands& shared) {
-  if (shared.tile.space == Space::cluster_shared && d.take("multicast::cluster")) shared.multicast = d.source(next++, kB16);
+  if (shared.tile.space == Space::cluster_shared && d.take("multicast::cluster"))
+    shared.multicast = d.source(next++, kB16);
   if (d.take("L2::cache_hint") && next < d.operand_count()) d.source(next++, kB64);
 }
 
@@ -74,17 +86,23 @@ void copy_bytes(Decoder& d) {
   if (kReduces) {
     if (from == Space::global) bad_input("a reduction's source is .shared::cta");
     const std::string_view operation = d.take_one(kReductions);
-    const Type type = d.type(stores ? "b32 b64 u32 s32 u64 s64 f16 bf16 f32 f64" : "b32 b64 u32 s32 u64");
+    const Type type =
+        d.type(stores ? "b32 b64 u32 s32 u64 s64 f16 bf16 f32 f64" : "b32 b64 u32 s32 u64");
     if (type.bits == 16 && operation == "add") d.take_one("noftz");
     reduction.emplace(operation, type, false);  // The ISA says that f32 is flushed, but it is not.
   }
   d.emit([=](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
       const u32 bytes = warp[size][lane];
-      if (bytes % 16 != 0) warp.fault(FindingKind::misaligned, lane_bit(lane), fmt::format("a bulk copy of {} bytes is not a multiple of 16", bytes));
+      if (bytes % 16 != 0)
+        warp.fault(FindingKind::misaligned, lane_bit(lane),
+                   fmt::format("a bulk copy of {} bytes is not a multiple of 16", bytes));
       const u64 address = address_of(warp, rows, lane);
-      if (bytes != 0) locate(warp, lane, rows.space, address, {stores ? AccessKind::write : AccessKind::read, bytes, 16});
-      BulkTransfer transfer{linear_plan(address, bytes), rows.space, 0, {}, reduction, static_cast<u16>(warp[mask][lane])};
+      if (bytes != 0)
+        locate(warp, lane, rows.space, address,
+               {stores ? AccessKind::write : AccessKind::read, bytes, 16});
+      BulkTransfer transfer{linear_plan(address, bytes),       rows.space, 0, {}, reduction,
+                            static_cast<u16>(warp[mask][lane])};
       shared.resolve(warp, lane, transfer);
       issue_bulk_copy(warp, lane, std::move(transfer));
     });
@@ -99,30 +117,42 @@ struct TensorOperands {
   std::vector<Slot> offsets;
 
   TensorOperands(Decoder& d, std::size_t index, bool stores) {
-    if (d.has("im2col::w") || d.has("im2col::w::128")) unsupported("tcsim does not support .im2col::w");
+    if (d.has("im2col::w") || d.has("im2col::w::128"))
+      unsupported("tcsim does not support .im2col::w");
     access.stores = stores;
     access.rank = d.take_one("1d 2d 3d 4d 5d")[0] - '0';
-    const std::string_view mode = d.take_any(stores ? "tile tile::scatter4 im2col_no_offs" : "tile tile::gather4 im2col");
-    access.mode = mode.starts_with("im2col") ? Mode::im2col : mode.ends_with('4') ? Mode::four_rows : Mode::tile;
+    const std::string_view mode =
+        d.take_any(stores ? "tile tile::scatter4 im2col_no_offs" : "tile tile::gather4 im2col");
+    access.mode = mode.starts_with("im2col") ? Mode::im2col
+                  : mode.ends_with('4')      ? Mode::four_rows
+                                             : Mode::tile;
     if (access.mode == Mode::four_rows) d.require({100});
-    if (access.mode == Mode::im2col ? access.rank < 3 : access.mode == Mode::four_rows && access.rank != 2) {
+    if (access.mode == Mode::im2col ? access.rank < 3
+                                    : access.mode == Mode::four_rows && access.rank != 2) {
       bad_input(".{} does not go with .{}d", mode, access.rank);
     }
     const ptx::Operand& brackets = d.operand(index);
-    if (brackets.kind != ptx::Operand::Kind::address || brackets.items.size() != 2) bad_input("it needs [tensor map, {{coordinates}}]");
+    if (brackets.kind != ptx::Operand::Kind::address || brackets.items.size() != 2)
+      bad_input("it needs [tensor map, {{coordinates}}]");
     map = d.address_of(brackets.items[0], Space::generic);
-    for (const auto& item : d.items(brackets.items[1], access.mode == Mode::four_rows ? 5 : access.rank)) coordinates.push_back(d.source(item, kS32));
+    for (const auto& item :
+         d.items(brackets.items[1], access.mode == Mode::four_rows ? 5 : access.rank))
+      coordinates.push_back(d.source(item, kS32));
   }
 
   void take_offsets(Decoder& d, std::size_t& next) {
-    if (access.mode == Mode::im2col && !access.stores) offsets = d.source_words(next++, access.rank - 2, kB16);
+    if (access.mode == Mode::im2col && !access.stores)
+      offsets = d.source_words(next++, access.rank - 2, kB16);
   }
 
   ref::TensorDescriptor read_map(Warp& warp, int lane) const {
     ref::TensorDescriptor descriptor;
-    const Located at = locate(warp, lane, map.space, address_of(warp, map, lane), {AccessKind::read, 128, 64});
+    const Located at =
+        locate(warp, lane, map.space, address_of(warp, map, lane), {AccessKind::read, 128, 64});
     if (space_of(at.generic) == Space::cluster_shared || space_of(at.generic) == Space::local) {
-      warp.fault(FindingKind::protocol, lane_bit(lane), "a tensor map must be in global, constant or parameter memory", "pass it as a const __grid_constant__ parameter");
+      warp.fault(FindingKind::protocol, lane_bit(lane),
+                 "a tensor map must be in global, constant or parameter memory",
+                 "pass it as a const __grid_constant__ parameter");
     }
     std::copy_n(at.host, descriptor.bytes.size(), descriptor.bytes.begin());
     return descriptor;
@@ -130,8 +160,10 @@ struct TensorOperands {
 
   ref::TensorAccess in(const Warp& warp, int lane) const {
     ref::TensorAccess now = access;
-    for (std::size_t i = 0; i < coordinates.size(); ++i) now.coordinates.at(i) = static_cast<s32>(warp[coordinates[i]][lane]);
-    for (std::size_t i = 0; i < offsets.size(); ++i) now.offsets.at(i) = static_cast<u16>(warp[offsets[i]][lane]);
+    for (std::size_t i = 0; i < coordinates.size(); ++i)
+      now.coordinates.at(i) = static_cast<s32>(warp[coordinates[i]][lane]);
+    for (std::size_t i = 0; i < offsets.size(); ++i)
+      now.offsets.at(i) = static_cast<u16>(warp[offsets[i]][lane]);
     return now;
   }
 };
@@ -139,7 +171,8 @@ struct TensorOperands {
 Reduction tensor_reduction(std::string_view operation, const ref::TensorType& element) {
   const Type type = ptx::find_type(element.ptx).value_or(Type{});
   const bool counts = one_of(operation, {"inc", "dec"});
-  if ((type.bits < 32 && !type.is_float()) || (counts && element.ptx != "u32")) bad_input("{} has no .{}", element.name, operation);
+  if ((type.bits < 32 && !type.is_float()) || (counts && element.ptx != "u32"))
+    bad_input("{} has no .{}", element.name, operation);
   return {operation, type, element.flushes()};
 }
 
@@ -147,7 +180,8 @@ template <bool kReduces>
 void copy_tensor(Decoder& d) {
   const auto [to, from] = take_direction(d);
   const bool stores = to == Space::global;
-  if (!stores && (kReduces || from != Space::global)) bad_input("its state spaces do not go together");
+  if (!stores && (kReduces || from != Space::global))
+    bad_input("its state spaces do not go together");
   TensorOperands tensor(d, stores ? 0 : 1, stores);
   TileOperands shared{d.address(stores ? 1 : 0, stores ? from : to), 128};
   std::size_t next = 2;
@@ -169,7 +203,8 @@ void copy_tensor(Decoder& d) {
         if (kReduces) transfer.reduction = tensor_reduction(operation, *map.type());
       } catch (const InputError& error) {
         const bool misaligned = std::string_view(error.what()).ends_with("aligned");
-        warp.fault(misaligned ? FindingKind::misaligned : FindingKind::protocol, lane_bit(lane), error.what());
+        warp.fault(misaligned ? FindingKind::misaligned : FindingKind::protocol, lane_bit(lane),
+                   error.what());
       }
       shared.resolve(warp, lane, transfer);
       issue_bulk_copy(warp, lane, std::move(transfer));
@@ -201,7 +236,9 @@ void commit(Decoder& d) {
 void wait(Decoder& d) {
   d.require({90});
   const AsyncStage stage = d.take("read") ? AsyncStage::sources_read : AsyncStage::completed;
-  d.emit([stage, newest = take_group_count(d)](Warp& warp, LaneMask lanes) { warp.wait_for_groups(AsyncUnit::bulk_group, lanes, newest, stage); });
+  d.emit([stage, newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
+    warp.wait_for_groups(AsyncUnit::bulk_group, lanes, newest, stage);
+  });
 }
 
 }  // namespace

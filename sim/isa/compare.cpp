@@ -1,6 +1,6 @@
 // Comparison and selection.
-#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
+#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {

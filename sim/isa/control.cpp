@@ -53,19 +53,21 @@ void nanosleep(Decoder& d) {
 
 /// What a warp starts with is ptxas's choice, so only what warps have asked for is counted.
 void set_most_registers(Decoder& d) {
-d.require({90, 121, "af"});
-for (const std::string_view choices : {"inc dec", "sync", "aligned", "u32"}) d.take_one(choices);
-const auto count = static_cast<u32>(d.immediate(0, 24, 256));
-if (count % 8 != 0) bad_input("{} is not a multiple of 8", count);
-d.emit([count](Warp& warp, LaneMask lanes) {
-RegisterPool& pool = warp.cta().registers;
-if (pool.taken - warp.most_registers + count > RegisterPool::kPerLane) {
-warp.jump(lanes, warp.pc());
-return warp.wait(lanes, pool, pool.phase);
-}
-if (count < warp.most_registers) ++pool.phase;
-pool.taken += count - std::exchange(warp.most_registers, count);
-}, Flow::aligned);
+  d.require({90, 121, "af"});
+  for (const std::string_view choices : {"inc dec", "sync", "aligned", "u32"}) d.take_one(choices);
+  const auto count = static_cast<u32>(d.immediate(0, 24, 256));
+  if (count % 8 != 0) bad_input("{} is not a multiple of 8", count);
+  d.emit(
+      [count](Warp& warp, LaneMask lanes) {
+        RegisterPool& pool = warp.cta().registers;
+        if (pool.taken - warp.most_registers + count > RegisterPool::kPerLane) {
+          warp.jump(lanes, warp.pc());
+          return warp.wait(lanes, pool, pool.phase);
+        }
+        if (count < warp.most_registers) ++pool.phase;
+        pool.taken += count - std::exchange(warp.most_registers, count);
+      },
+      Flow::aligned);
 }
 
 /// No profiler is there to count it.
@@ -87,7 +89,7 @@ void add_control_instructions(InstructionSet& set) {
   set.add("brkpt", trap);
   set.add("nanosleep", nanosleep);
   set.add("setmaxnreg", set_most_registers);
-set.add("pmevent", profiler_event);
+  set.add("pmevent", profiler_event);
   set.add("griddepcontrol", grid_dependency);
 }
 

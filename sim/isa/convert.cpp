@@ -1,6 +1,6 @@
 // cvt and cvt.pack.
-#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
+#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {
@@ -110,7 +110,8 @@ class Conversion {
                                                  : half_or_less && d_.take("satfinite");
     const bool plain = !in_.ftz && !out_.ftz && !out_.sat && !integral;
 
-    if (plain && to_.format == from_.format && !to_.is(Format::f16)) return lane_function([](u64 a) { return a; });
+    if (plain && to_.format == from_.format && !to_.is(Format::f16))
+      return lane_function([](u64 a) { return a; });
     if (plain && from_.is(Format::bf16) && to_.is(Format::f32))
       return lane_function([](u64 a) { return a << 16; });
     if (out_.rounding == Rounding::nearest_away) {
@@ -120,7 +121,7 @@ class Conversion {
         const u64 rounded =
             (f32.magnitude(a) > f32.largest_finite() ? a : a + 0x1000) & ~low_bits(13);
         return saturate && f32.magnitude(rounded) > f32.largest_finite() ? rounded - 0x2000
-                                                                              : rounded;
+                                                                         : rounded;
       });
     }
     const bool keeps_payload = (to.bits == 64 || from.bits == 64) && !out_.sat;

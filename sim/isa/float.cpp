@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "sim/isa/approximate.h"
-#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
+#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {

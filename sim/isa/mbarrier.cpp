@@ -9,7 +9,8 @@ namespace {
 Address take_barrier(Decoder& d, std::size_t index, bool may_be_remote) {
   d.require({80});
   d.type("b64");
-  return d.address(index, d.space(may_be_remote ? "shared shared::cta shared::cluster" : "shared shared::cta"));
+  return d.address(
+      index, d.space(may_be_remote ? "shared shared::cta shared::cluster" : "shared shared::cta"));
 }
 
 /// Emits `body(warp, lane, barrier)` for each lane.
@@ -21,18 +22,21 @@ void emit_on_barrier(Decoder& d, const Address& address, Body body) {
 }
 
 void initialize(Decoder& d) {
-  d.emit([address = take_barrier(d, 0, false), count = d.source(1, kU32)](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      mbarrier_at(warp, lane, address.space, address_of(warp, address, lane)).initialize(warp.actor(lane_bit(lane)), warp[count][lane]);
-    });
-  });
+  d.emit(
+      [address = take_barrier(d, 0, false), count = d.source(1, kU32)](Warp& warp, LaneMask lanes) {
+        for_lanes(lanes, [&](int lane) {
+          mbarrier_at(warp, lane, address.space, address_of(warp, address, lane))
+              .initialize(warp.actor(lane_bit(lane)), warp[count][lane]);
+        });
+      });
 }
 
 /// Compilers let every thread invalidate one barrier, so it need not be valid.
 void invalidate(Decoder& d) {
   d.emit([address = take_barrier(d, 0, false)](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
-      mbarrier_at(warp, lane, address.space, address_of(warp, address, lane)).invalidate(warp.actor(lane_bit(lane)));
+      mbarrier_at(warp, lane, address.space, address_of(warp, address, lane))
+          .invalidate(warp.actor(lane_bit(lane)));
     });
   });
 }
@@ -41,9 +45,10 @@ template <void (Mbarrier::*kCount)(const Actor&, u32)>
 void count_bytes(Decoder& d) {
   d.require({90});
   take_ordering(d, "relaxed", Ordering::relaxed);
-  emit_on_barrier(d, take_barrier(d, 0, true), [bytes = d.source(1, kU32)](Warp& warp, int lane, Mbarrier& barrier) {
-    (barrier.*kCount)(warp.actor(lane_bit(lane)), warp[bytes][lane]);
-  });
+  emit_on_barrier(d, take_barrier(d, 0, true),
+                  [bytes = d.source(1, kU32)](Warp& warp, int lane, Mbarrier& barrier) {
+                    (barrier.*kCount)(warp.actor(lane_bit(lane)), warp[bytes][lane]);
+                  });
 }
 
 template <bool kDrop>
@@ -62,8 +67,10 @@ void arrive(Decoder& d) {
       Mbarrier& barrier = find_mbarrier(warp, lane, address);
       const Actor actor = warp.actor(lane_bit(lane));
       if (&barrier == completed) {
-        warp.report(FindingKind::protocol, lanes, fmt::format("{} gets more arrivals at once than its phase expects", barrier.name()),
-                    "every lane that runs the instruction arrives: elect one, or raise the count");
+        warp.report(
+            FindingKind::protocol, lanes,
+            fmt::format("{} gets more arrivals at once than its phase expects", barrier.name()),
+            "every lane that runs the instruction arrives: elect one, or raise the count");
       }
       const u32 value = warp[number][lane];
       const u64 phase = barrier.phase();
@@ -72,12 +79,15 @@ void arrive(Decoder& d) {
       barrier.arrive(actor, expects ? 1 : value, kDrop, ordering);
       if (barrier.phase() == phase) return;
       completed = &barrier;
-      if (must_not_complete) warp.fault(FindingKind::protocol, actor.lanes, fmt::format("a .noComplete arrival completes the phase of {}", barrier.name()));
+      if (must_not_complete)
+        warp.fault(FindingKind::protocol, actor.lanes,
+                   fmt::format("a .noComplete arrival completes the phase of {}", barrier.name()));
     });
   });
 }
 
-/// Neither form blocks. Lanes that fail let the others run, and are remembered for a deadlock's report.
+/// Neither form blocks. Lanes that fail let the others run, and are remembered for a deadlock's
+/// report.
 template <bool kMaySuspend>
 void test(Decoder& d) {
   if (kMaySuspend) d.require({90});
@@ -94,7 +104,10 @@ void test(Decoder& d) {
       const int first = std::countr_zero(lanes);
       const u32 parity = parity_of(first);
       LaneMask alike = 0;
-      for_lanes(lanes, [&](int lane) { alike |= addresses[lane] == addresses[first] && parity_of(lane) == parity ? lane_bit(lane) : 0; });
+      for_lanes(lanes, [&](int lane) {
+        alike |=
+            addresses[lane] == addresses[first] && parity_of(lane) == parity ? lane_bit(lane) : 0;
+      });
       lanes &= ~alike;
       const Mbarrier& barrier = find_mbarrier(warp, first, address);
       const bool passes = barrier.has_completed(parity);
@@ -103,7 +116,8 @@ void test(Decoder& d) {
       warp.assign(result, answer, alike);
       warp.note_wait(alike, passes ? nullptr : &barrier);
       if (Listener* listener = warp.cluster().listener(); listener != nullptr && passes) {
-        listener->on_sync({warp.actor(alike), SyncKind::mbarrier_pass, barrier.address(), barrier.phase(), 0, ordering});
+        listener->on_sync({warp.actor(alike), SyncKind::mbarrier_pass, barrier.address(),
+                           barrier.phase(), 0, ordering});
       }
     }
   });
@@ -117,7 +131,8 @@ void pending_count(Decoder& d) {
 /// It waits in line behind the lane's copies.
 class DeferredArrival final : public AsyncOperation {
  public:
-  DeferredArrival(Warp& warp, int lane, Mbarrier& barrier) : AsyncOperation(warp, lane_bit(lane), AsyncUnit::copy), barrier_(barrier) {}
+  DeferredArrival(Warp& warp, int lane, Mbarrier& barrier)
+      : AsyncOperation(warp, lane_bit(lane), AsyncUnit::copy), barrier_(barrier) {}
 
  private:
   void read_sources() override {}
@@ -127,10 +142,11 @@ class DeferredArrival final : public AsyncOperation {
 };
 
 void arrive_after_copies(Decoder& d) {
-  emit_on_barrier(d, take_barrier(d, 0, false), [counted = d.take("noinc")](Warp& warp, int lane, Mbarrier& barrier) {
-    if (!counted) barrier.hold();
-    warp.issue(std::make_unique<DeferredArrival>(warp, lane, barrier));
-  });
+  emit_on_barrier(d, take_barrier(d, 0, false),
+                  [counted = d.take("noinc")](Warp& warp, int lane, Mbarrier& barrier) {
+                    if (!counted) barrier.hold();
+                    warp.issue(std::make_unique<DeferredArrival>(warp, lane, barrier));
+                  });
 }
 
 }  // namespace

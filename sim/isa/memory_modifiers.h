@@ -15,13 +15,15 @@ inline Ordering take_ordering(Decoder& d, std::string_view choices, Ordering oth
   if (word == "weak" || (word.empty() && otherwise == Ordering::weak)) return Ordering::weak;
   d.take_any(kScopes);
   if (word.empty()) return otherwise;
-if (word == "acquire") return Ordering::acquire;
+  if (word == "acquire") return Ordering::acquire;
   if (word == "release") return Ordering::release;
   return word == "acq_rel" ? Ordering::acquire_release : Ordering::relaxed;
 }
 
 /// The N of a wait_group.
-inline u32 take_group_count(Decoder& d) { return static_cast<u32>(d.immediate(0, 0, std::numeric_limits<s32>::max())); }
+inline u32 take_group_count(Decoder& d) {
+  return static_cast<u32>(d.immediate(0, 0, std::numeric_limits<s32>::max()));
+}
 
 /// A cache policy is the last operand, and changes no value. Returns whether there is one.
 inline bool take_cache_policy(Decoder& d, std::size_t operands_before) {

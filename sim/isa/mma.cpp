@@ -52,7 +52,6 @@ struct Multiply {
     reliance->use();
     mma->run(registers);
   }
-
 };
 
 ScaleSlots take_scales(Decoder& d, std::size_t index) {
@@ -67,7 +66,7 @@ void multiply(Decoder& d) {
   }
   d.take_all();
   Multiply op;
-op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] { return ref::WarpMma(model_of(d)); });
+  op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] { return ref::WarpMma(model_of(d)); });
   const ref::WarpModel& model = op.mma->model();
   op.reliance = &d.linker().rely_on(ref::evidence_of(model.variant, d.arch()));
 
@@ -91,20 +90,23 @@ op.mma = d.linker().shared<ref::WarpMma>(d.opcode(), [&] { return ref::WarpMma(m
 }  // namespace
 
 ref::WarpModel model_of(Decoder& d) {
-const ref::Variant variant = ref::parse_variant(d.opcode());
-ref::check_legal(variant, d.target());
-ref::WarpModel model(variant, d.arch());
-if (d.edit_model()) d.edit_model()(model);
-return model;
+  const ref::Variant variant = ref::parse_variant(d.opcode());
+  ref::check_legal(variant, d.target());
+  ref::WarpModel model(variant, d.arch());
+  if (d.edit_model()) d.edit_model()(model);
+  return model;
 }
 
-void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata, int selector) {
-const auto bad = warp.checks() ? model.check_metadata(metadata, selector) : std::nullopt;
-if (!bad) return;
-warp.report(FindingKind::protocol, lane_bit(bad->lane),
-fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning", bad->bit, bad->bit + 3, bad->value),
-model.variant.a == Format::tf32 ? "for tf32, every four bits are 0b0100 or 0b1110"
-: "every four bits hold two different indices, the lower first for .sp::ordered_metadata");
+void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata,
+                    int selector) {
+  const auto bad = warp.checks() ? model.check_metadata(metadata, selector) : std::nullopt;
+  if (!bad) return;
+  warp.report(FindingKind::protocol, lane_bit(bad->lane),
+              fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning",
+                          bad->bit, bad->bit + 3, bad->value),
+              model.variant.a == Format::tf32 ? "for tf32, every four bits are 0b0100 or 0b1110"
+                                              : "every four bits hold two different indices, the "
+                                                "lower first for .sp::ordered_metadata");
 }
 
 void add_mma_instructions(InstructionSet& set) {

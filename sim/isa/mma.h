@@ -10,6 +10,7 @@ namespace tcsim::sim {
 ref::WarpModel model_of(Decoder& d);
 
 /// Reports sparse metadata that the ISA gives no meaning.
-void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata, int selector);
+void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata,
+                    int selector);
 
 }  // namespace tcsim::sim

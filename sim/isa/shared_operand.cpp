@@ -2,14 +2,17 @@
 
 namespace tcsim::sim {
 
-void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOperand& operand, std::string_view name) {
+void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOperand& operand,
+                        std::string_view name) {
   const u32 first = ref::chip(actor.warp->program().arch).first_shared_address();
   const auto end = static_cast<u32>(cta.shared.size());
   if (const auto outside = operand.chunk_outside(first, end)) {
     const ref::MatrixDescriptor& fields = operand.descriptor;
     fault(actor, FindingKind::out_of_bounds,
-          fmt::format("{}'s descriptor leads to {:#x}, but the CTA's shared memory is {:#x}..{:#x}", name, *outside, first, end - 1),
-          fmt::format("it has start {:#x}, LBO {} and SBO {} bytes, and is read {}-major; each field is in units of 16 bytes",
+          fmt::format("{}'s descriptor leads to {:#x}, but the CTA's shared memory is {:#x}..{:#x}",
+                      name, *outside, first, end - 1),
+          fmt::format("it has start {:#x}, LBO {} and SBO {} bytes, and is read {}-major; each "
+                      "field is in units of 16 bytes",
                       fields.start, fields.leading, fields.stride, operand.mn_major ? "MN" : "K"));
   }
   Listener* listener = actor.warp->cluster().listener();

@@ -33,7 +33,9 @@ Edit take_mode(Decoder& d, std::string_view field) {
   if (field == "elemtype") {
     // PTX numbers float32_ftz before float64 and bfloat16, and the driver after them.
     const s64 number = d.immediate(1, 0, blackwell ? 15 : 12);
-    const ref::TensorType& type = ref::tensor_types()[number == 8 ? 10 : number == 9 || number == 10 ? number - 1 : number];
+    const ref::TensorType& type = ref::tensor_types()[number == 8                   ? 10
+                                                      : number == 9 || number == 10 ? number - 1
+                                                                                    : number];
     return [&type](Map& map, u64) { map.set_type(type); };
   }
   const auto [bits, most] = field == "interleave_layout" ? std::pair(Map::kInterleave, 2)
@@ -42,7 +44,8 @@ Edit take_mode(Decoder& d, std::string_view field) {
                                                          : std::pair(Map::kSwizzleAtom, 3);
   const s64 value = d.immediate(1, 0, most);
   if (field == "swizzle_atomicity") d.require(ref::kBlackwell);
-  if (value == 4 || (field == "swizzle_atomicity" && value == 2)) unsupported("tcsim does not support this swizzle");
+  if (value == 4 || (field == "swizzle_atomicity" && value == 2))
+    unsupported("tcsim does not support this swizzle");
   return setter(bits);
 }
 
@@ -52,7 +55,11 @@ void replace(Decoder& d) {
   d.take_one("b1024");
   const Address address = d.address(0, d.space("global shared::cta"));
   const std::string_view indexed = d.take_any("box_dim global_dim global_stride element_stride");
-  const std::string_view field = !indexed.empty() ? indexed : d.take_one("global_address rank elemtype interleave_layout swizzle_mode swizzle_atomicity fill_mode");
+  const std::string_view field = !indexed.empty()
+                                     ? indexed
+                                     : d.take_one(
+                                           "global_address rank elemtype interleave_layout "
+                                           "swizzle_mode swizzle_atomicity fill_mode");
   const Type t = d.type(one_of(field, {"global_address", "global_stride"}) ? "b64" : "b32");
   const Edit edit = !indexed.empty()            ? take_indexed(d, field)
                     : field == "global_address" ? setter(Map::kAddress)
@@ -71,13 +78,16 @@ void replace(Decoder& d) {
 
 void copy_and_fence(Decoder& d) {
   d.require({90});
-  for (const std::string_view choices : split("global,shared::cta,tensormap::generic,release,sync,aligned", ',')) d.take_one(choices);
+  for (const std::string_view choices :
+       split("global,shared::cta,tensormap::generic,release,sync,aligned", ','))
+    d.take_one(choices);
   d.take_one(kScopes);
   d.immediate(2, kMapBytes, kMapBytes);
   d.emit(
       [to = d.address(0, Space::global), from = d.address(1, Space::shared)](Warp& warp, LaneMask) {
         const std::byte* source = begin_access(warp, 1, from, {AccessKind::read, kMapBytes, 64})[0];
-        std::copy_n(source, kMapBytes, begin_access(warp, 1, to, {AccessKind::write, kMapBytes, 64})[0]);
+        std::copy_n(source, kMapBytes,
+                    begin_access(warp, 1, to, {AccessKind::write, kMapBytes, 64})[0]);
       },
       Flow::aligned);
 }

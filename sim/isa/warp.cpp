@@ -1,6 +1,6 @@
 // Shuffles, votes and the other exchanges within a warp.
-#include "sim/machine/float_rules.h"
 #include "sim/isa/lanewise.h"
+#include "sim/machine/float_rules.h"
 #include "sim/machine/reduction.h"
 
 namespace tcsim::sim {

@@ -2,8 +2,8 @@
 #include "ref/warpgroup_mma.h"
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
-#include "sim/isa/shared_operand.h"
 #include "sim/isa/mma.h"
+#include "sim/isa/shared_operand.h"
 
 namespace tcsim::sim {
 namespace {
@@ -22,7 +22,9 @@ struct Target {
 class Chain final : public AsyncOperation {
  public:
   Chain(Warp& warp, const Target& target, bool accumulates)
-      : AsyncOperation(warp, kAllLanes, AsyncUnit::product), target_(target), accumulates_(accumulates) {}
+      : AsyncOperation(warp, kAllLanes, AsyncUnit::product),
+        target_(target),
+        accumulates_(accumulates) {}
 
   const Target& target() const { return target_; }
   bool has_room() const { return stage() == AsyncStage::issued && steps_.size() < kMostSteps; }
@@ -53,11 +55,16 @@ class Chain final : public AsyncOperation {
 /// The uncommitted chain that an instruction can join without passing one that it depends on.
 Chain* open_chain(Warp& warp, const Target& target) {
   const AsyncQueue& queue = warp.queue(AsyncUnit::product);
-  for (auto entry = queue.entries().rbegin(); entry != queue.entries().rend() && !queue.is_committed(*entry); ++entry) {
+  for (auto entry = queue.entries().rbegin();
+       entry != queue.entries().rend() && !queue.is_committed(*entry); ++entry) {
     auto& chain = static_cast<Chain&>(*entry->operation);
     if (chain.target() == target) return chain.has_room() ? &chain : nullptr;
-    const auto [least, most] = std::minmax_element(chain.target().d.begin(), chain.target().d.end());
-    if (std::any_of(target.d.begin(), target.d.end(), [low = *least, high = *most](Slot slot) { return low <= slot && slot <= high; })) break;
+    const auto [least, most] =
+        std::minmax_element(chain.target().d.begin(), chain.target().d.end());
+    if (std::any_of(target.d.begin(), target.d.end(), [low = *least, high = *most](Slot slot) {
+          return low <= slot && slot <= high;
+        }))
+      break;
   }
   return nullptr;
 }
@@ -77,7 +84,9 @@ struct Multiply {
 
   void operator()(Warp& warp, LaneMask /*lanes*/) const {
     if (volume(warp.grid().geometry.block) < round_up(warp.index() + 1, 4) * u64{kWarpSize}) {
-      warp.fault(FindingKind::divergence, kAllLanes, "wgmma needs a whole warpgroup, but the block ends inside this one", "launch a multiple of 128 threads");
+      warp.fault(FindingKind::divergence, kAllLanes,
+                 "wgmma needs a whole warpgroup, but the block ends inside this one",
+                 "launch a multiple of 128 threads");
     }
     reliance->use();
     const bool adds = warp[accumulates][0] != 0;
@@ -98,7 +107,8 @@ struct Multiply {
       step.a = mma.a_operand(warp.read(a, 2, 0), transpose_a, warp.index() % 4);
       begin_operand_read(actor, warp.cta(), *step.a, "A");
     }
-    for (std::size_t i = 0; i < a_registers.size(); ++i) step.a_registers.at(i) = warp[a_registers[i]];
+    for (std::size_t i = 0; i < a_registers.size(); ++i)
+      step.a_registers.at(i) = warp[a_registers[i]];
     step.b = mma.b_operand(warp.read(b, 2, 0), transpose_b);
     begin_operand_read(actor, warp.cta(), step.b, "B");
     step.negate = negate;
@@ -125,7 +135,8 @@ void multiply(Decoder& d) {
   take_warpgroup(d);
   d.take_all();
   Multiply op;
-  op.target.mma = d.linker().shared<ref::WarpgroupMma>(d.opcode(), [&] { return ref::WarpgroupMma(model_of(d)); });
+  op.target.mma = d.linker().shared<ref::WarpgroupMma>(
+      d.opcode(), [&] { return ref::WarpgroupMma(model_of(d)); });
   const ref::WarpModel& model = op.target.mma->model();
   const ref::Variant& variant = model.variant;
   op.reliance = &d.linker().rely_on(ref::evidence_of(variant, d.arch()));
@@ -156,17 +167,23 @@ void multiply(Decoder& d) {
 /// It orders registers, which here are always in order.
 void fence(Decoder& d) {
   take_warpgroup(d);
-  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::warp_barrier, lanes); }, Flow::aligned);
+  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::warp_barrier, lanes); },
+         Flow::aligned);
 }
 
 void commit(Decoder& d) {
   take_warpgroup(d);
-  d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::product, lanes); }, Flow::aligned);
+  d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::product, lanes); },
+         Flow::aligned);
 }
 
 void wait(Decoder& d) {
   take_warpgroup(d);
-  d.emit([newest = take_group_count(d)](Warp& warp, LaneMask lanes) { warp.wait_for_groups(AsyncUnit::product, lanes, newest); }, Flow::aligned);
+  d.emit(
+      [newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
+        warp.wait_for_groups(AsyncUnit::product, lanes, newest);
+      },
+      Flow::aligned);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace tcsim::sim {
 
-AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit) : warp_(warp), actor_(warp.actor(lanes)), unit_(unit) {
+AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit)
+    : warp_(warp), actor_(warp.actor(lanes)), unit_(unit) {
   actor_.async_id = warp.cluster().next_async_id();
   enter(AsyncStage::issued);
 }
@@ -28,7 +29,8 @@ void AsyncOperation::advance(AsyncStage wanted) {
 bool AsyncOperation::is_heard() const { return warp_.cluster().listener() != nullptr; }
 
 void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const {
-  if (is_heard()) warp_.cluster().listener()->on_access({actor_, kind, Ordering::weak, proxy, ranges});
+  if (is_heard())
+    warp_.cluster().listener()->on_access({actor_, kind, Ordering::weak, proxy, ranges});
 }
 
 void AsyncQueue::issue(std::unique_ptr<AsyncOperation> operation) {
@@ -43,16 +45,20 @@ void AsyncQueue::commit(LaneMask lanes) {
 void AsyncQueue::wait(LaneMask lanes, u32 newest, AsyncStage stage) {
   for (const Entry& entry : entries_) {
     bool due = false;
-    for_lanes(entry.operation->actor().lanes & lanes, [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
+    for_lanes(entry.operation->actor().lanes & lanes,
+              [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
     if (due) entry.operation->advance(stage);
   }
-  std::erase_if(entries_, [](const Entry& entry) { return entry.operation->stage() == AsyncStage::completed; });
+  std::erase_if(entries_, [](const Entry& entry) {
+    return entry.operation->stage() == AsyncStage::completed;
+  });
 }
 
 bool AsyncQueue::advance_oldest() {
   if (entries_.empty()) return false;
   AsyncOperation& oldest = *entries_.front().operation;
-  oldest.advance(oldest.stage() == AsyncStage::issued ? AsyncStage::sources_read : AsyncStage::completed);
+  oldest.advance(oldest.stage() == AsyncStage::issued ? AsyncStage::sources_read
+                                                      : AsyncStage::completed);
   if (oldest.stage() == AsyncStage::completed) entries_.pop_front();
   return true;
 }

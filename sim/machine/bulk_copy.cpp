@@ -6,7 +6,9 @@ namespace {
 class BulkCopy final : public AsyncOperation {
  public:
   BulkCopy(Warp& warp, int lane, BulkTransfer transfer)
-      : AsyncOperation(warp, lane_bit(lane), transfer.places[0].barrier != nullptr ? AsyncUnit::signalling : AsyncUnit::bulk_group),
+      : AsyncOperation(
+            warp, lane_bit(lane),
+            transfer.places[0].barrier != nullptr ? AsyncUnit::signalling : AsyncUnit::bulk_group),
         transfer_(std::move(transfer)) {
     locate_rows(lane);
     locate_tiles(lane);
@@ -14,7 +16,9 @@ class BulkCopy final : public AsyncOperation {
 
  private:
   bool loads() const { return unit() == AsyncUnit::signalling; }
-  AccessKind destination_kind() const { return transfer_.reduction ? AccessKind::atomic : AccessKind::write; }
+  AccessKind destination_kind() const {
+    return transfer_.reduction ? AccessKind::atomic : AccessKind::write;
+  }
 
   void locate_rows(int lane) {
     const AccessKind kind = loads() ? AccessKind::read : destination_kind();
@@ -22,8 +26,11 @@ class BulkCopy final : public AsyncOperation {
     rows_.reserve(transfer_.plan.rows.size());
     for (ref::CopyPlan::Row& row : transfer_.plan.rows) {
       // The end of a store's last chunk may lie in the allocation's padding.
-      if (!loads() && row.inside != 0) row.inside -= bytes_in_padding(warp().grid(), row.address, row.inside);
-      const Located at = row.inside == 0 ? Located{} : locate(warp(), lane, transfer_.rows_space, row.address, {kind, row.inside, 4});
+      if (!loads() && row.inside != 0)
+        row.inside -= bytes_in_padding(warp().grid(), row.address, row.inside);
+      const Located at = row.inside == 0 ? Located{}
+                                         : locate(warp(), lane, transfer_.rows_space, row.address,
+                                                  {kind, row.inside, 4});
       rows_.push_back(at.host);
       if (is_heard() && row.inside != 0) add_range(ranges, {at.generic, row.inside, lane});
     }
@@ -36,17 +43,20 @@ class BulkCopy final : public AsyncOperation {
     const ref::CopyPlan& plan = transfer_.plan;
     for (const ref::CopyPlan::Row& row : plan.rows) {
       const u32 first = transfer_.tile + row.offset;
-      if (16 * plan.row_chunks % plan.swizzle.span == 0) {  // The swizzle keeps the row in its place.
+      if (16 * plan.row_chunks % plan.swizzle.span ==
+          0) {  // The swizzle keeps the row in its place.
         add_range(offsets, {first, 16 * plan.row_chunks, lane});
         continue;
       }
-      for (u32 chunk = 0; chunk < plan.row_chunks; ++chunk) add_range(offsets, {plan.swizzle(first + 16 * chunk), 16, lane});
+      for (u32 chunk = 0; chunk < plan.row_chunks; ++chunk)
+        add_range(offsets, {plan.swizzle(first + 16 * chunk), 16, lane});
     }
     std::vector<Range> ranges;
     for (const BulkTransfer::Place& place : transfer_.places) {
       for (const Range& range : offsets) {
         const auto bytes = static_cast<u32>(range.bytes);
-        const Located at = locate(warp(), lane, Space::cluster_shared, place.cta->shared_base() + range.address, {kind, bytes, 16});
+        const Located at = locate(warp(), lane, Space::cluster_shared,
+                                  place.cta->shared_base() + range.address, {kind, bytes, 16});
         ranges.push_back({at.generic, bytes, lane});
       }
     }
@@ -59,9 +69,11 @@ class BulkCopy final : public AsyncOperation {
     std::byte* to = data_.data();
     if (!loads()) {
       const std::byte* shared = transfer_.places[0].cta->shared.data();
-      return plan.for_each_chunk(transfer_.tile, [&](u32 address) { to = std::copy_n(shared + address, 16, to); });
+      return plan.for_each_chunk(transfer_.tile,
+                                 [&](u32 address) { to = std::copy_n(shared + address, 16, to); });
     }
-    for (std::size_t at = 0; plan.fill != 0 && at < data_.size(); at += sizeof plan.fill) std::memcpy(to + at, &plan.fill, sizeof plan.fill);
+    for (std::size_t at = 0; plan.fill != 0 && at < data_.size(); at += sizeof plan.fill)
+      std::memcpy(to + at, &plan.fill, sizeof plan.fill);
     for (std::size_t i = 0; i < rows_.size(); ++i, to += plan.row_bytes()) {
       const std::span row(to + plan.rows[i].skipped, plan.rows[i].inside);
       std::copy_n(rows_[i], row.size(), row.data());
@@ -82,7 +94,8 @@ class BulkCopy final : public AsyncOperation {
     const ref::CopyPlan& plan = transfer_.plan;
     warp().cluster().activity.worked = true;
     if (!loads()) {
-      for (std::size_t i = 0; i < rows_.size(); ++i) put(rows_[i], data_.data() + i * plan.row_bytes(), plan.rows[i].inside);
+      for (std::size_t i = 0; i < rows_.size(); ++i)
+        put(rows_[i], data_.data() + i * plan.row_bytes(), plan.rows[i].inside);
       return;
     }
     for (const BulkTransfer::Place& place : transfer_.places) {
@@ -90,7 +103,8 @@ class BulkCopy final : public AsyncOperation {
       std::byte* shared = place.cta->shared.data();
       const bool plain = !transfer_.reduction && plan.chunk_bytes == 16;
       plan.for_each_chunk(transfer_.tile, [&](u32 address) {
-        plain ? void(std::memcpy(shared + address, from, 16)) : put(shared + address, from, plan.chunk_bytes);
+        plain ? void(std::memcpy(shared + address, from, 16))
+              : put(shared + address, from, plan.chunk_bytes);
         from += plan.chunk_bytes;
       });
       place.barrier->deliver_bytes(actor(), plan.bytes());
@@ -122,7 +136,8 @@ class BulkCopy final : public AsyncOperation {
 }  // namespace
 
 void issue_bulk_copy(Warp& warp, int lane, BulkTransfer transfer) {
-  if (!transfer.places.empty()) warp.issue(std::make_unique<BulkCopy>(warp, lane, std::move(transfer)));
+  if (!transfer.places.empty())
+    warp.issue(std::make_unique<BulkCopy>(warp, lane, std::move(transfer)));
 }
 
 ref::CopyPlan linear_plan(u64 address, u32 bytes) { return {{{0, 0, bytes, address}}, bytes / 16}; }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "ref/tensor_copy.h"
-#include "sim/machine/reduction.h"
 #include "sim/machine/cluster.h"
 #include "sim/machine/memory.h"
+#include "sim/machine/reduction.h"
 
 namespace tcsim::sim {
 

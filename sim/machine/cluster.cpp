@@ -25,8 +25,9 @@ Cluster::Cluster(Grid& grid, u64 index) : grid_(grid), index_(index) {
     for (std::size_t axis = 0; axis < 3; ++axis)
       cta.id[axis] += place[axis] * geometry.cluster[axis];
     cta.shared.resize(grid.program.dynamic_shared_address + geometry.dynamic_shared_bytes);
-    if (grid.program.uses_reserved_shared) cta.shared.resize(round_up<std::size_t>(cta.shared.size(), 128) + kReservedSharedBytes);
-cta.live_warps = warps;
+    if (grid.program.uses_reserved_shared)
+      cta.shared.resize(round_up<std::size_t>(cta.shared.size(), 128) + kReservedSharedBytes);
+    cta.live_warps = warps;
     live_warps_ += warps;
     for (u32 warp = 0; warp < warps; ++warp)
       order_.push_back(&warps_.emplace_back(*this, cta, warp));
@@ -71,17 +72,18 @@ Cluster::Turn Cluster::take_turn() {
       return Turn::finished;
     }
     const bool waiting = steps == 0 || ((activity.spun || activity.stalled) && !activity.worked);
-const bool advanced = waiting && advance_async();
-stalled_rounds_ = waiting && !advanced && !activity.spun ? stalled_rounds_ + 1 : 0;
-if (advanced) {
-worked = true;
-continue;
-}
-if (steps == 0 || stalled_rounds_ > kMostStalledRounds) throw Fault{explain_standstill(*this)};
+    const bool advanced = waiting && advance_async();
+    stalled_rounds_ = waiting && !advanced && !activity.spun ? stalled_rounds_ + 1 : 0;
+    if (advanced) {
+      worked = true;
+      continue;
+    }
+    if (steps == 0 || stalled_rounds_ > kMostStalledRounds) throw Fault{explain_standstill(*this)};
     worked |= activity.worked;
     if (activity.spun_on_global && !worked) idle_steps_ += steps;
     if (steps_ - idle_steps_ > grid_.options.step_budget) {
-      throw Fault{deadlock(*this,
+      throw Fault{deadlock(
+          *this,
           fmt::format("a cluster is still running after its budget of {} warp instructions",
                       grid_.options.step_budget),
           "if the kernel is long and not endless, raise the budget with --max-steps")};
@@ -94,8 +96,8 @@ if (steps == 0 || stalled_rounds_ > kMostStalledRounds) throw Fault{explain_stan
 void Cluster::retire(Warp& warp) {
   --live_warps_;
   --warp.cta().live_warps;
-warp.cta().registers.taken -= warp.most_registers;
-++warp.cta().registers.phase;
+  warp.cta().registers.taken -= warp.most_registers;
+  ++warp.cta().registers.phase;
   for (auto& [number, barrier] : warp.cta().barriers) barrier.excuse(false);
   barrier_.excuse(warp.cluster_phase == barrier_.phase);
 }

@@ -12,10 +12,13 @@ namespace tcsim::sim {
 
 /// The registers that setmaxnreg hands out. Its phase counts the times that some were given back.
 struct RegisterPool final : Waitable {
-static constexpr u32 kPerLane = 2048;
-u32 taken = 0;
+  static constexpr u32 kPerLane = 2048;
+  u32 taken = 0;
 
-std::string describe() const override { return fmt::format("registers: the CTA's warps have claimed {} of {}", taken * kWarpSize, kPerLane * kWarpSize); }
+  std::string describe() const override {
+    return fmt::format("registers: the CTA's warps have claimed {} of {}", taken * kWarpSize,
+                       kPerLane * kWarpSize);
+  }
 };
 
 struct Cta {
@@ -33,17 +36,19 @@ struct Cta {
   }
 
   RegisterPool registers;
-std::map<u32, Barrier> barriers;  ///< Those that have been used.
+  std::map<u32, Barrier> barriers;  ///< Those that have been used.
 };
 
 /// Lends out tiles, so that a product need not allocate its own.
 class TilePool {
-public:
-std::unique_ptr<ref::Tile<u32>> take() { return spare_ ? std::move(spare_) : std::make_unique<ref::Tile<u32>>(); }
-void give_back(std::unique_ptr<ref::Tile<u32>> tile) { spare_ = std::move(tile); }
+ public:
+  std::unique_ptr<ref::Tile<u32>> take() {
+    return spare_ ? std::move(spare_) : std::make_unique<ref::Tile<u32>>();
+  }
+  void give_back(std::unique_ptr<ref::Tile<u32>> tile) { spare_ = std::move(tile); }
 
-private:
-std::unique_ptr<ref::Tile<u32>> spare_;
+ private:
+  std::unique_ptr<ref::Tile<u32>> spare_;
 };
 
 class Cluster {
@@ -77,15 +82,14 @@ class Cluster {
   void add_finding(Finding finding);
 
   Activity activity;
-std::unordered_map<u64, Mbarrier> mbarriers;  ///< By generic address.
-TilePool tiles;
+  std::unordered_map<u64, Mbarrier> mbarriers;  ///< By generic address.
+  TilePool tiles;
   std::vector<Finding> findings;
   std::string printed;
 
  private:
   u64 run_round();
   bool advance_async();
-  
 
   Grid& grid_;
   u64 index_;
@@ -99,7 +103,7 @@ TilePool tiles;
   u64 async_ids_ = 0;
   u64 steps_ = 0;
   u64 idle_steps_ = 0;
-int stalled_rounds_ = 0;
+  int stalled_rounds_ = 0;
 };
 
 /// Whether two findings are repeats of one fault.

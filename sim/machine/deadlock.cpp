@@ -11,7 +11,8 @@ constexpr std::size_t kMostSites = 256;
 
 Site site_of_path(const Warp& warp, const Path& path, std::string note) {
   const bool moved_on = path.state == Path::State::waiting && path.awaited != &warp.cta().registers;
-  return site_of({&warp, &warp.program().ops[moved_on ? path.pc - 1 : path.pc], path.lanes}, std::move(note));
+  return site_of({&warp, &warp.program().ops[moved_on ? path.pc - 1 : path.pc], path.lanes},
+                 std::move(note));
 }
 
 const Stall* stall_of(const Warp& warp, const Path& path) {
@@ -24,38 +25,58 @@ const Stall* stall_of(const Warp& warp, const Path& path) {
 Site where(const Warp& warp, const Path& path) {
   if (const Stall* stall = stall_of(warp, path)) {
     const Mbarrier& barrier = *stall->barrier;
-    return site_of(stall->actor, fmt::format("waiting for parity {} of {}, which is in {}", barrier.phase() % 2, barrier.name(), barrier.describe_phase()));
+    return site_of(stall->actor,
+                   fmt::format("waiting for parity {} of {}, which is in {}", barrier.phase() % 2,
+                               barrier.name(), barrier.describe_phase()));
   }
-  if (path.state == Path::State::waiting) return site_of_path(warp, path, "waiting for " + path.awaited->describe());
-  return site_of_path(warp, path, path.state == Path::State::ready ? "running" : "waiting for the rest of the warp");
+  if (path.state == Path::State::waiting)
+    return site_of_path(warp, path, "waiting for " + path.awaited->describe());
+  return site_of_path(
+      warp, path,
+      path.state == Path::State::ready ? "running" : "waiting for the rest of the warp");
 }
 
 void add_contributions(const Mbarrier& barrier, std::vector<Site>& sites) {
   for (const auto& [actor, arrivals, expected, delivered] : barrier.contributions()) {
     std::vector<std::string> deeds;
-    if (arrivals != 0) deeds.push_back(fmt::format("gave {} arrival{}", arrivals, arrivals == 1 ? "" : "s"));
+    if (arrivals != 0)
+      deeds.push_back(fmt::format("gave {} arrival{}", arrivals, arrivals == 1 ? "" : "s"));
     if (expected != 0) deeds.push_back(fmt::format("expected {} bytes", expected));
     if (delivered != 0) deeds.push_back(fmt::format("delivered {} bytes", delivered));
-    sites.push_back(site_of(actor, fmt::format("{} at {}", fmt::join(deeds, " and "), barrier.name())));
+    sites.push_back(
+        site_of(actor, fmt::format("{} at {}", fmt::join(deeds, " and "), barrier.name())));
   }
 }
 
 /// Lanes that wait for an mbarrier hold up the rest of their warp, but that is no divergence.
 std::optional<Finding> find_divergence(const Warp& warp) {
   const std::vector<Path>& paths = warp.paths();
-  const auto stuck = std::find_if(paths.begin(), paths.end(), [](const Path& path) { return path.state == Path::State::gathering; });
-  if (stuck == paths.end() || std::any_of(paths.begin(), paths.end(), [](const Path& path) { return path.state == Path::State::ready; })) return std::nullopt;
+  const auto stuck = std::find_if(paths.begin(), paths.end(), [](const Path& path) {
+    return path.state == Path::State::gathering;
+  });
+  if (stuck == paths.end() || std::any_of(paths.begin(), paths.end(), [](const Path& path) {
+        return path.state == Path::State::ready;
+      }))
+    return std::nullopt;
   const Op& op = warp.program().ops[stuck->pc];
-  const LaneMask wanted = op.flow == Flow::aligned ? kAllLanes : warp[op.meeting->members][std::countr_zero(stuck->lanes)] & warp.live();
+  const LaneMask wanted =
+      op.flow == Flow::aligned
+          ? kAllLanes
+          : warp[op.meeting->members][std::countr_zero(stuck->lanes)] & warp.live();
   const LaneMask missing = wanted & ~stuck->lanes;
-  Finding finding{FindingKind::divergence, Severity::error,
-                  fmt::format("{} can never reach an instruction that {} must run together", describe_lanes(missing),
-                              wanted == warp.live() || wanted == kAllLanes ? "the whole warp" : describe_lanes(wanted)),
-                  "make the condition around it the same in all of those lanes",
-                  {site_of_path(warp, *stuck, "waiting here")}};
-  if (const LaneMask gone = missing & ~warp.live(); gone != 0) finding.message += fmt::format(": {} exited or never started", describe_lanes(gone));
+  Finding finding{
+      FindingKind::divergence,
+      Severity::error,
+      fmt::format(
+          "{} can never reach an instruction that {} must run together", describe_lanes(missing),
+          wanted == warp.live() || wanted == kAllLanes ? "the whole warp" : describe_lanes(wanted)),
+      "make the condition around it the same in all of those lanes",
+      {site_of_path(warp, *stuck, "waiting here")}};
+  if (const LaneMask gone = missing & ~warp.live(); gone != 0)
+    finding.message += fmt::format(": {} exited or never started", describe_lanes(gone));
   for (const Path& path : paths) {
-    if ((path.lanes & missing) != 0) finding.sites.push_back(site_of_path(warp, path, "waiting here instead"));
+    if ((path.lanes & missing) != 0)
+      finding.sites.push_back(site_of_path(warp, path, "waiting here instead"));
   }
   return finding;
 }
@@ -72,7 +93,8 @@ Finding deadlock(const Cluster& cluster, std::string message, std::string help) 
         if ((path.state == Path::State::ready) != running) continue;
         finding.sites.push_back(where(warp, path));
         const Stall* stall = stall_of(warp, path);
-        if (stall != nullptr && !contains(awaited, stall->barrier)) awaited.push_back(stall->barrier);
+        if (stall != nullptr && !contains(awaited, stall->barrier))
+          awaited.push_back(stall->barrier);
       }
     }
   }
@@ -93,13 +115,19 @@ Finding explain_standstill(const Cluster& cluster) {
     }
   }
   if (unbalanced != nullptr) {
-    return deadlock(cluster, fmt::format("{} can never complete {}", unbalanced->name(), unbalanced->describe_phase()),
-                    "the bytes that are expected must equal those of all the copies that signal this phase");
+    return deadlock(
+        cluster,
+        fmt::format("{} can never complete {}", unbalanced->name(), unbalanced->describe_phase()),
+        "the bytes that are expected must equal those of all the copies that signal this phase");
   }
   const bool some = !ranks.empty() && volume(cluster.grid().geometry.cluster) > 1;
-  return deadlock(cluster, some ? fmt::format("nothing can arrive at the mbarriers that CTA{} {} of the cluster wait{} for", ranks.size() > 1 ? "s" : "", fmt::join(ranks, ", "), ranks.size() > 1 ? "" : "s")
-                                : "every warp is waiting, and nothing can arrive",
-                  "check that each barrier gets as many arrivals as it expects");
+  return deadlock(
+      cluster,
+      some ? fmt::format(
+                 "nothing can arrive at the mbarriers that CTA{} {} of the cluster wait{} for",
+                 ranks.size() > 1 ? "s" : "", fmt::join(ranks, ", "), ranks.size() > 1 ? "" : "s")
+           : "every warp is waiting, and nothing can arrive",
+      "check that each barrier gets as many arrivals as it expects");
 }
 
 }  // namespace tcsim::sim

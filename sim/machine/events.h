@@ -15,7 +15,7 @@ struct Actor {
   const Warp* warp = nullptr;
   const Op* op = nullptr;
   LaneMask lanes = 0;
-u64 async_id = 0;
+  u64 async_id = 0;
 };
 
 enum class AccessKind : u8 { read, write, atomic };
@@ -31,11 +31,11 @@ struct Range {
 
 /// Appends a range, or lengthens the last one.
 inline void add_range(std::vector<Range>& ranges, const Range& range) {
-if (!ranges.empty() && ranges.back().address + ranges.back().bytes == range.address) {
-ranges.back().bytes += range.bytes;
-} else {
-ranges.push_back(range);
-}
+  if (!ranges.empty() && ranges.back().address + ranges.back().bytes == range.address) {
+    ranges.back().bytes += range.bytes;
+  } else {
+    ranges.push_back(range);
+  }
 }
 
 /// An async operation's accesses are told when it is issued.
@@ -44,7 +44,7 @@ struct AccessEvent {
   AccessKind kind = AccessKind::read;
   Ordering ordering = Ordering::weak;
   Proxy proxy = Proxy::generic;
-  
+
   std::span<const Range> ranges;
 };
 
@@ -56,15 +56,15 @@ enum class SyncKind : u8 {
   cluster_pass,
   fence,
   proxy_fence,
-commit_group,  ///< The object is the AsyncUnit.
-wait_group,  ///< The same; the phase is the AsyncStage, and the count the groups left out.
-mbarrier_init,  ///< From here on, the object is its address and the phase its current one.
-mbarrier_inval,
-mbarrier_arrive,
-mbarrier_expect,
-mbarrier_deliver,
-mbarrier_complete,
-mbarrier_pass,
+  commit_group,   ///< The object is the AsyncUnit.
+  wait_group,     ///< The same; the phase is the AsyncStage, and the count the groups left out.
+  mbarrier_init,  ///< From here on, the object is its address and the phase its current one.
+  mbarrier_inval,
+  mbarrier_arrive,
+  mbarrier_expect,
+  mbarrier_deliver,
+  mbarrier_complete,
+  mbarrier_pass,
 };
 
 struct SyncEvent {
@@ -72,22 +72,24 @@ struct SyncEvent {
   SyncKind kind = SyncKind::fence;
   u64 object = 0;
   u64 phase = 0;
-u64 count = 0;
-Ordering ordering = Ordering::acquire_release;
+  u64 count = 0;
+  Ordering ordering = Ordering::acquire_release;
 };
 
 enum class AsyncStage : u8 { issued, sources_read, completed };
 
 /// Each has its own queue and its own groups.
 enum class AsyncUnit : u8 {
-copy,  ///< cp.async
-bulk_group,  ///< Bulk stores.
-signalling,  ///< Bulk loads and st.async, which tell an mbarrier.
-product,  ///< wgmma and tcgen05
+  copy,        ///< cp.async
+  bulk_group,  ///< Bulk stores.
+  signalling,  ///< Bulk loads and st.async, which tell an mbarrier.
+  product,     ///< wgmma and tcgen05
 };
 constexpr std::size_t kAsyncUnits = 4;
 
-struct AsyncEvent { Actor actor; AsyncUnit unit = AsyncUnit::copy;
+struct AsyncEvent {
+  Actor actor;
+  AsyncUnit unit = AsyncUnit::copy;
   AsyncStage stage = AsyncStage::issued;
 };
 

@@ -6,11 +6,12 @@ namespace tcsim::sim {
 
 void Mbarrier::initialize(const Actor& actor, u32 count) {
   if (count == 0 || count > kMostCount) {
-    fault(actor, FindingKind::protocol, fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
+    fault(actor, FindingKind::protocol,
+          fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
   }
   *this = Mbarrier(address_, in_cluster_);
   valid_ = true;
-  
+
   expected_ = pending_ = count;
   announce(actor, SyncKind::mbarrier_init, count);
 }
@@ -24,8 +25,10 @@ void Mbarrier::arrive(const Actor& actor, u32 count, bool drop, Ordering orderin
   if (!valid_) return;
   if (count > pending_) {
     fault(actor, FindingKind::protocol,
-          fmt::format("{} gets too many arrivals: {} more come to {}", name(), count, describe_phase()),
-          "check the count that it was initialised with, and that each thread waits before it arrives again");
+          fmt::format("{} gets too many arrivals: {} more come to {}", name(), count,
+                      describe_phase()),
+          "check the count that it was initialised with, and that each thread waits before it "
+          "arrives again");
   }
   pending_ -= count;
   if (drop) expected_ -= std::min(count, expected_);
@@ -50,7 +53,9 @@ void Mbarrier::deliver_bytes(const Actor& actor, u32 bytes) {
 
 void Mbarrier::check_bytes(const Actor& actor, u32 bytes) const {
   if (bytes > kMostCount || std::abs(missing_bytes()) > kMostCount) {
-    fault(actor, FindingKind::protocol, fmt::format("{} cannot count more than {} bytes: it is in {}", name(), kMostCount, describe_phase()));
+    fault(actor, FindingKind::protocol,
+          fmt::format("{} cannot count more than {} bytes: it is in {}", name(), kMostCount,
+                      describe_phase()));
   }
 }
 
@@ -76,20 +81,24 @@ void Mbarrier::note(const Contribution& contribution) {
 }
 
 void Mbarrier::announce(const Actor& actor, SyncKind kind, u64 count, Ordering ordering) const {
-  if (Listener* listener = actor.warp->cluster().listener()) listener->on_sync({actor, kind, address_, phase_, count, ordering});
+  if (Listener* listener = actor.warp->cluster().listener())
+    listener->on_sync({actor, kind, address_, phase_, count, ordering});
 }
 
 std::string Mbarrier::name() const {
   const auto shared = static_cast<u32>(address_);
-  return fmt::format("the mbarrier at {:#x}{}", shared & low_bits(kRankShift), in_cluster_ ? fmt::format(" of CTA {}", shared >> kRankShift) : "");
+  return fmt::format("the mbarrier at {:#x}{}", shared & low_bits(kRankShift),
+                     in_cluster_ ? fmt::format(" of CTA {}", shared >> kRankShift) : "");
 }
 
 std::string Mbarrier::describe_phase() const {
-  std::string text = fmt::format("phase {}, with {} of {} arrivals", phase_, s64{expected_} - pending_, expected_);
+  std::string text =
+      fmt::format("phase {}, with {} of {} arrivals", phase_, s64{expected_} - pending_, expected_);
   if (expected_bytes_ == 0 && delivered_bytes_ == 0) return text;
   text += fmt::format(" and {} of {} bytes", delivered_bytes_, expected_bytes_);
   if (missing_bytes() == 0) return text;
-  return text + fmt::format(" ({} {})", std::abs(missing_bytes()), missing_bytes() > 0 ? "short" : "too many");
+  return text + fmt::format(" ({} {})", std::abs(missing_bytes()),
+                            missing_bytes() > 0 ? "short" : "too many");
 }
 
 }  // namespace tcsim::sim

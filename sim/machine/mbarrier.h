@@ -23,7 +23,8 @@ class Mbarrier {
   void initialize(const Actor& actor, u32 count);
   void invalidate(const Actor& actor);
   /// `drop` also lowers what later phases expect.
-  void arrive(const Actor& actor, u32 count, bool drop = false, Ordering ordering = Ordering::release);
+  void arrive(const Actor& actor, u32 count, bool drop = false,
+              Ordering ordering = Ordering::release);
   /// Makes room for an arrival that will come by itself.
   void hold() { ++pending_; }
   void expect_bytes(const Actor& actor, u32 bytes);
@@ -46,13 +47,14 @@ class Mbarrier {
   std::string describe_phase() const;
 
  private:
-  void announce(const Actor& actor, SyncKind kind, u64 count = 0, Ordering ordering = Ordering::relaxed) const;
+  void announce(const Actor& actor, SyncKind kind, u64 count = 0,
+                Ordering ordering = Ordering::relaxed) const;
   void check_bytes(const Actor& actor, u32 bytes) const;
   void note(const Contribution& contribution);
 
   u64 address_;
   bool in_cluster_;
-bool valid_ = false;
+  bool valid_ = false;
   u64 phase_ = 0;
   u32 expected_ = 0;
   u32 pending_ = 0;

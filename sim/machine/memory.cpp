@@ -183,25 +183,30 @@ LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAdd
 }
 
 u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes) {
-const Allocation* allocation = grid.allocation_near(address);
-if (allocation == nullptr) return 0;
-const u64 beyond = address + bytes - allocation_address(nearest_allocation(address)) - allocation->bytes.size();
-return beyond < 16 ? static_cast<u32>(beyond) : 0;
+  const Allocation* allocation = grid.allocation_near(address);
+  if (allocation == nullptr) return 0;
+  const u64 beyond =
+      address + bytes - allocation_address(nearest_allocation(address)) - allocation->bytes.size();
+  return beyond < 16 ? static_cast<u32>(beyond) : 0;
 }
 
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
-const u64 generic = locate(warp, lane, space, address, {AccessKind::read, 8}).generic;
-if (space_of(generic) != Space::cluster_shared) warp.fault(FindingKind::out_of_bounds, lane_bit(lane), "an mbarrier must be in shared memory");
-return warp.cluster().mbarriers.try_emplace(generic, generic, warp.cluster().ctas().size() > 1).first->second;
+  const u64 generic = locate(warp, lane, space, address, {AccessKind::read, 8}).generic;
+  if (space_of(generic) != Space::cluster_shared)
+    warp.fault(FindingKind::out_of_bounds, lane_bit(lane), "an mbarrier must be in shared memory");
+  return warp.cluster()
+      .mbarriers.try_emplace(generic, generic, warp.cluster().ctas().size() > 1)
+      .first->second;
 }
 
 Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address) {
-Mbarrier& barrier = mbarrier_at(warp, lane, space, address);
-if (!barrier.is_valid()) {
-warp.fault(FindingKind::uninitialized, lane_bit(lane), fmt::format("{} is used, but has not been initialised", barrier.name()),
-"initialise it, then synchronise every CTA that uses it; or check the address");
-}
-return barrier;
+  Mbarrier& barrier = mbarrier_at(warp, lane, space, address);
+  if (!barrier.is_valid()) {
+    warp.fault(FindingKind::uninitialized, lane_bit(lane),
+               fmt::format("{} is used, but has not been initialised", barrier.name()),
+               "initialise it, then synchronise every CTA that uses it; or check the address");
+  }
+  return barrier;
 }
 
 bool reaches_global(const Warp& warp, LaneMask lanes, const Address& address) {

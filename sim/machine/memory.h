@@ -22,7 +22,9 @@ struct Located {
 };
 
 LaneAddresses addresses_of(const Warp& warp, const Address& address);
-inline u64 address_of(const Warp& warp, const Address& address, int lane) { return warp.read(address.base, address.wide ? 2 : 1, lane) + address.offset; }
+inline u64 address_of(const Warp& warp, const Address& address, int lane) {
+  return warp.read(address.base, address.wide ? 2 : 1, lane) + address.offset;
+}
 
 /// Checks one lane's access, and faults if it is out of bounds or misaligned. It tells no one.
 Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access);
@@ -48,7 +50,7 @@ Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address);
 /// The same, but it must have been.
 Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address);
 inline Mbarrier& find_mbarrier(Warp& warp, int lane, const Address& address) {
-return find_mbarrier(warp, lane, address.space, address_of(warp, address, lane));
+  return find_mbarrier(warp, lane, address.space, address_of(warp, address, lane));
 }
 
 /// Whether another cluster could write to what the lanes address.

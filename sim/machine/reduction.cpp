@@ -6,7 +6,8 @@
 
 namespace tcsim::sim {
 
-Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes) : type_(type), flushes_(flushes) {
+Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes)
+    : type_(type), flushes_(flushes) {
   const std::vector<std::string_view> names = split("add min max inc dec and or xor exch cas", ' ');
   kind_ = static_cast<Kind>(std::find(names.begin(), names.end(), operation) - names.begin());
   const bool untyped = type.kind == ptx::Type::Kind::untyped;
@@ -17,11 +18,12 @@ Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes) :
 }
 
 u64 Reduction::combine_floats(u64 old, u64 b, bool is_global) const {
-  const FloatRules rules{.format = type_.format, .ftz = is_global && flushes_ && type_.is(Format::f32)};
+  const FloatRules rules{.format = type_.format,
+                         .ftz = is_global && flushes_ && type_.is(Format::f32)};
   for (const u64 operand : {b, old}) {  // It passes on even a signalling NaN as it is.
-if (is_global && type_.bits == 64 && rules.info().is_nan(operand)) return operand;
-}
-const int bits = type_.element_bits();
+    if (is_global && type_.bits == 64 && rules.info().is_nan(operand)) return operand;
+  }
+  const int bits = type_.element_bits();
   u64 packed = 0;
   for (int at = 0; at < type_.bits; at += bits) {
     const u64 x = bit_field(old, at, bits);

@@ -11,7 +11,7 @@ class Reduction {
  public:
   /// `operation` is "add", "cas" and so on. Throws InputError if `type` does not have it.
   /// `flushes` is whether an f32 sum in global memory has no subnormals.
-Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
+  Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
 
   ptx::Type type() const { return type_; }
   /// Updates the value at `at`, atomically for the host too, and returns the old one. `c` is what
@@ -26,7 +26,7 @@ Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
 
   Kind kind_;
   ptx::Type type_;
-bool flushes_;
+  bool flushes_;
 };
 
 }  // namespace tcsim::sim

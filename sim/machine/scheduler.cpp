@@ -149,8 +149,8 @@ class Scheduler {
                                 "for a later one",
                                 limit_, total_)
                           : "check that some thread writes the value that the loop waits for";
-    Finding finding = deadlock(first,
-        "the kernel waits for a change in global memory that nothing will make", help);
+    Finding finding = deadlock(
+        first, "the kernel waits for a change in global memory that nothing will make", help);
     fault_.emplace(total_, std::move(finding));
   }
 

@@ -233,48 +233,49 @@ void Warp::hold_meeting(const Op& op, LaneMask here, LaneMask members) {
 }
 
 bool Warp::advance_async() {
-bool any = false;
-for (const auto& queue : queues_) any |= queue && queue->advance_oldest();
-return any;
+  bool any = false;
+  for (const auto& queue : queues_) any |= queue && queue->advance_oldest();
+  return any;
 }
 
 AsyncQueue& Warp::queue(AsyncUnit unit) {
-auto& queue = queues_.at(static_cast<std::size_t>(unit));
-if (!queue) queue = std::make_unique<AsyncQueue>();
-return *queue;
+  auto& queue = queues_.at(static_cast<std::size_t>(unit));
+  if (!queue) queue = std::make_unique<AsyncQueue>();
+  return *queue;
 }
 
 void Warp::issue(std::unique_ptr<AsyncOperation> operation) {
-AsyncQueue& line = queue(operation->unit());
-line.issue(std::move(operation));
-cluster_.activity.worked = true;
+  AsyncQueue& line = queue(operation->unit());
+  line.issue(std::move(operation));
+  cluster_.activity.worked = true;
 }
 
 void Warp::commit_group(AsyncUnit unit, LaneMask lanes) {
-queue(unit).commit(lanes);
-announce(SyncKind::commit_group, lanes, static_cast<u64>(unit));
+  queue(unit).commit(lanes);
+  announce(SyncKind::commit_group, lanes, static_cast<u64>(unit));
 }
 
 void Warp::wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest, AsyncStage stage) {
-queue(unit).wait(lanes, newest, stage);
-if (Listener* listener = cluster_.listener()) {
-listener->on_sync({actor(lanes), SyncKind::wait_group, static_cast<u64>(unit), static_cast<u64>(stage), newest});
-}
+  queue(unit).wait(lanes, newest, stage);
+  if (Listener* listener = cluster_.listener()) {
+    listener->on_sync({actor(lanes), SyncKind::wait_group, static_cast<u64>(unit),
+                       static_cast<u64>(stage), newest});
+  }
 }
 
 void Warp::settle_products() {
-AsyncQueue& products = queue(AsyncUnit::product);
-while (products.advance_oldest()) {
-}
+  AsyncQueue& products = queue(AsyncUnit::product);
+  while (products.advance_oldest()) {
+  }
 }
 
 void Warp::note_wait(LaneMask lanes, const Mbarrier* barrier) {
-std::erase_if(stalls_, [&](const Stall& stall) { return (stall.actor.lanes & lanes) != 0; });
-if (barrier == nullptr) return;
-stalls_.push_back({actor(lanes), barrier});
-yield_ = true;
-yielded_ |= running_;
-cluster_.activity.stalled = true;
+  std::erase_if(stalls_, [&](const Stall& stall) { return (stall.actor.lanes & lanes) != 0; });
+  if (barrier == nullptr) return;
+  stalls_.push_back({actor(lanes), barrier});
+  yield_ = true;
+  yielded_ |= running_;
+  cluster_.activity.stalled = true;
 }
 
 void Warp::announce(SyncKind kind, LaneMask lanes, u64 object, u64 phase) const {
@@ -287,7 +288,7 @@ void Warp::fault(FindingKind kind, LaneMask lanes, std::string message, std::str
 }
 
 void fault(const Actor& actor, FindingKind kind, std::string message, std::string help) {
-throw Fault{{kind, Severity::error, std::move(message), std::move(help), {site_of(actor)}}};
+  throw Fault{{kind, Severity::error, std::move(message), std::move(help), {site_of(actor)}}};
 }
 
 void Warp::report(FindingKind kind, LaneMask lanes, std::string message, std::string help) const {

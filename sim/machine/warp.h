@@ -60,8 +60,8 @@ struct Thread {
 
 /// Lanes whose last test of an mbarrier failed.
 struct Stall {
-Actor actor;
-const Mbarrier* barrier = nullptr;
+  Actor actor;
+  const Mbarrier* barrier = nullptr;
 };
 
 /// What warps did since the scheduler last looked.
@@ -69,7 +69,7 @@ struct Activity {
   bool worked = false;          ///< Stored, exited, or used a whole turn.
   bool spun = false;            ///< Went round a loop and polled the same values again,
   bool spun_on_global = false;  ///< which another cluster could change.
-bool stalled = false;  ///< Tested an mbarrier and failed.
+  bool stalled = false;         ///< Tested an mbarrier and failed.
 };
 
 class Warp {
@@ -151,18 +151,19 @@ class Warp {
   }
 
   AsyncQueue& queue(AsyncUnit unit);
-void issue(std::unique_ptr<AsyncOperation> operation);
-void commit_group(AsyncUnit unit, LaneMask lanes);
-/// Advances all but each lane's `newest` latest groups.
-void wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest, AsyncStage stage = AsyncStage::completed);
-/// Call before an ordinary instruction touches a wgmma's accumulator.
-void settle_products();
+  void issue(std::unique_ptr<AsyncOperation> operation);
+  void commit_group(AsyncUnit unit, LaneMask lanes);
+  /// Advances all but each lane's `newest` latest groups.
+  void wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest,
+                       AsyncStage stage = AsyncStage::completed);
+  /// Call before an ordinary instruction touches a wgmma's accumulator.
+  void settle_products();
 
-/// Notes that the lanes found `barrier`'s phase incomplete, or with null that they passed.
-void note_wait(LaneMask lanes, const Mbarrier* barrier);
-const std::vector<Stall>& stalls() const { return stalls_; }
+  /// Notes that the lanes found `barrier`'s phase incomplete, or with null that they passed.
+  void note_wait(LaneMask lanes, const Mbarrier* barrier);
+  const std::vector<Stall>& stalls() const { return stalls_; }
 
-u32 most_registers = 0;  ///< From setmaxnreg.
+  u32 most_registers = 0;  ///< From setmaxnreg.
   u32 barrier_result = 0;
   u64 barrier_number = 0;            ///< The barrier that it last arrived at,
   u64 barrier_phase = 0;             ///< and that barrier's phase.
@@ -197,8 +198,8 @@ u32 most_registers = 0;  ///< From setmaxnreg.
   std::vector<Lanes> registers_;
   std::vector<Path> paths_;
   std::vector<Thread> threads_;
-std::array<std::unique_ptr<AsyncQueue>, kAsyncUnits> queues_;
-std::vector<Stall> stalls_;
+  std::array<std::unique_ptr<AsyncQueue>, kAsyncUnits> queues_;
+  std::vector<Stall> stalls_;
 
   u64 polled_ = 0;  ///< A digest of this iteration's polls; 0 if there were none.
   bool polled_global_ = false;
@@ -210,7 +211,8 @@ std::vector<Stall> stalls_;
 };
 
 /// A finding that stops the launch.
-[[noreturn]] void fault(const Actor& actor, FindingKind kind, std::string message, std::string help = "");
+[[noreturn]] void fault(const Actor& actor, FindingKind kind, std::string message,
+                        std::string help = "");
 
 /// "lanes 0-15, 31"
 std::string describe_lanes(LaneMask lanes);

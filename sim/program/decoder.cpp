@@ -119,7 +119,7 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
   if (const auto reg = find_register(operand)) {
     check_fit(operand, *reg, type, fit);
     const Slot slot = reg->slot;
-settle(slot);
+    settle(slot);
     if (operand.negated)
       return computed(1, [slot](const Warp& warp, int lane) { return warp[slot][lane] ^ 1; });
     if (operand.value == 0) return slot;
@@ -141,7 +141,7 @@ settle(slot);
     misplaced(operand, "an ordinary register");
   }
   linker_.program().uses_reserved_shared |= operand.name.starts_with("%reserved_smem");
-if (special->changes) return computed(2, special->value);
+  if (special->changes) return computed(2, special->value);
   return linker_.preset(fmt::format("{}/{}", operand.name, type.words()),
                         {0, type.words(), special->value});
 }
@@ -156,7 +156,7 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   if (!reg || operand.negated || operand.value != 0) misplaced(operand, "a register");
   check_fit(operand, *reg, type, fit);
   settle(reg->slot);
-// An instruction extends its result to a whole word; the register's further words follow here.
+  // An instruction extends its result to a whole word; the register's further words follow here.
   for (int word = type.words(); word < reg->type.words(); ++word) {
     afterwards_.push_back(action_of(
         [slot = reg->slot + word, extend_sign = type.is_signed()](Warp& warp, LaneMask lanes) {
@@ -189,15 +189,15 @@ std::vector<Slot> Decoder::destination_words(std::size_t index, int count, Type 
 }
 
 std::vector<Slot> Decoder::accumulator_words(std::size_t index, int count) {
-const bool before = std::exchange(settled_, true);
-std::vector<Slot> words = destination_words(index, count, ptx::kB32);
-settled_ = before;
-return words;
+  const bool before = std::exchange(settled_, true);
+  std::vector<Slot> words = destination_words(index, count, ptx::kB32);
+  settled_ = before;
+  return words;
 }
 
 void Decoder::settle(Slot slot) {
-if (!linker_.is_accumulator(slot) || std::exchange(settled_, true)) return;
-append(Flow::plain).action = action_of([](Warp& warp, LaneMask) { warp.settle_products(); });
+  if (!linker_.is_accumulator(slot) || std::exchange(settled_, true)) return;
+  append(Flow::plain).action = action_of([](Warp& warp, LaneMask) { warp.settle_products(); });
 }
 
 s64 Decoder::immediate(std::size_t index, s64 least, s64 most) {

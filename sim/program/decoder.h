@@ -49,8 +49,8 @@ class Decoder : public Modifiers {
   std::vector<Slot> destination_words(std::size_t index, int count, Type type,
                                       Fit fit = Fit::exact);
   /// The same for a wgmma's accumulators, which it may use while they are in flight.
-std::vector<Slot> accumulator_words(std::size_t index, int count);
-/// A constant from `least` to `most`.
+  std::vector<Slot> accumulator_words(std::size_t index, int count);
+  /// A constant from `least` to `most`.
   s64 immediate(std::size_t index, s64 least, s64 most);
   /// How many bits an operand's register has, or `otherwise` if it is not one.
   int register_bits(const Operand& operand, int otherwise) const;
@@ -95,8 +95,8 @@ std::vector<Slot> accumulator_words(std::size_t index, int count);
 
   std::optional<Register> find_register(const Operand& operand) const;
   /// ptxas waits for a wgmma before any other use of its accumulator, and so does this.
-void settle(Slot slot);
-void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) const;
+  void settle(Slot slot);
+  void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) const;
   Address locate(const ptx::Variable& variable, u64 offset);
   Slot value_of(const Address& address, int words);
   /// A fresh slot that an unguarded op before the instruction fills.
@@ -109,7 +109,7 @@ void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) 
   const ModelEditor& edit_model_;
   Slot guard_ = kNoSlot;
   std::size_t operands_used_ = 0;
-bool settled_ = false;
+  bool settled_ = false;
   std::vector<std::unique_ptr<const Action>> afterwards_;
   std::vector<std::unique_ptr<std::string>> names_;
 };

@@ -239,17 +239,18 @@ void Linker::begin(Routine& routine) {
     (i < function.result_count ? routine.results : routine.parameters).push_back(home);
   }
   routine.frame_bytes = static_cast<u32>(end);
-find_accumulators(function);
+  find_accumulators(function);
 }
 
 void Linker::find_accumulators(const ptx::Function& function) {
-for (const ptx::Statement& statement : function.statements) {
-if (!statement.opcode.starts_with("wgmma.mma_async") || statement.operands.empty()) continue;
-const auto mark = [&](std::string_view name) {
-if (const Symbol symbol = lookup(function, statement.scope, name); symbol.is_register()) accumulators_.insert(slot_of(symbol));
-};
-visit_names(statement.operands[0], mark);
-}
+  for (const ptx::Statement& statement : function.statements) {
+    if (!statement.opcode.starts_with("wgmma.mma_async") || statement.operands.empty()) continue;
+    const auto mark = [&](std::string_view name) {
+      if (const Symbol symbol = lookup(function, statement.scope, name); symbol.is_register())
+        accumulators_.insert(slot_of(symbol));
+    };
+    visit_names(statement.operands[0], mark);
+  }
 }
 
 Slot Linker::allocate(int words) {

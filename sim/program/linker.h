@@ -44,8 +44,8 @@ class Linker {
   Slot allocate(int words);
   Slot slot_of(const Symbol& reg);
   Slot constant(u64 value, int words);
-/// Whether any wgmma accumulates in the slot.
-bool is_accumulator(Slot slot) const { return accumulators_.contains(slot); }
+  /// Whether any wgmma accumulates in the slot.
+  bool is_accumulator(Slot slot) const { return accumulators_.contains(slot); }
   /// The slot that `preset` fills; presets with the same key share one.
   Slot preset(const std::string& key, Preset preset);
   /// Room for results that nothing reads.
@@ -62,7 +62,7 @@ bool is_accumulator(Slot slot) const { return accumulators_.contains(slot); }
 
  private:
   void find_reachable();
-void find_accumulators(const ptx::Function& function);
+  void find_accumulators(const ptx::Function& function);
   std::vector<Symbol> references(const Symbol& from) const;
   void lay_out_parameters();
   void lay_out_variables();
@@ -81,7 +81,7 @@ void find_accumulators(const ptx::Function& function);
   std::unordered_map<std::string, Slot> presets_;
   std::unordered_map<std::string, std::shared_ptr<const void>> shared_;
   std::unordered_set<Slot> accumulators_;
-Slot sink_ = 0;
+  Slot sink_ = 0;
 };
 
 }  // namespace tcsim::sim

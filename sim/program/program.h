@@ -154,9 +154,9 @@ struct Program {
 
   std::vector<Parameter> parameters;
   u32 parameter_bytes = 0;
-  u32 dynamic_shared_address = 0;  ///< Where the static shared variables end.
+  u32 dynamic_shared_address = 0;     ///< Where the static shared variables end.
   bool uses_reserved_shared = false;  ///< Then the driver's part follows the dynamic part.
-Image constant_bank;
+  Image constant_bank;
   std::vector<Image> globals;
   std::deque<Reliance> reliances;
 

@@ -30,7 +30,9 @@ const std::map<std::string_view, Vector>& vectors() {
 }
 
 template <u32 kOffset>
-u64 reserved_shared(const Warp& warp, int /*lane*/) { return warp.cta().shared_base() + warp.cta().shared.size() - kReservedSharedBytes + kOffset; }
+u64 reserved_shared(const Warp& warp, int /*lane*/) {
+  return warp.cta().shared_base() + warp.cta().shared.size() - kReservedSharedBytes + kOffset;
+}
 
 const std::map<std::string_view, Scalar>& scalars() {
   static const std::map<std::string_view, Scalar> table{
@@ -55,11 +57,11 @@ const std::map<std::string_view, Scalar>& scalars() {
       {"%lanemask_ge", [](const Warp&, int lane) { return kAllLanes & ~low_bits(lane); }},
       {"%lanemask_gt", [](const Warp&, int lane) { return kAllLanes & ~low_bits(lane + 1); }},
       {"%reserved_smem_offset_begin", reserved_shared<0>},
-{"%reserved_smem_offset_0", reserved_shared<0>},
-{"%reserved_smem_offset_1", reserved_shared<64>},
-{"%reserved_smem_offset_end", reserved_shared<kReservedSharedBytes>},
-{"%reserved_smem_offset_cap", [](const Warp&, int) -> u64 { return kReservedSharedBytes; }},
-{"%dynamic_smem_size",
+      {"%reserved_smem_offset_0", reserved_shared<0>},
+      {"%reserved_smem_offset_1", reserved_shared<64>},
+      {"%reserved_smem_offset_end", reserved_shared<kReservedSharedBytes>},
+      {"%reserved_smem_offset_cap", [](const Warp&, int) -> u64 { return kReservedSharedBytes; }},
+      {"%dynamic_smem_size",
        [](const Warp& w, int) -> u64 { return geometry(w).dynamic_shared_bytes; }},
       {"%total_smem_size",
        [](const Warp& w, int) {
@@ -80,7 +82,7 @@ std::optional<SpecialRegister> find_special_register(std::string_view name) {
     return {{[](const Warp& warp, int) { return warp.clock() >> 32; }, true}};
   }
   for (const std::string_view prefix :
-       {"%envreg", "%pm",  "%aggr_smem_size", "%current_graph_exec"}) {
+       {"%envreg", "%pm", "%aggr_smem_size", "%current_graph_exec"}) {
     if (name.starts_with(prefix)) unsupported("the special register {} is not supported", name);
   }
   const std::size_t dot = std::min(name.find('.'), name.size());

@@ -244,23 +244,22 @@ class Parser {
   }
 
   void label(Function& function, int scope, std::string_view name, int line) {
-    const auto [entry, added] = function.scopes[scope].names.try_emplace(name, Label{function.statements.size()});
-if (!added) redeclared(name, line);
+    const auto [entry, added] =
+        function.scopes[scope].names.try_emplace(name, Label{function.statements.size()});
+    if (!added) redeclared(name, line);
     if (lexer_.accept(".branchtargets") || lexer_.accept(".calltargets")) {
       TargetList& list = entry->second.emplace<TargetList>();
       do {
         list.names.push_back(lexer_.expect(TokenKind::word, "a name"));
       } while (lexer_.accept(","));
       lexer_.expect(";");
-      
-    } else if (lexer_.accept(
-                   ".callprototype")) {
-// The callee's own declaration is checked instead.
+
+    } else if (lexer_.accept(".callprototype")) {
+      // The callee's own declaration is checked instead.
       while (!lexer_.at(";") && !lexer_.at(TokenKind::end)) lexer_.take();
       lexer_.expect(";");
       entry->second.emplace<TargetList>();
     }
-    
   }
 
   Lexer lexer_;

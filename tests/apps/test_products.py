@@ -26,7 +26,9 @@ def gemm(tcsim, instruction, arch, **arrays):
     [("pipelined", F16), ("specialised_fp8", "wgmma.m64n64k32.f32.e4m3.e4m3")],
 )
 def test_gemm_gives_the_bits_that_a_kernel_got_on_the_gpu(tcsim, trace, instruction):
-    a, b, d = (np.load(ROOT / "traces/kernels" / trace / f"{x}.npy") for x in ("a", "b", "d.expect"))
+    a, b, d = (
+        np.load(ROOT / "traces/kernels" / trace / f"{x}.npy") for x in ("a", "b", "d.expect")
+    )
     assert gemm(tcsim, instruction, "sm_90a", a=a, b=b.T).tobytes() == d.tobytes()
 
 
@@ -53,7 +55,9 @@ def test_block_scales(tcsim):
     a, b = random.integers(-4, 5, (20, 96)), random.integers(-4, 5, (96, 9))
     sfa, sfb = (2.0 ** random.integers(-2, 3, shape) for shape in ((20, 3), (3, 9)))
     expected = (a * sfa.repeat(32, 1)) @ (b * sfb.repeat(32, 0))
-    np.testing.assert_array_equal(gemm(tcsim, MXFP8, "sm_120a", a=a, b=b, sfa=sfa, sfb=sfb), expected)
+    np.testing.assert_array_equal(
+        gemm(tcsim, MXFP8, "sm_120a", a=a, b=b, sfa=sfa, sfb=sfb), expected
+    )
 
 
 def test_a_scale_that_is_no_power_of_two_is_a_warning(tcsim):
@@ -70,9 +74,17 @@ def test_dot_prints_bits_and_values(tcsim):
 @pytest.mark.parametrize(
     ("instruction", "arrays", "words"),
     [
-        (F16, {"a": np.ones((2, 3)), "b": np.ones((4, 2))}, "b has shape [4, 2], but must have [3, 2]"),
+        (
+            F16,
+            {"a": np.ones((2, 3)), "b": np.ones((4, 2))},
+            "b has shape [4, 2], but must have [3, 2]",
+        ),
         (F16, {"a": np.uint32([[1 << 16]]), "b": [[1.0]]}, "raw bits"),
-        ("mma.sp.m16n8k16.f32.f16.f16.f32", {"a": np.ones((1, 4)), "b": np.ones((4, 1))}, "not sparse"),
+        (
+            "mma.sp.m16n8k16.f32.f16.f16.f32",
+            {"a": np.ones((1, 4)), "b": np.ones((4, 1))},
+            "not sparse",
+        ),
         ("wgmma.m64n8k16.f32.f16.f16", {"a": [[1.0]], "b": [[1.0]]}, "needs sm_90a"),
     ],
 )

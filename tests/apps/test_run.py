@@ -59,7 +59,9 @@ def test_junit_keeps_any_name_as_text(tcsim):
 
 def test_shards_share_the_work_exactly(tcsim):
     def names(*flags):
-        return [case["name"] for case in tcsim.report("run", ROOT / "traces/quirks", *flags)["cases"]]
+        return [
+            case["name"] for case in tcsim.report("run", ROOT / "traces/quirks", *flags)["cases"]
+        ]
 
     assert sorted(name for i in (1, 2, 3, 4) for name in names(f"--shard={i}/4")) == names()
 

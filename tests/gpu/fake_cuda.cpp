@@ -22,7 +22,8 @@ Array& allocation_at(u64 address) { return allocations.at((address >> kAddressSh
 
 bool told(const std::string& word) {
   const char* always = std::getenv("FAKE_CUDA");
-  return (always != nullptr && word == always) || current.ptx.find("// " + word) != std::string::npos;
+  return (always != nullptr && word == always) ||
+         current.ptx.find("// " + word) != std::string::npos;
 }
 
 void misbehave() {
@@ -31,7 +32,8 @@ void misbehave() {
   last_error = told("fault") ? 700 : 0;
   std::byte& first = allocations.back().data.bytes()[0];
   if (told("vary")) first = static_cast<std::byte>(++launches);
-  if (told("differ") || (told("fuse") && current.ptx.find("mul.rn") == std::string::npos)) first ^= std::byte{1};
+  if (told("differ") || (told("fuse") && current.ptx.find("mul.rn") == std::string::npos))
+    first ^= std::byte{1};
 }
 
 }  // namespace
@@ -66,7 +68,8 @@ int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   return 0;
 }
 
-int cuModuleLoadDataEx(Handle* module, const char* image, unsigned /*count*/, int* /*options*/, void** /*values*/) {
+int cuModuleLoadDataEx(Handle* module, const char* image, unsigned /*count*/, int* /*options*/,
+                       void** /*values*/) {
   current.ptx = image;
   *module = &current;
   return 0;
@@ -98,8 +101,15 @@ int cuMemcpyDtoH_v2(void* to, u64 from, std::size_t bytes) {
   return 0;
 }
 
-int cuLaunchKernelEx(const gpu::cuda::LaunchConfig* config, Handle /*function*/, void** parameters, void** /*extra*/) {
-  Launch launch{.ptx = current.ptx, .kernel = current.kernel, .arch = Arch::sm_80, .grid = config->grid, .block = config->block, .shared_bytes = config->shared_bytes, .buffers = allocations};
+int cuLaunchKernelEx(const gpu::cuda::LaunchConfig* config, Handle /*function*/, void** parameters,
+                     void** /*extra*/) {
+  Launch launch{.ptx = current.ptx,
+                .kernel = current.kernel,
+                .arch = Arch::sm_80,
+                .grid = config->grid,
+                .block = config->block,
+                .shared_bytes = config->shared_bytes,
+                .buffers = allocations};
   const ptx::Module module = ptx::parse(current.ptx, "fake");
   const ptx::Function& kernel = module.kernel(current.kernel);
   for (std::size_t i = 0; i < kernel.parameter_count; ++i) {
@@ -107,7 +117,8 @@ int cuLaunchKernelEx(const gpu::cuda::LaunchConfig* config, Handle /*function*/,
     std::memcpy(&value, parameters[i], kernel.variables[i].bytes());
     Argument& argument = launch.args.emplace_back(Argument::of(value));
     argument.bytes.resize(kernel.variables[i].bytes());
-    if (value >> kAddressShift != 0) argument = Argument::pointer(std::to_string(value >> kAddressShift));
+    if (value >> kAddressShift != 0)
+      argument = Argument::pointer(std::to_string(value >> kAddressShift));
   }
   allocations = run(launch, {.threads = 1, .check = false}).buffers;
   misbehave();

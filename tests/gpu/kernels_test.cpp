@@ -11,7 +11,8 @@ namespace {
 Eigen::MatrixXd values_of(const Array& array) {
   const Format format = ref::float_format(array.dtype()).value_or(Format::e4m3);
   Eigen::MatrixXd values(array.shape()[0], array.shape()[1]);
-  for (Eigen::Index i = 0; i < values.size(); ++i) values(i / values.cols(), i % values.cols()) = decode(format, ref::element_bits(array, i));
+  for (Eigen::Index i = 0; i < values.size(); ++i)
+    values(i / values.cols(), i % values.cols()) = decode(format, ref::element_bits(array, i));
   return values;
 }
 
@@ -24,10 +25,13 @@ TEST_P(Kernel, IsCloseToEigensDoubleProduct) {
   const Eigen::MatrixXd exact = a.lazyProduct(b.transpose());
   // Hopper's fp8 sums keep 13 bits.
   const double tolerance = GetParam().ends_with("fp8") ? 1e-2 : 1e-5;
-  EXPECT_LT((values_of(result.buffer("d")) - exact).cwiseAbs().maxCoeff(), tolerance * exact.cwiseAbs().maxCoeff());
+  EXPECT_LT((values_of(result.buffer("d")) - exact).cwiseAbs().maxCoeff(),
+            tolerance * exact.cwiseAbs().maxCoeff());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Kernel, testing::Values("quadpairs_2x2", "quadpairs_4x1", "quadpairs_1x4", "pipelined", "specialised_fp16", "specialised_fp8"));
+INSTANTIATE_TEST_SUITE_P(, Kernel,
+                         testing::Values("quadpairs_2x2", "quadpairs_4x1", "quadpairs_1x4",
+                                         "pipelined", "specialised_fp16", "specialised_fp8"));
 
 }  // namespace
 }  // namespace tcsim

@@ -30,12 +30,14 @@ const std::vector<Damage> kDamages{
     {"f16_floor_up", kHalfSums, [](Model& m) { ++m.arithmetic.block.floor; }},
     {"f16_floor_down", kHalfSums, [](Model& m) { --m.arithmetic.block.floor; }},
     {"rounding", kF16, [](Model& m) { m.arithmetic.block.rounding = ref::Rounding::nearest_even; }},
-    {"f16_rounding", kHalfSums, [](Model& m) { m.arithmetic.block.rounding = ref::Rounding::toward_zero; }},
+    {"f16_rounding", kHalfSums,
+     [](Model& m) { m.arithmetic.block.rounding = ref::Rounding::toward_zero; }},
     {"kept_bits", kFp8, [](Model& m) { ++m.arithmetic.block.result_bits; }},
     {"a_layout", kF16, [](Model& m) { std::swap(m.a.value_steps[1], m.a.value_steps[2]); }},
     {"b_layout", kF16, [](Model& m) { std::swap(m.b.lane_steps[0], m.b.lane_steps[1]); }},
     {"d_layout", kF16, [](Model& m) { std::swap(m.d.value_steps[0], m.d.value_steps[1]); }},
-    {"metadata_layout", kSparse, [](Model& m) { std::swap(m.metadata.value_steps[1], m.metadata.value_steps[2]); }},
+    {"metadata_layout", kSparse,
+     [](Model& m) { std::swap(m.metadata.value_steps[1], m.metadata.value_steps[2]); }},
 };
 
 void PrintTo(const Damage& damage, std::ostream* out) { *out << damage.name; }
@@ -52,7 +54,8 @@ class ModelAsCard final : public Gpu {
   const Card& card() const override { return card_; }
   std::vector<Array> run(const Launch& launch) override {
     std::vector<Array> arrays;
-    for (Buffer& buffer : tcsim::run(launch, {.threads = 1}).buffers) arrays.push_back(std::move(buffer.data));
+    for (Buffer& buffer : tcsim::run(launch, {.threads = 1}).buffers)
+      arrays.push_back(std::move(buffer.data));
     return arrays;
   }
 
@@ -66,7 +69,9 @@ TEST_P(Teeth, TheRecordedSweepCatchesIt) {
   const Sweeps recorded = load_sweeps(TCSIM_TRACES "/sm_90a.sweeps.json");
   const Probe probe = find_probe(GetParam().probe);
   const auto replay = [&](const sim::Hooks& hooks) {
-    return sweep(probe, recorded, [&](const Probe::Kernel& kernel, Launch launch) { return run_on_model(kernel, std::move(launch), hooks); });
+    return sweep(probe, recorded, [&](const Probe::Kernel& kernel, Launch launch) {
+      return run_on_model(kernel, std::move(launch), hooks);
+    });
   };
   EXPECT_EQ(replay({}), recorded.by_probe.at(probe.name));
   EXPECT_NE(replay({.edit_model = GetParam().edit}), recorded.by_probe.at(probe.name));

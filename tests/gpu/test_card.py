@@ -29,7 +29,9 @@ def test_every_probe(tcsim, arch):
 def test_the_kernels_that_this_card_can_run(tcsim, arch):
     def runs(file):
         target = re.search(r"\.target (sm_(\d+)\w?)", file.read_text())
-        return target[1] == arch or (target[1][-1] != "a" and int(target[2]) <= int(arch[3:].rstrip("a")))
+        return target[1] == arch or (
+            target[1][-1] != "a" and int(target[2]) <= int(arch[3:].rstrip("a"))
+        )
 
     folders = [file.parent for file in ROOT.glob("traces/*/*/kernel.ptx") if runs(file)]
     if not folders:

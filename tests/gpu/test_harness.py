@@ -14,7 +14,10 @@ PROBE = "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32"
 
 @pytest.fixture(autouse=True)
 def fake_driver(tcsim):
-    tcsim.environment = {"LD_LIBRARY_PATH": str(BINARY.parents[1] / "fake_cuda"), "TCSIM_REQUIRE_GPU": "0"}
+    tcsim.environment = {
+        "LD_LIBRARY_PATH": str(BINARY.parents[1] / "fake_cuda"),
+        "TCSIM_REQUIRE_GPU": "0",
+    }
 
 
 def save(tcsim, name, behaviour=""):
@@ -26,7 +29,9 @@ def save(tcsim, name, behaviour=""):
 @pytest.mark.parametrize("command", ["record x --out y", "diff x", "fuzz"])
 def test_no_card_is_status_3_or_a_failure_on_request(tcsim, command):
     tcsim.environment["FAKE_CUDA"] = "absent"
-    assert "no GPU: the NVIDIA driver says CUDA_ERROR_NO_DEVICE" in tcsim(*command.split(), status=3)
+    assert "no GPU: the NVIDIA driver says CUDA_ERROR_NO_DEVICE" in tcsim(
+        *command.split(), status=3
+    )
     tcsim(*command.split(), "--require-gpu", status=1)
 
 
@@ -41,7 +46,12 @@ def test_record_makes_a_trace_that_replays(tcsim):
 
 @pytest.mark.parametrize(
     ("behaviour", "words"),
-    [("fault", "ILLEGAL_ADDRESS"), ("hang", "hung"), ("crash", "crashed"), ("vary", "not deterministic")],
+    [
+        ("fault", "ILLEGAL_ADDRESS"),
+        ("hang", "hung"),
+        ("crash", "crashed"),
+        ("vary", "not deterministic"),
+    ],
 )
 def test_a_bad_kernel_costs_its_own_case_and_leaves_no_trace(tcsim, behaviour, words):
     save(tcsim, "all/1", behaviour)
@@ -51,7 +61,13 @@ def test_a_bad_kernel_costs_its_own_case_and_leaves_no_trace(tcsim, behaviour, w
 
 
 def test_diff_gives_a_verdict_for_each_launch(tcsim):
-    verdicts = {"differ": "different", "fault": "gpu-failed", "fuse": "fusion", "good": "same", "vary": "not-deterministic"}
+    verdicts = {
+        "differ": "different",
+        "fault": "gpu-failed",
+        "fuse": "fusion",
+        "good": "same",
+        "vary": "not-deterministic",
+    }
     for behaviour in verdicts:
         save(tcsim, f"all/{behaviour}", behaviour)
     cases = tcsim.report("diff", "all", status=1)["cases"]

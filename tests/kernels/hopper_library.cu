@@ -22,7 +22,8 @@ extern "C" __global__ void __cluster_dims__(3) exchange(const unsigned* in, unsi
   cluster.sync();
 
   // A bulk copy, and a cp.async for each thread, which arrive at one barrier.
-  cuda::memcpy_async(cg::this_thread_block(), whole, in + blockIdx.x * 64, cuda::aligned_size_t<16>(256), barrier);
+  cuda::memcpy_async(cg::this_thread_block(), whole, in + blockIdx.x * 64,
+                     cuda::aligned_size_t<16>(256), barrier);
   cuda::memcpy_async(&single[t], in + 191 - t, cuda::aligned_size_t<4>(4), barrier);
   barrier.arrive_and_wait();
   result[0] = whole[63 - t];

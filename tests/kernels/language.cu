@@ -1,5 +1,6 @@
-// What compilers make of ordinary C++: calls, recursion, pointers to functions, local arrays, module
-// variables, structs and loops that part a warp. It needs no header, so clang can compile it too.
+// What compilers make of ordinary C++: calls, recursion, pointers to functions, local arrays,
+// module variables, structs and loops that part a warp. It needs no header, so clang can compile it
+// too.
 #ifndef __NVCC__
 #include <__clang_cuda_builtin_vars.h>
 #define __global__ __attribute__((global))
@@ -25,7 +26,9 @@ __device__ const unsigned long long* second_entry = &table[1];
 #endif
 __device__ const char text[] = "tensor cores";
 
-__device__ __noinline__ unsigned fibonacci(unsigned n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+__device__ __noinline__ unsigned fibonacci(unsigned n) {
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
 __device__ __noinline__ unsigned twice(unsigned x) { return 2 * x; }
 __device__ __noinline__ unsigned square(unsigned x) { return x * x; }
 __device__ __noinline__ unsigned mirror(unsigned x) { return x << 16 | x >> 16; }
@@ -54,14 +57,22 @@ __device__ unsigned collatz_steps(unsigned long long x) {
 
 __device__ unsigned choose(unsigned x) {
   switch (x % 9) {
-    case 0: return x / 7;
-    case 1: return static_cast<int>(x) % -13;
-    case 2: return primes[x / 9 % 8];
-    case 3: return text[x / 9 % 12];
-    case 4: return table[x / 9 % 4] >> x % 61;
-    case 5: return second_entry[x / 9 % 3] / (x | 1);
-    case 6: return static_cast<unsigned>(static_cast<float>(x) / 3.0F);
-    default: return static_cast<unsigned __int128>(table[0]) * table[2] * x >> 70;
+    case 0:
+      return x / 7;
+    case 1:
+      return static_cast<int>(x) % -13;
+    case 2:
+      return primes[x / 9 % 8];
+    case 3:
+      return text[x / 9 % 12];
+    case 4:
+      return table[x / 9 % 4] >> x % 61;
+    case 5:
+      return second_entry[x / 9 % 3] / (x | 1);
+    case 6:
+      return static_cast<unsigned>(static_cast<float>(x) / 3.0F);
+    default:
+      return static_cast<unsigned __int128>(table[0]) * table[2] * x >> 70;
   }
 }
 

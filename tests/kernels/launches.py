@@ -131,7 +131,10 @@ def triton_gemm(kernel, capability, kind, sizes, tile=(64, 64, 32), warps=4, cta
     compiled = compilers.triton(
         getattr(triton_kernels, kernel),
         capability,
-        [f"tensordesc<{t}{box}>" if on_host else f"*{t}" for t, box in zip(kinds, boxes, strict=True)]
+        [
+            f"tensordesc<{t}{box}>" if on_host else f"*{t}"
+            for t, box in zip(kinds, boxes, strict=True)
+        ]
         + ["i32" if size % 16 == 0 else "i32?" for size in scalars],
         {"BM": bm, "BN": bn, "BK": bk},
         num_warps=warps,

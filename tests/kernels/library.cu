@@ -28,12 +28,15 @@ extern "C" __global__ void intrinsics(const unsigned* in, unsigned* out) {
   const unsigned id = blockIdx.x * blockDim.x + threadIdx.x;
   const unsigned x = in[id];
   const unsigned y = __shfl_xor_sync(~0U, x, 5);
-  const auto halves = [](unsigned bits) { return __halves2half2(__ushort_as_half(bits), __ushort_as_half(bits >> 16)); };
+  const auto halves = [](unsigned bits) {
+    return __halves2half2(__ushort_as_half(bits), __ushort_as_half(bits >> 16));
+  };
   const auto bits_of = [](auto value) { return reinterpret_cast<const unsigned&>(value); };
   unsigned* result = out + 8 * id;
   result[0] = bits_of(__hfma2(halves(x), halves(y), __hmax2(halves(x), halves(y))));
   result[1] = bits_of(__floats2bfloat162_rn(__uint_as_float(x), sqrtf(__uint_as_float(y))));
-  result[2] = __byte_perm(x, y, x) + __dp4a(x, y, 7U) + __popc(x) + __funnelshift_l(x, y, y) + __ffs(y);
+  result[2] =
+      __byte_perm(x, y, x) + __dp4a(x, y, 7U) + __popc(x) + __funnelshift_l(x, y, y) + __ffs(y);
   result[3] = __double2loint(fma(__hiloint2double(x, y), 3.0, 1.0 / y));
   result[4] = cg::reduce(cg::tiled_partition<8>(cg::this_thread_block()), x, cg::plus<unsigned>());
   const unsigned odd = __ballot_sync(~0U, x % 2);
@@ -63,6 +66,7 @@ extern "C" __global__ void locks(const unsigned* in, unsigned* out) {
 }
 
 extern "C" __global__ void talk(int limit) {
-  printf("%d %5.2f %s %#llx %c %e%%\n", -static_cast<int>(threadIdx.x), threadIdx.x / 4.0F, "text", 1ULL << 40, 'a' + threadIdx.x, 1e-3);
+  printf("%d %5.2f %s %#llx %c %e%%\n", -static_cast<int>(threadIdx.x), threadIdx.x / 4.0F, "text",
+         1ULL << 40, 'a' + threadIdx.x, 1e-3);
   assert(threadIdx.x < limit);
 }

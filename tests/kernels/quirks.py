@@ -60,7 +60,16 @@ def chunks_read(descriptor, sparse=False):
 
 
 ROWS = {"dims": [8, 8], "strides": [32]}
-TIES = [0x3F801000, 0x3F803000, 0x3F801001, 0x7F7FF000, 0x7F800001, 0xFFC12345, 0x00001800, 0x80000800]
+TIES = [
+    0x3F801000,
+    0x3F803000,
+    0x3F801001,
+    0x7F7FF000,
+    0x7F800001,
+    0xFFC12345,
+    0x00001800,
+    0x80000800,
+]
 
 QUIRKS = {
     "store_passes_the_edge": partial(tensor_copy, {"dims": [5], "box": [16]}, [0], None),
@@ -73,7 +82,9 @@ QUIRKS = {
     "nan_fill": partial(
         tensor_copy, {"dtype": "float32", "dims": [2], "box": [4], "oob_fill": "nan"}, [0], 16
     ),
-    "tf32_is_rounded": partial(tensor_copy, {"dtype": "tfloat32", "dims": [8], "box": [8]}, [0], 32, TIES),
+    "tf32_is_rounded": partial(
+        tensor_copy, {"dtype": "tfloat32", "dims": [8], "box": [8]}, [0], 32, TIES
+    ),
     "interleave_takes_one_slice": partial(
         tensor_copy,
         {"dims": [4, 3, 2], "strides": [64, 192], "box": [4, 3, 2], "interleave": 16},

@@ -17,7 +17,10 @@ using testing::ThrowsMessage;
 u32 dot_of_equal_terms(std::string_view spelling, u32 a, u32 b, u32 c) {
   const Instruction instruction(spelling, Arch::sm_90a);
   const auto k = static_cast<std::size_t>(instruction.k());
-  return instruction.dot({Array::of(std::vector(k, a), {1, k}), Array::of(std::vector(k, b), {1, k}), Array::of(std::vector{c})}).as<u32>()[0];
+  return instruction
+      .dot({Array::of(std::vector(k, a), {1, k}), Array::of(std::vector(k, b), {1, k}),
+            Array::of(std::vector{c})})
+      .as<u32>()[0];
 }
 
 WarpRegister all_lanes(u32 word) {
@@ -32,7 +35,8 @@ TEST(Instruction, Fp8WgmmaCutsItsAccumulatorButMmaDoesNot) {
 }
 
 TEST(Instruction, Tf32InputsAreCutNotRounded) {
-  EXPECT_EQ(dot_of_equal_terms("mma.m16n8k4.f32.tf32.tf32.f32", 0x3f801fff, 0x3e800000, 0), 0x3f800000U);
+  EXPECT_EQ(dot_of_equal_terms("mma.m16n8k4.f32.tf32.tf32.f32", 0x3f801fff, 0x3e800000, 0),
+            0x3f800000U);
 }
 
 TEST(Instruction, NegativeZerosSumToPositiveZero) {
@@ -41,23 +45,30 @@ TEST(Instruction, NegativeZerosSumToPositiveZero) {
 
 TEST(Instruction, RunsOnAWarpsRegisters) {
   const Instruction mma("mma.m16n8k8.f32.bf16.bf16.f32", Arch::sm_90a);
-  const auto d = mma.execute({{all_lanes(0x3f80'4000), all_lanes(0x3f80'3f80)}, {all_lanes(0x3f80'3f80)}, {4, all_lanes(0)}});
+  const auto d = mma.execute({{all_lanes(0x3f80'4000), all_lanes(0x3f80'3f80)},
+                              {all_lanes(0x3f80'3f80)},
+                              {4, all_lanes(0)}});
   const std::array<float, 4> expected{12, 12, 8, 8};
   for (std::size_t i = 0; i < 4; ++i) EXPECT_THAT(d[i], Each(std::bit_cast<u32>(expected.at(i))));
-  EXPECT_THAT([&] { mma.execute({}); }, ThrowsMessage<InputError>(HasSubstr("takes 2 registers of A")));
+  EXPECT_THAT([&] { mma.execute({}); },
+              ThrowsMessage<InputError>(HasSubstr("takes 2 registers of A")));
 }
 
 Matrix<double> small_integers(int rows, int cols, int salt) {
-  return Matrix<double>::NullaryExpr(rows, cols, [salt](auto i, auto j) { return (i * i * 7 + j * j * 3 + i * j + salt) % 5 % 2; });
+  return Matrix<double>::NullaryExpr(rows, cols, [salt](auto i, auto j) {
+    return (i * i * 7 + j * j * 3 + i * j + salt) % 5 % 2;
+  });
 }
 
 /// Quadpairs of an mma hold separate products; here all four hold the same one.
-std::vector<WarpRegister> to_registers(const Instruction& mma, Operand operand, const Matrix<double>& values) {
+std::vector<WarpRegister> to_registers(const Instruction& mma, Operand operand,
+                                       const Matrix<double>& values) {
   std::vector<WarpRegister> words(mma.registers(operand));
   const Format format = mma.format(operand);
   for (const Placement& at : mma.layout(operand)) {
     const u64 bits = encode(format, values(at.row, at.col)) << at.bit;
-    words.at(format == Format::f64 ? 2 * at.reg + 1 : at.reg).at(at.lane) |= static_cast<u32>(format == Format::f64 ? bits >> 32 : bits);
+    words.at(format == Format::f64 ? 2 * at.reg + 1 : at.reg).at(at.lane) |=
+        static_cast<u32>(format == Format::f64 ? bits >> 32 : bits);
   }
   return words;
 }
@@ -66,13 +77,17 @@ TEST(Instruction, EveryDenseLayoutCarriesAnExactProduct) {
   for (const ref::Chip& chip : ref::chips()) {
     for (const ref::Unit unit : {ref::Unit::mma, ref::Unit::wmma}) {
       for (const ref::Variant& variant : ref::variants(unit, chip.target)) {
-        if (variant.is_sparse() || variant.scaling.count != 0 || variant.bit_operation == ref::BitOperation::bit_xor) continue;
+        if (variant.is_sparse() || variant.scaling.count != 0 ||
+            variant.bit_operation == ref::BitOperation::bit_xor)
+          continue;
         const Instruction mma(spelling(variant), chip.arch);
         const auto a = small_integers(mma.m(), mma.k(), 0);
         const auto b = small_integers(mma.k(), mma.n(), 1);
         const auto c = small_integers(mma.m(), mma.n(), 2);
-        EXPECT_EQ(mma.execute({to_registers(mma, Operand::a, a), to_registers(mma, Operand::b, b), to_registers(mma, Operand::c, c)}),
-                  to_registers(mma, Operand::d, a.lazyProduct(b) + c)) << mma.spelling() << " on " << chip.name;
+        EXPECT_EQ(mma.execute({to_registers(mma, Operand::a, a), to_registers(mma, Operand::b, b),
+                               to_registers(mma, Operand::c, c)}),
+                  to_registers(mma, Operand::d, a.lazyProduct(b) + c))
+            << mma.spelling() << " on " << chip.name;
       }
     }
   }

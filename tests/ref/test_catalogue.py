@@ -9,7 +9,17 @@ import pytest
 
 from tests.support import compilers
 
-BITS = {"f64": 64, "f32": 32, "s32": 32, "tf32": 32, "f16": 16, "bf16": 16, "s4": 4, "u4": 4, "b1": 1}
+BITS = {
+    "f64": 64,
+    "f32": 32,
+    "s32": 32,
+    "tf32": 32,
+    "f16": 16,
+    "bf16": 16,
+    "s4": 4,
+    "u4": 4,
+    "b1": 1,
+}
 NARROW = ["e4m3", "e5m2", "e3m2", "e2m3", "e2m1"]
 LAYOUTS = [".row.col", ".row.row", ".col.col", ".col.row"]
 PAIRS = [(t, t) for t in ("f16", "bf16", "tf32", "f64", "b1")] + [
@@ -17,7 +27,9 @@ PAIRS = [(t, t) for t in ("f16", "bf16", "tf32", "f64", "b1")] + [
 ]
 SCALES = [
     (f".kind::{kind}.block_scale.scale_vec::{count}X", f".{scale}")
-    for kind, count, scale in product(("mxf8f6f4", "mxf4", "mxf4nvf4"), (1, 2, 4), ("ue8m0", "ue4m3"))
+    for kind, count, scale in product(
+        ("mxf8f6f4", "mxf4", "mxf4nvf4"), (1, 2, 4), ("ue8m0", "ue4m3")
+    )
 ]
 
 
@@ -31,7 +43,9 @@ def vector(elements, kind, bits=None):
 def accumulators(a):
     if a == "f64":
         return [("f64", "f64")]
-    return [("s32", "s32")] if a[0] in "su" or a == "b1" else list(product(("f16", "f32"), repeat=2))
+    return (
+        [("s32", "s32")] if a[0] in "su" or a == "b1" else list(product(("f16", "f32"), repeat=2))
+    )
 
 
 def extras(a):
@@ -46,7 +60,9 @@ def extras(a):
 
 
 def mma_candidates():
-    forms = product(("", ".sp", ".sp::ordered_metadata"), (8, 16), (4, 8, 16, 32, 64, 128, 256), PAIRS)
+    forms = product(
+        ("", ".sp", ".sp::ordered_metadata"), (8, 16), (4, 8, 16, 32, 64, 128, 256), PAIRS
+    )
     for sparsity, m, k, (a, b) in forms:
         if not 64 <= k * BITS.get(a, 8) <= 1024:
             continue
@@ -69,7 +85,15 @@ def mma_candidates():
             yield f"{head}{before}.{d}.{a}.{b}.{c}{after}", ",".join(operands)
 
 
-WMMA_SHAPES = [(16, 16, 16), (32, 8, 16), (8, 32, 16), (16, 16, 8), (8, 8, 4), (8, 8, 32), (8, 8, 128)]
+WMMA_SHAPES = [
+    (16, 16, 16),
+    (32, 8, 16),
+    (8, 32, 16),
+    (16, 16, 8),
+    (8, 8, 4),
+    (8, 8, 32),
+    (8, 8, 128),
+]
 WMMA_INPUTS = ["f16", "bf16", "tf32", "f64", "s8", "u8", "s4", "u4", "b1"]
 
 
@@ -82,7 +106,12 @@ def wmma_candidates():
         for (d, c), (before, after) in product(accumulators(a), extras(a)):
             popc, rounding = (after, "") if a == "b1" else ("", after)
             types = f"{d}.{c}" if a == "f16" else f"{d}.{a}.{a}.{c}"
-            operands = [vector(m * n, d), wmma_input(m * k, a), wmma_input(n * k, a), vector(m * n, c)]
+            operands = [
+                vector(m * n, d),
+                wmma_input(m * k, a),
+                wmma_input(n * k, a),
+                vector(m * n, c),
+            ]
             head = f"wmma.mma{popc}.sync.aligned{layout}.m{m}n{n}k{k}"
             yield f"{head}{rounding}.{types}{before}", ",".join(operands)
 
@@ -97,7 +126,9 @@ def move_candidates():
             yield f"wmma.load.c.{tail}.{kind}", f"{vector(m * n, kind)},[%q0]"
             yield f"wmma.store.d.{tail}.{kind}", f"[%q0],{vector(m * n, kind)}"
     kinds = ("b16", "b8", "b8x16.b6x16_p32", "b8x16.b4x16_p64")
-    for shape, count, turn, kind in product(("m8n8", "m16n16", "m8n16", "m16n8"), (1, 2, 4), ("", ".trans"), kinds):
+    for shape, count, turn, kind in product(
+        ("m8n8", "m16n16", "m8n16", "m16n8"), (1, 2, 4), ("", ".trans"), kinds
+    ):
         words = vector(32 * count * (2 if shape == "m16n16" else 1), "f32")
         yield f"ldmatrix.sync.aligned.{shape}.x{count}{turn}.{kind}", f"{words},[%q0]"
         yield f"stmatrix.sync.aligned.{shape}.x{count}{turn}.{kind}", f"[%q0],{words}"
@@ -111,9 +142,22 @@ def wgmma_candidates():
             if "kind" in before or bits == 64:
                 continue
             constants = [] if d == "s32" else ["1,1,0,0" if bits == 16 else "1,1"]
-            operands = [vector(16 * n, d), "%q0,%q1", *(["%r0,0"] if sparsity else []), "1", *constants]
+            operands = [
+                vector(16 * n, d),
+                "%q0,%q1",
+                *(["%r0,0"] if sparsity else []),
+                "1",
+                *constants,
+            ]
             shape = f"m64n{n}k{(512 if sparsity else 256) // bits}"
-            yield f"wgmma.mma_async{sparsity}.sync.aligned.{shape}{before}.{d}.{a}.{b}{after}", ",".join(operands)
+            yield (
+                f"wgmma.mma_async{sparsity}.sync.aligned.{shape}{before}.{d}.{a}.{b}{after}",
+                ",".join(operands),
+            )
+
+
+# ptxas lets these through, but the ISA gives them no meaning.
+MEANINGLESS = re.compile(r"wmma.*(k16.s32.[su]4|m16n16k\d+(.r.)?.f64|m8n8k(32|128).f32)")
 
 
 class Ptxas:
@@ -123,9 +167,20 @@ class Ptxas:
     def errors(self, lines):
         """The numbers of the lines that it blames, or None if it accepts them all."""
         header = f".version 8.8\n.target {self.arch}\n.address_size 64\n"
-        body = "".join(f"{name} {operands};\n" for name, operands in lines)
-        self.file.write_text(f"{header}.entry k() {{ .reg .b32 %r<160>; .reg .b64 %q<32>;\n{body}}}")
-        command = [compilers.ptxas_for(self.arch), f"-arch={self.arch}", self.file, "-o", "/dev/null"]
+        keep = (
+            "st.volatile.b32 [%q31], %r0; st.volatile.b64 [%q31], %q0;"  # Dead code is not checked.
+        )
+        body = "".join(f"{name} {operands}; {keep}\n" for name, operands in lines)
+        self.file.write_text(
+            f"{header}.entry k() {{ .reg .b32 %r<160>; .reg .b64 %q<32>;\n{body}}}"
+        )
+        command = [
+            compilers.ptxas_for(self.arch),
+            f"-arch={self.arch}",
+            self.file,
+            "-o",
+            "/dev/null",
+        ]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             return None
@@ -153,6 +208,7 @@ def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
     legal = set()
     for candidates in (mma_candidates, wmma_candidates, move_candidates, wgmma_candidates):
         legal |= {name for name, _ in ptxas.accepted(list(candidates()))}
+    legal = {name for name in legal if not MEANINGLESS.match(name)}
     rows = csv.DictReader(tcsim("support", "--arch", arch, "--format", "csv").splitlines())
     # tcgen05's shapes and types travel in a descriptor, where ptxas cannot see them.
     listed = {row["instruction"] for row in rows if not row["instruction"].startswith("tcgen05")}

@@ -25,9 +25,14 @@ std::map<std::string, Rule> all_rules() {
       for (const Variant& v : variants(unit, chip.target)) {
         if (v.shape.n > 16) continue;
         const Arithmetic a = arithmetic_of(v, chip.arch);
-        const std::string key = fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(a.method), name(a.a), name(a.b), name(a.accumulator()), a.k,
-            a.block.length, a.block.width, a.block.floor, a.scaling.count, name(a.scaling.format), static_cast<int>(a.rounding) + 8 * static_cast<int>(a.bit_operation), a.satfinite, v.is_sparse());
-        distinct.try_emplace(key, fmt::format("{} on {}", spelling(v), chip.name), Rule{a, v.is_sparse()});
+        const std::string key =
+            fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {}", static_cast<int>(a.method),
+                        name(a.a), name(a.b), name(a.accumulator()), a.k, a.block.length,
+                        a.block.width, a.block.floor, a.scaling.count, name(a.scaling.format),
+                        static_cast<int>(a.rounding) + 8 * static_cast<int>(a.bit_operation),
+                        a.satfinite, v.is_sparse());
+        distinct.try_emplace(key, fmt::format("{} on {}", spelling(v), chip.name),
+                             Rule{a, v.is_sparse()});
       }
     }
   }
@@ -47,7 +52,8 @@ template <class Word>
 Tile<Word> random_tile(const Rule& rule, gpu::Random& random) {
   const Arithmetic& a = rule.arithmetic;
   Tile<Word> tile;
-  tile.resize(a, random.pick({1, 3, 8, 18}), random.pick({1, 8, 21}), random.between(1, 2), rule.sparse);
+  tile.resize(a, random.pick({1, 3, 8, 18}), random.pick({1, 8, 21}), random.between(1, 2),
+              rule.sparse);
   const gpu::Regime regime = gpu::choose_regime(a.a, a.b, a.accumulator(), random);
   fill(tile.a, tile.rows, [&](int) { return draw(a.a, regime.a, random); });
   fill(tile.b, tile.cols, [&](int) { return draw(a.b, regime.b, random); });
@@ -78,15 +84,18 @@ void check(const Rule& rule, u64 seed) {
   gpu::Random random(seed);
   const Tile<Word> before = random_tile<Word>(rule, random);
   std::vector<Word> expected;
-  for (int i = 0; i < before.rows * before.cols; ++i) expected.push_back(multiply_by_definition(rule.arithmetic, before, i / before.cols, i % before.cols));
+  for (int i = 0; i < before.rows * before.cols; ++i)
+    expected.push_back(
+        multiply_by_definition(rule.arithmetic, before, i / before.cols, i % before.cols));
   for (const std::int64_t target : vector_units()) {
     use_vector_unit(target);
     Tile<Word> tile = before;
     multiply(rule.arithmetic, tile);
     for (int i = 0; i < tile.rows * tile.cols && !testing::Test::HasFailure(); ++i) {
-const Word actual = tile.sums(i % tile.cols, i / tile.cols);
-EXPECT_EQ(actual, expected[i]) << fmt::format("{:#x}, not {:#x}, at {} of seed {} on {}", actual, expected[i], i, seed, vector_target());
-}
+      const Word actual = tile.sums(i % tile.cols, i / tile.cols);
+      EXPECT_EQ(actual, expected[i]) << fmt::format("{:#x}, not {:#x}, at {} of seed {} on {}",
+                                                    actual, expected[i], i, seed, vector_target());
+    }
   }
   use_vector_unit(0);
 }
@@ -97,7 +106,8 @@ TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
   ASSERT_GT(rules.size(), 200U);
   for (const auto& [name, rule] : rules) {
     SCOPED_TRACE(name);
-    for (int i = 0; i < 60 && !HasFailure(); ++i) rule.arithmetic.a == Format::f64 ? check<u64>(rule, ++seed) : check<u32>(rule, ++seed);
+    for (int i = 0; i < 60 && !HasFailure(); ++i)
+      rule.arithmetic.a == Format::f64 ? check<u64>(rule, ++seed) : check<u32>(rule, ++seed);
   }
   for (const std::int64_t target : vector_units()) {
     use_vector_unit(target);

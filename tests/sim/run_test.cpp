@@ -42,17 +42,23 @@ TEST(Run, DefersAsyncWorkUntilItsWait) {
   struct Log final : Listener {
     explicit Log(std::vector<std::string>& to) : lines(to) {}
     void on_access(const AccessEvent& event) override {
-      if (event.actor.async_id != 0) lines.emplace_back(event.kind == AccessKind::read ? "will read" : "will write");
+      if (event.actor.async_id != 0)
+        lines.emplace_back(event.kind == AccessKind::read ? "will read" : "will write");
     }
     void on_sync(const SyncEvent& event) override {
       if (event.kind == SyncKind::barrier_pass) lines.emplace_back("barrier");
     }
-    void on_async(const AsyncEvent& event) override { lines.emplace_back(std::array{"issued", "read", "completed"}.at(static_cast<std::size_t>(event.stage))); }
+    void on_async(const AsyncEvent& event) override {
+      lines.emplace_back(
+          std::array{"issued", "read", "completed"}.at(static_cast<std::size_t>(event.stage)));
+    }
     std::vector<std::string>& lines;
   };
   std::vector<std::string> lines;
-  run(copying_launch(), {}, {.make_listener = [&](Cluster&) { return std::make_unique<Log>(lines); }});
-  EXPECT_THAT(lines, testing::ElementsAre("issued", "will read", "will write", "barrier", "read", "completed"));
+  run(copying_launch(), {},
+      {.make_listener = [&](Cluster&) { return std::make_unique<Log>(lines); }});
+  EXPECT_THAT(lines, testing::ElementsAre("issued", "will read", "will write", "barrier", "read",
+                                          "completed"));
 }
 
 TEST(Run, SavesAndLoadsEveryKindOfArgument) {
@@ -68,8 +74,11 @@ TEST(Run, SavesAndLoadsEveryKindOfArgument) {
   remove_all(folder);
 
   const Resolver resolver{[](const std::string& name) { return 256 * name.size(); },
-                          [](const TensorMap& which, u64 address) { return ref::encode_tensor_map(which, address, Arch::sm_90a); }};
-  for (std::size_t i = 0; i < launch.args.size(); ++i) EXPECT_EQ(resolver.argument(loaded, i), resolver.argument(launch, i));
+                          [](const TensorMap& which, u64 address) {
+                            return ref::encode_tensor_map(which, address, Arch::sm_90a);
+                          }};
+  for (std::size_t i = 0; i < launch.args.size(); ++i)
+    EXPECT_EQ(resolver.argument(loaded, i), resolver.argument(launch, i));
   EXPECT_EQ(loaded.buffers[0].data, launch.buffers[0].data);
   EXPECT_TRUE(loaded.buffers[1].scratch);
 }

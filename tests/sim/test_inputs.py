@@ -38,7 +38,9 @@ def test_ptx_may_end_in_nul(tcsim, trace):
     assert "equals the recording" in tcsim("run", trace)
 
 
-@pytest.mark.parametrize("change", [np.asfortranarray, lambda a: a.astype(a.dtype.newbyteorder(">"))])
+@pytest.mark.parametrize(
+    "change", [np.asfortranarray, lambda a: a.astype(a.dtype.newbyteorder(">"))]
+)
 def test_any_order_and_endianness(tcsim, trace, change):
     for file in trace.glob("*.npy"):
         np.save(file, change(np.load(file)))
@@ -68,7 +70,16 @@ def test_damaged_files(tcsim, trace, file, damage, words):
 
 
 def with_map(**changes):
-    return {"tensormap": {"buffer": "a", "dtype": "float16", "dims": [64, 8], "strides": [128], "box": [16, 8]} | changes}
+    return {
+        "tensormap": {
+            "buffer": "a",
+            "dtype": "float16",
+            "dims": [64, 8],
+            "strides": [128],
+            "box": [16, 8],
+        }
+        | changes
+    }
 
 
 IMPOSSIBLE = [
@@ -97,7 +108,10 @@ def test_impossible_launches(tcsim, trace, change, words):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"box": [48, 8], "swizzle": 32}, "96 bytes, but the inner dimension must fit in the 32-byte swizzle"),
+        (
+            {"box": [48, 8], "swizzle": 32},
+            "96 bytes, but the inner dimension must fit in the 32-byte swizzle",
+        ),
         ({"box": [4, 8]}, "multiple of 16 bytes"),
         ({"box": [16, 257]}, "box[1] is 257"),
         ({"strides": [136]}, "strides[0] is 136"),
@@ -119,7 +133,11 @@ def test_tensor_maps_are_refused_by_rule(tcsim, changes, words):
         ("add.magic.u32 %r0, %r0, 1;", 2, "'.magic'"),
         ("add.u32 %r0, %nowhere, 1;", 2, "'%nowhere' is not declared"),
         ("add.u32 %r0, %rd0, 1;", 2, "has 64 bits"),
-        ("mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {%r0}, {%r0}, {%r0}, {%r0};", 2, "m16n8k16"),
+        (
+            "mma.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32 {%r0}, {%r0}, {%r0}, {%r0};",
+            2,
+            "m16n8k16",
+        ),
         ("{" * 100_000, 2, "nest"),
     ],
     ids=lambda value: str(value)[:20],

@@ -16,7 +16,9 @@ def test_shared_launches(tcsim, shared, group):
     assert "no expected output" not in tcsim("run", shared / "launches" / group)
 
 
-@pytest.mark.parametrize("flags", ["", "--no-check", "--threads 1", "--seed 1", "--seed 2", "--seed 3"])
+@pytest.mark.parametrize(
+    "flags", ["", "--no-check", "--threads 1", "--seed 1", "--seed 2", "--seed 3"]
+)
 def test_traces_replay_under_any_schedule(tcsim, flags):
     output = tcsim("run", TRACES, *flags.split())
     assert output.count("equals the recording from NVIDIA") == len(launches.LAUNCHES)

@@ -12,8 +12,12 @@ def kernel(body, *parameters, target="sm_90a", prelude=""):
     declared, loads = [], []
     for name in parameters:
         is_map = name.endswith("map")
-        declared.append(f".param .align 64 .b8 p_{name}[128]" if is_map else f".param .u64 p_{name}")
-        load = f"cvta.param.u64 %{name}, p_{name}" if is_map else f"ld.param.u64 %{name}, [p_{name}]"
+        declared.append(
+            f".param .align 64 .b8 p_{name}[128]" if is_map else f".param .u64 p_{name}"
+        )
+        load = (
+            f"cvta.param.u64 %{name}, p_{name}" if is_map else f"ld.param.u64 %{name}, [p_{name}]"
+        )
         loads.append(f".reg .b64 %{name}; {load};")
     lines = [
         f".version 8.8\n.target {target}\n.address_size 64\n{prelude}",
