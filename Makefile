@@ -37,6 +37,7 @@ install: all
 	@$(NEED) $(TEST_PACKAGES)
 	python3 -m venv .venv
 	.venv/bin/pip install -q -r tests/requirements.txt
+	.venv/bin/pip install -q --no-deps nvidia-cutlass==4.2.0.0
 	command -v nvcc || .venv/bin/pip install -q -r tests/requirements-nvcc.txt
 	touch $@
 

@@ -111,7 +111,7 @@ Array run_on_card(Gpu& gpu, const Probe::Kernel& kernel, const Launch& launch) t
 
 Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks& hooks) try {
   const std::size_t d = index_of(launch, "d");
-  RunResult result = sim::run(std::move(launch), {.threads = 1}, hooks);
+  RunResult result = sim::run(std::move(launch), {.threads = 1, .check = false}, hooks);
   for (const Finding& finding : result.report.findings) {
     if (finding.severity == Severity::error)
       throw KernelFailed("the model faults the probe: " + to_text(finding));

@@ -2,6 +2,7 @@
 
 #include "ref/arithmetic.h"
 #include "ref/catalogue.h"
+#include "ref/instruction_descriptor.h"
 #include "ref/matrix_move.h"
 
 namespace tcsim::gpu {
@@ -63,7 +64,11 @@ std::vector<Support> support_of(Arch arch, const Traces& traces) {
   }
   std::vector<Support> all = support_of(arch);
   for (auto& [family, evidence] : all) {
-    if (const std::string& file = files[evidence.instruction]; !file.empty()) {
+    const bool by_descriptor = evidence.instruction.starts_with("tcgen05");
+    if (const std::string& file =
+            files[by_descriptor ? opcode_of(ref::parse_variant(evidence.instruction))
+                                : evidence.instruction];
+        !file.empty()) {
       evidence = {evidence.instruction, EvidenceLevel::silicon, file};
     } else if (evidence.level == EvidenceLevel::silicon) {
       evidence = {evidence.instruction, EvidenceLevel::inferred, "no sweep in this folder"};

@@ -59,7 +59,7 @@ class Route {
       for (int i = 0; i < Lanes::kCount; ++i) {
         const int lane = lanes[i];
         const Word element = in[lanes_[lane]];
-        word[lane] = (word[lane] & kept) | static_cast<u32>(element) << value.shift;
+        word[lane] = (word[lane] & kept) | (static_cast<u32>(element) & mask_) << value.shift;
         if constexpr (sizeof(Word) == 8)
           words[value.word + 1][lane] = static_cast<u32>(element >> 32);
       }

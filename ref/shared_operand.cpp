@@ -55,6 +55,26 @@ u64 MatrixDescriptor::to_wgmma() const {
          mode << 62;
 }
 
+MatrixDescriptor MatrixDescriptor::from_tcgen05(u64 bits) {
+  if (const u64 version = bit_field(bits, 46, 3); version != 1) {
+    bad_input("its fixed field (bits 46-48) is {}, but must be 1{}", version,
+              version == 0 ? "; a wgmma descriptor has 0" : "");
+  }
+  if (bit_field(bits, 53, 8) != 0) bad_input("its fixed field (bits 53-60) is not 0");
+  if (bit_field(bits, 52, 1) != 0)
+    bad_input("its leading-dimension mode (bit 52) is absolute, which only K = 96 takes");
+  const u64 mode = bits >> 61;
+  if (mode != 1 && mode % 2 != 0)
+    bad_input("its swizzle mode (bits 61-63) is {}, but must be 0, 1, 2, 4 or 6", mode);
+  MatrixDescriptor fields = from_wgmma(bits);
+  if (mode == 1) fields.swizzle = {128, 32};
+  return fields;
+}
+
+u64 MatrixDescriptor::to_tcgen05() const {
+  return (to_wgmma() | u64{1} << 46) ^ (swizzle.atom == 32 ? u64{3} << 61 : 0);
+}
+
 std::optional<u32> SharedOperand::chunk_outside(u32 first, u32 end) const {
   // Before the swizzle, which stays within 128 bytes, no chunk is more than two atoms past the
   // last.

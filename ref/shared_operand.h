@@ -19,6 +19,9 @@ struct MatrixDescriptor {
   /// Any 64 bits are one: the chip ignores those that have no field.
   static MatrixDescriptor from_wgmma(u64 bits);
   u64 to_wgmma() const;
+  /// Throws an InputError that names the field if one is illegal.
+  static MatrixDescriptor from_tcgen05(u64 bits);
+  u64 to_tcgen05() const;
   bool operator==(const MatrixDescriptor&) const = default;
 };
 

@@ -177,6 +177,8 @@ std::string_view name(Major major) { return kMajors.at(static_cast<std::size_t>(
 
 std::optional<Major> parse_major(std::string_view text) { return find<Major>(kMajors, text); }
 
+Kind parse_kind(std::string_view text) { return find<Kind>(kKinds, text).value_or(Kind::none); }
+
 Variant parse_variant(std::string_view text) { return SpellingReader().read(text); }
 
 std::string spelling(const Variant& v) {

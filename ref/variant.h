@@ -29,6 +29,9 @@ std::string to_string(Shape shape);
 std::string_view name(Major major);
 std::optional<Major> parse_major(std::string_view text);
 
+/// Reads "kind::f16". Anything else is Kind::none.
+Kind parse_kind(std::string_view text);
+
 struct Scaling {
   Format format = Format::ue8m0;
   int count = 0;  ///< Scales along one instruction's K; 0 without block scaling.

@@ -1,6 +1,9 @@
 #include "sim/run.h"
 
+#include "ref/arithmetic.h"
+#include "sim/check/unwritten.h"
 #include "sim/compare.h"
+#include "sim/machine/cluster.h"
 #include "sim/machine/scheduler.h"
 #include "sim/validate.h"
 
@@ -33,6 +36,26 @@ void load(Launch& launch, Grid& grid) {
     std::copy(bytes.begin(), bytes.end(),
               grid.parameters.begin() + grid.program.parameters[i].offset);
   }
+}
+
+Outcome execute(const Program& program, const Geometry& geometry, Launch& launch,
+                RunOptions options, const Poison& poison, const ListenerFactory& extra) {
+  const ListenerFactory between_clusters =
+      options.check && options.check_grid ? make_grid_checker() : nullptr;
+  if (between_clusters) options.threads = 1;
+  Grid grid(program, geometry, options);
+  grid.make_listener = [&](Cluster& cluster) {
+    std::vector<std::unique_ptr<Listener>> listeners;
+    if (options.check) listeners.push_back(make_cluster_checker(cluster, poison));
+    if (options.timeline && cluster.index() == 0)
+      listeners.push_back(make_timeline(cluster, *options.timeline));
+    for (const ListenerFactory* make : {&between_clusters, &extra}) {
+      if (*make) listeners.push_back((*make)(cluster));
+    }
+    return join(std::move(listeners));
+  };
+  load(launch, grid);
+  return run_grid(grid);
 }
 
 void compare_buffers(const std::vector<Buffer>& buffers, Report& report) {
@@ -74,11 +97,29 @@ RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {
   validate_arguments(launch, kernel);
   const auto program = build_program(module, kernel, chip.arch, hooks.edit_model);
   const u32 static_shared = program->dynamic_shared_address - chip.first_shared_address();
+  const Geometry geometry = validated_geometry(launch, kernel, chip, static_shared);
 
-  Grid grid(*program, validated_geometry(launch, kernel, chip, static_shared), options);
-  grid.make_listener = hooks.make_listener;
-  load(launch, grid);
-  Outcome outcome = run_grid(grid);
+  const bool may_rerun = options.check && static_shared + geometry.dynamic_shared_bytes != 0;
+  const Launch original = may_rerun ? launch : Launch{};
+  Outcome outcome = execute(*program, geometry, launch, options, {}, hooks.make_listener);
+  const bool clean =
+      std::none_of(outcome.findings.begin(), outcome.findings.end(),
+                   [](const Finding& finding) { return finding.severity == Severity::error; });
+  if (may_rerun && clean) {
+    const auto changes_result = [&](const Poison& poison) {
+      Launch again = original;
+      const Outcome other =
+          execute(*program, geometry, again,
+                  {options.threads, true, options.seed, options.step_budget}, poison, {});
+      const auto same = [](const Buffer& a, const Buffer& b) {
+        return a.scratch || a.data == b.data;
+      };
+      return !other.finished ||
+             !std::equal(again.buffers.begin(), again.buffers.end(), launch.buffers.begin(), same);
+    };
+    if (auto finding = confirm_suspicion(outcome.suspicions, changes_result))
+      outcome.findings.insert(outcome.findings.begin(), *std::move(finding));
+  }
 
   RunResult result{{}, std::move(launch.buffers), std::move(outcome.printed)};
   Report& report = result.report;
@@ -89,6 +130,8 @@ RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {
   for (const Reliance& reliance : program->reliances) {
     if (reliance.used) report.evidence.push_back(reliance.evidence);
   }
+  for (const ref::Variant& variant : outcome.variants)
+    report.evidence.push_back(ref::evidence_of(variant, chip.arch));
   if (report.finished) compare_buffers(result.buffers, report);
   return result;
 }

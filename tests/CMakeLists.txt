@@ -17,6 +17,10 @@ target_link_libraries(fake_cuda PRIVATE tcsim_sim)
 set_target_properties(fake_cuda PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 
+# Built from outside the checkout by a test; this gives clang-tidy its flags.
+add_executable(library_tour EXCLUDE_FROM_ALL ../examples/library_tour.cpp)
+target_link_libraries(library_tour PRIVATE tcsim)
+
 if(TCSIM_BUILD_FUZZERS)
   foreach(kind npy ptx)
     add_executable(fuzz_${kind} fuzz/${kind}.cpp)

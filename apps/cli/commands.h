@@ -25,6 +25,7 @@ struct LaunchFlags {
   Path out;
   Path ptx;
   std::string arch;
+  std::string warnings = "brief";
   RunOptions options;
   SuiteFlags suite;
 };

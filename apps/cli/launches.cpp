@@ -54,9 +54,24 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags,
   return suite.finish();
 }
 
-std::string details_of(const Report& report) {
+void apply_warning_policy(std::string_view policy, Report& report) {
+  if (policy == "off")
+    std::erase_if(report.findings,
+                  [](const Finding& finding) { return finding.severity == Severity::warning; });
+  for (Finding& finding : report.findings) {
+    if (policy == "error") finding.severity = Severity::error;
+  }
+}
+
+std::string details_of(const Report& report, std::string_view policy) {
   std::string text;
-  for (const Finding& finding : report.findings) text += to_text(finding);
+  for (const Finding& finding : report.findings) {
+    const Site& site = finding.sites[0];
+    text += finding.severity == Severity::error || policy == "full"
+                ? to_text(finding)
+                : fmt::format("warning[{}]: {} ({}{}ptx {})\n", name(finding.kind), finding.message,
+                              site.source, site.source.empty() ? "" : ", ", site.ptx_line);
+  }
   for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
   std::vector<std::string_view> approximate;
   for (const Evidence& evidence : report.evidence) {
@@ -100,9 +115,10 @@ int run(const LaunchFlags& flags) {
         save_npy(buffer.data, out / (buffer.name + ".npy"));
     }
     if (!result.printed.empty() && !result.printed.ends_with('\n')) result.printed += '\n';
-    const Report& report = result.report;
+    Report& report = result.report;
+    apply_warning_policy(flags.warnings, report);
     return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin),
-                   result.printed + details_of(report), report};
+                   result.printed + details_of(report, flags.warnings), report};
   });
 }
 
@@ -121,12 +137,14 @@ int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
   for (const auto& [key, value] : device.card().origin()) suite.note(key, value);
   return for_each_launch(suite, flags, [&](Launch launch, const Path& /*out*/) {
-    const gpu::Difference result =
+    gpu::Difference result =
         gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
+    apply_warning_policy(flags.warnings, result.report);
     const bool same = result.verdict == gpu::Difference::Verdict::same;
     return Outcome{same && result.report.ok() ? kDone : kFailed,
                    same ? summary_of(result.report, device.card().origin()) : result.explanation,
-                   details_of(result.report), result.report, std::string(name(result.verdict))};
+                   details_of(result.report, flags.warnings), result.report,
+                   std::string(name(result.verdict))};
   });
 }
 

@@ -115,6 +115,17 @@ class CommandLine {
     app.add_flag_callback(
         "--no-check", [&options] { options.check = false; },
         "Do not look for faults that a GPU lets pass");
+    app.add_flag("--check-grid", options.check_grid,
+                 "Also look for races between clusters, on one thread")
+        ->excludes("--no-check");
+    app.add_option("--warnings", launch_.warnings,
+                   "One line each, in full, not at all, or as errors")
+        ->check(CLI::IsMember({"brief", "full", "off", "error"}))
+        ->capture_default_str();
+    app.add_option_function<u32>(
+           "--timeline", [&options](u32 address) { options.timeline = address; },
+           "Print the events of the first cluster's mbarrier at this shared address")
+        ->type_name("ADDRESS");
     threads(app, options.threads);
     app.add_option("--seed", options.seed,
                    "Shuffle warps and async work (default 0: in order, async work late)")

@@ -28,7 +28,7 @@ std::string_view ptx_version(Arch arch) {
 std::vector<Probe> all_probes(Arch arch) {
   std::vector<Probe> all;
   for (const auto list : {mma_probes, move_probes, scalar_probes, wgmma_probes, tensor_probes,
-                          bulk_probes, cluster_probes}) {
+                          bulk_probes, cluster_probes, tcgen05_probes}) {
     for (Probe& probe : list(arch)) all.push_back(std::move(probe));
   }
   return all;
@@ -96,6 +96,12 @@ void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 valu
     bytes[at] ^= static_cast<std::byte>(change);
 }
 
+std::string numbered(std::string_view prefix, int first, int count) {
+  std::vector<std::string> names(count);
+  for (int i = 0; i < count; ++i) names[i] = fmt::format("%{}{}", prefix, first + i);
+  return fmt::format("{{{}}}", fmt::join(names, ", "));
+}
+
 ProbeWriter::ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps)
     : parts_(std::move(parts)), maps_(maps) {
   std::vector<std::string> parameters;
@@ -133,9 +139,7 @@ const Probe::Part& ProbeWriter::find(const std::string& name) const {
 std::string ProbeWriter::declare(const std::string& part) {
   const std::size_t count = find(part).shape.at(1);
   line(".reg .b{} %{}<{}>;", 8 * find(part).dtype.size, part, count);
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < count; ++i) names.push_back(fmt::format("%{}{}", part, i));
-  return fmt::format("{{{}}}", fmt::join(names, ", "));
+  return numbered(part, 0, static_cast<int>(count));
 }
 
 void ProbeWriter::transfer(const std::string& part, bool loading) {
@@ -159,10 +163,11 @@ std::string ProbeWriter::load(const std::string& part) {
 
 void ProbeWriter::store(const std::string& part) { transfer(part, false); }
 
-void ProbeWriter::copy(const std::string& part, std::string_view from, std::string_view to) {
+void ProbeWriter::copy(const std::string& part, std::size_t bytes, std::string_view from,
+                       std::string_view to) {
   line("{{ .reg .b32 %w<4>; shl.b32 %x, %t, 4;");
   line("next: setp.lt.u32 %more, %x, {}; mad.wide.u32 %at, %x, 1, %{}_at; add.u32 %y, %smem, %x;",
-       bytes_of(find(part)), part);
+       bytes, part);
   const auto address = [](std::string_view space) { return space == "global" ? "%at" : "%y"; };
   line("@%more ld.{}.v4.b32 {{%w0, %w1, %w2, %w3}}, [{}];", from, address(from));
   line("@%more st.{}.v4.b32 [{}], {{%w0, %w1, %w2, %w3}};", to, address(to));
@@ -183,14 +188,14 @@ void ProbeWriter::await_barrier() {
       "again; }}");
 }
 
-void ProbeWriter::copy_to_shared(const std::string& part) {
-  copy(part, "global", "shared");
+void ProbeWriter::copy_to_shared(const std::string& part, std::optional<std::size_t> bytes) {
+  copy(part, bytes.value_or(bytes_of(find(part))), "global", "shared");
   line("bar.sync 0;");
 }
 
 void ProbeWriter::copy_from_shared(const std::string& part) {
   line("bar.sync 0;");
-  copy(part, "shared", "global");
+  copy(part, bytes_of(find(part)), "shared", "global");
 }
 
 Probe::Kernel ProbeWriter::finish(std::function<void(Random&, const CaseBytes&)> fill) const {

@@ -63,6 +63,7 @@ std::vector<Probe> wgmma_probes(Arch arch);
 std::vector<Probe> tensor_probes(Arch arch);
 std::vector<Probe> bulk_probes(Arch arch);
 std::vector<Probe> cluster_probes(Arch arch);
+std::vector<Probe> tcgen05_probes(Arch arch);
 std::vector<Probe> all_probes(Arch arch);
 
 /// Cases `first` to `first + count - 1` of a seed. A case does not depend on which others are made.
@@ -78,6 +79,9 @@ void add_word_terms(const Probe::Part& part, std::vector<Term>& terms);
 
 u64 read_bits(std::span<const std::byte> bytes, std::size_t bit, int count);
 void write_bits(std::span<std::byte> bytes, std::size_t bit, int count, u64 value);
+
+/// "{%v4, %v5}"
+std::string numbered(std::string_view prefix, int first, int count);
 
 /// Builds a probe's PTX. The kernel has a pointer for each part; %NAME_at is where the CTA's slice
 /// of it begins, and %tid.x is in %t.
@@ -100,7 +104,7 @@ class ProbeWriter {
   void make_barrier(std::size_t offset);
   void await_barrier();
   /// Copies between a part and shared memory at %smem, with all threads and a barrier.
-  void copy_to_shared(const std::string& part);
+  void copy_to_shared(const std::string& part, std::optional<std::size_t> bytes = {});
   void copy_from_shared(const std::string& part);
 
   Probe::Kernel finish(std::function<void(Random&, const CaseBytes&)> fill) const;
@@ -108,7 +112,7 @@ class ProbeWriter {
  private:
   const Probe::Part& find(const std::string& name) const;
   void transfer(const std::string& part, bool loading);
-  void copy(const std::string& part, std::string_view from, std::string_view to);
+  void copy(const std::string& part, std::size_t bytes, std::string_view from, std::string_view to);
 
   std::vector<Probe::Part> parts_;
   u32 maps_;

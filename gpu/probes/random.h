@@ -61,7 +61,7 @@ struct Style {
   bool at_ends = false;  ///< Exponents keep to the two ends of the spread.
 };
 
-u64 draw(Format format, const Style& style, Random& random);
+u64 draw(Format which, const Style& style, Random& random);
 
 /// Styles for A, B and C that together aim at one weak spot of a dot product.
 struct Regime {
@@ -75,7 +75,7 @@ struct Regime {
 Regime choose_regime(Format a, Format b, Format c, Random& random);
 
 /// A float or an integer near one of its type's edges, or anywhere.
-u64 draw_edge_float(Format format, Random& random);
+u64 draw_edge_float(Format which, Random& random);
 u64 draw_edge_integer(int bits, Random& random);
 
 }  // namespace tcsim::gpu

@@ -1,6 +1,4 @@
 // Probes of tensor copies. A case is one copy, with a tensor map of its own.
-#include <fmt/format.h>
-
 #include "gpu/probes/probe.h"
 #include "gpu/probes/tensor_maps.h"
 
@@ -100,11 +98,6 @@ void build_map(ProbeWriter& ptx, const Form& form) {
 }
 
 void write_kernel(ProbeWriter& ptx, const Form& form) {
-  const auto list = [](std::string_view prefix, int count) {
-    std::vector<std::string> names(count);
-    for (int i = 0; i < count; ++i) names[i] = fmt::format("%{}{}", prefix, i);
-    return fmt::format("{{{}}}", fmt::join(names, ", "));
-  };
   const ref::TensorAccess& access = form.access;
   ptx.copy_to_shared(access.stores ? "a" : "d");
   ptx.make_barrier(kImageBytes);
@@ -114,12 +107,13 @@ void write_kernel(ProbeWriter& ptx, const Form& form) {
   if (form.built_on_device) build_map(ptx, form);
   ptx.line("add.u32 %x, %smem, %w{};", int{kTile});
   const std::string tensor =
-      fmt::format("[%map, {}]", list("w", access.mode == Mode::four_rows ? 5 : access.rank));
+      fmt::format("[%map, {}]", numbered("w", 0, access.mode == Mode::four_rows ? 5 : access.rank));
   if (access.stores) {
     ptx.line("@%first {} {}, [%x];", form.opcode(), tensor);
     return ptx.line("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
   }
-  const std::string offsets = access.mode == Mode::im2col ? ", " + list("h", access.rank - 2) : "";
+  const std::string offsets =
+      access.mode == Mode::im2col ? ", " + numbered("h", 0, access.rank - 2) : "";
   ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
            split(form.opcode(), '.')[7], tensor, offsets);
   ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %w{};", int{kBytes});

@@ -25,7 +25,8 @@ u64 draw_tensor(TensorMap& map, const ref::TensorType& type, int rank, Random& r
 }
 
 void draw_box(RandomCopy& copy, const ref::TensorType& type, Random& random) {
-  auto& [map, access, bytes] = copy;
+  TensorMap& map = copy.map;
+  ref::TensorAccess& access = copy.access;
   const int chunks =
       map.swizzle != 0 && map.interleave == 0 ? static_cast<int>(map.swizzle) / 16 : 8;
   const u32 inner =

@@ -180,6 +180,10 @@ struct RunOptions {
   std::uint64_t step_budget = 200'000'000;
   /// Told the fraction of clusters that are done, from any thread but one call at a time.
   std::function<void(double fraction)> on_progress{};
+  /// Whether to look for races between clusters too. The launch then runs on one thread.
+  bool check_grid = false;
+  /// The shared address of an mbarrier of the first cluster, whose events are added to `printed`.
+  std::optional<std::uint32_t> timeline{};
 };
 
 struct RunResult {

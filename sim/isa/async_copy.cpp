@@ -53,7 +53,7 @@ class AsyncCopy final : public AsyncOperation {
     std::vector<Range> ranges;
     for_lanes(actor().lanes, [&](int lane) {
       const u32 bytes = kind == AccessKind::read ? sizes_[lane] : bytes_;
-      if (bytes != 0) ranges.push_back({addresses[lane], bytes, lane});
+      if (bytes != 0) add_range(ranges, {addresses[lane], bytes, lane});
     });
     announce(kind, Proxy::generic, ranges);
   }
@@ -97,18 +97,16 @@ void commit(Decoder& d) {
   d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::copy, lanes); });
 }
 
-void emit_wait(Decoder& d, u32 newest) {
+void wait_group(Decoder& d) {
   d.require({80});
-  d.emit([newest](Warp& warp, LaneMask lanes) {
+  d.emit([newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
     warp.wait_for_groups(AsyncUnit::copy, lanes, newest);
   });
 }
 
-void wait_group(Decoder& d) { emit_wait(d, take_group_count(d)); }
-
 void wait_all(Decoder& d) {
-  commit(d);
-  emit_wait(d, 0);
+  d.require({80});
+  d.emit([](Warp& warp, LaneMask lanes) { warp.wait_for_all(AsyncUnit::copy, lanes); });
 }
 
 }  // namespace

@@ -104,8 +104,9 @@ void cluster_wait(Decoder& d) {
 
 void fence(Decoder& d) {
   const bool proxy = d.take("proxy");
+  bool to_async = false;
   if (proxy) {
-    d.take_one("alias async async::generic tensormap::generic");
+    to_async = d.take_one("alias async async::generic tensormap::generic").starts_with("async");
     d.space("global shared::cta shared::cluster");
     if (d.operand_count() != 0) {
       d.address(0, Space::generic);
@@ -119,9 +120,9 @@ void fence(Decoder& d) {
   } else {
     d.take_one(d.opcode().starts_with("membar") ? "cta gl sys" : kScopes);
   }
-  d.emit([proxy](Warp& warp, LaneMask lanes) {
+  d.emit([to_async](Warp& warp, LaneMask lanes) {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    warp.announce(proxy ? SyncKind::proxy_fence : SyncKind::fence, lanes);
+    warp.announce(to_async ? SyncKind::proxy_fence : SyncKind::fence, lanes);
   });
 }
 

@@ -24,13 +24,8 @@ struct TileOperands {
         locate(warp, lane, tile.space, address_of(warp, tile, lane), first_byte).generic);
     transfer.tile = at & low_bits(kRankShift);
     const u32 ranks =
-        multicast == kNoSlot ? 1U << (at >> kRankShift) : warp[multicast][lane] & 0xffff;
+        multicast == kNoSlot ? 1U << (at >> kRankShift) : multicast_ranks(warp, lane, multicast);
     std::deque<Cta>& ctas = warp.cluster().ctas();
-    if (ranks >> ctas.size() != 0) {
-      warp.fault(FindingKind::protocol, lane_bit(lane),
-                 fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks,
-                             ctas.size()));
-    }
     for_lanes(ranks, [&](int rank) {
       transfer.places.push_back({&ctas[rank], barrier ? &barrier_for(warp, lane, rank) : nullptr});
     });
@@ -46,8 +41,7 @@ struct TileOperands {
                  fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank),
                  "map the barrier's address to the same CTA as the destination");
     }
-    return find_mbarrier(warp, lane, Space::cluster_shared,
-                         told << kRankShift | (named & low_bits(kRankShift)));
+    return find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, told));
   }
 };
 

@@ -61,8 +61,7 @@ void set_most_registers(Decoder& d) {
       [count](Warp& warp, LaneMask lanes) {
         RegisterPool& pool = warp.cta().registers;
         if (pool.taken - warp.most_registers + count > RegisterPool::kPerLane) {
-          warp.jump(lanes, warp.pc());
-          return warp.wait(lanes, pool, pool.phase);
+          return warp.retry(lanes, pool);
         }
         if (count < warp.most_registers) ++pool.phase;
         pool.taken += count - std::exchange(warp.most_registers, count);

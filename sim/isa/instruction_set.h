@@ -57,5 +57,9 @@ void add_bulk_copy_instructions(InstructionSet& set);
 void add_mbarrier_instructions(InstructionSet& set);
 void add_tensor_map_instructions(InstructionSet& set);
 void add_wgmma_instructions(InstructionSet& set);
+void add_launch_control_instructions(InstructionSet& set);
+void add_tcgen05_instructions(InstructionSet& set);
+void add_tcgen05_mma_instructions(InstructionSet& set);
+void add_tcgen05_move_instructions(InstructionSet& set);
 
 }  // namespace tcsim::sim

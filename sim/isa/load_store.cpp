@@ -133,6 +133,24 @@ void store(Decoder& d) {
   });
 }
 
+void store_zeros(Decoder& d) {
+  d.require({100});
+  d.take("weak");
+  const Type t = d.register_bits(d.operand(1), 64) == 32 ? kB32 : kB64;
+  d.immediate(2, 0, 0);
+  d.emit([t, address = d.address(0, d.space("shared::cta")), size = d.source(1, t)](
+             Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      const auto bytes = static_cast<u32>(std::min<u64>(warp.read(size, t.words(), lane), 1 << 30));
+      if (bytes % 8 != 0)
+        warp.fault(FindingKind::misaligned, lane_bit(lane),
+                   fmt::format("{} bytes are not a multiple of 8", bytes));
+      std::fill_n(begin_access(warp, lane_bit(lane), address, {AccessKind::write, bytes, 8})[lane],
+                  bytes, std::byte{0});
+    });
+  });
+}
+
 // There are no caches, so hints to them are checked and do nothing.
 
 void prefetch(Decoder& d) {
@@ -167,6 +185,7 @@ void add_load_store_instructions(InstructionSet& set) {
   set.add("ld", load);
   set.add("ldu", load);
   set.add("st", store);
+  set.add("st.bulk", store_zeros);
   set.add("prefetch", prefetch);
   set.add("prefetchu", prefetch);
   set.add("applypriority", hint_range);

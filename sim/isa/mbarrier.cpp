@@ -115,9 +115,10 @@ void test(Decoder& d) {
       answer.fill(passes ? 1 : 0);
       warp.assign(result, answer, alike);
       warp.note_wait(alike, passes ? nullptr : &barrier);
-      if (Listener* listener = warp.cluster().listener(); listener != nullptr && passes) {
-        listener->on_sync({warp.actor(alike), SyncKind::mbarrier_pass, barrier.address(),
-                           barrier.phase(), 0, ordering});
+      if (Listener* listener = warp.cluster().listener()) {
+        listener->on_sync({warp.actor(alike),
+                           passes ? SyncKind::mbarrier_pass : SyncKind::mbarrier_fail,
+                           barrier.address(), barrier.phase(), 0, ordering});
       }
     }
   });
@@ -132,7 +133,9 @@ void pending_count(Decoder& d) {
 class DeferredArrival final : public AsyncOperation {
  public:
   DeferredArrival(Warp& warp, int lane, Mbarrier& barrier)
-      : AsyncOperation(warp, lane_bit(lane), AsyncUnit::copy), barrier_(barrier) {}
+      : AsyncOperation(warp, lane_bit(lane), AsyncUnit::copy), barrier_(barrier) {
+    announce_signal();
+  }
 
  private:
   void read_sources() override {}

@@ -1,7 +1,7 @@
 // Shuffles, votes and the other exchanges within a warp.
 #include "sim/isa/lanewise.h"
-#include "sim/machine/float_rules.h"
-#include "sim/machine/reduction.h"
+
+#include "sim/isa/reduction_step.h"
 
 namespace tcsim::sim {
 namespace {
@@ -86,18 +86,7 @@ void reduce(Decoder& d) {
   const Type t = d.type(one_of(operation, {"min", "max"}) ? "u32 s32 f32"
                         : operation == "add"              ? "u32 s32"
                                                           : "b32");
-  std::function<u64(u64, u64)> combine;
-  if (t.is_float()) {
-    d.require(ref::kDatacenterBlackwell);
-    combine = [kept = low_bits(d.take("abs") ? 31 : 32), nan_wins = d.take("NaN"),
-               greatest = operation == "max"](u64 a, u64 b) {
-      return FloatRules{}.extremum(a & kept, b & kept, greatest, nan_wins);
-    };
-  } else {
-    combine = [reduction = Reduction(operation, t)](u64 a, u64 b) {
-      return reduction.combine(a, b, 0, false);
-    };
-  }
+  const auto combine = take_reduction_step(d, operation, t);
   d.emit_meeting(
       {take_members(d, 2),
        false,

@@ -98,7 +98,10 @@ struct Multiply {
     }
     Actor actor = warp.actor(kAllLanes);
     actor.async_id = chain->actor().async_id;
+    actor.unit = AsyncUnit::product;
     describe(warp, actor, chain->add_step());
+    if (Listener* listener = warp.cluster().listener())
+      listener->on_registers({actor, a_registers, target.d});
   }
 
   void describe(Warp& warp, const Actor& actor, Step& step) const {
@@ -140,9 +143,9 @@ void multiply(Decoder& d) {
   const ref::WarpModel& model = op.target.mma->model();
   const ref::Variant& variant = model.variant;
   op.reliance = &d.linker().rely_on(ref::evidence_of(variant, d.arch()));
-  op.target.d = d.accumulator_words(0, model.d.registers());
+  op.target.d = d.async_words(0, model.d.registers());
   if (d.operand(1).kind == ptx::Operand::Kind::vector) {
-    op.a_registers = d.source_words(1, model.a.registers(), kB32);
+    op.a_registers = d.async_words(1, model.a.registers(), false);
   } else {
     op.a = d.source(1, kB64);
   }
@@ -173,17 +176,37 @@ void fence(Decoder& d) {
 
 void commit(Decoder& d) {
   take_warpgroup(d);
-  d.emit([](Warp& warp, LaneMask lanes) { warp.commit_group(AsyncUnit::product, lanes); },
-         Flow::aligned);
+  d.emit(
+      [](Warp& warp, LaneMask lanes) {
+        warp.commit_group(AsyncUnit::product, lanes);
+        ++warp.cta().commits.phase;
+      },
+      Flow::aligned);
+}
+
+/// A wgmma completes for its four warps at once: kernels let one of them release the stage for all.
+void wait_for_warpgroup(Warp& warp, LaneMask lanes, u32 newest) {
+  const u32 commits = warp.queue(AsyncUnit::product).commits();
+  const u32 due = commits - std::min(commits, newest);
+  const int first = warp.index() / 4 * 4;
+  const int end =
+      std::min<int>(first + 4, ceil_div<u64>(volume(warp.grid().geometry.block), kWarpSize));
+  const auto queue_of = [&](int index) -> AsyncQueue& {
+    return warp.cluster().warp_of(warp.cta(), index).queue(AsyncUnit::product);
+  };
+  for (int index = first; index < end; ++index) {
+    if (queue_of(index).commits() < due) return warp.retry(lanes, warp.cta().commits);
+  }
+  for (int index = first; index < end; ++index)
+    queue_of(index).wait(lanes, queue_of(index).commits() - due, AsyncStage::completed);
+  warp.wait_for_groups(AsyncUnit::product, lanes, newest);
 }
 
 void wait(Decoder& d) {
   take_warpgroup(d);
-  d.emit(
-      [newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
-        warp.wait_for_groups(AsyncUnit::product, lanes, newest);
-      },
-      Flow::aligned);
+  d.emit([newest = take_group_count(d)](
+             Warp& warp, LaneMask lanes) { wait_for_warpgroup(warp, lanes, newest); },
+         Flow::aligned);
 }
 
 }  // namespace

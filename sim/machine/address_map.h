@@ -36,6 +36,19 @@ constexpr ptx::Space space_of(u64 address) {
 
 /// A shared address has its CTA's rank in the cluster from this bit up.
 constexpr int kRankShift = 24;
+/// The same place in another CTA of the cluster, as a shared address.
+constexpr u32 in_cta(u64 address, u32 rank) {
+  return rank << kRankShift | (address & low_bits(kRankShift));
+}
+
+/// No instruction can address TMEM in this way, but events name it so: four bytes for each column
+/// of each group of 16 lanes.
+constexpr u64 kTensorWindow = kFirstWindow + 8 * kWindowBytes;
+constexpr u64 kTensorGroupBytes = 2048;
+constexpr u64 tensor_address(u64 rank, u64 group, u64 column) {
+  return kTensorWindow + (rank << kRankShift) + group * kTensorGroupBytes + 4 * column;
+}
+
 constexpr u64 kMostLocalBytes = 512 << 10;
 
 /// Allocations lie far apart, so that a stray access is caught, and is blamed on the right one.

@@ -5,14 +5,15 @@
 namespace tcsim::sim {
 
 AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit)
-    : warp_(warp), actor_(warp.actor(lanes)), unit_(unit) {
+    : warp_(warp), actor_(warp.actor(lanes)) {
+  actor_.unit = unit;
   actor_.async_id = warp.cluster().next_async_id();
   enter(AsyncStage::issued);
 }
 
 void AsyncOperation::enter(AsyncStage stage) {
   stage_ = stage;
-  if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, unit_, stage});
+  if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, stage});
 }
 
 void AsyncOperation::advance(AsyncStage wanted) {
@@ -27,6 +28,10 @@ void AsyncOperation::advance(AsyncStage wanted) {
 }
 
 bool AsyncOperation::is_heard() const { return warp_.cluster().listener() != nullptr; }
+
+void AsyncOperation::announce_signal() const {
+  if (is_heard()) warp_.cluster().listener()->on_sync({actor_, SyncKind::will_signal});
+}
 
 void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const {
   if (is_heard())

@@ -16,7 +16,7 @@ class AsyncOperation {
   /// Brings the operation to `wanted`, if it is not there yet.
   void advance(AsyncStage wanted);
   AsyncStage stage() const { return stage_; }
-  AsyncUnit unit() const { return unit_; }
+  AsyncUnit unit() const { return actor_.unit; }
   const Actor& actor() const { return actor_; }
 
  protected:
@@ -28,6 +28,8 @@ class AsyncOperation {
 
   Warp& warp() const { return warp_; }
   bool is_heard() const;
+  /// Tells the listener that it will arrive at an mbarrier once those before it are done.
+  void announce_signal() const;
   /// Tells the listener of an access that the operation will make before it completes.
   void announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges) const;
 
@@ -36,7 +38,7 @@ class AsyncOperation {
 
   Warp& warp_;
   Actor actor_;
-  AsyncUnit unit_;
+
   AsyncStage stage_ = AsyncStage::issued;
 };
 
@@ -55,6 +57,8 @@ class AsyncQueue {
   /// Takes the oldest operation one stage further. Returns false if there is none.
   bool advance_oldest();
 
+  /// How many groups the first lane has committed.
+  u32 commits() const { return committed_[0]; }
   const std::deque<Entry>& entries() const { return entries_; }
   bool is_committed(const Entry& entry) const { return entry.group != committed_; }
 

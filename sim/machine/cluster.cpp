@@ -16,14 +16,12 @@ constexpr int kMostStalledRounds = 1 << 14;
 
 Cluster::Cluster(Grid& grid, u64 index) : grid_(grid), index_(index) {
   const Geometry& geometry = grid.geometry;
-  const Dim3 place = unflatten(index, geometry.clusters());
+
   const auto warps = static_cast<u32>(ceil_div<u64>(volume(geometry.block), kWarpSize));
   for (u32 rank = 0; rank < volume(geometry.cluster); ++rank) {
     Cta& cta = ctas_.emplace_back();
     cta.rank = rank;
-    cta.id = unflatten(rank, geometry.cluster);
-    for (std::size_t axis = 0; axis < 3; ++axis)
-      cta.id[axis] += place[axis] * geometry.cluster[axis];
+    cta.id = geometry.cta_id(index, rank);
     cta.shared.resize(grid.program.dynamic_shared_address + geometry.dynamic_shared_bytes);
     if (grid.program.uses_reserved_shared)
       cta.shared.resize(round_up<std::size_t>(cta.shared.size(), 128) + kReservedSharedBytes);
@@ -69,6 +67,7 @@ Cluster::Turn Cluster::take_turn() {
     if (live_warps_ == 0) {
       while (advance_async()) {
       }
+      if (listener_) listener_->on_finish();
       return Turn::finished;
     }
     const bool waiting = steps == 0 || ((activity.spun || activity.stalled) && !activity.worked);
@@ -95,15 +94,31 @@ Cluster::Turn Cluster::take_turn() {
 
 void Cluster::retire(Warp& warp) {
   --live_warps_;
-  --warp.cta().live_warps;
+  if (--warp.cta().live_warps == 0) {
+    for (const auto& [actor, column, columns] : warp.cta().tmem.allocations()) {
+      report(actor, FindingKind::leak,
+             fmt::format("the CTA exits with {} columns of TMEM still allocated", columns),
+             "free them with tcgen05.dealloc");
+    }
+  }
   warp.cta().registers.taken -= warp.most_registers;
   ++warp.cta().registers.phase;
   for (auto& [number, barrier] : warp.cta().barriers) barrier.excuse(false);
   barrier_.excuse(warp.cluster_phase == barrier_.phase);
 }
 
+void Cluster::rely_on(const ref::Variant& variant) {
+  if (!contains(variants, variant)) variants.push_back(variant);
+}
+
+/// A race's message has no numbers, so the many copies of an unrolled line fold into one.
 bool same_fault(const Finding& a, const Finding& b) {
-  return a.kind == b.kind && a.sites.front().ptx_line == b.sites.front().ptx_line;
+  if (a.kind != b.kind || a.severity != b.severity) return false;
+  const auto same_source = [](const Site& x, const Site& y) { return x.source == y.source; };
+  const std::size_t sites = std::min({a.sites.size(), b.sites.size(), std::size_t{2}});
+  if (a.message == b.message)
+    return std::equal(a.sites.begin(), a.sites.begin() + sites, b.sites.begin(), same_source);
+  return a.sites.size() == 1 && b.sites.size() == 1 && a.sites[0].ptx_line == b.sites[0].ptx_line;
 }
 
 void Cluster::add_finding(Finding finding) {

@@ -7,6 +7,7 @@
 
 #include "ref/tile.h"
 #include "sim/machine/barrier.h"
+#include "sim/machine/tensor_memory.h"
 
 namespace tcsim::sim {
 
@@ -18,6 +19,13 @@ struct RegisterPool final : Waitable {
   std::string describe() const override {
     return fmt::format("registers: the CTA's warps have claimed {} of {}", taken * kWarpSize,
                        kPerLane * kWarpSize);
+  }
+};
+
+/// Its phase counts the CTA's wgmma.commit_groups.
+struct WarpgroupCommits final : Waitable {
+  std::string describe() const override {
+    return "the other warps of its warpgroup to commit the same wgmma group";
   }
 };
 
@@ -36,6 +44,8 @@ struct Cta {
   }
 
   RegisterPool registers;
+  WarpgroupCommits commits;
+  TensorMemory tmem;
   std::map<u32, Barrier> barriers;  ///< Those that have been used.
 };
 
@@ -72,20 +82,32 @@ class Cluster {
   u64 index() const { return index_; }
   u64 steps() const { return steps_; }
   std::deque<Cta>& ctas() { return ctas_; }
+  const std::deque<Cta>& ctas() const { return ctas_; }
+  Warp& warp_of(const Cta& cta, int index) {
+    return warps_[cta.rank * warps_.size() / ctas_.size() + index];
+  }
   Barrier& barrier() { return barrier_; }
   Listener* listener() const { return listener_.get(); }
   u64 next_async_id() { return ++async_ids_; }
 
+  /// For a cluster that takes over another's work.
+  void renew_budget() { idle_steps_ = steps_; }
+  /// Notes an instruction whose form is known only as it runs.
+  void rely_on(const ref::Variant& variant);
+
   /// Call when a warp's last lane exits.
   void retire(Warp& warp);
-  /// Keeps one finding of each kind for each line.
+  /// Repeats of one fault are folded into the first.
   void add_finding(Finding finding);
 
   Activity activity;
   std::unordered_map<u64, Mbarrier> mbarriers;  ///< By generic address.
   TilePool tiles;
   std::vector<Finding> findings;
+  std::vector<Finding>
+      suspicions;  ///< Reads of unwritten memory, which are faults only if they matter.
   std::string printed;
+  std::vector<ref::Variant> variants;
 
  private:
   u64 run_round();

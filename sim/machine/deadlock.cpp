@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMostSites = 256;
 
 Site site_of_path(const Warp& warp, const Path& path, std::string note) {
-  const bool moved_on = path.state == Path::State::waiting && path.awaited != &warp.cta().registers;
+  const bool moved_on = path.state == Path::State::waiting && !path.retries;
   return site_of({&warp, &warp.program().ops[moved_on ? path.pc - 1 : path.pc], path.lanes},
                  std::move(note));
 }
@@ -115,10 +115,12 @@ Finding explain_standstill(const Cluster& cluster) {
     }
   }
   if (unbalanced != nullptr) {
-    return deadlock(
+    Finding finding = deadlock(
         cluster,
         fmt::format("{} can never complete {}", unbalanced->name(), unbalanced->describe_phase()),
         "the bytes that are expected must equal those of all the copies that signal this phase");
+    if (unbalanced->is_overpaid()) finding.kind = FindingKind::protocol;
+    return finding;
   }
   const bool some = !ranks.empty() && volume(cluster.grid().geometry.cluster) > 1;
   return deadlock(

@@ -10,16 +10,29 @@ namespace tcsim::sim {
 
 class Cluster;
 
+/// Each has its own queue and its own groups.
+enum class AsyncUnit : u8 {
+  copy,         ///< cp.async
+  bulk_group,   ///< Bulk stores.
+  signalling,   ///< Bulk loads and st.async, which tell an mbarrier.
+  product,      ///< wgmma
+  tensor_core,  ///< tcgen05.mma, cp, shift and commit
+  tensor_load,
+  tensor_store,
+};
+constexpr std::size_t kAsyncUnits = 7;
+
 /// Some lanes of a warp at an instruction, or the async operation that they issued there.
 struct Actor {
   const Warp* warp = nullptr;
   const Op* op = nullptr;
   LaneMask lanes = 0;
-  u64 async_id = 0;
+  u64 async_id = 0;  ///< 0 for the lanes themselves.
+  AsyncUnit unit = AsyncUnit::copy;
 };
 
 enum class AccessKind : u8 { read, write, atomic };
-enum class Proxy : u8 { generic, async };
+enum class Proxy : u8 { generic, async, tensor };
 enum class Ordering : u8 { weak, relaxed, acquire, release, acquire_release };
 
 /// Bytes at a generic address.
@@ -27,6 +40,7 @@ struct Range {
   u64 address = 0;
   u64 bytes = 0;
   int lane = 0;
+  const std::byte* host = nullptr;  ///< Only for the lanes' own accesses.
 };
 
 /// Appends a range, or lengthens the last one.
@@ -56,6 +70,10 @@ enum class SyncKind : u8 {
   cluster_pass,
   fence,
   proxy_fence,
+  exit,         ///< Of the warp's last lane.
+  will_signal,  ///< A copy or tcgen05 operation that will arrive at an mbarrier.
+  tensor_fence_before,
+  tensor_fence_after,
   commit_group,   ///< The object is the AsyncUnit.
   wait_group,     ///< The same; the phase is the AsyncStage, and the count the groups left out.
   mbarrier_init,  ///< From here on, the object is its address and the phase its current one.
@@ -65,6 +83,7 @@ enum class SyncKind : u8 {
   mbarrier_deliver,
   mbarrier_complete,
   mbarrier_pass,
+  mbarrier_fail,
 };
 
 struct SyncEvent {
@@ -78,19 +97,16 @@ struct SyncEvent {
 
 enum class AsyncStage : u8 { issued, sources_read, completed };
 
-/// Each has its own queue and its own groups.
-enum class AsyncUnit : u8 {
-  copy,        ///< cp.async
-  bulk_group,  ///< Bulk stores.
-  signalling,  ///< Bulk loads and st.async, which tell an mbarrier.
-  product,     ///< wgmma and tcgen05
-};
-constexpr std::size_t kAsyncUnits = 4;
-
 struct AsyncEvent {
   Actor actor;
-  AsyncUnit unit = AsyncUnit::copy;
   AsyncStage stage = AsyncStage::issued;
+};
+
+/// By an ordinary instruction, or by a wgmma as it is issued.
+struct RegisterEvent {
+  Actor actor;
+  std::span<const Slot> read;
+  std::span<const Slot> written;
 };
 
 /// Hears one cluster, on the thread that runs it.
@@ -99,6 +115,10 @@ class Listener {
   virtual ~Listener() = default;
   virtual void on_access(const AccessEvent& event) = 0;
   virtual void on_sync(const SyncEvent& event) = 0;
+  /// Only for the registers that a wgmma uses somewhere.
+  virtual void on_registers(const RegisterEvent& /*event*/) {}
+  /// The cluster has run to its end.
+  virtual void on_finish() {}
   virtual void on_async(const AsyncEvent& event) = 0;
 };
 

@@ -34,6 +34,12 @@ struct Geometry {
   Dim3 clusters() const {
     return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]};
   }
+  Dim3 cta_id(u64 cluster_index, u32 rank) const {
+    const Dim3 place = unflatten(cluster_index, clusters());
+    Dim3 id = unflatten(rank, cluster);
+    for (std::size_t axis = 0; axis < 3; ++axis) id[axis] += place[axis] * cluster[axis];
+    return id;
+  }
 };
 
 struct Allocation {
@@ -72,6 +78,8 @@ class Grid {
   const Geometry geometry;
   const RunOptions& options;
   ListenerFactory make_listener;
+  /// Takes a cluster that has not started out of the launch, and returns its index.
+  std::function<std::optional<u64>()> cancel_cluster;
   std::span<std::byte> constants;
   std::vector<std::byte> parameters;
   u64 heap_address = 0;

@@ -9,7 +9,7 @@ void Mbarrier::initialize(const Actor& actor, u32 count) {
     fault(actor, FindingKind::protocol,
           fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
   }
-  *this = Mbarrier(address_, in_cluster_);
+  generation_ = std::exchange(*this, Mbarrier(address_, in_cluster_)).generation_ + 1;
   valid_ = true;
 
   expected_ = pending_ = count;
@@ -18,6 +18,7 @@ void Mbarrier::initialize(const Actor& actor, u32 count) {
 
 void Mbarrier::invalidate(const Actor& actor) {
   valid_ = false;
+  ++generation_;
   announce(actor, SyncKind::mbarrier_inval);
 }
 

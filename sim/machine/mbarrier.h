@@ -31,6 +31,8 @@ class Mbarrier {
   void deliver_bytes(const Actor& actor, u32 bytes);
 
   u64 address() const { return address_; }
+  /// Changes whenever it is initialised or invalidated.
+  u64 generation() const { return generation_; }
   bool is_valid() const { return valid_; }
   /// How many phases have completed since it was initialised.
   u64 phase() const { return phase_; }
@@ -39,6 +41,8 @@ class Mbarrier {
   u64 state() const { return phase_ << 63 | pending_; }
   /// Expected, less delivered.
   s64 missing_bytes() const { return expected_bytes_ - delivered_bytes_; }
+  /// Whether all have arrived, and more bytes have come than they expected.
+  bool is_overpaid() const { return pending_ == 0 && missing_bytes() < 0; }
   const std::vector<Contribution>& contributions() const { return contributions_; }
 
   /// "the mbarrier at 0x400 of CTA 1"
@@ -55,6 +59,7 @@ class Mbarrier {
   u64 address_;
   bool in_cluster_;
   bool valid_ = false;
+  u64 generation_ = 0;
   u64 phase_ = 0;
   u32 expected_ = 0;
   u32 pending_ = 0;

@@ -176,7 +176,15 @@ LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAdd
   const LanePointers pointers = locate(warp, lanes, space, addresses, access, &generic);
   std::array<Range, kWarpSize> ranges;
   std::size_t count = 0;
-  for_lanes(lanes, [&](int lane) { ranges.at(count++) = {generic[lane], access.bytes, lane}; });
+  for_lanes(lanes, [&](int lane) {
+    const bool joins = access.ordering == Ordering::weak && count != 0 &&
+                       ranges[count - 1].address + ranges[count - 1].bytes == generic[lane];
+    if (joins) {
+      ranges[count - 1].bytes += access.bytes;
+    } else {
+      ranges[count++] = {generic[lane], access.bytes, lane, pointers[lane]};
+    }
+  });
   listener->on_access({warp.actor(lanes), access.kind, access.ordering, Proxy::generic,
                        std::span(ranges).first(count)});
   return pointers;
@@ -188,6 +196,16 @@ u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes) {
   const u64 beyond =
       address + bytes - allocation_address(nearest_allocation(address)) - allocation->bytes.size();
   return beyond < 16 ? static_cast<u32>(beyond) : 0;
+}
+
+u32 multicast_ranks(const Warp& warp, int lane, Slot mask) {
+  const u32 ranks = warp[mask][lane] & 0xffff;
+  if (const std::size_t ctas = warp.cluster().ctas().size(); ranks >> ctas != 0) {
+    warp.fault(
+        FindingKind::protocol, lane_bit(lane),
+        fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks, ctas));
+  }
+  return ranks;
 }
 
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {

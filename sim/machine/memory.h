@@ -45,6 +45,9 @@ inline LanePointers begin_access(Warp& warp, LaneMask lanes, const Address& addr
 /// How many of the bytes lie past the end of their allocation, if that is less than 16.
 u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes);
 
+/// The CTAs that a multicast mask names. Faults if the cluster lacks one.
+u32 multicast_ranks(const Warp& warp, int lane, Slot mask);
+
 /// The mbarrier at an address, which need not have been initialised.
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address);
 /// The same, but it must have been.

@@ -24,6 +24,7 @@ class Scheduler {
       : grid_(grid), total_(volume(grid.geometry.clusters())), limit_(resident_limit(grid)) {}
 
   Outcome run() && {
+    grid_.cancel_cluster = [this] { return cancel(); };
     const int threads =
         static_cast<int>(std::min<u64>(ref::thread_count(grid_.options.threads), total_));
     ref::parallel_for(threads, threads, [&](std::size_t) {
@@ -78,6 +79,13 @@ class Scheduler {
     return job;
   }
 
+  std::optional<u64> cancel() {
+    const std::lock_guard lock(mutex_);
+    if (started_ == total_) return std::nullopt;
+    ++finished_;
+    return started_++;
+  }
+
   void run_until_parked(Job& job) {
     Cluster& cluster = *job.cluster;
     for (;;) {
@@ -125,6 +133,9 @@ class Scheduler {
 
   void keep_results(Cluster& cluster) {
     steps_ += cluster.steps();
+    for (const ref::Variant& variant : cluster.variants) {
+      if (!contains(variants_, variant)) variants_.push_back(variant);
+    }
     for (Finding& finding : cluster.findings) {
       const auto known = std::find_if(findings_.begin(), findings_.end(), [&](const auto& entry) {
         return same_fault(entry.second, finding);
@@ -132,8 +143,14 @@ class Scheduler {
       if (known == findings_.end()) {
         findings_.emplace_back(cluster.index(), std::move(finding));
       } else if (cluster.index() < known->first) {
-        *known = {cluster.index(), std::move(finding)};
+        findings_.erase(known);
+        findings_.emplace_back(cluster.index(), std::move(finding));
       }
+    }
+    for (const Finding& suspicion : cluster.suspicions) {
+      const auto [entry, added] =
+          suspicions_.try_emplace(suspicion.sites[0].ptx_line, cluster.index(), suspicion);
+      if (cluster.index() < entry->second.first) entry->second = {cluster.index(), suspicion};
     }
     if (!cluster.printed.empty()) printed_[cluster.index()] = std::move(cluster.printed);
   }
@@ -155,11 +172,12 @@ class Scheduler {
   }
 
   Outcome collect() {
-    Outcome outcome{{}, {}, steps_, !fault_};
+    Outcome outcome{{}, {}, std::move(variants_), {}, steps_, !fault_};
+    for (auto& [line, entry] : suspicions_) outcome.suspicions[line] = std::move(entry.second);
     const u64 last = fault_ ? fault_->first : total_;
-    std::sort(findings_.begin(), findings_.end(), [](const auto& a, const auto& b) {
-      return std::tuple(a.first, a.second.sites[0].ptx_line, a.second.kind) <
-             std::tuple(b.first, b.second.sites[0].ptx_line, b.second.kind);
+    // Errors come first, each cluster's in the order in which they were found.
+    std::stable_sort(findings_.begin(), findings_.end(), [](const auto& a, const auto& b) {
+      return std::pair(a.second.severity, a.first) < std::pair(b.second.severity, b.first);
     });
     for (auto& [index, finding] : findings_) {
       if (index <= last) outcome.findings.push_back(std::move(finding));
@@ -186,6 +204,8 @@ class Scheduler {
   std::optional<std::pair<u64, Finding>> fault_;
   std::vector<std::pair<u64, Finding>> findings_;
   std::map<u64, std::string> printed_;
+  std::map<int, std::pair<u64, Finding>> suspicions_;
+  std::vector<ref::Variant> variants_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Shares a grid's clusters among the host's threads.
 #pragma once
 
+#include "ref/variant.h"
 #include "sim/machine/grid.h"
 
 namespace tcsim::sim {
@@ -8,6 +9,8 @@ namespace tcsim::sim {
 struct Outcome {
   std::vector<Finding> findings;
   std::string printed;
+  std::vector<ref::Variant> variants;
+  std::map<int, Finding> suspicions;  ///< By line.
   u64 steps = 0;
   bool finished = true;
 };

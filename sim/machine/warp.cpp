@@ -161,6 +161,11 @@ void Warp::wait(LaneMask lanes, const Waitable& awaited, u64 phase) {
   detach(0);
 }
 
+void Warp::retry(LaneMask lanes, const Waitable& awaited) {
+  detach(lanes);
+  paths_.push_back({pc_, lanes, Path::State::waiting, &awaited, awaited.phase, true});
+}
+
 void Warp::exit(LaneMask lanes) {
   detach(lanes);
   live_ &= ~lanes;
@@ -168,7 +173,9 @@ void Warp::exit(LaneMask lanes) {
   for (Path& path : paths_) {  // They may have been waiting for these lanes.
     if (path.state == Path::State::gathering) path.state = Path::State::ready;
   }
-  if (live_ == 0) cluster_.retire(*this);
+  if (live_ != 0) return;
+  announce(SyncKind::exit, lanes);
+  cluster_.retire(*this);
 }
 
 /// Lanes that name different member masks hold separate meetings.
@@ -263,9 +270,13 @@ void Warp::wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest, AsyncStag
   }
 }
 
-void Warp::settle_products() {
-  AsyncQueue& products = queue(AsyncUnit::product);
-  while (products.advance_oldest()) {
+void Warp::wait_for_all(AsyncUnit unit, LaneMask lanes) {
+  commit_group(unit, lanes);
+  wait_for_groups(unit, lanes, 0);
+}
+
+void Warp::settle(AsyncUnit unit) {
+  while (queue(unit).advance_oldest()) {
   }
 }
 
@@ -292,9 +303,19 @@ void fault(const Actor& actor, FindingKind kind, std::string message, std::strin
 }
 
 void Warp::report(FindingKind kind, LaneMask lanes, std::string message, std::string help) const {
-  if (checks())
-    cluster_.add_finding(
-        {kind, Severity::error, std::move(message), std::move(help), {site_of(actor(lanes))}});
+  sim::report(actor(lanes), kind, std::move(message), std::move(help));
+}
+
+void report(const Actor& actor, FindingKind kind, std::string message, std::string help) {
+  if (actor.warp->checks())
+    actor.warp->cluster().add_finding(
+        {kind, Severity::error, std::move(message), std::move(help), {site_of(actor)}});
+}
+
+void warn(const Actor& actor, FindingKind kind, std::string message, std::string help) {
+  if (actor.warp->checks())
+    actor.warp->cluster().add_finding(
+        {kind, Severity::warning, std::move(message), std::move(help), {site_of(actor)}});
 }
 
 std::string describe_lanes(LaneMask lanes) {

@@ -40,6 +40,7 @@ struct Path {
   State state = State::ready;
   const Waitable* awaited = nullptr;
   u64 phase = 0;
+  bool retries = false;  ///< Whether `pc` is still the instruction that waits.
 };
 
 /// One call that a lane is in.
@@ -127,6 +128,8 @@ class Warp {
   void jump(LaneMask lanes, u32 pc);
   /// Holds the lanes until `awaited` has left `phase`.
   void wait(LaneMask lanes, const Waitable& awaited, u64 phase);
+  /// Runs the instruction again once `awaited` has changed.
+  void retry(LaneMask lanes, const Waitable& awaited);
   void exit(LaneMask lanes);
 
   // For any instruction.
@@ -156,14 +159,16 @@ class Warp {
   /// Advances all but each lane's `newest` latest groups.
   void wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest,
                        AsyncStage stage = AsyncStage::completed);
-  /// Call before an ordinary instruction touches a wgmma's accumulator.
-  void settle_products();
+  void wait_for_all(AsyncUnit unit, LaneMask lanes);
+  /// Completes everything of one unit, though the kernel has not waited for it.
+  void settle(AsyncUnit unit);
 
   /// Notes that the lanes found `barrier`'s phase incomplete, or with null that they passed.
   void note_wait(LaneMask lanes, const Mbarrier* barrier);
   const std::vector<Stall>& stalls() const { return stalls_; }
 
-  u32 most_registers = 0;  ///< From setmaxnreg.
+  bool has_unused_loads = false;  ///< From TMEM.
+  u32 most_registers = 0;         ///< From setmaxnreg.
   u32 barrier_result = 0;
   u64 barrier_number = 0;            ///< The barrier that it last arrived at,
   u64 barrier_phase = 0;             ///< and that barrier's phase.
@@ -213,6 +218,19 @@ class Warp {
 /// A finding that stops the launch.
 [[noreturn]] void fault(const Actor& actor, FindingKind kind, std::string message,
                         std::string help = "");
+
+/// The same, but the launch goes on, as it would on a GPU.
+void report(const Actor& actor, FindingKind kind, std::string message, std::string help = "");
+/// For what breaks the letter of the ISA in a way that shipped kernels do too.
+void warn(const Actor& actor, FindingKind kind, std::string message, std::string help = "");
+
+/// Runs `body`. An InputError from ref/ is the kernel's fault.
+template <class Body>
+auto or_protocol_fault(const Warp& warp, int lane, Body body) try {
+  return body();
+} catch (const InputError& error) {
+  warp.fault(FindingKind::protocol, lane_bit(lane), error.what());
+}
 
 /// "lanes 0-15, 31"
 std::string describe_lanes(LaneMask lanes);

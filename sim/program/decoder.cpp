@@ -119,7 +119,7 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
   if (const auto reg = find_register(operand)) {
     check_fit(operand, *reg, type, fit);
     const Slot slot = reg->slot;
-    settle(slot);
+    note_use(slot, false);
     if (operand.negated)
       return computed(1, [slot](const Warp& warp, int lane) { return warp[slot][lane] ^ 1; });
     if (operand.value == 0) return slot;
@@ -155,7 +155,7 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   }
   if (!reg || operand.negated || operand.value != 0) misplaced(operand, "a register");
   check_fit(operand, *reg, type, fit);
-  settle(reg->slot);
+  note_use(reg->slot, true);
   // An instruction extends its result to a whole word; the register's further words follow here.
   for (int word = type.words(); word < reg->type.words(); ++word) {
     afterwards_.push_back(action_of(
@@ -188,16 +188,35 @@ std::vector<Slot> Decoder::destination_words(std::size_t index, int count, Type 
   return words_of(slots, type);
 }
 
-std::vector<Slot> Decoder::accumulator_words(std::size_t index, int count) {
-  const bool before = std::exchange(settled_, true);
-  std::vector<Slot> words = destination_words(index, count, ptx::kB32);
-  settled_ = before;
+std::vector<Slot> Decoder::async_words(std::size_t index, int count, bool written) {
+  is_async_use_ = true;
+  std::vector<Slot> words =
+      written ? destination_words(index, count, ptx::kB32) : source_words(index, count, ptx::kB32);
+  is_async_use_ = false;
   return words;
 }
 
-void Decoder::settle(Slot slot) {
-  if (!linker_.is_accumulator(slot) || std::exchange(settled_, true)) return;
-  append(Flow::plain).action = action_of([](Warp& warp, LaneMask) { warp.settle_products(); });
+/// ptxas waits for a wgmma before any other use of its accumulator, and the chip for a tcgen05.ld
+/// before a use of its result. So does the op that this puts before the statement.
+void Decoder::note_use(Slot slot, bool written) {
+  const AsyncRole role = linker_.async_role(slot);
+  if (role == AsyncRole::none || is_async_use_) return;
+  if (!uses_) {
+    uses_ = std::make_shared<Uses>();
+    append(Flow::plain).action = action_of([uses = uses_](Warp& warp, LaneMask lanes) {
+      if (uses->loaded) {
+        if (std::exchange(warp.has_unused_loads, false))
+          warp.wait_for_all(AsyncUnit::tensor_load, kAllLanes);
+        return;
+      }
+      if (Listener* listener = warp.cluster().listener())
+        listener->on_registers({warp.actor(lanes), uses->read, uses->written});
+      if (uses->accumulator) warp.settle(AsyncUnit::product);
+    });
+  }
+  (written ? uses_->written : uses_->read).push_back(slot);
+  uses_->accumulator |= role == AsyncRole::accumulator;
+  uses_->loaded |= role == AsyncRole::loaded;
 }
 
 s64 Decoder::immediate(std::size_t index, s64 least, s64 most) {

@@ -18,6 +18,7 @@ class Decoder : public Modifiers {
           std::vector<std::string_view> modifiers, const ModelEditor& edit_model);
 
   const std::string& opcode() const { return statement_.opcode; }
+  int line() const { return statement_.line; }
   Arch arch() const { return linker_.program().arch; }
   ref::Target target() const { return linker_.module().target; }
   bool in_kernel() const { return routine_.source->is_kernel; }
@@ -48,8 +49,9 @@ class Decoder : public Modifiers {
   std::vector<Slot> source_words(std::size_t index, int count, Type type, Fit fit = Fit::exact);
   std::vector<Slot> destination_words(std::size_t index, int count, Type type,
                                       Fit fit = Fit::exact);
-  /// The same for a wgmma's accumulators, which it may use while they are in flight.
-  std::vector<Slot> accumulator_words(std::size_t index, int count);
+  /// The same for the registers of a wgmma or a tcgen05.ld, which may use them while they are in
+  /// flight.
+  std::vector<Slot> async_words(std::size_t index, int count, bool written = true);
   /// A constant from `least` to `most`.
   s64 immediate(std::size_t index, s64 least, s64 most);
   /// How many bits an operand's register has, or `otherwise` if it is not one.
@@ -83,6 +85,14 @@ class Decoder : public Modifiers {
     Type type;
   };
 
+  /// What the statement touches of the registers that async instructions use.
+  struct Uses {
+    std::vector<Slot> read;
+    std::vector<Slot> written;
+    bool accumulator = false;
+    bool loaded = false;
+  };
+
   template <class Body>
   static std::unique_ptr<const Action> action_of(Body body) {
     struct Closure final : Action {
@@ -94,8 +104,7 @@ class Decoder : public Modifiers {
   }
 
   std::optional<Register> find_register(const Operand& operand) const;
-  /// ptxas waits for a wgmma before any other use of its accumulator, and so does this.
-  void settle(Slot slot);
+  void note_use(Slot slot, bool written);
   void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) const;
   Address locate(const ptx::Variable& variable, u64 offset);
   Slot value_of(const Address& address, int words);
@@ -109,7 +118,8 @@ class Decoder : public Modifiers {
   const ModelEditor& edit_model_;
   Slot guard_ = kNoSlot;
   std::size_t operands_used_ = 0;
-  bool settled_ = false;
+  bool is_async_use_ = false;
+  std::shared_ptr<Uses> uses_;
   std::vector<std::unique_ptr<const Action>> afterwards_;
   std::vector<std::unique_ptr<std::string>> names_;
 };

@@ -239,17 +239,27 @@ void Linker::begin(Routine& routine) {
     (i < function.result_count ? routine.results : routine.parameters).push_back(home);
   }
   routine.frame_bytes = static_cast<u32>(end);
-  find_accumulators(function);
+  find_async_registers(function);
 }
 
-void Linker::find_accumulators(const ptx::Function& function) {
+void Linker::find_async_registers(const ptx::Function& function) {
   for (const ptx::Statement& statement : function.statements) {
-    if (!statement.opcode.starts_with("wgmma.mma_async") || statement.operands.empty()) continue;
-    const auto mark = [&](std::string_view name) {
-      if (const Symbol symbol = lookup(function, statement.scope, name); symbol.is_register())
-        accumulators_.insert(slot_of(symbol));
+    const auto mark = [&](const ptx::Operand& operand, AsyncRole role) {
+      const auto visit = [&](std::string_view name) {
+        const Symbol symbol = lookup(function, statement.scope, name);
+        if (!symbol.is_register()) return;
+        const Slot slot = slot_of(symbol);
+        async_roles_[slot] = std::max(role, async_role(slot));
+        program_.async_register_names[slot] = name;
+      };
+      visit_names(operand, visit);
     };
-    visit_names(statement.operands[0], mark);
+    if (statement.operands.size() < 2) continue;
+    if (statement.opcode.starts_with("tcgen05.ld")) mark(statement.operands[0], AsyncRole::loaded);
+    if (!statement.opcode.starts_with("wgmma.mma_async")) continue;
+    mark(statement.operands[0], AsyncRole::accumulator);
+    if (statement.operands[1].kind == ptx::Operand::Kind::vector)
+      mark(statement.operands[1], AsyncRole::factor);
   }
 }
 

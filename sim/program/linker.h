@@ -4,8 +4,6 @@
 #include <map>
 #include <unordered_map>
 
-#include <unordered_set>
-
 #include "sim/program/program.h"
 
 namespace tcsim::sim {
@@ -23,6 +21,9 @@ struct Symbol {
     return variable != nullptr || label != nullptr || targets != nullptr || function != nullptr;
   }
 };
+
+/// What a register is to the async instructions that name it.
+enum class AsyncRole { none, factor, accumulator, loaded };
 
 class Linker {
  public:
@@ -44,8 +45,10 @@ class Linker {
   Slot allocate(int words);
   Slot slot_of(const Symbol& reg);
   Slot constant(u64 value, int words);
-  /// Whether any wgmma accumulates in the slot.
-  bool is_accumulator(Slot slot) const { return accumulators_.contains(slot); }
+  AsyncRole async_role(Slot slot) const {
+    const auto found = async_roles_.find(slot);
+    return found == async_roles_.end() ? AsyncRole::none : found->second;
+  }
   /// The slot that `preset` fills; presets with the same key share one.
   Slot preset(const std::string& key, Preset preset);
   /// Room for results that nothing reads.
@@ -62,7 +65,7 @@ class Linker {
 
  private:
   void find_reachable();
-  void find_accumulators(const ptx::Function& function);
+  void find_async_registers(const ptx::Function& function);
   std::vector<Symbol> references(const Symbol& from) const;
   void lay_out_parameters();
   void lay_out_variables();
@@ -80,7 +83,7 @@ class Linker {
   std::map<std::pair<u64, int>, Slot> constants_;
   std::unordered_map<std::string, Slot> presets_;
   std::unordered_map<std::string, std::shared_ptr<const void>> shared_;
-  std::unordered_set<Slot> accumulators_;
+  std::unordered_map<Slot, AsyncRole> async_roles_;
   Slot sink_ = 0;
 };
 

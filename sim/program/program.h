@@ -159,6 +159,7 @@ struct Program {
   Image constant_bank;
   std::vector<Image> globals;
   std::deque<Reliance> reliances;
+  std::map<Slot, std::string_view> async_register_names;
 
   const Routine& kernel() const { return routines.back(); }
 };

@@ -14,7 +14,7 @@ def test_find_package_and_kernel_tests(tmp_path):
     for folder in ("examples", "gpu/kernels", "traces/kernels"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     prefix, build = tmp_path / "prefix", tmp_path / "build"
-    nvcc = compilers.tool("nvcc", compilers.PACKAGES / "nvidia/cu13/bin")
+    nvcc = compilers.nvcc_path()
     settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DTCSIM_NVCC={nvcc}"]
     compilers.output_of("cmake", "--install", BINARY.parents[1], "--prefix", prefix)
     compilers.output_of("cmake", "-S", tmp_path / "examples", "-B", build, *settings)

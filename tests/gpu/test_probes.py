@@ -6,13 +6,16 @@ import pytest
 
 from tests.support import compilers
 
-OTHER_CHIPS = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_100a", "sm_103a", "sm_120a"]
+CHIPS = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a"]
 
 
-@pytest.mark.parametrize("share", ["3/29", pytest.param("1/1", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("arch", OTHER_CHIPS)
+SHARES = ["--shard=3/29", pytest.param("--shard=1/1", marks=pytest.mark.slow)]
+
+
+@pytest.mark.parametrize("share", SHARES)
+@pytest.mark.parametrize("arch", CHIPS)
 def test_probes_assemble_and_run(tcsim, arch, share):
-    tcsim("fuzz", "--list", arch, "--shard", share, "--outputs", 1, "--save", "probes")
+    tcsim("fuzz", "--list", arch, share, "--outputs", 1, "--save", "probes")
     assert " 0 failed\n" in tcsim("run", "probes")
     for file in tcsim.folder.glob("probes/*/kernel.ptx"):
         command = [compilers.ptxas_for(arch), f"-arch={arch}", "-O0", file, "-o", "/dev/null"]

@@ -116,6 +116,10 @@ def descriptor_arguments(buffers, kinds, compiled):
     return args
 
 
+def takes_descriptors(kernel):
+    return kernel not in ("gemm", "chained")
+
+
 def triton_gemm(kernel, capability, kind, sizes, tile=(64, 64, 32), warps=4, ctas=1):
     pytest.importorskip("triton")
     from tests.kernels import triton_kernels
@@ -123,9 +127,9 @@ def triton_gemm(kernel, capability, kind, sizes, tile=(64, 64, 32), warps=4, cta
     m, n, k = sizes
     bm, bn, bk = tile
     kinds = (kind, kind, "i32" if kind == "i8" else "fp32")
-    b_shape = (n, k) if "descriptors" in kernel else (k, n)
+    b_shape = (n, k) if takes_descriptors(kernel) else (k, n)
     buffers = matrices(kind, (m, k), b_shape, (m, k if kernel == "chained" else n))
-    on_host = kernel == "gemm_by_descriptors"
+    on_host = kernel in ("gemm_by_descriptors", "specialised_gemm")
     scalars = (k,) if on_host else sizes
     boxes = ([bm, bk], [bn, bk], [bm, bn])
     compiled = compilers.triton(

@@ -51,3 +51,31 @@ def chained(a, b, d, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constex
         y = tl.load(b + ks[:, None] * n + cols, cols < n, 0.0)
         total = tl.dot(tl.maximum(tl.dot(x, y), 0).to(x.dtype), y.T, total)
     tl.store(d + rows * k + ks[None, :], total, rows < m)
+
+
+@triton.jit
+def specialised_gemm(a, b, d, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """As gemm_by_descriptors, but with warps for each job."""
+    row = tl.program_id(1) * BM
+    col = tl.program_id(0) * BN
+    total = tl.zeros((BM, BN), d.dtype)
+    for first in tl.range(0, k, BK, warp_specialize=True):
+        total = tl.dot(a.load([row, first]), b.load([col, first]).T, total)
+    d.store([row, col], total)
+
+
+@triton.jit
+def scaled_gemm(
+    a, b, sfa, sfb, d, k, A: tl.constexpr, B: tl.constexpr, BLOCK: tl.constexpr, SIZE: tl.constexpr
+):
+    """One tile. A and B are [SIZE, K], with fp4 packed two to a byte; scales are [SIZE, K / BLOCK]."""
+    lines = tl.arange(0, SIZE)[:, None]
+    per_a: tl.constexpr = 2 if A == "e2m1" else 1
+    per_b: tl.constexpr = 2 if B == "e2m1" else 1
+    total = tl.zeros((SIZE, SIZE), tl.float32)
+    for first in range(0, k, 128):
+        x = tl.load(a + (lines * k + first) // per_a + tl.arange(0, 128 // per_a)[None, :])
+        y = tl.load(b + (lines * k + first) // per_b + tl.arange(0, 128 // per_b)[None, :])
+        at = (lines * k + first) // BLOCK + tl.arange(0, 128 // BLOCK)[None, :]
+        total = tl.dot_scaled(x, tl.load(sfa + at), A, y.T, tl.load(sfb + at), B, total)
+    tl.store(d + lines * SIZE + lines.T, total)

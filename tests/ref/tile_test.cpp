@@ -84,6 +84,7 @@ void check(const Rule& rule, u64 seed) {
   gpu::Random random(seed);
   const Tile<Word> before = random_tile<Word>(rule, random);
   std::vector<Word> expected;
+  expected.reserve(before.rows * before.cols);
   for (int i = 0; i < before.rows * before.cols; ++i)
     expected.push_back(
         multiply_by_definition(rule.arithmetic, before, i / before.cols, i % before.cols));

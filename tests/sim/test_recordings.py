@@ -8,7 +8,7 @@ from tests.support import compilers
 from tests.support.launch import ROOT
 
 TRACES = ROOT / "traces"
-SHARED_GROUPS = "mma mma-sparse mma-fp8 quadpair move scalar kernel-sm80 wgmma wgmma-sparse wgmma-odd tma kernel-sm90 kernel-sm120"
+SHARED_GROUPS = "mma mma-sparse mma-fp8 quadpair move scalar kernel-sm80 wgmma wgmma-sparse wgmma-odd tma kernel-sm90 kernel-sm100 kernel-sm120 pair"
 
 
 @pytest.mark.parametrize("group", SHARED_GROUPS.split())

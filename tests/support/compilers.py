@@ -13,11 +13,18 @@ from tests.support.launch import ROOT
 PACKAGES = Path(sysconfig.get_path("purelib"))
 
 
+CUTLASS = PACKAGES / "cutlass_library/source/include"
+
+
 def tool(name, *folders):
     for folder in (*folders, None):
         if found := shutil.which(name, path=folder):
             return found
     pytest.skip(f"{name} is not installed")
+
+
+def nvcc_path():
+    return tool("nvcc", PACKAGES / "nvidia/cu13/bin")
 
 
 def ptxas_for(arch):
@@ -33,8 +40,7 @@ def output_of(*command):
 
 @functools.cache
 def nvcc(source, arch, *flags):
-    compiler = tool("nvcc", PACKAGES / "nvidia/cu13/bin")
-    ptx = output_of(compiler, "-std=c++17", "-ptx", f"-arch={arch}", *flags, source, "-o", "-")
+    ptx = output_of(nvcc_path(), "-std=c++17", "-ptx", f"-arch={arch}", *flags, source, "-o", "-")
     return ptx.replace(f"{ROOT}/", "")
 
 

@@ -1,0 +1,311 @@
+// Probes of tcgen05. Each loads an image of shared memory and one of TMEM, runs one instruction,
+// and stores TMEM. An mma's shape and types travel in a descriptor, so each case draws its own.
+#include <map>
+
+#include "gpu/probes/probe.h"
+#include "gpu/probes/shared_image.h"
+#include "ref/catalogue.h"
+#include "ref/tensor_core_mma.h"
+
+namespace tcsim::gpu {
+namespace {
+
+using ref::Cell;
+using ref::kTmemLanes;
+
+constexpr u32 kABytes = 20 << 10;
+// Where an mma's other operands lie, after D's columns.
+constexpr int kAColumn = 0;
+constexpr int kMetadataColumn = 8;
+constexpr int kScaleAColumn = 12;
+constexpr int kScaleBColumn = 16;
+constexpr int kOtherColumns = 32;
+
+struct Frame {
+  u32 ctas = 1;
+  int columns = 64;
+  u32 image_bytes = 16 << 10;
+
+  Probe::Part image() const { return {"image", {'u', 4}, {ctas, image_bytes / 4}}; }
+  Probe::Part tmem() const {
+    return {"d", {'u', 4}, {ctas, kTmemLanes, static_cast<std::size_t>(columns)}};
+  }
+  std::size_t bit_of(u32 cta, Cell cell) const {
+    return std::size_t{32} * ((cta * kTmemLanes + cell.row) * columns + cell.col);
+  }
+};
+
+/// `code` has TMEM's address in %tmem and the warp's own in %own, the case's "control" in %c0 to
+/// %c15, its two descriptors in %a and %b, and %issuer in one thread of the leader.
+Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
+                    std::function<void(Random&, const CaseBytes&)> fill) {
+  ProbeWriter ptx(arch, {frame.image(), frame.tmem(), {"control", {'u', 4}, {16}}});
+  const std::string group = fmt::format("cta_group::{}", frame.ctas);
+  const auto synchronise = [&] {
+    ptx.line(
+        "tcgen05.fence::before_thread_sync; barrier.cluster.arrive; barrier.cluster.wait; "
+        "tcgen05.fence::after_thread_sync;");
+  };
+  ptx.line(
+      ".reg .b32 %rank, %tmem, %own, %c<16>, %v<32>; .reg .b64 %a, %b, %mask; .reg .pred %issuer, "
+      "%warp0, %adds;");
+  ptx.line(
+      "mov.u32 %rank, %cluster_ctarank; setp.lt.u32 %warp0, %t, 32; or.b32 %x, %t, %rank; "
+      "setp.eq.u32 %issuer, %x, 0;");
+  ptx.line(
+      "mad.wide.u32 %image_at, %rank, {}, %image_at; mad.lo.u32 %x, %rank, 128, %t; mad.wide.u32 "
+      "%d_at, %x, {}, %d_at;",
+      frame.image_bytes, 4 * frame.columns);
+  ptx.copy_to_shared("image", frame.image_bytes);
+  ptx.make_barrier(frame.image_bytes);
+  ptx.line("@%warp0 tcgen05.alloc.{}.sync.aligned.shared::cta.b32 [%bar+8], 512;", group);
+  synchronise();
+  ptx.line("ld.shared.b32 %tmem, [%bar+8]; and.b32 %x, %t, 96; mad.lo.u32 %own, %x, 65536, %tmem;");
+  for (int i = 0; i < 16; i += 4)
+    ptx.line("ld.global.v4.b32 {}, [%control_at+{}];", numbered("c", i, 4), 4 * i);
+  ptx.line(
+      "bfe.u32 %x, %smem, 4, 14; add.u32 %c0, %c0, %x; add.u32 %c2, %c2, %x; mov.b64 %a, {{%c0, "
+      "%c1}}; mov.b64 %b, {{%c2, %c3}};");
+  for (int col = 0; col < frame.columns; col += 4) {
+    ptx.line(
+        "ld.global.v4.b32 {0}, [%d_at+{1}]; tcgen05.st.sync.aligned.32x32b.x4.b32 [%own+{2}], {0};",
+        numbered("v", 0, 4), 4 * col, col);
+  }
+  ptx.line("tcgen05.wait::st.sync.aligned;");
+  synchronise();
+  ptx.line("{}", code);
+  ptx.line(
+      "@%issuer tcgen05.commit.{}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 "
+      "[%bar], {};",
+      group, (1 << frame.ctas) - 1);
+  ptx.await_barrier();
+  synchronise();
+  for (int col = 0; col < frame.columns; col += 4) {
+    ptx.line(
+        "tcgen05.ld.sync.aligned.32x32b.x4.b32 {0}, [%own+{2}]; tcgen05.wait::ld.sync.aligned; "
+        "st.global.v4.b32 [%d_at+{1}], {0};",
+        numbered("v", 0, 4), 4 * col, col);
+  }
+  synchronise();
+  ptx.line("@%warp0 tcgen05.dealloc.{}.sync.aligned.b32 %tmem, 512;", group);
+
+  Probe::Kernel kernel =
+      ptx.finish([fill = std::move(fill)](Random& random, const CaseBytes& bytes) {
+        for (const int part : {0, 1}) random.fill(bytes[part]);
+        fill(random, bytes);
+      });
+  kernel.threads = kTmemLanes;
+  kernel.cluster = frame.ctas;
+  kernel.shared_bytes = frame.image_bytes + 16;
+  add_word_terms(frame.tmem(), kernel.outputs);
+  add_word_terms(frame.image(), kernel.inputs);
+  return kernel;
+}
+
+/// One case of an mma.
+class MmaCase {
+ public:
+  MmaCase(const Frame& frame, const ref::Variant& variant, bool a_in_tmem, Random& random)
+      : frame_(frame),
+        variant_(variant),
+        path_(variant),
+        a_in_tmem_(a_in_tmem),
+        random_(random),
+        regime_(choose_regime(variant.a, variant.b, variant.c, random)),
+        lane_(path_.half ? random.pick({0, 16}) : 0) {}
+
+  void fill(const CaseBytes& bytes) {
+    const ref::InstructionDescriptor form = draw_form();
+    const ref::SharedOperand a = fill_shared(Operand::a, form.transpose_a, bytes[0]);
+    const ref::SharedOperand b = fill_shared(Operand::b, form.transpose_b, bytes[0]);
+    for (u32 cta = 0; cta < frame_.ctas; ++cta) {
+      for (int lane = 0; lane < kTmemLanes; ++lane) fill_lane(cta, lane, bytes[1]);
+    }
+    random_.fill(bytes[2]);  // The masks.
+    const auto put = [&](std::size_t word, int bits, u64 value) {
+      write_bits(bytes[2], 32 * word, bits, value);
+    };
+    put(0, 64, a.descriptor.to_tcgen05());
+    put(2, 64, b.descriptor.to_tcgen05());
+    put(4, 32, form.encode());
+    put(5, 32, lane_ << 16);
+    put(6, 32, random_.percent(85) ? 1 : 0);
+    if (variant_.weight_stationary) put(9, 32, random_.bits() & 0x0007'078f);
+    for (std::size_t word = 8; word < 16 && random_.percent(90); ++word) put(word, 32, 0);
+    if (variant_.weight_stationary) put(8, 32, random_.bits() & 0x0303'0303);
+  }
+
+ private:
+  ref::InstructionDescriptor draw_form() {
+    const auto transposes = [&](Format format) {
+      return ref::info(format).bits >= 8 && random_.percent(40);
+    };
+    const auto id = [&] {
+      return variant_.scaling.count == 0
+                 ? 0
+                 : random_.below(4 / variant_.scaling.count) * variant_.scaling.count;
+    };
+    const bool floats = ref::info(variant_.a).is_float();
+    return {variant_,
+            floats && random_.percent(25),
+            floats && random_.percent(25),
+            !a_in_tmem_ && transposes(variant_.a),
+            variant_.shape.n % (16 * variant_.cta_group) == 0 && transposes(variant_.b),
+            variant_.is_sparse() && !path_.wide_metadata ? random_.below(2) : 0,
+            id(),
+            id()};
+  }
+
+  ref::SharedOperand fill_shared(Operand which, bool transposed, std::span<std::byte> image) {
+    const bool is_a = which == Operand::a;
+    const Format format = is_a ? variant_.a : variant_.b;
+    ref::SharedOperand operand{{},
+                               transposed,
+                               ref::info(format).bits,
+                               0,
+                               is_a ? path_.rows : variant_.shape.n / variant_.cta_group,
+                               is_a ? variant_.stored_k() : variant_.shape.k,
+                               128 / path_.a_bits};
+    do {
+      place_operand(operand, is_a ? 0 : kABytes, is_a ? kABytes : frame_.image_bytes, random_,
+                    true);
+      if (transposed && format == Format::tf32) operand.descriptor.swizzle = {128, 32};
+    } while (operand.chunk_outside(0, frame_.image_bytes) ||
+             operand.descriptor.start % (8 * operand.descriptor.swizzle.span) != 0);
+    for (u32 cta = 0; cta < frame_.ctas; ++cta)
+      fill_operand(operand, format, which, regime_, random_,
+                   image.subspan(cta * frame_.image_bytes));
+    return operand;
+  }
+
+  void fill_lane(u32 cta, int lane, std::span<std::byte> tmem) {
+    const int others = frame_.columns - kOtherColumns;
+    const auto put = [&](int column, int index, int bits, u64 value) {
+      write_bits(tmem, frame_.bit_of(cta, {lane, column}) + index * bits, bits, value);
+    };
+    for (int col = 0; col < path_.columns; ++col)
+      put(col, 0, 32, draw(variant_.c, regime_.c, random_));
+    const int padding = ref::info(variant_.a).bits == 4 && path_.a_bits == 8 ? 2 : 0;
+    for (int k = 0; k < variant_.stored_k(); ++k)
+      put(others + kAColumn, k, path_.a_bits, draw(variant_.a, regime_.a, random_) << padding);
+    for (int i = 0; i < 16; ++i)
+      put(others + kMetadataColumn, i, 4,
+          variant_.a == Format::tf32 ? random_.pick({4, 14}) : random_.pick({4, 8, 9, 12, 13, 14}));
+    for (int i = 0; i < 48; ++i)
+      put(others + kScaleAColumn, i, 8, draw(variant_.scaling.format, regime_.scales, random_));
+  }
+
+  const Frame& frame_;
+  const ref::Variant& variant_;
+  ref::DataPath path_;
+  bool a_in_tmem_;
+  Random& random_;
+  Regime regime_;
+  int lane_;
+};
+
+std::string mma_code(const ref::Variant& form, const Frame& frame, bool a_in_tmem) {
+  const auto at = [&](int column) {
+    return fmt::format("[%x+{}]", frame.columns - kOtherColumns + column);
+  };
+  std::string operands = fmt::format("[%x], {}, %b, {}%c4, ", a_in_tmem ? at(kAColumn) : "%a",
+                                     form.is_sparse() ? at(kMetadataColumn) + ", " : "");
+  if (form.scaling.count != 0) {
+    operands += fmt::format("{}, {}, %adds", at(kScaleAColumn), at(kScaleBColumn));
+  } else {
+    operands +=
+        form.weight_stationary ? "%adds, %mask" : numbered("c", 8, 4 * form.cta_group) + ", %adds";
+    if (a_in_tmem && !form.weight_stationary &&
+        one_of(form.kind, {ref::Kind::f16, ref::Kind::tf32}))
+      operands += ", 3";
+  }
+  return fmt::format(
+      "add.u32 %x, %tmem, %c5; setp.ne.u32 %adds, %c6, 0; mov.b64 %mask, {{%c8, %c9}};\n  @%issuer "
+      "{} {};",
+      opcode_of(form), operands);
+}
+
+void add_mma_probes(Arch arch, std::vector<Probe>& probes) {
+  std::map<std::pair<std::string, int>, std::vector<ref::Variant>> by_form;
+  for (const ref::Variant& variant : ref::variants(ref::Unit::tcgen05, ref::chip(arch).target)) {
+    if (variant.shape.k != 96)
+      by_form[{opcode_of(variant), variant.shape.n <= 64 ? 64 : 256}].push_back(variant);
+  }
+  for (const auto& entry : by_form) {
+    const auto& [opcode, most_n] = entry.first;
+    const std::vector<ref::Variant>& variants = entry.second;
+    const Frame frame{static_cast<u32>(variants[0].cta_group), most_n + kOtherColumns,
+                      kABytes + 128 * most_n + 8192};
+    for (const bool a_in_tmem : {false, true}) {
+      probes.push_back(
+          {fmt::format("{} N to {}{}", opcode, most_n, a_in_tmem ? " A in TMEM" : ""), opcode, [=] {
+             return build(frame, arch, mma_code(variants[0], frame, a_in_tmem),
+                          [=](Random& random, const CaseBytes& bytes) {
+                            MmaCase(frame, random.pick(variants), a_in_tmem, random).fill(bytes);
+                          });
+           }});
+    }
+  }
+}
+
+void add_move_probes(Arch arch, std::vector<Probe>& probes) {
+  const auto add = [&](const std::string& opcode, u32 ctas, const std::string& code,
+                       ref::SharedOperand source = {}) {
+    const Frame frame{ctas};
+    probes.push_back({opcode, opcode, [=] {
+                        return build(frame, arch, code,
+                                     [=](Random& random, const CaseBytes& bytes) {
+                                       ref::SharedOperand placed = source;
+                                       if (source.lines != 0)
+                                         place_operand(placed, 0, frame.image_bytes, random, true);
+                                       write_bits(bytes[2], 0, 64, placed.descriptor.to_tcgen05());
+                                     });
+                      }});
+  };
+  for (const u32 ctas : {1, 2}) {
+    const std::string shift = fmt::format("tcgen05.shift.cta_group::{}.down", ctas);
+    add(shift, ctas, fmt::format("@%issuer {} [%tmem+8];", shift));
+    for (const ref::TmemCopyShape& shape : ref::tmem_copy_shapes()) {
+      for (const std::string_view format : {"", ".b8x16.b6x16_p32", ".b8x16.b4x16_p64"}) {
+        const std::string opcode =
+            fmt::format("tcgen05.cp.cta_group::{}.{}{}{}{}", ctas, shape.shape,
+                        shape.multicast.empty() ? "" : ".", shape.multicast, format);
+        add(opcode, ctas, fmt::format("@%issuer {} [%tmem+8], %a;", opcode),
+            {{}, false, 8, 0, shape.rows, shape.bytes});
+      }
+    }
+  }
+  // One way is in the shape under test, and the other in the plain one.
+  for (const std::string_view shape : {"32x32b", "16x64b", "16x128b", "16x256b", "16x32bx2"}) {
+    for (const bool packed : {false, true}) {
+      const int words = ref::tmem_fragment(shape, 2, packed, 0).words();
+      const std::string v = numbered("v", 0, words);
+      const std::string split = shape == "16x32bx2" ? ", 8" : "";
+      const std::string plain = fmt::format("sync.aligned.32x32b.x{}.b32", words);
+      const std::string load =
+          fmt::format("tcgen05.ld.sync.aligned.{}.x2{}.b32", shape, packed ? ".pack::16b" : "");
+      const std::string store =
+          fmt::format("tcgen05.st.sync.aligned.{}.x2{}.b32", shape, packed ? ".unpack::16b" : "");
+      constexpr std::string_view kBoth =
+          "{}; tcgen05.wait::ld.sync.aligned; {}; tcgen05.wait::st.sync.aligned;";
+      add(load, 1,
+          fmt::format(kBoth, fmt::format("{} {}, [%own]{}", load, v, split),
+                      fmt::format("tcgen05.st.{} [%own+32], {}", plain, v)));
+      add(store, 1,
+          fmt::format(kBoth, fmt::format("tcgen05.ld.{} {}, [%own]", plain, v),
+                      fmt::format("{} [%own+32]{}, {}", store, split, v)));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Probe> tcgen05_probes(Arch arch) {
+  std::vector<Probe> probes;
+  if (!ref::kDatacenterBlackwell.includes(ref::chip(arch).target)) return probes;
+  add_mma_probes(arch, probes);
+  add_move_probes(arch, probes);
+  return probes;
+}
+
+}  // namespace tcsim::gpu

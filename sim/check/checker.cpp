@@ -1,0 +1,81 @@
+#include "sim/check/checker.h"
+
+#include "sim/check/memory_checker.h"
+#include "sim/check/register_checker.h"
+
+namespace tcsim::sim {
+namespace {
+
+class ClusterChecker final : public Listener {
+ public:
+  ClusterChecker(Cluster& cluster, const Poison& poison)
+      : order_(cluster),
+        phases_(cluster, order_),
+        memory_(cluster, order_, phases_, poison),
+        registers_(cluster, order_) {}
+
+  void on_access(const AccessEvent& event) override {
+    memory_.before_event();
+    memory_.on_access(event);
+  }
+
+  void on_sync(const SyncEvent& event) override {
+    memory_.before_event();
+    if (event.kind == SyncKind::mbarrier_arrive && event.actor.async_id == 0 &&
+        event.ordering != Ordering::relaxed) {
+      memory_.on_visit(event.actor, event.object, order_.stamp_of(event.actor, AccessKind::atomic));
+    }
+    phases_.on_sync(event);
+    order_.on_sync(event);
+  }
+
+  void on_async(const AsyncEvent& event) override {
+    if (event.stage == AsyncStage::issued) order_.on_issue(event.actor);
+    if (event.stage == AsyncStage::completed) order_.forget_signal(event.actor.async_id);
+  }
+
+  void on_registers(const RegisterEvent& event) override { registers_.on_registers(event); }
+
+  void on_finish() override {
+    phases_.on_finish();
+    memory_.on_finish();
+  }
+
+ private:
+  Order order_;
+  PhaseChecker phases_;
+  MemoryChecker memory_;
+  RegisterChecker registers_;
+};
+
+class Chorus final : public Listener {
+ public:
+  explicit Chorus(std::vector<std::unique_ptr<Listener>> all) : all_(std::move(all)) {}
+
+  void on_access(const AccessEvent& event) override { tell(&Listener::on_access, event); }
+  void on_sync(const SyncEvent& event) override { tell(&Listener::on_sync, event); }
+  void on_async(const AsyncEvent& event) override { tell(&Listener::on_async, event); }
+  void on_registers(const RegisterEvent& event) override { tell(&Listener::on_registers, event); }
+  void on_finish() override { tell(&Listener::on_finish); }
+
+ private:
+  template <class Method, class... Event>
+  void tell(Method method, const Event&... event) {
+    for (const auto& listener : all_) std::invoke(method, listener, event...);
+  }
+
+  std::vector<std::unique_ptr<Listener>> all_;
+};
+
+}  // namespace
+
+std::unique_ptr<Listener> make_cluster_checker(Cluster& cluster, const Poison& poison) {
+  return std::make_unique<ClusterChecker>(cluster, poison);
+}
+
+std::unique_ptr<Listener> join(std::vector<std::unique_ptr<Listener>> listeners) {
+  if (listeners.size() > 1) return std::make_unique<Chorus>(std::move(listeners));
+  return listeners.empty() ? nullptr : std::move(listeners[0]);
+}
+
+}  // namespace tcsim::sim

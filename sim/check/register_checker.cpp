@@ -1,0 +1,48 @@
+#include "sim/check/register_checker.h"
+
+namespace tcsim::sim {
+
+void RegisterChecker::on_registers(const RegisterEvent& event) {
+  const Actor& actor = event.actor;
+  std::vector<Owner>& owners = owners_[order_.index_of(*actor.warp)];
+  owners.resize(actor.warp->program().slot_count);
+  const auto in_flight = [&](Slot slot) {
+    return !order_.past_of(*actor.warp).all.covers(owners[slot].stamp);
+  };
+  // A compiler's copies between the names of one accumulator are no instructions on the chip.
+  const bool renames = actor.op->statement->opcode.starts_with("mov") && !event.read.empty();
+  for (const Slot slot : event.read) {
+    if (!owners[slot].accumulates || !in_flight(slot)) continue;
+    if (!renames) return report(actor, slot, owners[slot], AccessKind::read);
+    for (const Slot copy : event.written) owners[copy] = owners[slot];
+    return;
+  }
+  if (actor.async_id == 0) {
+    const auto slot = std::find_if(event.written.begin(), event.written.end(), in_flight);
+    if (slot != event.written.end() && !(renames && owners[*slot].accumulates))
+      report(actor, *slot, owners[*slot], AccessKind::write);
+    return;
+  }
+  const Stamp stamp = order_.stamp_of(actor, AccessKind::write);
+  for (const Slot slot : event.read) owners[slot] = {stamp, actor.op, false};
+  for (const Slot slot : event.written) owners[slot] = {stamp, actor.op, true};
+}
+
+void RegisterChecker::report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind) {
+  const Op* commit = order_.commit_of(*actor.warp, AsyncUnit::product, owner.stamp.time);
+  cluster_.add_finding(
+      {FindingKind::race,
+       Severity::error,
+       fmt::format("an instruction {} a register that a wgmma may still be {}",
+                   kind == AccessKind::read ? "reads" : "writes",
+                   owner.accumulates ? "accumulating in" : "reading"),
+       "wait for that group with wgmma.wait_group first",
+       {site_of(actor,
+                fmt::format("register {}", actor.warp->program().async_register_names.at(slot))),
+        site_of({actor.warp, owner.op, kAllLanes},
+                commit != nullptr
+                    ? fmt::format("committed at ptx {}, not yet awaited", commit->statement->line)
+                    : "not yet committed")}});
+}
+
+}  // namespace tcsim::sim

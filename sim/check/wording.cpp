@@ -1,0 +1,80 @@
+#include "sim/check/wording.h"
+
+#include "sim/machine/cluster.h"
+
+namespace tcsim::sim {
+namespace {
+
+bool is_tensor(u64 address) { return address - kTensorWindow < kWindowBytes; }
+
+}  // namespace
+
+std::string describe_op(const Op& op) {
+  const std::string& opcode = op.statement->opcode;
+  if (opcode.starts_with("cp.reduce")) return "a TMA reduction";
+  if (opcode.starts_with("cp.async.bulk"))
+    return opcode.find("bulk_group") == std::string::npos ? "a TMA load" : "a TMA store";
+  const std::vector<std::string_view> words = split(opcode, '.');
+  if (one_of(words[0], {"tcgen05", "cp", "mbarrier", "wmma"}) ||
+      (words.size() > 1 && words[1] == "async"))
+    return fmt::format("a {}.{}", words[0], words[1]);
+  if (one_of(words[0], {"ld", "ldu"})) return "a load";
+  if (one_of(words[0], {"atom", "red"})) return "an atomic";
+  return words[0] == "st"
+             ? "a store"
+             : fmt::format("{} {}", contains(std::string_view("aeiou"), opcode[0]) ? "an" : "a",
+                           words[0]);
+}
+
+std::string_view describe_memory(u64 address) {
+  return is_tensor(address)                   ? "TMEM"
+         : space_of(address) == Space::global ? "global memory"
+                                              : "shared memory";
+}
+
+std::string describe_bytes(const Warp& warp, u64 address, u64 count) {
+  const auto span = [](std::string_view noun, u64 first, u64 length, bool hex) {
+    const auto number = [hex](u64 value) {
+      return hex ? fmt::format("{:#x}", value) : std::to_string(value);
+    };
+    return length == 1 ? fmt::format("{} {}", noun, number(first))
+                       : fmt::format("{}s {}..{}", noun, number(first), number(first + length - 1));
+  };
+  if (!is_tensor(address) && space_of(address) == Space::global) {
+    const u64 offset = address - allocation_address(nearest_allocation(address));
+    return fmt::format("{} of {}", span("byte", offset, count, false),
+                       warp.grid().allocation_near(address)->description);
+  }
+  const u32 offset = in_cta(address, 0);
+  const std::string owner = warp.cluster().ctas().size() > 1
+                                ? fmt::format(" of CTA {}", bit_field(address, kRankShift, 8))
+                                : "";
+  if (!is_tensor(address)) return span("byte", offset, count, true) + owner;
+  const u64 column = offset % kTensorGroupBytes;
+  return fmt::format("{}, {}{}", span("TMEM lane", offset / kTensorGroupBytes * 16, 16, false),
+                     span("column", column / 4,
+                          ceil_div<u64>(std::min(count, kTensorGroupBytes - column), 4), false),
+                     owner);
+}
+
+std::string_view describe_access(AccessKind kind, bool continuous) {
+  constexpr std::array<std::string_view, 6> kVerbs{"reads",   "reading", "writes",
+                                                   "writing", "updates", "updating"};
+  return kVerbs.at(2 * static_cast<std::size_t>(kind) + (continuous ? 1 : 0));
+}
+
+std::string_view advice_for(const Touch& earlier) {
+  constexpr std::array<std::string_view, kAsyncUnits> kWaits{
+      "wait for that copy's group with cp.async.wait_group, and then synchronise the warps",
+      "wait for that store's group with cp.async.bulk.wait_group, and then synchronise the warps",
+      "wait on that copy's mbarrier, with the right parity",
+      "wait for that group with wgmma.wait_group before releasing the stage",
+      "commit it to an mbarrier with tcgen05.commit, and wait on that",
+      "wait with tcgen05.wait::ld, and then synchronise the warps",
+      "wait with tcgen05.wait::st, and then synchronise the warps"};
+  return earlier.async
+             ? kWaits.at(static_cast<std::size_t>(earlier.unit))
+             : "put a barrier between them, or wait on an mbarrier that the other warp arrives at";
+}
+
+}  // namespace tcsim::sim

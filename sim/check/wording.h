@@ -1,0 +1,19 @@
+// How findings speak of instructions and of memory.
+#pragma once
+
+#include "sim/check/shadow.h"
+
+namespace tcsim::sim {
+
+/// "a TMA load"
+std::string describe_op(const Op& op);
+/// "shared memory"
+std::string_view describe_memory(u64 address);
+/// "bytes 0x400..0x4ff", or the like for TMEM and for a buffer.
+std::string describe_bytes(const Warp& warp, u64 address, u64 count);
+/// "reads", or with `continuous` "reading".
+std::string_view describe_access(AccessKind kind, bool continuous);
+/// What orders an access after an unfinished `earlier` one.
+std::string_view advice_for(const Touch& earlier);
+
+}  // namespace tcsim::sim

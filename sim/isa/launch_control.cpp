@@ -1,0 +1,84 @@
+// Cluster launch control: a cluster takes over the work of one that has not started.
+#include "sim/isa/lanewise.h"
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+namespace {
+
+/// The first CTA's x, y and z, and whether there is one.
+using Response = std::array<u32, 4>;
+
+class Cancellation final : public AsyncOperation {
+ public:
+  Cancellation(Warp& warp, int lane, const Address& to, const Address& barrier, bool everywhere)
+      : AsyncOperation(warp, lane_bit(lane), AsyncUnit::signalling) {
+    const Access access{AccessKind::write, sizeof(Response)};
+    const u64 own = locate(warp, lane, to.space, address_of(warp, to, lane), access).generic;
+    const u64 own_barrier = find_mbarrier(warp, lane, barrier).address();
+    std::vector<Range> ranges;
+    for (const Cta& cta : warp.cluster().ctas()) {
+      if (!everywhere && &cta != &warp.cta()) continue;
+      const Located at = locate(warp, lane, Space::cluster_shared, in_cta(own, cta.rank), access);
+      places_.emplace_back(at.host, &find_mbarrier(warp, lane, Space::cluster_shared,
+                                                   in_cta(own_barrier, cta.rank)));
+      ranges.push_back({at.generic, access.bytes, lane});
+    }
+    announce(AccessKind::write, Proxy::async, ranges);
+  }
+
+ private:
+  void read_sources() override {
+    const std::optional<u64> index = warp().grid().cancel_cluster();
+    if (!index) return;
+    const Dim3 first = warp().grid().geometry.cta_id(*index, 0);
+    response_ = {first[0], first[1], first[2], 1};
+    warp().cluster().renew_budget();
+  }
+
+  void complete() override {
+    for (const auto& [to, barrier] : places_) {
+      std::memcpy(to, response_.data(), sizeof response_);
+      barrier->deliver_bytes(actor(), sizeof response_);
+    }
+  }
+
+  std::vector<std::pair<std::byte*, Mbarrier*>> places_;
+  Response response_{};
+};
+
+void try_cancel(Decoder& d) {
+  d.require({100});
+  d.take_one("async");
+  d.take_one("mbarrier::complete_tx::bytes");
+  d.type("b128");
+  const Space space = d.space("shared::cta");
+  d.emit([to = d.address(0, space), barrier = d.address(1, space),
+          everywhere = d.take("multicast::cluster::all")](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      warp.issue(std::make_unique<Cancellation>(warp, lane, to, barrier, everywhere));
+    });
+  });
+}
+
+void query(Decoder& d) {
+  d.require({100});
+  const std::string_view what = d.take_one(
+      "is_canceled get_first_ctaid get_first_ctaid::x get_first_ctaid::y get_first_ctaid::z");
+  const bool whole = what == "get_first_ctaid";
+  if (whole) d.take_one("v4");
+  const Type t = d.type(what == "is_canceled" ? "pred" : "b32");
+  Slot word = d.source(1, d.type("b128")) + (t.is_predicate() ? 3 : whole ? 0 : what.back() - 'x');
+  for (const Slot result : d.destination_words(0, whole ? 4 : 1, t)) {
+    map_slots<u32, u32>(d, result, {word++},
+                        [mask = t.is_predicate() ? 1 : ~0U](u32 value) { return value & mask; });
+  }
+}
+
+}  // namespace
+
+void add_launch_control_instructions(InstructionSet& set) {
+  set.add("clusterlaunchcontrol.try_cancel", try_cancel);
+  set.add("clusterlaunchcontrol.query_cancel", query);
+}
+
+}  // namespace tcsim::sim

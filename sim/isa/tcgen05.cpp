@@ -1,0 +1,181 @@
+// Allocating TMEM, and ordering the tcgen05 instructions.
+#include "sim/isa/tcgen05.h"
+
+#include "sim/machine/memory.h"
+
+namespace tcsim::sim {
+namespace {
+
+int take_collective(Decoder& d) {
+  d.take_one("sync");
+  d.take_one("aligned");
+  return take_cta_group(d);
+}
+
+int column_count(const Warp& warp, Slot slot) {
+  const u32 count = warp[slot][0];
+  if (!std::has_single_bit(count) || count < 32 || count > ref::kTmemColumns) {
+    warp.fault(FindingKind::protocol, kAllLanes,
+               fmt::format("TMEM comes in 32, 64, 128, 256 or 512 columns, not {}", count));
+  }
+  return static_cast<int>(count);
+}
+
+/// Whether the other CTA of the pair has come to the same allocation.
+bool meet_peer(Warp& warp) {
+  TensorMemory& own = warp.cta().tmem;
+  TensorMemory& other = warp.cluster().ctas()[warp.cta().rank ^ 1].tmem;
+  if (own.pair_requests == own.pair_grants) {
+    ++own.pair_requests;
+    ++other.phase;
+  }
+  return other.pair_requests >= own.pair_requests;
+}
+
+void allocate(Decoder& d) {
+  const bool pair = take_collective(d) == 2;
+  d.type("b32");
+  d.emit(
+      [pair, to = d.address(0, d.space("shared::cta")), count = d.source(1, kU32)](Warp& warp,
+                                                                                   LaneMask lanes) {
+        TensorMemory& tmem = warp.cta().tmem;
+        if (tmem.relinquished)
+          warp.fault(FindingKind::protocol, lanes,
+                     "TMEM is allocated after the CTA has relinquished its permit");
+        const auto column = !pair || meet_peer(warp)
+                                ? tmem.allocate(warp.actor(lanes), column_count(warp, count))
+                                : std::nullopt;
+        if (!column) return warp.retry(lanes, tmem);
+        tmem.pair_grants = tmem.pair_requests;
+        std::memcpy(begin_access(warp, 1, to, {AccessKind::write, 4})[0], &*column, 4);
+      },
+      Flow::aligned);
+}
+
+void deallocate(Decoder& d) {
+  take_collective(d);
+  d.emit(
+      [address = d.source(0, d.type("b32")), count = d.source(1, kU32)](Warp& warp,
+                                                                        LaneMask lanes) {
+        warp.cta().tmem.free(warp.actor(lanes), ref::tmem_cell(warp[address][0]).col,
+                             column_count(warp, count));
+      },
+      Flow::aligned);
+}
+
+void relinquish(Decoder& d) {
+  take_collective(d);
+  d.emit([](Warp& warp, LaneMask) { warp.cta().tmem.relinquished = true; }, Flow::aligned);
+}
+
+template <AsyncUnit kUnit>
+void wait(Decoder& d) {
+  d.require(ref::kDatacenterBlackwell);
+  d.take_one("sync");
+  d.take_one("aligned");
+  d.emit([](Warp& warp, LaneMask lanes) { warp.wait_for_all(kUnit, lanes); }, Flow::aligned);
+}
+
+template <SyncKind kKind>
+void fence(Decoder& d) {
+  d.require(ref::kDatacenterBlackwell);
+  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(kKind, lanes); });
+}
+
+class Commit final : public PipelinedOperation {
+ public:
+  Commit(Warp& warp, int lane, int cta_group, const std::vector<Mbarrier*>& barriers)
+      : PipelinedOperation(warp, lane, cta_group) {
+    for (Mbarrier* barrier : barriers) barriers_.emplace_back(barrier, barrier->generation());
+    announce_signal();
+  }
+
+ private:
+  void complete() override {
+    for (const auto& [barrier, generation] : barriers_) {
+      if (barrier->generation() == generation) {
+        barrier->arrive(actor(), 1);
+      } else {
+        warn(actor(), FindingKind::protocol,
+             fmt::format("{} is invalidated while this arrival is pending", barrier->name()));
+      }
+    }
+  }
+
+  std::vector<std::pair<Mbarrier*, u64>> barriers_;
+};
+
+void commit(Decoder& d) {
+  const int cta_group = take_cta_group(d);
+  d.take_one("mbarrier::arrive::one");
+  d.type("b64");
+  const Address address = d.address(0, d.space("shared::cluster"));
+  const Slot mask = d.take("multicast::cluster") ? d.source(1, kB16) : kNoSlot;
+  d.emit([=](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      const u64 given = address_of(warp, address, lane);
+      Space space = address.space;
+      if (space == Space::generic && given < kWindowBytes) {
+        warn(warp.actor(lane_bit(lane)), FindingKind::protocol,
+             "a shared address is given where a generic one belongs");
+        space = Space::cluster_shared;
+      }
+      const u64 named = mbarrier_at(warp, lane, space, given).address();
+      const u32 ranks = mask == kNoSlot ? 1U << bit_field(named, kRankShift, 8)
+                                        : multicast_ranks(warp, lane, mask);
+      std::vector<Mbarrier*> barriers;
+      for_lanes(ranks, [&](u32 rank) {
+        barriers.push_back(&find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, rank)));
+      });
+      warp.issue(std::make_unique<Commit>(warp, lane, cta_group, barriers));
+    });
+  });
+}
+
+}  // namespace
+
+int take_cta_group(Decoder& d) {
+  d.require(ref::kDatacenterBlackwell);
+  const int group = d.take_one("cta_group::1 cta_group::2").back() - '0';
+  const auto first = *d.linker().shared<std::pair<int, int>>(
+      "cta_group", [&] { return std::pair(group, d.line()); });
+  if (group == 1 && first.first == 1) return group;
+  d.emit([group, first](Warp& warp, LaneMask lanes) {
+    if (group != first.first) {
+      warp.fault(FindingKind::protocol, lanes,
+                 fmt::format("the kernel mixes cta_group::{} with the cta_group::{} of ptx line {}",
+                             group, first.first, first.second),
+                 "every tcgen05 instruction of a kernel must have the same cta_group");
+    }
+    if (warp.cluster().ctas().size() % 2 != 0)
+      warp.fault(FindingKind::protocol, lanes,
+                 "cta_group::2 needs a cluster with an even number of CTAs");
+  });
+  return group;
+}
+
+std::vector<Cta*> ctas_of(Warp& warp, int cta_group) {
+  if (cta_group == 1) return {&warp.cta()};
+  std::deque<Cta>& all = warp.cluster().ctas();
+  return {&all[warp.cta().rank & ~1U], &all[warp.cta().rank | 1]};
+}
+
+PipelinedOperation::PipelinedOperation(Warp& warp, int lane, int cta_group)
+    : AsyncOperation(warp, lane_bit(lane), AsyncUnit::tensor_core),
+      ctas_(ctas_of(warp, cta_group)) {
+  Warp* before = std::exchange(ctas_[0]->tmem.last_issuer, &warp);
+  if (before != nullptr && before != &warp) before->settle(AsyncUnit::tensor_core);
+}
+
+void add_tcgen05_instructions(InstructionSet& set) {
+  set.add("tcgen05.alloc", allocate);
+  set.add("tcgen05.dealloc", deallocate);
+  set.add("tcgen05.relinquish_alloc_permit", relinquish);
+  set.add("tcgen05.wait::ld", wait<AsyncUnit::tensor_load>);
+  set.add("tcgen05.wait::st", wait<AsyncUnit::tensor_store>);
+  set.add("tcgen05.fence::before_thread_sync", fence<SyncKind::tensor_fence_before>);
+  set.add("tcgen05.fence::after_thread_sync", fence<SyncKind::tensor_fence_after>);
+  set.add("tcgen05.commit", commit);
+}
+
+}  // namespace tcsim::sim

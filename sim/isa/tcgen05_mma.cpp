@@ -1,0 +1,176 @@
+// tcgen05.mma. What it computes is in ref/.
+#include "ref/tensor_core_mma.h"
+#include "sim/isa/shared_operand.h"
+#include "sim/isa/tcgen05.h"
+
+namespace tcsim::sim {
+namespace {
+
+using Mma = ref::TensorCoreMma;
+
+class Product final : public PipelinedOperation {
+ public:
+  Product(Warp& warp, int lane, const Mma& mma, bool accumulates, std::optional<int> shifted_column)
+      : PipelinedOperation(warp, lane, mma.variant().cta_group),
+        mma_(mma),
+        shifted_column_(shifted_column) {
+    const std::vector<Mma::Footprint> footprints = mma.footprints();
+    for (const Cta* cta : ctas()) {
+      if (const auto& a = mma.shared_a()) begin_operand_read(actor(), *cta, *a, "A");
+      begin_operand_read(actor(), *cta, mma.shared_b(), "B");
+      const auto begin = [&](const Mma::Footprint& footprint, AccessKind kind) {
+        const u32 groups = mma.path().half ? 0x55 << footprint.first.row / 16 : 0xff;
+        cta->tmem.begin_access(actor(), cta->rank, kind,
+                               {groups, footprint.first.col, footprint.columns}, footprint.name);
+      };
+      for (const Mma::Footprint& footprint : std::span(footprints).subspan(accumulates ? 0 : 1))
+        begin(footprint, AccessKind::read);
+      begin(footprints[0], AccessKind::write);
+      if (shifted_column) begin(footprints[1], AccessKind::write);
+    }
+  }
+
+ private:
+  void complete() override {
+    std::vector<Mma::Memories> memories;
+    for (Cta* cta : ctas()) memories.push_back({cta->shared.data(), cta->tmem.cells()});
+    auto tile = warp().cluster().tiles.take();
+    if (const auto invalid = mma_.run(memories, *tile)) {
+      report(actor(), FindingKind::protocol,
+             fmt::format("the sparse metadata at TMEM lane {}, column {}, bit {} has no meaning",
+                         invalid->cell.row, invalid->cell.col, invalid->bit),
+             "every four bits hold two different indices; for tf32 they are 0b0100 or 0b1110");
+    }
+    warp().cluster().tiles.give_back(std::move(tile));
+    for (const Mma::Memories& cta : memories) {
+      if (shifted_column_) shift_lanes(cta.tmem, *shifted_column_);
+    }
+  }
+
+  Mma mma_;
+  std::optional<int> shifted_column_;
+};
+
+class Multiply {
+ public:
+  explicit Multiply(Decoder& d) : target_(d.target()), form_(take_form(d)), d_(d, 0) {
+    if (d.operand(1).kind == ptx::Operand::Kind::address) {
+      a_in_tmem_.emplace(d, 1);
+      shifts_a_ = !form_.weight_stationary && form_.scaling.count == 0 && d.take("ashift");
+    } else {
+      a_ = d.source(1, kB64);
+    }
+    b_ = d.source(2, kB64);
+    std::size_t next = 3;
+    if (form_.is_sparse()) metadata_ = {d, next++};
+    descriptor_ = d.source(next++, kB32);
+    if (form_.scaling.count != 0) {
+      scale_a_ = {d, next++};
+      scale_b_ = {d, next++};
+    } else if (!form_.weight_stationary && d.operand(next).kind == ptx::Operand::Kind::vector) {
+      disabled_ = d.source_words(next++, 4 * form_.cta_group, kB32);
+    }
+    accumulates_ = d.source(next++, kPredicate);
+    column_mask_ = form_.weight_stationary && next < d.operand_count() ? d.source(next++, kB64)
+                                                                       : d.constant(0, 2);
+    if (one_of(form_.kind, {ref::Kind::f16, ref::Kind::tf32}) && next < d.operand_count())
+      input_shift_ = static_cast<int>(d.immediate(next, 0, 15));
+    take_collector(d);
+  }
+
+  void operator()(Warp& warp, LaneMask lanes) const {
+    for_lanes(lanes, [&](int lane) {
+      const Mma::Operands in = or_protocol_fault(warp, lane, [&] { return operands(warp, lane); });
+      const Mma mma = or_protocol_fault(warp, lane, [&] { return Mma(in, warp.program().arch); });
+      if (shifts_a_ && mma.variant().shape.m < 128)
+        warp.fault(FindingKind::protocol, lane_bit(lane), ".ashift needs M to be 128 or 256");
+      warp.cluster().rely_on(mma.variant());
+      const auto shifted = shifts_a_ ? std::optional(mma.footprints()[1].first.col) : std::nullopt;
+      warp.issue(std::make_unique<Product>(warp, lane, mma, in.accumulates, shifted));
+    });
+  }
+
+ private:
+  static ref::Variant take_form(Decoder& d) {
+    ref::Variant form;
+    form.unit = ref::Unit::tcgen05;
+    form.cta_group = take_cta_group(d);
+    form.weight_stationary = d.take("ws");
+    if (form.weight_stationary && form.cta_group == 2) bad_input(".ws goes with .cta_group::1");
+    if (d.take("sp")) form.sparsity = ref::Sparsity::sparse;
+    form.kind = ref::parse_kind(d.take_one(
+        "kind::f16 kind::tf32 kind::i8 kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4"));
+    if (form.kind == ref::Kind::i8) d.require({100, 101, "a"});
+    if (form.kind < ref::Kind::mxf8f6f4) return form;
+    d.take_one("block_scale");
+    if (form.kind == ref::Kind::mxf4nvf4) {
+      form.scaling.count = one_of(d.take_one("scale_vec::2X scale_vec::4X block16 block32"),
+                                  {"scale_vec::4X", "block16"})
+                               ? 4
+                               : 2;
+    } else {
+      form.scaling.count = form.kind == ref::Kind::mxf4 ? 2 : 1;
+      d.take_any(form.kind == ref::Kind::mxf4 ? "scale_vec::2X block32" : "scale_vec::1X block32");
+    }
+    return form;
+  }
+
+  /// The chip may always read an operand again instead of keeping it, and this does.
+  void take_collector(Decoder& d) const {
+    for (const std::string_view buffer :
+         split(form_.weight_stationary ? "b0 b1 b2 b3" : "a", ' ')) {
+      if (!d.take_any(fmt::format("collector::{0}::fill collector::{0}::use "
+                                  "collector::{0}::lastuse collector::{0}::discard",
+                                  buffer))
+               .empty())
+        return;
+    }
+  }
+
+  Mma::Operands operands(const Warp& warp, int lane) const {
+    const u32 bits = warp[descriptor_][lane];
+    Mma::Operands in{
+        with_context([&] { return fmt::format("the instruction descriptor {:#010x}", bits); },
+                     [&] { return ref::InstructionDescriptor::decode(bits, form_, target_); })};
+    in.d = d_.in(warp, lane);
+    if (a_in_tmem_) {
+      in.a_in_tmem = a_in_tmem_->in(warp, lane);
+    } else {
+      in.a_descriptor = warp.read(a_, 2, lane);
+    }
+    in.b_descriptor = warp.read(b_, 2, lane);
+    in.metadata = metadata_.in(warp, lane);
+    in.scale_a = scale_a_.in(warp, lane);
+    in.scale_b = scale_b_.in(warp, lane);
+    for (std::size_t i = 0; i < disabled_.size(); ++i)
+      in.disabled_lanes.at(i) = warp[disabled_[i]][lane];
+    in.accumulates = warp[accumulates_][lane] != 0;
+    in.input_shift = input_shift_;
+    in.column_mask = warp.read(column_mask_, 2, lane);
+    return in;
+  }
+
+  ref::Target target_;
+  ref::Variant form_;
+  TmemOperand d_;
+  std::optional<TmemOperand> a_in_tmem_;
+  TmemOperand metadata_;
+  TmemOperand scale_a_;
+  TmemOperand scale_b_;
+  Slot a_ = kNoSlot;
+  Slot b_ = kNoSlot;
+  Slot descriptor_ = kNoSlot;
+  Slot accumulates_ = kNoSlot;
+  Slot column_mask_ = kNoSlot;
+  std::vector<Slot> disabled_;
+  int input_shift_ = 0;
+  bool shifts_a_ = false;
+};
+
+}  // namespace
+
+void add_tcgen05_mma_instructions(InstructionSet& set) {
+  set.add("tcgen05.mma", [](Decoder& d) { d.emit(Multiply(d)); });
+}
+
+}  // namespace tcsim::sim

@@ -1,0 +1,270 @@
+// Into and out of TMEM: tcgen05.ld, st, cp and shift.
+#include "ref/route.h"
+#include "sim/isa/reduction_step.h"
+#include "sim/isa/shared_operand.h"
+#include "sim/isa/tcgen05.h"
+
+namespace tcsim::sim {
+namespace {
+
+/// A warp's registers and the cells that they go with.
+class Transfer {
+ public:
+  /// `split_index` is the operand that 16x32bx2's offset would be.
+  Transfer(Decoder& d, std::string_view packing, std::size_t address_index, std::size_t split_index)
+      : address_(d, address_index),
+        fragment_(take_fragment(d, packing, split_index)),
+        route_(fragment_, ref::tmem_index) {
+    const ref::Cell last = fragment_.cell(splits() ? 15 : kWarpSize - 1, fragment_.values() - 1);
+    lanes_ = last.row + 1;
+    columns_ = last.col + 1;
+  }
+
+  const ref::Fragment& fragment() const { return fragment_; }
+  const ref::Route& route() const { return route_; }
+  bool splits() const { return splits_; }
+
+  /// Checks the access, and returns its first cell.
+  u32* begin(Warp& warp, const Actor& actor, AccessKind kind) const {
+    ref::Cell cell = address_.in(warp, 0);
+    for (int lane = 1; lane < kWarpSize; ++lane) {
+      if (address_.in(warp, lane) != cell)
+        warp.fault(FindingKind::divergence, 1 | lane_bit(lane),
+                   "lanes give different TMEM addresses");
+    }
+    const int own = warp.index() % 4 * 32;
+    if (cell.row < 32 && own != 0) {
+      warn(actor, FindingKind::protocol,
+           "a TMEM address names the first warp's lanes, and reaches this warp's own");
+      cell.row += own;
+    }
+    if (cell.row < own || cell.row + lanes_ > own + 32) {
+      warp.fault(
+          FindingKind::protocol, kAllLanes,
+          fmt::format("the address names TMEM lanes {}-{}, but this warp can reach only {}-{}",
+                      cell.row, cell.row + lanes_ - 1, own, own + 31),
+          "the lane field, from bit 16, is 32 times the warp's number in its warpgroup");
+    }
+    const auto groups =
+        static_cast<u32>(low_bits(ceil_div(cell.row + lanes_, 16)) & ~low_bits(cell.row / 16));
+    TensorMemory& tmem = warp.cta().tmem;
+    tmem.begin_access(actor, warp.cta().rank, kind, {groups, cell.col, columns_}, "the data");
+    if (splits())
+      tmem.begin_access(actor, warp.cta().rank, kind,
+                        {groups, cell.col + fragment_.lane_steps[4].col, columns_},
+                        "the second half");
+    return tmem.cells() + ref::tmem_index(cell);
+  }
+
+ private:
+  ref::Fragment take_fragment(Decoder& d, std::string_view packing, std::size_t split_index) {
+    d.require(ref::kDatacenterBlackwell);
+    d.take_one("sync");
+    d.take_one("aligned");
+    const std::string_view shape =
+        d.take_one(packing.empty() ? "32x32b 16x32bx2" : "32x32b 16x32bx2 16x64b 16x128b 16x256b");
+    const int repeats =
+        std::stoi(std::string(d.take_one("x1 x2 x4 x8 x16 x32 x64 x128").substr(1)));
+    splits_ = shape == "16x32bx2";
+    const auto split =
+        static_cast<int>(splits_ ? d.immediate(split_index, 0, ref::kTmemColumns) : 0);
+    ref::Fragment fragment = ref::tmem_fragment(shape, repeats, d.take(packing), split);
+    if (fragment.words() > 128) bad_input("it would take more than 128 registers");
+    return fragment;
+  }
+
+  TmemOperand address_;
+  bool splits_ = false;
+  ref::Fragment fragment_;
+  ref::Route route_;
+  int lanes_ = 0;
+  int columns_ = 0;
+};
+
+/// It reads at once, which is when a missing wait for an MMA does the most harm.
+class Load final : public AsyncOperation {
+ public:
+  Load(Warp& warp, const Transfer& transfer, const std::vector<Slot>& slots)
+      : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_load) {
+    const u32* first = transfer.begin(warp, actor(), AccessKind::read);
+    std::vector<u32*> words(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) words[i] = warp[slots[i]].data();
+    transfer.route().scatter(first, words);
+    warp.has_unused_loads = true;
+  }
+
+ private:
+  void read_sources() override {}
+  void complete() override {}
+};
+
+class Store final : public AsyncOperation {
+ public:
+  Store(Warp& warp, const Transfer& transfer, const std::vector<Slot>& slots)
+      : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_store),
+        route_(transfer.route()),
+        first_(transfer.begin(warp, actor(), AccessKind::write)) {
+    values_.reserve(slots.size());
+    for (const Slot slot : slots) values_.push_back(warp[slot]);
+  }
+
+ private:
+  void read_sources() override {}
+  void complete() override {
+    std::vector<const u32*> words(values_.size());
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = values_[i].data();
+    route_.gather(words, first_);
+  }
+
+  const ref::Route& route_;
+  u32* first_;
+  std::vector<Lanes> values_;
+};
+
+void emit_row_reduction(Decoder& d, const std::vector<Slot>& slots) {
+  d.require({101, 110, "af"});
+  const std::string_view operation = d.take_one("min max");
+  const Type t = d.type("u32 s32 f32");
+  if (slots.size() < 2) bad_input("a reduction needs at least .x2");
+  const auto combine = take_reduction_step(d, operation, t);
+  d.emit([=, result = d.destination(1, t)](Warp& warp, LaneMask) {
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      u64 total = warp[slots[0]][lane];
+      for (const Slot slot : slots) total = combine(total, warp[slot][lane]);
+      warp[result][lane] = static_cast<u32>(total);
+    }
+  });
+}
+
+void load(Decoder& d) {
+  const bool reduces = d.take("red");
+  const Transfer transfer(d, reduces ? "" : "pack::16b", reduces ? 2 : 1, reduces ? 3 : 2);
+  const std::vector<Slot> slots = d.async_words(0, transfer.fragment().words());
+  d.emit([transfer, slots](Warp& warp,
+                           LaneMask) { warp.issue(std::make_unique<Load>(warp, transfer, slots)); },
+         Flow::aligned);
+  if (reduces) return emit_row_reduction(d, slots);
+  d.type("b32");
+}
+
+void store(Decoder& d) {
+  const Transfer transfer(d, "unpack::16b", 0, 1);
+  const std::vector<Slot> slots =
+      d.source_words(transfer.splits() ? 2 : 1, transfer.fragment().words(), d.type("b32"));
+  d.emit([transfer, slots](
+             Warp& warp, LaneMask) { warp.issue(std::make_unique<Store>(warp, transfer, slots)); },
+         Flow::aligned);
+}
+
+/// Each CTA's own shared memory goes to its own TMEM.
+class Copy final : public PipelinedOperation {
+ public:
+  Copy(Warp& warp, int lane, int cta_group, const ref::TmemCopyShape& shape,
+       const ref::SharedOperand& from, ref::Cell to)
+      : PipelinedOperation(warp, lane, cta_group), shape_(shape), from_(from), to_(to) {
+    if (to.row >= (shape.rows == 4 ? 32 : 1))
+      warp.fault(FindingKind::protocol, lane_bit(lane),
+                 fmt::format("a copy of .{} cannot start at TMEM lane {}", shape.shape, to.row));
+    const u32 groups = shape.rows == 4 ? 0x55 << to.row / 16 : 0xff;
+    for (const Cta* cta : ctas()) {
+      begin_operand_read(actor(), *cta, from, "the source");
+      cta->tmem.begin_access(actor(), cta->rank, AccessKind::write,
+                             {groups, to.col, shape.bytes / 4}, "the destination");
+    }
+  }
+
+ private:
+  void complete() override {
+    ref::Panel<u32> rows;
+    rows.resize(shape_.rows, shape_.bytes);
+    for (Cta* cta : ctas()) {
+      from_.gather(cta->shared.data(), rows, 0, 0, 0);
+      for (int lane = 0; lane < ref::kTmemLanes; ++lane) {
+        const int row = shape_.row_of(lane);
+        if (row < 0) continue;
+        auto* bytes =
+            reinterpret_cast<u8*>(cta->tmem.cells() + ref::tmem_index(to_ + ref::Cell::down(lane)));
+        for (int i = 0; i < shape_.bytes; ++i)
+          bytes[i] = static_cast<u8>(rows(row, i) << (from_.bits == 4 ? 2 : 0));
+      }
+    }
+  }
+
+  const ref::TmemCopyShape& shape_;
+  ref::SharedOperand from_;
+  ref::Cell to_;
+};
+
+void copy(Decoder& d) {
+  const int cta_group = take_cta_group(d);
+  const std::string_view name = d.take_one("128x256b 128x128b 4x256b 64x128b 32x128b");
+  const std::string_view multicast = d.take_any("warpx2::02_13 warpx2::01_23 warpx4");
+  const auto shapes = ref::tmem_copy_shapes();
+  const auto shape = std::find_if(shapes.begin(), shapes.end(), [&](const auto& each) {
+    return each.shape == name && each.multicast == multicast;
+  });
+  if (shape == shapes.end())
+    bad_input(".64x128b needs a .warpx2, .32x128b needs .warpx4, and no other shape has either");
+  const int bits = d.take("b8x16") ? d.take_one("b6x16_p32 b4x16_p64")[1] - '0' : 8;
+  d.emit([=, to = TmemOperand(d, 0), descriptor = d.source(1, kB64)](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      const u64 word = warp.read(descriptor, 2, lane);
+      const auto fields = or_protocol_fault(warp, lane, [&] {
+        return with_context([&] { return fmt::format("the descriptor {:#018x}", word); },
+                            [&] { return ref::MatrixDescriptor::from_tcgen05(word); });
+      });
+      const ref::SharedOperand from{fields, false, bits, 0, shape->rows, shape->bytes, 16};
+      warp.issue(std::make_unique<Copy>(warp, lane, cta_group, *shape, from, to.in(warp, lane)));
+    });
+  });
+}
+
+class Shift final : public PipelinedOperation {
+ public:
+  Shift(Warp& warp, int lane, int cta_group, ref::Cell at)
+      : PipelinedOperation(warp, lane, cta_group), column_(at.col) {
+    if (at.row % 32 != 0)
+      warp.fault(
+          FindingKind::misaligned, lane_bit(lane),
+          fmt::format("a shift starts at TMEM lane {}, which is not a multiple of 32", at.row));
+    for (const Cta* cta : ctas())
+      cta->tmem.begin_access(actor(), cta->rank, AccessKind::write, {0xff, column_, 8},
+                             "the matrix");
+  }
+
+ private:
+  void complete() override {
+    for (Cta* cta : ctas()) shift_lanes(cta->tmem.cells(), column_);
+  }
+
+  int column_;
+};
+
+void shift(Decoder& d) {
+  const int cta_group = take_cta_group(d);
+  d.take_one("down");
+  d.emit([cta_group, at = TmemOperand(d, 0)](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      warp.issue(std::make_unique<Shift>(warp, lane, cta_group, at.in(warp, lane)));
+    });
+  });
+}
+
+}  // namespace
+
+void shift_lanes(u32* cells, int column) {
+  for (int lane = 1; lane < ref::kTmemLanes; ++lane) {
+    if (lane % 32 != 0)
+      std::copy_n(cells + ref::tmem_index({lane, column}), 8,
+                  cells + ref::tmem_index({lane - 1, column}));
+  }
+}
+
+void add_tcgen05_move_instructions(InstructionSet& set) {
+  set.add("tcgen05.ld", load);
+  set.add("tcgen05.st", store);
+  set.add("tcgen05.cp", copy);
+  set.add("tcgen05.shift", shift);
+}
+
+}  // namespace tcsim::sim

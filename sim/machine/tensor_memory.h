@@ -1,0 +1,49 @@
+#pragma once
+
+#include "ref/tensor_memory.h"
+#include "sim/machine/warp.h"
+
+namespace tcsim::sim {
+
+/// Columns of TMEM in some of its lanes.
+struct TmemArea {
+  u32 groups = 0xff;  ///< A bit for each 16 lanes.
+  int column = 0;
+  int columns = 0;
+};
+
+/// One CTA's TMEM. Its phase counts allocations and frees, which a tcgen05.alloc may wait for.
+class TensorMemory final : public Waitable {
+ public:
+  struct Allocation {
+    Actor actor;
+    int column;
+    int columns;
+  };
+
+  /// The first column, if there is room.
+  std::optional<int> allocate(const Actor& actor, int columns);
+  /// Faults unless these are the columns of an allocation.
+  void free(const Actor& actor, int column, int columns);
+  /// Faults if the area is not allocated, and otherwise tells the listener. `name` is what the area
+  /// holds, and `rank` is this CTA's.
+  void begin_access(const Actor& actor, u32 rank, AccessKind kind, const TmemArea& area,
+                    std::string_view name) const;
+
+  u32* cells() { return cells_.data(); }
+  const std::vector<Allocation>& allocations() const { return allocations_; }
+  std::string describe() const override;
+
+  bool relinquished = false;
+  u32 pair_requests = 0;        ///< How many times this CTA has come to a pair's tcgen05.alloc,
+  u32 pair_grants = 0;          ///< and how many times it has left.
+  Warp* last_issuer = nullptr;  ///< Of an mma, cp or shift.
+
+ private:
+  bool is_allocated(int column) const;
+
+  std::vector<u32> cells_;
+  std::vector<Allocation> allocations_;
+};
+
+}  // namespace tcsim::sim
