@@ -31,7 +31,9 @@ class Tcsim:
             timeout=1200,
             check=False,
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        assert done.returncode in (status if isinstance(status, tuple) else [status]), (
+            done.stdout + done.stderr
+        )
         return done.stdout + done.stderr
 
     def report(self, *args, status=0):

@@ -59,7 +59,7 @@ struct Gemm {
     asm volatile(
         "tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 "
         "[%0], %2;" ::"r"(barrier.address()),
-        "n"(kCtas), "n"((1 << kCtas) - 1)
+        "n"(kCtas), "h"(uint16_t{(1 << kCtas) - 1})
         : "memory");
   }
 

@@ -75,9 +75,10 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
   synchronise();
   ptx.line("{}", code);
   ptx.line(
-      "@%issuer tcgen05.commit.{}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 "
-      "[%bar], {};",
-      group, (1 << frame.ctas) - 1);
+      "{{ .reg .b16 mask; mov.b16 mask, {}; @%issuer "
+      "tcgen05.commit.{}.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%bar], "
+      "mask; }}",
+      (1 << frame.ctas) - 1, group);
   ptx.await_barrier();
   synchronise();
   for (int col = 0; col < frame.columns; col += 4) {

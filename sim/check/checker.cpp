@@ -25,6 +25,7 @@ class ClusterChecker final : public Listener {
         event.ordering != Ordering::relaxed) {
       memory_.on_visit(event.actor, event.object, order_.stamp_of(event.actor, AccessKind::atomic));
     }
+    if (event.kind == SyncKind::register_fence) registers_.on_fence(*event.actor.warp);
     phases_.on_sync(event);
     order_.on_sync(event);
   }

@@ -148,13 +148,21 @@ void MemoryChecker::on_unwritten(const Actor& actor, const Range& range, u64 fir
 
 void MemoryChecker::on_visit(const Actor& actor, u64 address, Stamp stamp) {
   const auto rank = static_cast<u32>(bit_field(address, kRankShift, 8));
-  if (rank != actor.warp->cta().rank) visits_[{rank, stamp.component}] = {stamp, actor};
+  const bool outlives_its_warp = actor.async_id != 0 && actor.unit == AsyncUnit::bulk_group;
+  if (rank != actor.warp->cta().rank || outlives_its_warp)
+    visits_[{rank, stamp.component}] = {stamp, actor};
 }
 
 void MemoryChecker::on_finish() {
   for (const auto& [key, visit] : visits_) {
     const auto& [stamp, actor] = visit;
     if (order_.covers(order_.past_of_exit(key.first).all, stamp)) continue;
+    if (key.first == actor.warp->cta().rank) {
+      warn(actor, FindingKind::protocol,
+           "a CTA can exit while a TMA store still reads its shared memory",
+           "wait with cp.async.bulk.wait_group.read before exiting");
+      continue;
+    }
     cluster_.add_finding(
         {FindingKind::protocol,
          Severity::error,

@@ -122,10 +122,22 @@ void Order::wait_for_warpgroup(const SyncEvent& event) {
   }
 }
 
-Past& Order::barrier_of(const SyncEvent& event, bool of_cluster) {
+Order::Crossing& Order::barrier_of(const SyncEvent& event, bool of_cluster) {
   const u64 owner = of_cluster ? exits_.size() : event.actor.warp->cta().rank;
   if (event.phase >= kHistory) barriers_.erase({owner, event.object, event.phase - kHistory});
   return barriers_[{owner, event.object, event.phase}];
+}
+
+/// A warp that has exited before the first one passes counts as having arrived.
+void Order::pass(const SyncEvent& event, bool of_cluster) {
+  const Warp& warp = *event.actor.warp;
+  Crossing& crossing = barrier_of(event, of_cluster);
+  const bool first = !std::exchange(crossing.opened, true);
+  for (u32 rank = 0; first && rank < exits_.size(); ++rank) {
+    if (of_cluster || (event.object == 0 && rank == warp.cta().rank))
+      crossing.past.merge(exits_[rank]);
+  }
+  acquire(warp, crossing.past);
 }
 
 void Order::on_sync(const SyncEvent& event) {
@@ -134,14 +146,10 @@ void Order::on_sync(const SyncEvent& event) {
   switch (event.kind) {
     case SyncKind::barrier_arrive:
     case SyncKind::cluster_arrive:
-      return release(warp, barrier_of(event, event.kind == SyncKind::cluster_arrive));
+      return release(warp, barrier_of(event, event.kind == SyncKind::cluster_arrive).past);
     case SyncKind::barrier_pass:
-      // A warp that has exited counts as having arrived.
-      if (event.object == 0) acquire(warp, exits_[warp.cta().rank]);
-      return acquire(warp, barrier_of(event, false));
     case SyncKind::cluster_pass:
-      for (const Past& exited : exits_) acquire(warp, exited);
-      return acquire(warp, barrier_of(event, true));
+      return pass(event, event.kind == SyncKind::cluster_pass);
     case SyncKind::exit:
       return release(warp, exits_[warp.cta().rank]);
     case SyncKind::proxy_fence:

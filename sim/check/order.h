@@ -71,6 +71,12 @@ class Order {
     std::deque<Group> groups;  ///< The latest ones.
   };
 
+  /// One phase of a barrier.
+  struct Crossing {
+    Past past;
+    bool opened = false;
+  };
+
   struct WarpState {
     Past past;
     Past at_fence;
@@ -81,7 +87,8 @@ class Order {
   WarpState& state_of(const Warp& warp) { return warps_[index_of(warp)]; }
   Unit& unit_of(WarpState& state, AsyncUnit which);
   bool is_witnessed(const Clock& clock, u32 number) const;
-  Past& barrier_of(const SyncEvent& event, bool of_cluster);
+  Crossing& barrier_of(const SyncEvent& event, bool of_cluster);
+  void pass(const SyncEvent& event, bool of_cluster);
   void commit(const SyncEvent& event);
   void wait(const SyncEvent& event);
   void wait_for_warpgroup(const SyncEvent& event);
@@ -91,7 +98,7 @@ class Order {
   u32 components_;
   std::vector<WarpState> warps_;
   std::vector<Past> exits_;
-  std::map<std::array<u64, 3>, Past> barriers_;  ///< By CTA, number and phase.
+  std::map<std::array<u64, 3>, Crossing> barriers_;  ///< By CTA, number and phase.
   std::unordered_map<u64, Past> flags_;
   std::unordered_map<u64, Past> signals_;
   std::unordered_multimap<u32, Stamp> witnesses_;

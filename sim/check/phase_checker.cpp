@@ -34,6 +34,8 @@ void PhaseChecker::on_sync(const SyncEvent& event) {
   if (one_of(event.kind, {SyncKind::mbarrier_pass, SyncKind::mbarrier_fail}))
     return test(state, event);
   if (event.kind == SyncKind::mbarrier_expect) return;
+  if (event.kind == SyncKind::mbarrier_arrive && !is_known(state, 1, past.all))
+    state.phases[1].surplus = event.actor;
   if (actor.async_id == 0) return order_.release(*actor.warp, state.phases[0].past, event.ordering);
   if (event.kind == SyncKind::mbarrier_deliver) deliver(state, event, past);
   state.phases[0].past.merge(past);
@@ -140,6 +142,14 @@ std::optional<Site> PhaseChecker::stale_wait_of(const Warp& warp) const {
 
 void PhaseChecker::check_awaited(const State& state, bool at_end) {
   const Phase& phase = state.phases[1];
+  if (phase.awaited && phase.surplus) {
+    report(FindingKind::protocol,
+           "an arrival may count for either of two phases, so the first can end early",
+           "the count must be that of all the arrivals at one phase, and no thread may arrive "
+           "twice at it",
+           {site_of(*phase.surplus, state.barrier->name()),
+            site_of(state.initializer, "sets its count")});
+  }
   if (!phase.copy || phase.awaited) return;
   const Site copy =
       site_of(*phase.copy, fmt::format("no wait sees it complete at {}", state.barrier->name()));

@@ -20,6 +20,8 @@ class PhaseChecker {
     Past past;
     std::optional<Actor> copy;  ///< One that delivered bytes to it.
     bool awaited = false;
+    std::optional<Actor>
+        surplus;  ///< An arrival at the next phase that could have been one at this.
     std::optional<Actor> stale_wait;  ///< One that passed again on the phase before it.
   };
 

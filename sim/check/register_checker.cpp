@@ -23,6 +23,10 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
       report(actor, *slot, owners[*slot], AccessKind::write);
     return;
   }
+  if (!fenced_[order_.index_of(*actor.warp)]) {
+    warn(actor, FindingKind::protocol, "a warp's first wgmma has no wgmma.fence before it",
+         "add one; ptxas does, but may then run the wgmmas one at a time");
+  }
   const Stamp stamp = order_.stamp_of(actor, AccessKind::write);
   for (const Slot slot : event.read) owners[slot] = {stamp, actor.op, false};
   for (const Slot slot : event.written) owners[slot] = {stamp, actor.op, true};

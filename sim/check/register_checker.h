@@ -11,6 +11,7 @@ class RegisterChecker {
       : cluster_(cluster), order_(order), owners_(cluster.warps().size()) {}
 
   void on_registers(const RegisterEvent& event);
+  void on_fence(const Warp& warp) { fenced_[order_.index_of(warp)] = true; }
 
  private:
   struct Owner {
@@ -23,7 +24,8 @@ class RegisterChecker {
 
   Cluster& cluster_;
   Order& order_;
-  std::vector<std::vector<Owner>> owners_;  ///< By warp and slot.
+  std::vector<std::vector<Owner>> owners_;
+  std::vector<bool> fenced_ = std::vector<bool>(owners_.size());  ///< By warp and slot.
 };
 
 }  // namespace tcsim::sim

@@ -170,7 +170,7 @@ void multiply(Decoder& d) {
 /// It orders registers, which here are always in order.
 void fence(Decoder& d) {
   take_warpgroup(d);
-  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::warp_barrier, lanes); },
+  d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::register_fence, lanes); },
          Flow::aligned);
 }
 

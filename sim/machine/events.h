@@ -70,8 +70,9 @@ enum class SyncKind : u8 {
   cluster_pass,
   fence,
   proxy_fence,
-  exit,         ///< Of the warp's last lane.
-  will_signal,  ///< A copy or tcgen05 operation that will arrive at an mbarrier.
+  exit,            ///< Of the warp's last lane.
+  will_signal,     ///< A copy or tcgen05 operation that will arrive at an mbarrier.
+  register_fence,  ///< wgmma.fence
   tensor_fence_before,
   tensor_fence_after,
   commit_group,   ///< The object is the AsyncUnit.

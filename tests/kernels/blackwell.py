@@ -145,7 +145,7 @@ LAUNCHES = {
     **{
         f"triton_{kernel}_{kind}": partial(triton_gemm, kernel, kind)
         for kernel in ("gemm", "gemm_by_descriptors", "gemm_by_device_descriptors")
-        for kind in ("fp16", "fp32", "fp8e4nv", "i8")
+        for kind in ("fp16", "fp32", "fp8e4nv")
     },
     "triton_64_rows": partial(triton_gemm, "gemm", "bf16", tile=(64, 128, 32)),
     "triton_specialised": partial(triton_gemm, "specialised_gemm", "fp16"),

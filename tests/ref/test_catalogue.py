@@ -157,7 +157,7 @@ def wgmma_candidates():
 
 
 # ptxas lets these through, but the ISA gives them no meaning.
-MEANINGLESS = re.compile(r"wmma.*(k16.s32.[su]4|m16n16k\d+(.r.)?.f64|m8n8k(32|128).f32)")
+MEANINGLESS = re.compile(r"wmma.*(k(4|8|16).s32.[su]4|m16n16k\d+(.r.)?.f64|m8n8k(32|128).f32)")
 
 
 class Ptxas:
@@ -170,10 +170,13 @@ class Ptxas:
         keep = (
             "st.volatile.b32 [%q31], %r0; st.volatile.b64 [%q31], %q0;"  # Dead code is not checked.
         )
-        body = "".join(f"{name} {operands}; {keep}\n" for name, operands in lines)
-        self.file.write_text(
-            f"{header}.entry k() {{ .reg .b32 %r<160>; .reg .b64 %q<32>;\n{body}}}"
+        # Many small kernels, since its time grows faster than a kernel's length.
+        begin = "}} .entry k{}() {{ .reg .b32 %r<160>; .reg .b64 %q<32>; "
+        body = "".join(
+            f"{'' if number % 8 else begin.format(number)}{name} {operands}; {keep}\n"
+            for number, (name, operands) in enumerate(lines)
         )
+        self.file.write_text(f"{header}.entry k() {{\n{body}}}")
         command = [
             compilers.ptxas_for(self.arch),
             f"-arch={self.arch}",

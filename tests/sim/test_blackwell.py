@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.kernels import blackwell
-from tests.support import ptx
+from tests.support import compilers, ptx
 from tests.support.launch import Launch, pointers
 
 
@@ -12,6 +12,7 @@ from tests.support.launch import Launch, pointers
 def test_kernels_are_exact_and_clean(tcsim, name):
     launch = blackwell.LAUNCHES[name]()
     assert "tcgen05.mma" in launch.ptx or "sm120" in name
+    compilers.assemble(launch.ptx, tcsim.folder)
     for seed in (0, 1):
         assert "are as expected" in tcsim.run(launch, "--seed", seed)
 

@@ -1,6 +1,7 @@
 """PTX from nvcc, clang and Triton, none of which needs a GPU."""
 
 import functools
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -36,6 +37,13 @@ def ptxas_for(arch):
 
 def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT).stdout
+
+
+def assemble(ptx, folder):
+    """Insists that ptxas accepts it."""
+    (arch,) = re.findall(r"\.target (\w+)", ptx)
+    (folder / "assembled.ptx").write_text(ptx)
+    output_of(ptxas_for(arch), f"-arch={arch}", folder / "assembled.ptx", "-o", "/dev/null")
 
 
 @functools.cache
