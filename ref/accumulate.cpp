@@ -14,6 +14,7 @@ struct Term {
   Real value;
   int exponent = 0;
   bool counts = false;  ///< Whether its exponent takes part in finding the largest.
+int k = -1;
 };
 
 Term operand(Format format, u64 bits, int min_exponent) {
@@ -26,12 +27,12 @@ Term operand(Format format, u64 bits) { return operand(format, bits, info(format
 
 /// Products are exact and are not normalised.
 Term operator*(const Term& x, const Term& y) {
-  return {multiply(x.value, y.value), x.exponent + y.exponent, x.counts && y.counts};
+  return {multiply(x.value, y.value), x.exponent + y.exponent, x.counts && y.counts, std::max(x.k, y.k)};
 }
 
 /// Cuts each term toward zero at 2^(E - F), adds them exactly, and converts the sum once.
-u64 fuse(const Block& block, Format format, std::span<const Term> terms) {
-  int largest = block.floor;
+u64 fuse(const Block& block, Format format, std::span<const Term> terms, FusedBlock& working) {
+  int& largest = working.largest = block.floor;
   Real special;  // The sum of the infinities and NaNs.
   for (const Term& term : terms) {
     if (term.counts) largest = std::max(largest, term.exponent);
@@ -49,7 +50,7 @@ u64 fuse(const Block& block, Format format, std::span<const Term> terms) {
   }
   if (sum == 0) return 0;
 
-  const Real exact = from_integer(sum, unit);
+  const Real exact = working.sum = from_integer(sum, unit);
   const int exponent = std::max(leading_exponent(exact), info(format).min_exponent());
   const Real kept = round_to_multiple(exact, exponent - block.result_bits, block.rounding);
   return kept.is_zero() ? 0 : pack(format, kept, block.rounding, Overflow::infinite);
@@ -57,15 +58,15 @@ u64 fuse(const Block& block, Format format, std::span<const Term> terms) {
 
 class DotProduct {
  public:
-  DotProduct(const Arithmetic& arithmetic, const Factors& factors)
-      : rule_(arithmetic), factors_(factors), format_(arithmetic.accumulator()) {}
+  DotProduct(const Arithmetic& arithmetic, const Factors& factors, std::vector<FusedBlock>* working)
+ : rule_(arithmetic), factors_(factors), format_(arithmetic.accumulator()), working_(working) {}
 
   u64 fused(u64 c) const {
     const int length = rule_.block.length;
     for (int first = 0; first < rule_.k; first += length) {
       std::vector<Term> terms{operand(format_, c)};
       for (int k = first; k < first + length; ++k) terms.push_back(product(k) * scale(k));
-      c = fuse(rule_.block, format_, terms);
+      c = block_of(terms);
     }
     return c;
   }
@@ -73,7 +74,7 @@ class DotProduct {
   u64 fused_groups(u64 c) const {
     std::vector<Term> terms{operand(format_, c)};
     for (int first = 0; first < rule_.k; first += kGroupLength) {
-      Term group;  // Its exponent is the scales' alone, even if it cancels.
+      Term group{{}, 0, false, first};  // Its exponent is the scales' alone, even if it cancels.
       for (int k = first; k < first + kGroupLength; ++k) {
         // Rounding is exact, because e2m1 counts in halves.
         group.value = round_to_multiple(add(group.value, product(k).value, kNearest), -2, kNearest);
@@ -82,7 +83,7 @@ class DotProduct {
 
       terms.push_back(group * scale(first));
     }
-    return fuse(rule_.block, format_, terms);
+    return block_of(terms);
   }
 
   u64 widened(u64 c) const {
@@ -92,7 +93,7 @@ class DotProduct {
       for (int k = 0; k < rule_.k; ++k) {
         if (k % 4 / 2 == half) terms.push_back(product(k));
       }
-      sum = fuse(rule_.block, format_, terms);
+      sum = block_of(terms);
     }
     return pack(format_, add(unpack(format_, sum), unpack(format_, c), kNearest), kNearest);
   }
@@ -127,9 +128,18 @@ class DotProduct {
   }
 
  private:
-  Term product(int k) const {
-    return operand(rule_.a, factors_.a[k], rule_.min_exponent(rule_.a)) *
-           operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
+  u64 block_of(std::span<const Term> terms) const {
+FusedBlock block;
+block.result = fuse(rule_.block, format_, terms, block);
+if (working_ == nullptr) return block.result;
+for (const Term& term : terms) block.terms.emplace_back(term.k, term.value);
+return working_->emplace_back(std::move(block)).result;
+}
+
+Term product(int k) const {
+Term a = operand(rule_.a, factors_.a[k], rule_.min_exponent(rule_.a));
+a.k = k;
+return a * operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
   }
 
   Term scale(int k) const {
@@ -142,12 +152,13 @@ class DotProduct {
   const Arithmetic& rule_;
   const Factors& factors_;
   Format format_;
+std::vector<FusedBlock>* working_;
 };
 
 }  // namespace
 
-u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c) {
-  const DotProduct dot(arithmetic, factors);
+u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c, std::vector<FusedBlock>* working) {
+ const DotProduct dot(arithmetic, factors, working);
   switch (arithmetic.method) {
     case Method::fused:
       return dot.fused(c);

@@ -26,6 +26,9 @@ inline u64 element_bits(const Array& array, std::size_t index) {
   }
 }
 
+/// As its type says; an opaque one is its bits.
+double element_value(const Array& array, std::size_t index);
+
 /// The format of a float type, if tcsim has it.
 std::optional<Format> float_format(DType dtype);
 

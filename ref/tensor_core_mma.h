@@ -40,7 +40,8 @@ class TensorCoreMma {
   /// Throws an InputError that names the field if a descriptor or an address is illegal.
   TensorCoreMma(const Operands& operands, Arch arch);
 
-  const DataPath& path() const { return path_; }
+  const Operands& operands() const { return in_; }
+const DataPath& path() const { return path_; }
   const Variant& variant() const { return in_.form.variant; }
   /// What is read from the shared memory of each CTA.
   const std::optional<SharedOperand>& shared_a() const { return a_; }

@@ -1,11 +1,12 @@
 #include "sim/compare.h"
 
 #include "ref/array.h"
+#include "ref/pattern.h"
 
 namespace tcsim::sim {
 
 std::optional<Mismatch> compare(const std::string& buffer, const Array& expected,
-                                const Array& actual) {
+                                const Array& actual, std::span<const Buffer> inputs) {
   constexpr std::size_t kMostShown = 8;
   const std::span<const std::byte> wanted = expected.bytes();
   const std::span<const std::byte> got = actual.bytes();
@@ -27,7 +28,13 @@ std::optional<Mismatch> compare(const std::string& buffer, const Array& expected
     element.index = ref::coordinates(shape, index);
     mismatch.first.push_back(std::move(element));
   }
-  return mismatch;
+  constexpr std::size_t kMostInputs = 8;
+std::vector<const Array*> arrays;
+for (const Buffer& input : inputs) {
+if (input.name != buffer && arrays.size() < kMostInputs) arrays.push_back(&input.data);
+}
+mismatch.pattern = ref::name_pattern(expected, actual, arrays);
+return mismatch;
 }
 
 }  // namespace tcsim::sim

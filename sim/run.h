@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ref/tensor_map.h"
-#include "sim/machine/events.h"
+#include "sim/machine/scheduler.h"
 
 namespace tcsim::sim {
 
@@ -12,6 +12,8 @@ struct Hooks {
 };
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks);
+
+Report report_of(const Program& program, Outcome outcome);
 
 /// Lays device addresses and tensor maps over arguments' bytes.
 struct Resolver {

@@ -20,7 +20,7 @@ class Tcsim:
         self.folder = folder
         self.environment = {}
 
-    def __call__(self, *args, status=0):
+    def __call__(self, *args, status=0, stderr=True):
         done = subprocess.run(
             [BINARY, *map(str, args)],
             cwd=self.folder,
@@ -34,7 +34,7 @@ class Tcsim:
         assert done.returncode in (status if isinstance(status, tuple) else [status]), (
             done.stdout + done.stderr
         )
-        return done.stdout + done.stderr
+        return done.stdout + (done.stderr if stderr else "")
 
     def report(self, *args, status=0):
         self(*args, "--report", "report.json", status=status)

@@ -3,6 +3,6 @@ add_executable(tcsim_cli ${sources})
 add_executable(tcsim::cli ALIAS tcsim_cli)
 set_target_properties(tcsim_cli PROPERTIES OUTPUT_NAME tcsim EXPORT_NAME cli)
 tcsim_configure(tcsim_cli)
-target_link_libraries(tcsim_cli PRIVATE tcsim_gpu CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(main.cpp PROPERTIES
+target_link_libraries(tcsim_cli PRIVATE tcsim_gpu tcsim_render CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TCSIM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)

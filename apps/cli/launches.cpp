@@ -4,10 +4,14 @@
 #include <set>
 
 #include "apps/cli/suite.h"
+#include "apps/render/explanation.h"
+#include "apps/render/table.h"
 #include "gpu/device.h"
 #include "gpu/diff.h"
+#include "sim/explain/bank_counter.h"
 #include "sim/io/files.h"
 #include "sim/io/launch_file.h"
+#include "sim/run.h"
 
 namespace tcsim::cli {
 namespace {
@@ -43,12 +47,7 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags,
     const Path name =
         file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
     suite.run(i, name.string(), [&] {
-      Launch launch = load_launch(file);
-      if (!flags.ptx.empty()) {
-        launch.ptx = io::read_file(flags.ptx);
-        launch.ptx_name = flags.ptx.string();
-      }
-      return body(std::move(launch), jobs[i].out);
+      return body(load(file, flags), jobs[i].out);
     });
   }
   return suite.finish();
@@ -73,6 +72,7 @@ std::string details_of(const Report& report, std::string_view policy) {
                               site.source, site.source.empty() ? "" : ", ", site.ptx_line);
   }
   for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
+if (!report.mismatches.empty()) text += "  help: `tcsim why` on this launch follows the first of them back to its inputs\n";
   std::vector<std::string_view> approximate;
   for (const Evidence& evidence : report.evidence) {
     if (evidence.level == EvidenceLevel::approximate) approximate.push_back(evidence.instruction);
@@ -101,15 +101,44 @@ RunOptions with_progress(RunOptions options, Suite& suite) {
   return options;
 }
 
+std::string table_of(const sim::BankCounter& counter) {
+render::Table table{{"ptx", "source", "instruction", "runs", "passes", "least", "worst conflict"}};
+for (const auto& [number, line] : counter.lines()) {
+table.push_back({std::to_string(number), line.site.source, line.site.instruction, std::to_string(line.runs), std::to_string(line.use.passes), std::to_string(line.use.least), line.use.worst == 1 ? "none" : fmt::format("{}-way", line.use.worst)});
+}
+return render::to_text(table, "table");
+}
+
+std::string dump(const Launch& launch, const LaunchFlags& flags, const Path& out) {
+const sim::Dump found = sim::dump(launch, flags.options, flags.dump);
+for (const auto* matrices : {&found.operands, &found.memories}) {
+for (const Buffer& matrix : *matrices) {
+if (!flags.out.empty()) save_npy(matrix.data, out / "dump" / (matrix.name + ".npy"));
+}
+}
+return render::to_text(found);
+}
+
 }  // namespace
+
+Launch load(const Path& file, const LaunchFlags& flags) {
+Launch launch = load_launch(file);
+if (!flags.arch.empty()) launch.arch = parse_arch(flags.arch);
+if (!flags.ptx.empty()) {
+launch.ptx = io::read_file(flags.ptx);
+launch.ptx_name = flags.ptx.string();
+}
+return launch;
+}
 
 int run(const LaunchFlags& flags) {
   Suite suite("run", flags.suite);
-  const auto arch = flags.arch.empty() ? std::nullopt : std::optional(parse_arch(flags.arch));
+  if (!flags.arch.empty()) parse_arch(flags.arch);
   return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
-    if (arch) launch.arch = arch;
+    const std::string dumped = flags.dump.line.empty() ? "" : dump(launch, flags, out);
+sim::BankCounter banks;
     const auto origin = launch.origin;
-    RunResult result = tcsim::run(std::move(launch), with_progress(flags.options, suite));
+    RunResult result = sim::run(std::move(launch), with_progress(flags.options, suite), {flags.banks ? banks.factory() : nullptr});
     if (!flags.out.empty() && result.report.finished) {
       for (const Buffer& buffer : result.buffers)
         save_npy(buffer.data, out / (buffer.name + ".npy"));
@@ -118,7 +147,7 @@ int run(const LaunchFlags& flags) {
     Report& report = result.report;
     apply_warning_policy(flags.warnings, report);
     return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin),
-                   result.printed + details_of(report, flags.warnings), report};
+                   dumped + result.printed + (flags.banks ? table_of(banks) : "") + details_of(report, flags.warnings), report};
   });
 }
 

@@ -2,22 +2,22 @@
 #include "gpu/support.h"
 
 #include "apps/cli/commands.h"
-#include "apps/cli/table.h"
+#include "apps/render/table.h"
 #include "ref/chip.h"
 
 namespace tcsim::cli {
 namespace {
 
-Table list_of(const std::vector<gpu::Support>& all) {
-  Table table{{"instruction", "evidence", "source"}};
+render::Table list_of(const std::vector<gpu::Support>& all) {
+  render::Table table{{"instruction", "evidence", "source"}};
   for (const auto& [family, evidence] : all)
     table.push_back({evidence.instruction, std::string(name(evidence.level)), evidence.source});
   return table;
 }
 
 /// A cell has the weakest evidence among the family's forms.
-Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of) {
-  Table table{{"instruction"}};
+render::Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of) {
+  render::Table table{{"instruction"}};
   std::map<std::string, std::map<Arch, EvidenceLevel>> families;
   for (const ref::Chip& chip : ref::chips()) {
     table[0].emplace_back(chip.name);
@@ -42,7 +42,7 @@ int support(const SupportFlags& flags) {
   const auto support_of = [&](Arch arch) {
     return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch);
   };
-  fmt::print("{}", render(flags.arch.empty() ? matrix_of(support_of)
+  fmt::print("{}", render::to_text(flags.arch.empty() ? matrix_of(support_of)
                                              : list_of(support_of(parse_arch(flags.arch))),
                           flags.format));
   return kDone;

@@ -151,6 +151,7 @@ struct Mismatch {
   std::size_t elements = 0;
   std::size_t differing = 0;
   std::vector<Element> first;
+std::string pattern{};  ///< Such as "all values right, but transposed", if there is one.
 };
 
 struct Report {

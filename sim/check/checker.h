@@ -22,7 +22,10 @@ ListenerFactory make_grid_checker();
 /// Prints each event of the mbarrier at a shared address, as if the kernel had.
 std::unique_ptr<Listener> make_timeline(Cluster& cluster, u32 address);
 
-/// One listener that tells all of these, or null if there is none.
-std::unique_ptr<Listener> join(std::vector<std::unique_ptr<Listener>> listeners);
+/// Tiles that TMA writes in one layout and an MMA reads in another.
+std::unique_ptr<Listener> make_layout_checker(Cluster& cluster);
+
+/// Those of the above that the options ask for, and `extra`'s.
+ListenerFactory listeners_for(const RunOptions& options, const Poison& poison, const ListenerFactory& extra = {});
 
 }  // namespace tcsim::sim

@@ -9,8 +9,7 @@ class Timeline final : public Listener {
   Timeline(Cluster& cluster, u32 address)
       : cluster_(cluster), address_(window_of(Space::shared) + address) {}
 
-  void on_access(const AccessEvent& /*event*/) override {}
-  void on_async(const AsyncEvent& /*event*/) override {}
+  
 
   void on_sync(const SyncEvent& event) override {
     if (event.kind < SyncKind::mbarrier_init || event.object != address_) return;

@@ -77,4 +77,10 @@ std::string_view advice_for(const Touch& earlier) {
              : "put a barrier between them, or wait on an mbarrier that the other warp arrives at";
 }
 
+Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand, Site reader, Site writer) {
+reader.note = "reads it with " + ref::describe(operand.descriptor);
+writer.note = "writes it" + writer.note.substr(std::min(writer.note.size(), writer.note.find(", with")));
+return {FindingKind::layout, Severity::warning, "a tile's reader and writer seem to disagree: " + disagreement.symptom, disagreement.remedy, {std::move(reader), std::move(writer)}};
+}
+
 }  // namespace tcsim::sim

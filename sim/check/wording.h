@@ -1,6 +1,7 @@
 // How findings speak of instructions and of memory.
 #pragma once
 
+#include "ref/layout/descriptor_fit.h"
 #include "sim/check/shadow.h"
 
 namespace tcsim::sim {
@@ -15,5 +16,8 @@ std::string describe_bytes(const Warp& warp, u64 address, u64 count);
 std::string_view describe_access(AccessKind kind, bool continuous);
 /// What orders an access after an unfinished `earlier` one.
 std::string_view advice_for(const Touch& earlier);
+
+
+Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand, Site reader, Site writer);
 
 }  // namespace tcsim::sim

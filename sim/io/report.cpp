@@ -54,7 +54,7 @@ Json describe(const Mismatch& mismatch) {
           {"dtype", name(mismatch.dtype)},
           {"elements", mismatch.elements},
           {"differing", mismatch.differing},
-          {"first", first}};
+          {"pattern", mismatch.pattern}, {"first", first}};
 }
 
 }  // namespace
@@ -66,6 +66,28 @@ std::string describe_element(DType dtype, u64 bits) {
   return fmt::format(
       "{} ({}{})", bits_text(dtype, bits), value_text(dtype, bits),
       may_be_float ? fmt::format("; as {} {}", name(as_float), value_text(as_float, bits)) : "");
+}
+
+std::string describe_sites(const std::vector<Site>& sites) {
+std::string text;
+  for (std::size_t first = 0, end = 1; first < sites.size(); first = end++) {
+    const Site& site = sites[first];
+    // Consecutive warps in the same state take one line.
+    while (end < sites.size() && sites[end].warp == sites[end - 1].warp + 1 &&
+           std::tie(sites[end].ptx_line, sites[end].cta, sites[end].note) ==
+               std::tie(site.ptx_line, site.cta, site.note)) {
+      ++end;
+    }
+    text +=
+        fmt::format("  {}  {}  CTA ({},{},{}), {}{}{}\n",
+                    site.source.empty() ? fmt::format("ptx {}", site.ptx_line)
+                                        : fmt::format("{} (ptx {})", site.source, site.ptx_line),
+                    site.instruction, site.cta[0], site.cta[1], site.cta[2],
+                    end - first == 1 ? fmt::format("warp {}", site.warp)
+                                     : fmt::format("warps {}-{}", site.warp, sites[end - 1].warp),
+                    site.note.empty() ? "" : ", ", site.note);
+  }
+return text;
 }
 
 Json describe(const Report& report) {
@@ -111,24 +133,7 @@ bool Report::ok() const {
 std::string to_text(const Finding& finding) {
   std::string text =
       fmt::format("{}[{}]: {}\n", name(finding.severity), name(finding.kind), finding.message);
-  const std::vector<Site>& sites = finding.sites;
-  for (std::size_t first = 0, end = 1; first < sites.size(); first = end++) {
-    const Site& site = sites[first];
-    // Consecutive warps in the same state take one line.
-    while (end < sites.size() && sites[end].warp == sites[end - 1].warp + 1 &&
-           std::tie(sites[end].ptx_line, sites[end].cta, sites[end].note) ==
-               std::tie(site.ptx_line, site.cta, site.note)) {
-      ++end;
-    }
-    text +=
-        fmt::format("  {}  {}  CTA ({},{},{}), {}{}{}\n",
-                    site.source.empty() ? fmt::format("ptx {}", site.ptx_line)
-                                        : fmt::format("{} (ptx {})", site.source, site.ptx_line),
-                    site.instruction, site.cta[0], site.cta[1], site.cta[2],
-                    end - first == 1 ? fmt::format("warp {}", site.warp)
-                                     : fmt::format("warps {}-{}", site.warp, sites[end - 1].warp),
-                    site.note.empty() ? "" : ", ", site.note);
-  }
+text += io::describe_sites(finding.sites);
   return finding.help.empty() ? text : text + fmt::format("  help: {}\n", finding.help);
 }
 
@@ -136,7 +141,8 @@ std::string to_text(const Mismatch& mismatch) {
   std::string text =
       fmt::format("mismatch: {} of the {} elements of '{}' differ{}\n", mismatch.differing,
                   mismatch.elements, mismatch.buffer, mismatch.differing == 1 ? "s" : "");
-  for (const Mismatch::Element& element : mismatch.first) {
+  if (!mismatch.pattern.empty()) text += fmt::format("  pattern: {}\n", mismatch.pattern);
+for (const Mismatch::Element& element : mismatch.first) {
     text +=
         fmt::format("  {}{}: expected {}, got {}\n", mismatch.buffer, ref::list_text(element.index),
                     io::describe_element(mismatch.dtype, element.expected),

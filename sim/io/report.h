@@ -10,4 +10,7 @@ nlohmann::ordered_json describe(const Report& report);
 /// "0x3f800000 (1)"
 std::string describe_element(DType dtype, std::uint64_t bits);
 
+/// An indented line for each.
+std::string describe_sites(const std::vector<Site>& sites);
+
 }  // namespace tcsim::io

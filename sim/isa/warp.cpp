@@ -2,6 +2,7 @@
 #include "sim/isa/lanewise.h"
 
 #include "sim/isa/reduction_step.h"
+#include "sim/isa/shuffle.h"
 
 namespace tcsim::sim {
 namespace {
@@ -24,18 +25,10 @@ void shuffle(Decoder& d) {
                   {value, in_range},
                   [mode](Warp&, LaneMask lanes, const Words& in, Words& out) {
                     for_lanes(lanes, [&](int lane) {
-                      const auto b = static_cast<int>(in[1][lane] & 31);
-                      const auto segment = static_cast<int>(in[2][lane] >> 8 & 31);
-                      const int bound =
-                          (lane & segment) | (static_cast<int>(in[2][lane] & 31) & ~segment);
-                      const int from = mode == 'u'   ? lane - b
-                                       : mode == 'd' ? lane + b
-                                       : mode == 'b' ? lane ^ b
-                                                     : (lane & segment) | (b & ~segment);
-                      const bool valid = mode == 'u' ? from >= bound : from <= bound;
-                      const int source = valid ? from : lane;
-                      out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
-                      out[1][lane] = valid ? 1 : 0;
+                      const std::optional<int> from = shuffle_source(mode, lane, in[1][lane], in[2][lane]);
+const int source = from.value_or(lane);
+out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
+                      out[1][lane] = from ? 1 : 0;
                     });
                   }});
 }

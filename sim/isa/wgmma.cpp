@@ -99,7 +99,9 @@ struct Multiply {
     Actor actor = warp.actor(kAllLanes);
     actor.async_id = chain->actor().async_id;
     actor.unit = AsyncUnit::product;
-    describe(warp, actor, chain->add_step());
+    Step& step = chain->add_step();
+describe(warp, actor, step);
+if (Listener* inspector = warp.cluster().inspector()) inspector->on_product({actor, step.a, step.b, adds});
     if (Listener* listener = warp.cluster().listener())
       listener->on_registers({actor, a_registers, target.d});
   }

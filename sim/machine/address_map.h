@@ -49,6 +49,10 @@ constexpr u64 tensor_address(u64 rank, u64 group, u64 column) {
   return kTensorWindow + (rank << kRankShift) + group * kTensorGroupBytes + 4 * column;
 }
 
+/// Details name TMEM byte by byte, with its cells lane after lane.
+constexpr u64 kCellWindow = kFirstWindow + 10 * kWindowBytes;
+constexpr u64 cell_address(u64 rank, u64 index) { return kCellWindow + (rank << kRankShift) + 4 * index; }
+
 constexpr u64 kMostLocalBytes = 512 << 10;
 
 /// Allocations lie far apart, so that a stray access is caught, and is blamed on the right one.

@@ -4,7 +4,13 @@
 #include <memory>
 #include <span>
 
+#include "ref/fragment.h"
+#include "ref/shared_operand.h"
 #include "sim/program/program.h"
+
+namespace tcsim::ref {
+class TensorCoreMma;
+}
 
 namespace tcsim::sim {
 
@@ -110,17 +116,66 @@ struct RegisterEvent {
   std::span<const Slot> written;
 };
 
+// The details: where each value goes. They are worked out only for a listener that wants them.
+
+/// Before each statement of a program that was built to be observed.
+struct StepEvent {
+Warp& warp;
+Actor actor;
+const Usage& usage;
+};
+
+/// An async copy, as it is issued.
+struct CopyEvent {
+struct Piece {
+u64 to;
+u64 from;  ///< 0 for a fill.
+u32 bytes;
+};
+/// A tensor copy's tile.
+struct Box {
+u32 tile;
+ref::Swizzle swizzle;
+};
+
+Actor actor;
+std::span<const Piece> pieces;
+std::optional<Box> box{};
+};
+
+/// A wgmma or a tcgen05.mma, as it is issued.
+struct ProductEvent {
+Actor actor;
+const std::optional<ref::SharedOperand>& a;
+const ref::SharedOperand& b;
+bool accumulates;
+const ref::TensorCoreMma* tensor_core = nullptr;
+};
+
+/// A tcgen05.ld or st.
+struct TmemEvent {
+Actor actor;
+const ref::Fragment& fragment;
+ref::Cell first;
+};
+
 /// Hears one cluster, on the thread that runs it.
 class Listener {
  public:
   virtual ~Listener() = default;
-  virtual void on_access(const AccessEvent& event) = 0;
-  virtual void on_sync(const SyncEvent& event) = 0;
+  virtual void on_access(const AccessEvent& /*event*/) {}
+  virtual void on_sync(const SyncEvent& /*event*/) {}
   /// Only for the registers that a wgmma uses somewhere.
   virtual void on_registers(const RegisterEvent& /*event*/) {}
   /// The cluster has run to its end.
   virtual void on_finish() {}
-  virtual void on_async(const AsyncEvent& event) = 0;
+  virtual void on_async(const AsyncEvent& /*event*/) {}
+
+virtual bool wants_details() const { return false; }
+virtual void on_step(const StepEvent& /*event*/) {}
+virtual void on_copy(const CopyEvent& /*event*/) {}
+virtual void on_product(const ProductEvent& /*event*/) {}
+virtual void on_tmem(const TmemEvent& /*event*/) {}
 };
 
 using ListenerFactory = std::function<std::unique_ptr<Listener>(Cluster&)>;

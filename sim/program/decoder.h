@@ -15,7 +15,7 @@ class Decoder : public Modifiers {
   using Operand = ptx::Operand;
 
   Decoder(Linker& linker, const Routine& routine, const ptx::Statement& statement,
-          std::vector<std::string_view> modifiers, const ModelEditor& edit_model);
+          std::vector<std::string_view> modifiers, const BuildOptions& options);
 
   const std::string& opcode() const { return statement_.opcode; }
   int line() const { return statement_.line; }
@@ -23,7 +23,7 @@ class Decoder : public Modifiers {
   ref::Target target() const { return linker_.module().target; }
   bool in_kernel() const { return routine_.source->is_kernel; }
   Linker& linker() { return linker_; }
-  const ModelEditor& edit_model() const { return edit_model_; }
+  const ModelEditor& edit_model() const { return options_.edit_model; }
   /// Refuses the statement unless the module's target is one of these.
   void require(ref::Availability targets) const;
 
@@ -105,6 +105,7 @@ class Decoder : public Modifiers {
 
   std::optional<Register> find_register(const Operand& operand) const;
   void note_use(Slot slot, bool written);
+void list_operands();
   void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) const;
   Address locate(const ptx::Variable& variable, u64 offset);
   Slot value_of(const Address& address, int words);
@@ -115,7 +116,8 @@ class Decoder : public Modifiers {
   Linker& linker_;
   const Routine& routine_;
   const ptx::Statement& statement_;
-  const ModelEditor& edit_model_;
+  const BuildOptions& options_;
+std::shared_ptr<Usage> usage_;
   Slot guard_ = kNoSlot;
   std::size_t operands_used_ = 0;
   bool is_async_use_ = false;

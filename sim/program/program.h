@@ -88,6 +88,20 @@ struct Op {
   const ptx::Statement* statement = nullptr;
 };
 
+/// The registers that a statement names.
+struct Usage {
+struct Item {
+const ptx::Operand* source;
+Slot slot;  ///< kNoSlot for anything but a register.
+int bits;
+};
+
+std::vector<std::vector<Item>> operands;  ///< A vector has several items.
+std::vector<Slot> written;
+
+std::string_view name_of(u64 slot) const;
+};
+
 /// Where a call's argument or result, or a function's parameter, is kept.
 struct Home {
   Slot slot = kNoSlot;  ///< Or else it is in the frame,
@@ -167,9 +181,14 @@ struct Program {
 /// Lets a test spoil the model on purpose, to show that the damage is noticed.
 using ModelEditor = std::function<void(ref::WarpModel&)>;
 
+struct BuildOptions {
+ModelEditor edit_model{};
+bool observed = false;  ///< Whether each statement tells the listener before it runs.
+};
+
 /// `module` must outlive the program. Throws for anything that the kernel can reach but tcsim
 /// cannot run.
 std::unique_ptr<const Program> build_program(const ptx::Module& module, const ptx::Function& kernel,
-                                             Arch arch, const ModelEditor& edit_model = {});
+                                             Arch arch, const BuildOptions& options = {});
 
 }  // namespace tcsim::sim

@@ -1,10 +1,10 @@
-#include "apps/cli/table.h"
+#include "apps/render/table.h"
 
 #include <fmt/format.h>
 
 #include "sim/io/json.h"
 
-namespace tcsim::cli {
+namespace tcsim::render {
 namespace {
 
 std::string as_json(const Table& table) {
@@ -51,10 +51,10 @@ std::string aligned(const Table& table) {
 
 }  // namespace
 
-std::string render(const Table& table, std::string_view format) {
+std::string to_text(const Table& table, std::string_view format) {
   if (format == "json") return as_json(table);
   if (format == "csv") return as_csv(table);
   return format == "markdown" ? as_markdown(table) : aligned(table);
 }
 
-}  // namespace tcsim::cli
+}  // namespace tcsim::render

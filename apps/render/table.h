@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-namespace tcsim::cli {
+namespace tcsim::render {
 
 /// The first row is the header.
 using Table = std::vector<std::vector<std::string>>;
 
 /// `format` is "table", "markdown", "csv" or "json".
-std::string render(const Table& table, std::string_view format);
+std::string to_text(const Table& table, std::string_view format);
 
-}  // namespace tcsim::cli
+}  // namespace tcsim::render

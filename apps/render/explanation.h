@@ -1,0 +1,19 @@
+// What `why` and `run --dump` print.
+#pragma once
+
+#include "sim/explain/dump.h"
+#include "sim/explain/why.h"
+
+namespace tcsim::render {
+
+/// Which product is followed all the way: counted from 1 among the MMAs, and from 0 within one.
+struct Focus {
+  std::size_t mma = 1;
+  std::size_t k = 0;
+};
+
+std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus = {});
+std::string to_json(const sim::Explanation& explanation);
+std::string to_text(const sim::Dump& dump);
+
+}  // namespace tcsim::render

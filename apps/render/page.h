@@ -1,0 +1,13 @@
+// One self-contained HTML page. What it does in a browser is in page/.
+#pragma once
+
+#include "ref/layout/tiling.h"
+#include "sim/explain/why.h"
+
+namespace tcsim::render {
+
+/// `text` stands above the charts.
+std::string page_of(const std::string& title, const std::vector<ref::Chart>& charts, const std::string& text = "");
+std::string page_of(const std::string& title, const RunResult& result, const std::vector<sim::Explanation>& explanations);
+
+}  // namespace tcsim::render
