@@ -6,8 +6,8 @@
 # Each target first installs what it lacks, with apt-get and, for the tests, pip.
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libhwy-dev \
-  libtbb-dev nlohmann-json3-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev clang python3-venv
+  liblz4-dev libtbb-dev libzstd-dev nlohmann-json3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang python3-venv
 LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
 FULL_PACKAGES := libclang-rt-dev qemu-user g++-aarch64-linux-gnu
 

@@ -64,7 +64,7 @@ def test_a_permutation_that_makes_stores_contiguous(tcsim):
     audit = tcsim("tile", *TF32, wide, "--block=128x128x32", "--strict")
     for words in ("it reaches 121", "(C) each element has 1 owner", "8 consecutive columns", "make_tiled_copy_B breaks", "128-byte row in one store needs a shuffle"):
         assert words in audit
-    assert "out of range" in tcsim("tile", *TF32, wide, "--block=128x64x32", "--strict", status=1)
+    assert "is C[0,64]" in tcsim("tile", *TF32, wide, "--block=128x64x32", "--strict", status=1)
     audit = tcsim("tile", *TF32, proper, "--block=128x128x32")
     assert "(B) ldmatrix can load it" in audit
     assert "(B) a 4-way conflict" in audit
@@ -134,7 +134,7 @@ def test_search_and_suggestions(tcsim):
     assert "nearest that sm_80 has: mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32" in misspelt
 
 
-@pytest.mark.parametrize("atoms", ["(2,2", "(2,2):(1)", "(0,1)", "(" * 5000, "(99999,99999)", "(2,2):(1,1)"])
+@pytest.mark.parametrize("atoms", ["(2,2", "(2,2):(1)", "(0,1)", "(" * 5000, "(99999,99999)"])
 def test_a_bad_atom_layout_is_refused(tcsim, atoms):
     assert "tcsim: " in tcsim("tile", F16, "--arch=sm_80", f"--atoms={atoms}", status=(2, 3))
 

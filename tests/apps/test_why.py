@@ -40,10 +40,10 @@ def test_an_output_of_a_pair_leads_through_both_ctas(tcsim):
 def tile_product(swizzle, start, descriptor):
     """TMA writes 64 x 64 of A at `start`, which a wgmma multiplies by an identity."""
     a = np.arange(64 * 64).reshape(64, 64).astype("f4") % 2039
-    identity = np.zeros((2, 8, 8), "f2")
+    identity = np.zeros((4, 8, 8), "f2")
     identity[0] = np.eye(8)
     code = f"""
-    {ptx.copy_words("%b", 256, to_shared=True)}
+    {ptx.copy_words("%b", 512, to_shared=True)}
     @%first mbarrier.init.shared.b64 [%s+512], 1;
     fence.proxy.async; bar.sync 0;
     @%first mbarrier.arrive.expect_tx.shared.b64 _, [%s+512], 8192;
@@ -91,7 +91,7 @@ def test_a_wrong_stride_gets_the_descriptor_that_fits(tcsim):
 
 
 def test_a_dump_has_the_operands_as_matrices(tcsim):
-    line = ptx.line_of((TRACES / "pipelined/kernel.ptx").read_text(), "mma.sync", first=True)
+    line = (TRACES / "pipelined/kernel.ptx").read_text().split("mma.sync")[0].count("\n") + 1
     tcsim("run", TRACES / "pipelined", f"--dump={line}", "--warp=0", "--visit=2", "--out=out")
     a = np.load(TRACES / "pipelined/a.npy")
     np.testing.assert_array_equal(np.load(tcsim.folder / "out/dump/A.npy"), a[:16, 64:80])
