@@ -48,6 +48,7 @@ add_subdirectory(sim)
 add_subdirectory(gpu)
 add_subdirectory(apps/render)
 add_subdirectory(apps/cli)
+add_subdirectory(apps/cuda)
 include(cmake/Install.cmake)
 include(cmake/TcsimKernelTest.cmake)
 

@@ -20,9 +20,11 @@ constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
 constexpr int kMaxDynamicShared = 8;
 constexpr int kNonPortableCluster = 14;
+constexpr int kCooperative = 2;
+constexpr int kClusterDimensions = 4;
 
 struct LaunchAttribute {
-  int id = 4;  ///< The cluster's dimensions.
+  int id = 0;
   alignas(8) std::array<unsigned, 16> value{};
 };
 
@@ -49,6 +51,8 @@ using cuModuleLoadDataEx = Result(Handle* module, const void* image, unsigned co
                                   void** values);
 using cuModuleUnload = Result(Handle module);
 using cuModuleGetFunction = Result(Handle* function, Handle module, const char* name);
+using cuModuleGetGlobal_v2 = Result(u64* address, std::size_t* bytes, Handle module,
+                                    const char* name);
 using cuFuncSetAttribute = Result(Handle function, int attribute, int value);
 using cuMemAlloc_v2 = Result(u64* address, std::size_t bytes);
 using cuMemFree_v2 = Result(u64 address);

@@ -12,7 +12,8 @@ std::vector<Mismatch> compare_all(const Launch& launch, const std::vector<Array>
   std::vector<Mismatch> mismatches;
   for (std::size_t i = 0; i < expected.size(); ++i) {
     if (launch.buffers[i].scratch) continue;
-    if (auto mismatch = sim::compare(launch.buffers[i].name, expected[i], actual[i], launch.buffers))
+    if (auto mismatch =
+            sim::compare(launch.buffers[i].name, expected[i], actual[i], launch.buffers))
       mismatches.push_back(*std::move(mismatch));
   }
   return mismatches;

@@ -140,14 +140,7 @@ ref::TensorDescriptor Driver::encode(TensorMap map, u64 address) const {
   return out;
 }
 
-void Driver::start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses) {
-  const auto address_of = [&](const std::string& name) {
-    const auto buffer = std::find_if(launch.buffers.begin(), launch.buffers.end(),
-                                     [&](const Buffer& b) { return b.name == name; });
-    return addresses.at(buffer - launch.buffers.begin());
-  };
-  const sim::Resolver resolver{
-      address_of, [&](const TensorMap& map, u64 address) { return encode(map, address); }};
+void Driver::start(const Launch& launch, cuda::Handle function, const sim::Resolver& resolver) {
   std::vector<std::vector<std::byte>> arguments(launch.args.size());
   std::vector<void*> parameters(launch.args.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -158,14 +151,16 @@ void Driver::start(const Launch& launch, cuda::Handle function, const std::vecto
   check(DRIVER(cuFuncSetAttribute)(function, cuda::kMaxDynamicShared,
                                    static_cast<int>(launch.shared_bytes)),
         "the size of shared memory");
-  cuda::LaunchAttribute cluster;
-  cuda::LaunchConfig config{launch.grid, launch.block, launch.shared_bytes, nullptr, &cluster, 0};
+  std::vector<cuda::LaunchAttribute> attributes;
+  if (launch.cooperative) attributes.push_back({cuda::kCooperative, {1}});
   if (card_.arch >= Arch::sm_90a)
     check(DRIVER(cuFuncSetAttribute)(function, cuda::kNonPortableCluster, 1), "large clusters");
-  if (launch.cluster && sim::volume(*launch.cluster) > 1) {
-    std::copy(launch.cluster->begin(), launch.cluster->end(), cluster.value.begin());
-    config.attribute_count = 1;
-  }
+  if (launch.cluster && sim::volume(*launch.cluster) > 1)
+    attributes.push_back({cuda::kClusterDimensions,
+                          {(*launch.cluster)[0], (*launch.cluster)[1], (*launch.cluster)[2]}});
+  const cuda::LaunchConfig config{launch.grid,         launch.block,
+                                  launch.shared_bytes, nullptr,
+                                  attributes.data(),   static_cast<unsigned>(attributes.size())};
   check(DRIVER(cuLaunchKernelEx)(&config, function, parameters.data(), nullptr), "the launch");
 }
 
@@ -178,34 +173,49 @@ void Driver::run(Launch& launch, const std::function<void()>& on_step) {
   }
   sim::validate_buffers(launch);
   sim::validate_arguments(launch, kernel);
+  sim::validate_variables(launch, module);
   sim::validated_geometry(launch, kernel, ref::chip(card_.arch), 0);
   // A launch may change its module's variables, and the next must not see that.
   const bool reusable =
       std::none_of(module.variables.begin(), module.variables.end(),
-                   [](const auto& entry) { return entry.second.space == ptx::Space::global; });
+                   [](const auto& entry) { return entry.second.space != ptx::Space::shared; });
   cuda::Handle function = load(launch, kernel.name, reusable);
 
   const auto free_all = [&](std::vector<u64>* all) {
     for (const u64 address : *all) DRIVER(cuMemFree_v2)(address);
   };
-  std::vector<u64> addresses;
-  const std::unique_ptr<std::vector<u64>, decltype(free_all)> owner(&addresses, free_all);
+  std::vector<u64> allocated;
+  const std::unique_ptr<std::vector<u64>, decltype(free_all)> owner(&allocated, free_all);
+  std::map<std::string, u64> addresses;
   for (const Buffer& buffer : launch.buffers) {
-    const std::span<const std::byte> bytes = buffer.data.bytes();
-    check(DRIVER(cuMemAlloc_v2)(&addresses.emplace_back(), std::max<std::size_t>(bytes.size(), 1)),
+    u64& address = addresses[buffer.name];
+    if (!buffer.variable.empty()) {
+      check(DRIVER(cuModuleGetGlobal_v2)(&address, nullptr, module_, buffer.variable.c_str()),
+            "a variable's name");
+      continue;
+    }
+    check(DRIVER(cuMemAlloc_v2)(&address, std::max<std::size_t>(buffer.data.bytes().size(), 1)),
           "for the buffers");
-    check(DRIVER(cuMemcpyHtoD_v2)(addresses.back(), bytes.data(), bytes.size()),
+    allocated.push_back(address);
+  }
+  const sim::Resolver resolver{
+      [&](const std::string& name) { return addresses.at(name); },
+      [&](const TensorMap& map, u64 address) { return encode(map, address); }};
+  for (Buffer& buffer : launch.buffers) {
+    const std::span<std::byte> bytes = buffer.data.bytes();
+    resolver.lay_over(bytes, buffer.fields, fmt::format("buffer '{}'", buffer.name));
+    check(DRIVER(cuMemcpyHtoD_v2)(addresses[buffer.name], bytes.data(), bytes.size()),
           "a copy to the card");
   }
   on_step();
-  start(launch, function, addresses);
+  start(launch, function, resolver);
   if (const cuda::Result result = DRIVER(cuCtxSynchronize)(); result != cuda::kSuccess) {
     throw KernelFailed(fmt::format("the kernel faulted on the GPU: {}", error_name(result)));
   }
   on_step();
-  for (std::size_t i = 0; i < addresses.size(); ++i) {
-    const std::span<std::byte> bytes = launch.buffers[i].data.bytes();
-    check(DRIVER(cuMemcpyDtoH_v2)(bytes.data(), addresses[i], bytes.size()),
+  for (Buffer& buffer : launch.buffers) {
+    const std::span<std::byte> bytes = buffer.data.bytes();
+    check(DRIVER(cuMemcpyDtoH_v2)(bytes.data(), addresses[buffer.name], bytes.size()),
           "a copy from the card");
   }
 }

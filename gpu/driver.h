@@ -6,7 +6,7 @@
 
 #include "gpu/cuda_api.h"
 #include "gpu/gpu.h"
-#include "ref/tensor_map.h"
+#include "sim/run.h"
 
 namespace tcsim::gpu {
 
@@ -27,7 +27,7 @@ class Driver {
   void describe_card(int device);
   cuda::Handle load(const Launch& launch, std::string_view kernel, bool reusable);
   ref::TensorDescriptor encode(TensorMap map, u64 address) const;
-  void start(const Launch& launch, cuda::Handle function, const std::vector<u64>& addresses);
+  void start(const Launch& launch, cuda::Handle function, const sim::Resolver& resolver);
 
   void* library_;
   Card card_;

@@ -14,7 +14,7 @@ struct Term {
   Real value;
   int exponent = 0;
   bool counts = false;  ///< Whether its exponent takes part in finding the largest.
-int k = -1;
+  int k = -1;
 };
 
 Term operand(Format format, u64 bits, int min_exponent) {
@@ -27,7 +27,8 @@ Term operand(Format format, u64 bits) { return operand(format, bits, info(format
 
 /// Products are exact and are not normalised.
 Term operator*(const Term& x, const Term& y) {
-  return {multiply(x.value, y.value), x.exponent + y.exponent, x.counts && y.counts, std::max(x.k, y.k)};
+  return {multiply(x.value, y.value), x.exponent + y.exponent, x.counts && y.counts,
+          std::max(x.k, y.k)};
 }
 
 /// Cuts each term toward zero at 2^(E - F), adds them exactly, and converts the sum once.
@@ -59,7 +60,10 @@ u64 fuse(const Block& block, Format format, std::span<const Term> terms, FusedBl
 class DotProduct {
  public:
   DotProduct(const Arithmetic& arithmetic, const Factors& factors, std::vector<FusedBlock>* working)
- : rule_(arithmetic), factors_(factors), format_(arithmetic.accumulator()), working_(working) {}
+      : rule_(arithmetic),
+        factors_(factors),
+        format_(arithmetic.accumulator()),
+        working_(working) {}
 
   u64 fused(u64 c) const {
     const int length = rule_.block.length;
@@ -129,17 +133,17 @@ class DotProduct {
 
  private:
   u64 block_of(std::span<const Term> terms) const {
-FusedBlock block;
-block.result = fuse(rule_.block, format_, terms, block);
-if (working_ == nullptr) return block.result;
-for (const Term& term : terms) block.terms.emplace_back(term.k, term.value);
-return working_->emplace_back(std::move(block)).result;
-}
+    FusedBlock block;
+    block.result = fuse(rule_.block, format_, terms, block);
+    if (working_ == nullptr) return block.result;
+    for (const Term& term : terms) block.terms.emplace_back(term.k, term.value);
+    return working_->emplace_back(std::move(block)).result;
+  }
 
-Term product(int k) const {
-Term a = operand(rule_.a, factors_.a[k], rule_.min_exponent(rule_.a));
-a.k = k;
-return a * operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
+  Term product(int k) const {
+    Term a = operand(rule_.a, factors_.a[k], rule_.min_exponent(rule_.a));
+    a.k = k;
+    return a * operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
   }
 
   Term scale(int k) const {
@@ -152,13 +156,14 @@ return a * operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
   const Arithmetic& rule_;
   const Factors& factors_;
   Format format_;
-std::vector<FusedBlock>* working_;
+  std::vector<FusedBlock>* working_;
 };
 
 }  // namespace
 
-u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c, std::vector<FusedBlock>* working) {
- const DotProduct dot(arithmetic, factors, working);
+u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c,
+               std::vector<FusedBlock>* working) {
+  const DotProduct dot(arithmetic, factors, working);
   switch (arithmetic.method) {
     case Method::fused:
       return dot.fused(c);

@@ -64,15 +64,16 @@ struct Factors {
 
 /// How one fused block went.
 struct FusedBlock {
-std::vector<std::pair<int, Real>> terms;  ///< Each with its k, which for C is -1.
-int largest = 0;  ///< E
-Real sum{};
-u64 result = 0;
+  std::vector<std::pair<int, Real>> terms;  ///< Each with its k, which for C is -1.
+  int largest = 0;                          ///< E
+  Real sum{};
+  u64 result = 0;
 };
 
 /// The definition of the arithmetic, in integers alone. `c` and the result are in the
 /// accumulator's format. What runs is multiply(), which is tested against this.
-u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c, std::vector<FusedBlock>* working = nullptr);
+u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c,
+               std::vector<FusedBlock>* working = nullptr);
 
 /// From C's format to the accumulator's, and from the accumulator's to D's.
 u64 to_accumulator(const Arithmetic& arithmetic, u64 c);

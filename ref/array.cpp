@@ -46,9 +46,11 @@ std::optional<Format> float_format(DType dtype) {
 }
 
 double element_value(const Array& array, std::size_t index) {
-const u64 bits = element_bits(array, index);
-if (const auto format = float_format(array.dtype())) return decode(*format, bits);
-return array.dtype().kind == 'i' ? static_cast<double>(extend(bits, 8 * static_cast<int>(array.dtype().size), true)) : static_cast<double>(bits);
+  const u64 bits = element_bits(array, index);
+  if (const auto format = float_format(array.dtype())) return decode(*format, bits);
+  return array.dtype().kind == 'i'
+             ? static_cast<double>(extend(bits, 8 * static_cast<int>(array.dtype().size), true))
+             : static_cast<double>(bits);
 }
 
 std::string list_text(const std::vector<std::size_t>& numbers) {

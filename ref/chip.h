@@ -46,6 +46,9 @@ struct Chip {
   bool runs(Target code) const;
   /// The address of a CTA's first shared variable.
   u32 first_shared_address() const { return target.sm >= 90 ? 1024 : 0; }
+  /// What the driver takes for each CTA.
+  u32 reserved_shared_bytes() const { return target.sm >= 80 ? 1024 : 0; }
+  u32 shared_per_multiprocessor() const { return shared_bytes + reserved_shared_bytes(); }
 };
 
 std::span<const Chip> chips();

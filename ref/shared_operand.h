@@ -52,9 +52,11 @@ struct SharedOperand {
   }
 
   /// Eight times an element's address, plus its lowest bit in that byte.
-u32 bit_address(int line, int k) const { return 8 * chunk_address(line, k) + (mn_major ? line : k) % per_chunk * bits; }
+  u32 bit_address(int line, int k) const {
+    return 8 * chunk_address(line, k) + (mn_major ? line : k) % per_chunk * bits;
+  }
 
-/// Calls `visit(address, line, k)` with each chunk and its first element.
+  /// Calls `visit(address, line, k)` with each chunk and its first element.
   template <class Visit>
   void for_each_chunk(Visit visit) const {
     for (int k = 0; k < depth; k += mn_major ? 1 : per_chunk) {

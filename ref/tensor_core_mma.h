@@ -41,7 +41,7 @@ class TensorCoreMma {
   TensorCoreMma(const Operands& operands, Arch arch);
 
   const Operands& operands() const { return in_; }
-const DataPath& path() const { return path_; }
+  const DataPath& path() const { return path_; }
   const Variant& variant() const { return in_.form.variant; }
   /// What is read from the shared memory of each CTA.
   const std::optional<SharedOperand>& shared_a() const { return a_; }

@@ -8,6 +8,7 @@ namespace tcsim::ref {
 
 /// Each fused block of one row of a dot(), with what each term keeps and loses, and then the result
 /// on every chip that has the instruction.
-std::string show_working(const Variant& variant, Arch arch, const MatrixOperands& operands, std::size_t row);
+std::string show_working(const Variant& variant, Arch arch, const MatrixOperands& operands,
+                         std::size_t row);
 
 }  // namespace tcsim::ref

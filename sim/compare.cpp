@@ -29,12 +29,12 @@ std::optional<Mismatch> compare(const std::string& buffer, const Array& expected
     mismatch.first.push_back(std::move(element));
   }
   constexpr std::size_t kMostInputs = 8;
-std::vector<const Array*> arrays;
-for (const Buffer& input : inputs) {
-if (input.name != buffer && arrays.size() < kMostInputs) arrays.push_back(&input.data);
-}
-mismatch.pattern = ref::name_pattern(expected, actual, arrays);
-return mismatch;
+  std::vector<const Array*> arrays;
+  for (const Buffer& input : inputs) {
+    if (input.name != buffer && arrays.size() < kMostInputs) arrays.push_back(&input.data);
+  }
+  mismatch.pattern = ref::name_pattern(expected, actual, arrays);
+  return mismatch;
 }
 
 }  // namespace tcsim::sim

@@ -1,6 +1,6 @@
 #include "sim/executable.h"
 
-#include "sim/machine/cluster.h"
+#include "sim/program/statics.h"
 #include "sim/run.h"
 #include "sim/validate.h"
 
@@ -10,44 +10,71 @@ namespace {
 const ref::Chip& choose_chip(const Launch& launch, const ptx::Module& module) {
   const ref::Chip& chip = ref::chip(launch.arch ? *launch.arch : ref::default_arch(module.target));
   if (!chip.runs(module.target)) {
-    bad_input("{}: code for .target {} does not run on {}", module.file, ref::to_string(module.target), chip.name);
+    bad_input("{}: code for .target {} does not run on {}", module.file,
+              ref::to_string(module.target), chip.name);
   }
   return chip;
 }
 
+/// A variable has a place of its own, which its buffer is copied to.
+Allocation load(Buffer& buffer, std::span<std::byte> bytes, const Statics& statics,
+                GlobalMemory& memory) {
+  if (buffer.variable.empty()) {
+    Allocation& allocation = memory.add(fmt::format("buffer '{}'", buffer.name), bytes);
+    allocation.scratch = buffer.scratch;
+    return allocation;
+  }
+  Allocation place = statics.place_of(buffer.variable);
+  std::copy(bytes.begin(), bytes.end(), place.bytes.begin());
+  return place;
+}
+
 }  // namespace
 
-Executable::Executable(const Launch& launch, const BuildOptions& options) : module_(ptx::parse(launch.ptx, launch.ptx_name)) {
+Executable::Executable(const Launch& launch, const BuildOptions& options)
+    : module_(ptx::parse(launch.ptx, launch.ptx_name)) {
   const ptx::Function& kernel = module_.kernel(launch.kernel);
   const ref::Chip& chip = choose_chip(launch, module_);
   validate_buffers(launch);
   validate_arguments(launch, kernel);
-  program_ = build_program(module_, kernel, chip.arch, options);
-  static_shared_ = program_->dynamic_shared_address - chip.first_shared_address();
-  geometry_ = validated_geometry(launch, kernel, chip, static_shared_);
+  validate_variables(launch, module_);
+  GlobalMemory memory;
+  program_ = build_program(Statics(module_, memory), kernel, chip.arch, options);
+  geometry_ = validated_geometry(launch, kernel, chip, program_->static_shared_bytes());
 }
 
-void Executable::load(Launch& launch, Grid& grid) {
-  std::map<std::string_view, u64> by_name;
+Outcome Executable::execute(Launch& launch, const RunOptions& options, const ListenerFactory& extra,
+                            const LentBytes& lent) {
+  GlobalMemory memory;
+  const Statics statics(module_, memory);
+  std::map<std::string_view, Allocation> places;
   addresses_.clear();
   for (Buffer& buffer : launch.buffers) {
-    by_name[buffer.name] = addresses_.emplace_back(grid.add_allocation(fmt::format("buffer '{}'", buffer.name), buffer.data.bytes()));
+    places[buffer.name] =
+        load(buffer, lent.contains(buffer.name) ? lent.at(buffer.name) : buffer.data.bytes(),
+             statics, memory);
+    addresses_.push_back(places[buffer.name].address);
   }
-  const Resolver resolver{[&](const std::string& buffer) { return by_name.at(buffer); },
-                          [&](const TensorMap& map, u64 address) { return ref::encode_tensor_map(map, address, program_->arch); }};
-  grid.parameters.resize(program_->parameter_bytes);
+  const Resolver resolver{[&](const std::string& buffer) { return places.at(buffer).address; },
+                          [&](const TensorMap& map, u64 address) {
+                            return ref::encode_tensor_map(map, address, program_->arch);
+                          }};
+  for (const Buffer& buffer : launch.buffers)
+    resolver.lay_over(places[buffer.name].bytes, buffer.fields,
+                      fmt::format("buffer '{}'", buffer.name));
+  std::vector<std::byte> parameters(program_->parameter_bytes);
   for (std::size_t i = 0; i < launch.args.size(); ++i) {
     const std::vector<std::byte> bytes = resolver.argument(launch, i);
-    std::copy(bytes.begin(), bytes.end(), grid.parameters.begin() + program_->parameters[i].offset);
+    std::copy(bytes.begin(), bytes.end(), parameters.begin() + program_->parameters[i].offset);
   }
-}
 
-Outcome Executable::execute(Launch& launch, RunOptions options, const ListenerFactory& extra, const Poison& poison) {
-  if (options.check && options.check_grid) options.threads = 1;
-  Grid grid(*program_, geometry_, options);
-  grid.make_listener = listeners_for(options, poison, extra);
-  load(launch, grid);
-  return run_grid(grid);
+  Outcome outcome = run_checked({*program_, geometry_, parameters, memory}, options, extra);
+  for (Buffer& buffer : launch.buffers) {
+    const std::span<const std::byte> bytes = places[buffer.name].bytes;
+    if (!buffer.variable.empty())
+      std::copy(bytes.begin(), bytes.end(), buffer.data.bytes().begin());
+  }
+  return outcome;
 }
 
 }  // namespace tcsim::sim

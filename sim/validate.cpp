@@ -59,7 +59,7 @@ void check_cluster(const Geometry& geometry, const ptx::Function& kernel, const 
 
 }  // namespace
 
-std::size_t bytes_of(const Argument::Field& field) {
+std::size_t bytes_of(const Field& field) {
   return std::holds_alternative<Pointer>(field.value) ? 8 : 128;
 }
 
@@ -82,20 +82,38 @@ void validate_buffers(const Launch& launch) {
                 buffer.data.bytes().size(), buffer.expect->bytes().size());
     }
   }
-  for (std::size_t i = 0; i < launch.args.size(); ++i) {
-    const std::size_t size = launch.args[i].bytes.size();
-    for (const Argument::Field& field : launch.args[i].fields) {
+  const auto check_fields = [&](const std::string& owner, std::size_t size,
+                                std::span<const Field> fields) {
+    for (const Field& field : fields) {
       const auto* map = std::get_if<TensorMap>(&field.value);
       const std::string& buffer =
           (map != nullptr ? map->address : std::get<Pointer>(field.value)).buffer;
       if (!names.contains(buffer))
-        bad_input("args[{}]: there is no buffer '{}'; there are: {}", i, buffer,
+        bad_input("{}: there is no buffer '{}'; there are: {}", owner, buffer,
                   fmt::join(names, ", "));
       if (field.at > size || bytes_of(field) > size - field.at) {
-        bad_input("args[{}]: a field of {} bytes at {} does not fit in {} bytes", i,
-                  bytes_of(field), field.at, size);
+        bad_input("{}: a field of {} bytes at {} does not fit in {} bytes", owner, bytes_of(field),
+                  field.at, size);
       }
     }
+  };
+  for (std::size_t i = 0; i < launch.args.size(); ++i)
+    check_fields(fmt::format("args[{}]", i), launch.args[i].bytes.size(), launch.args[i].fields);
+  for (const Buffer& buffer : launch.buffers)
+    check_fields(fmt::format("buffer '{}'", buffer.name), buffer.data.bytes().size(),
+                 buffer.fields);
+}
+
+void validate_variables(const Launch& launch, const ptx::Module& module) {
+  for (const Buffer& buffer : launch.buffers) {
+    if (buffer.variable.empty()) continue;
+    const auto found = module.variables.find(buffer.variable);
+    if (found == module.variables.end() || found->second.space == Space::shared)
+      bad_input("buffer '{}': the module has no .global or .const variable '{}'", buffer.name,
+                buffer.variable);
+    if (found->second.bytes() != buffer.data.bytes().size())
+      bad_input("buffer '{}' has {} bytes, but variable '{}' has {}", buffer.name,
+                buffer.data.bytes().size(), buffer.variable, found->second.bytes());
   }
 }
 
@@ -116,18 +134,33 @@ void validate_arguments(const Launch& launch, const ptx::Function& kernel) {
 Geometry validated_geometry(const Launch& launch, const ptx::Function& kernel,
                             const ref::Chip& chip, u32 static_shared) {
   const Dim3 cluster = launch.cluster.value_or(kernel.required_cluster.value_or(Dim3{1, 1, 1}));
-  const Geometry geometry{launch.grid, launch.block, cluster,
+  const Geometry geometry{launch.grid,
+                          launch.block,
+                          cluster,
                           volume(cluster) > 1 || kernel.required_cluster.has_value(),
-                          launch.shared_bytes};
+                          launch.shared_bytes,
+                          static_cast<u32>(chip.multiprocessors),
+                          launch.cooperative};
   check_extents("grid", launch.grid, {0x7fff'ffff, 0xffff, 0xffff});
   check_block(launch.block, kernel);
-  check_cluster(geometry, kernel, chip);
+  try {
+    check_cluster(geometry, kernel, chip);
+  } catch (const InputError& error) {
+    throw BadCluster(error.what());
+  }
   if (u64{static_shared} + launch.shared_bytes > chip.shared_bytes) {
     bad_input(
         "{} static and {} dynamic bytes of shared memory are more than the {} that a CTA can have "
         "on {}",
         static_shared, launch.shared_bytes, chip.shared_bytes, chip.name);
   }
+  if (const u64 most =
+          resident_ctas(chip, volume(launch.block), static_shared + launch.shared_bytes) *
+          chip.multiprocessors;
+      launch.cooperative && volume(launch.grid) > most)
+    throw TooLargeToCooperate(
+        fmt::format("a cooperative grid of {} CTAs is more than the {} that the chip holds at once",
+                    volume(launch.grid), most));
   return geometry;
 }
 

@@ -21,7 +21,7 @@ CLI::Validator count(u64 least, u64 most = ~u64{0}) {
       return result.ec == std::errc{} && result.ptr == end;
     };
     const bool hex = digits.starts_with("0x") || digits.starts_with("0X");
-bool valid = whole(std::from_chars(digits.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10));
+    bool valid = whole(std::from_chars(digits.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10));
     if (!valid && whole(std::from_chars(digits.data(), end, real)) && real >= 0 && real < 0x1p64) {
       value = static_cast<u64>(real);
       valid = static_cast<double>(value) == real;
@@ -43,16 +43,17 @@ class CommandLine {
         "Exit status: 0 done, 1 a mismatch or an error finding, 2 bad input, 3 unsupported or no "
         "GPU.");
     add_run();
+    add_exec();
     add_product("dot", "Compute d[i] = c[i] + a[i] . b[i] as one chip's instruction does", dot,
                 false);
     add_product("gemm", "Compute D = A B + C, chaining one chip's instruction along K", gemm, true);
     add_layout();
-add_tile();
-add_desc();
-add_why();
-add_compare();
-add_view();
-add_record();
+    add_tile();
+    add_desc();
+    add_why();
+    add_compare();
+    add_view();
+    add_record();
     add_diff();
     add_fuzz();
     add_support();
@@ -163,12 +164,48 @@ add_record();
     path(app, "--out", launch_.out, "Write every buffer to this folder as NAME.npy");
     app.add_option("--arch", launch_.arch, "The chip to simulate (default: the launch's)");
     model(app);
-app.add_flag("--banks", launch_.banks, "Count bank conflicts in shared memory, by instruction");
-sim::DumpPoint& point = launch_.dump;
-auto* dump = app.add_option("--dump", point.line, "Print the operands before this line, such as 214 or gemm.cu:88; --out also gets shared memory and TMEM")->type_name("LINE");
-app.add_option("--cta", point.cta, "Whose to dump")->type_name("X,Y,Z")->delimiter(',')->needs(dump);
-app.add_option_function<int>("--warp", [&point](int warp) { point.warp = warp; }, "(default: the first there)")->needs(dump);
-app.add_option("--visit", point.visit, "Dump when the warp comes there for the N-th time")->transform(count(1, 1 << 30))->needs(dump);
+    app.add_flag("--banks", launch_.banks, "Count bank conflicts in shared memory, by instruction");
+    sim::DumpPoint& point = launch_.dump;
+    auto* dump = app.add_option("--dump", point.line,
+                                "Print the operands before this line, such as 214 or gemm.cu:88; "
+                                "--out also gets shared memory and TMEM")
+                     ->type_name("LINE");
+    app.add_option("--cta", point.cta, "Whose to dump")
+        ->type_name("X,Y,Z")
+        ->delimiter(',')
+        ->needs(dump);
+    app.add_option_function<int>(
+           "--warp", [&point](int warp) { point.warp = warp; }, "(default: the first there)")
+        ->needs(dump);
+    app.add_option("--visit", point.visit, "Dump when the warp comes there for the N-th time")
+        ->transform(count(1, 1 << 30))
+        ->needs(dump);
+  }
+
+  void add_exec() {
+    CLI::App& app =
+        command("exec", "Run a CUDA program with no GPU: exec --arch ARCH -- PROGRAM [ARG...]",
+                [this] { return exec(exec_, launch_); });
+    app.add_option("program", exec_.command,
+                   "Built with -cudart shared and with PTX; and its arguments")
+        ->required()
+        ->allow_extra_args(false)
+        ->expected(1, 1 << 20)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    app.positionals_at_end();
+    app.add_option("--arch", launch_.arch, "The chip, such as sm_100a")->required();
+    app.add_option("--sms", exec_.multiprocessors, "Give the chip fewer multiprocessors")
+        ->transform(count(1, 1 << 16));
+    path(app, "--capture", exec_.capture, "Save the launches in this new folder");
+    app.add_option("--only", exec_.only, "Capture the kernels whose names match, such as '*gemm*'")
+        ->needs("--capture");
+    app.add_option("--max-captures", exec_.most_captures)
+        ->transform(count(1))
+        ->capture_default_str()
+        ->needs("--capture");
+    path(app, "--report", launch_.suite.report, "Write the findings as JSON");
+    model(app);
+    app.remove_option(app.get_option("--timeline"));
   }
 
   void add_product(const std::string& name, const std::string& help,
@@ -187,124 +224,174 @@ app.add_option("--visit", point.visit, "Dump when the warp comes there for the N
     path(app, "--out", matrix_.out,
          whole ? "Where to write D" : "Where to write d (default: print it)", whole);
     threads(app, matrix_.threads);
-if (!whole) {
-auto* explain = app.add_flag("--explain", matrix_.explain, "Show one row's sum bit by bit, and its result on each chip");
-app.add_option("--row", matrix_.row, "The row to explain")->transform(count(0))->needs(explain);
-}
+    if (!whole) {
+      auto* explain = app.add_flag("--explain", matrix_.explain,
+                                   "Show one row's sum bit by bit, and its result on each chip");
+      app.add_option("--row", matrix_.row, "The row to explain")
+          ->transform(count(0))
+          ->needs(explain);
+    }
     app.footer("Arrays are .npy files. An unsigned array holds raw bits; any other holds values.");
   }
 
-  static void number(CLI::App& app, const std::string& name, std::optional<u64>& to, const std::string& help) {
-app.add_option_function<u64>(name, [&to](u64 value) { to = value; }, help)->transform(count(0));
-}
+  static void number(CLI::App& app, const std::string& name, std::optional<u64>& to,
+                     const std::string& help) {
+    app.add_option_function<u64>(
+           name, [&to](u64 value) { to = value; }, help)
+        ->transform(count(0));
+  }
 
-static void major(CLI::App& app, std::string& to) {
-app.add_option("--major", to, "Which way a tile in shared memory is consecutive")->transform(CLI::IsMember({"k", "mn"}, CLI::ignore_case))->capture_default_str();
-}
+  static void major(CLI::App& app, std::string& to) {
+    app.add_option("--major", to, "Which way a tile in shared memory is consecutive")
+        ->transform(CLI::IsMember({"k", "mn"}, CLI::ignore_case))
+        ->capture_default_str();
+  }
 
-void chart(CLI::App& app) {
-app.add_option("instruction", layout_.instruction, "As PTX or CuTe names it");
-app.add_option("--operand", layout_.operand, "a, b, c, d, metadata, sfa, ... (default: all)");
-app.add_option("--format", layout_.format)->check(CLI::IsMember({"table", "csv", "json", "markdown", "svg"}));
-app.add_option("--element", layout_.element, "Only the owners of this element")->type_name("ROW,COL");
-app.add_option("--where", layout_.where, "Only what is here, such as lane=5,register=1")->delimiter(',')->allow_extra_args(false);
-major(app, layout_.major);
-}
+  void chart(CLI::App& app) {
+    app.add_option("instruction", layout_.instruction, "As PTX or CuTe names it");
+    app.add_option("--operand", layout_.operand, "a, b, c, d, metadata, sfa, ... (default: all)");
+    app.add_option("--format", layout_.format)
+        ->check(CLI::IsMember({"table", "csv", "json", "markdown", "svg"}));
+    app.add_option("--element", layout_.element, "Only the owners of this element")
+        ->type_name("ROW,COL");
+    app.add_option("--where", layout_.where, "Only what is here, such as lane=5,register=1")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    major(app, layout_.major);
+  }
 
-void tiling(CLI::App& app) {
-app.add_option("--atoms", layout_.atoms, "The atom layout, such as (2,2):(2,1)");
-app.add_option("--tile", layout_.tile, "Such as 32x32x16, or (_,(2,16):(1,8),_) with a permutation");
-app.add_option("--block", layout_.block, "Such as 128x128x32 (default: the tile)");
-app.add_option("--tv", layout_.tv, "A thread-value layout to audit, in place of the atom's");
-app.add_option("--shared", layout_.shared, "The operand's layout in shared memory, over (M,K) or (N,K)");
-}
+  void tiling(CLI::App& app) {
+    app.add_option("--atoms", layout_.atoms, "The atom layout, such as (2,2):(2,1)");
+    app.add_option("--tile", layout_.tile,
+                   "Such as 32x32x16, or (_,(2,16):(1,8),_) with a permutation");
+    app.add_option("--block", layout_.block, "Such as 128x128x32 (default: the tile)");
+    app.add_option("--tv", layout_.tv, "A thread-value layout to audit, in place of the atom's");
+    app.add_option("--shared", layout_.shared,
+                   "The operand's layout in shared memory, over (M,K) or (N,K)");
+  }
 
-void add_layout() {
-CLI::App& app = command("layout", "Show who holds each element of an instruction's operands", [this] { return layout(layout_); });
-chart(app);
-app.add_option("--arch", layout_.arch, "The chip, such as sm_90a")->required();
-app.add_option("--sources", layout_.sources, "All that this element of D is computed from")->type_name("ROW,COL")->excludes("--operand", "--format", "--element", "--where");
-app.add_flag("--list", layout_.list, "List the instructions that have the given words in them");
-number(app, "--descriptor", layout_.descriptor, "The matrix descriptor of an operand in shared memory");
-app.add_option("--swizzle", layout_.swizzle, "Or else its swizzle: 32, 64 or 128")->excludes("--descriptor");
-app.add_option("--selector", layout_.selector, "The sparsity selector, or the scales' thread id or scale id");
-}
+  void add_layout() {
+    CLI::App& app = command("layout", "Show who holds each element of an instruction's operands",
+                            [this] { return layout(layout_); });
+    chart(app);
+    app.add_option("--arch", layout_.arch, "The chip, such as sm_90a")->required();
+    app.add_option("--sources", layout_.sources, "All that this element of D is computed from")
+        ->type_name("ROW,COL")
+        ->excludes("--operand", "--format", "--element", "--where");
+    app.add_flag("--list", layout_.list, "List the instructions that have the given words in them");
+    number(app, "--descriptor", layout_.descriptor,
+           "The matrix descriptor of an operand in shared memory");
+    app.add_option("--swizzle", layout_.swizzle, "Or else its swizzle: 32, 64 or 128")
+        ->excludes("--descriptor");
+    app.add_option("--selector", layout_.selector,
+                   "The sparsity selector, or the scales' thread id or scale id");
+  }
 
-void add_tile() {
-CLI::App& app = command("tile", "Show and audit a CuTe TiledMMA", [this] { return tile(layout_); });
-chart(app);
-app.get_option("instruction")->needs(app.add_option("--arch", layout_.arch, "The chip, such as sm_80"));
-tiling(app);
-app.add_option("--swizzle", layout_.swizzle, "Such as 3,3,3, or none (default: the usual one)");
-app.add_flag("--strict", layout_.strict, "Exit 1 if the audit finds a problem");
-}
+  void add_tile() {
+    CLI::App& app =
+        command("tile", "Show and audit a CuTe TiledMMA", [this] { return tile(layout_); });
+    chart(app);
+    app.get_option("instruction")
+        ->needs(app.add_option("--arch", layout_.arch, "The chip, such as sm_80"));
+    tiling(app);
+    app.add_option("--swizzle", layout_.swizzle, "Such as 3,3,3, or none (default: the usual one)");
+    app.add_flag("--strict", layout_.strict, "Exit 1 if the audit finds a problem");
+  }
 
-void add_desc() {
-CLI::App& app = command("desc", "Decode, encode and check wgmma and tcgen05 descriptors", [this] { return desc(descriptor_); });
-DescriptorFlags& flags = descriptor_;
-number(app, "value", flags.value, "The bits to decode; without them, it encodes");
-app.add_option("--arch", flags.arch)->capture_default_str();
-app.add_option("--type", flags.type, "Of the elements")->capture_default_str();
-major(app, flags.major);
-const auto field = [&](const std::string& name, auto& to, const std::string& help) { return app.add_option(name, to, help)->excludes("value"); };
-field("--start", flags.start, "The shared address");
-auto* box = field("--box", flags.box, "Fit a TMA box, innermost first")->type_name("COLS,ROWS")->delimiter(',')->expected(2)->check(CLI::Range(1, 256));
-field("--lbo", flags.leading, "In bytes")->excludes(box);
-field("--sbo", flags.stride, "In bytes")->excludes(box);
-field("--base-offset", flags.base_offset, "")->check(CLI::Range(0, 7))->excludes(box);
-field("--swizzle", flags.swizzle, "")->check(CLI::IsMember({0, 32, 64, 128}));
-auto* mma = app.add_option("--instruction", flags.instruction, "For an instruction descriptor: the tcgen05.mma, with its shape and types to encode");
-field("--negate", flags.negate, "")->check(CLI::IsMember({"a", "b", "ab"}))->needs(mma);
-field("--transpose", flags.transpose, "")->check(CLI::IsMember({"a", "b", "ab"}))->needs(mma);
-field("--selector", flags.selector, "")->check(CLI::Range(0, 3))->needs(mma);
-field("--scale-ids", flags.scale_ids, "")->type_name("A,B")->delimiter(',')->expected(2)->check(CLI::Range(0, 3))->needs(mma);
-}
+  void add_desc() {
+    CLI::App& app = command("desc", "Decode, encode and check wgmma and tcgen05 descriptors",
+                            [this] { return desc(descriptor_); });
+    DescriptorFlags& flags = descriptor_;
+    number(app, "value", flags.value, "The bits to decode; without them, it encodes");
+    app.add_option("--arch", flags.arch)->capture_default_str();
+    app.add_option("--type", flags.type, "Of the elements")->capture_default_str();
+    major(app, flags.major);
+    const auto field = [&](const std::string& name, auto& to, const std::string& help) {
+      return app.add_option(name, to, help)->excludes("value");
+    };
+    field("--start", flags.start, "The shared address");
+    auto* box = field("--box", flags.box, "Fit a TMA box, innermost first")
+                    ->type_name("COLS,ROWS")
+                    ->delimiter(',')
+                    ->expected(2)
+                    ->check(CLI::Range(1, 256));
+    field("--lbo", flags.leading, "In bytes")->excludes(box);
+    field("--sbo", flags.stride, "In bytes")->excludes(box);
+    field("--base-offset", flags.base_offset, "")->check(CLI::Range(0, 7))->excludes(box);
+    field("--swizzle", flags.swizzle, "")->check(CLI::IsMember({0, 32, 64, 128}));
+    auto* mma = app.add_option(
+        "--instruction", flags.instruction,
+        "For an instruction descriptor: the tcgen05.mma, with its shape and types to encode");
+    field("--negate", flags.negate, "")->check(CLI::IsMember({"a", "b", "ab"}))->needs(mma);
+    field("--transpose", flags.transpose, "")->check(CLI::IsMember({"a", "b", "ab"}))->needs(mma);
+    field("--selector", flags.selector, "")->check(CLI::Range(0, 3))->needs(mma);
+    field("--scale-ids", flags.scale_ids, "")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->expected(2)
+        ->check(CLI::Range(0, 3))
+        ->needs(mma);
+  }
 
-void one_launch(CLI::App& app) {
-path(app, "--ptx", launch_.ptx, "Use this PTX in place of the launch's own");
-app.add_option("--arch", launch_.arch, "The chip");
-app.add_option("--seed", launch_.options.seed)->transform(count(0));
-app.add_option("--max-steps", launch_.options.step_budget)->transform(count(1));
-}
+  void one_launch(CLI::App& app) {
+    path(app, "--ptx", launch_.ptx, "Use this PTX in place of the launch's own");
+    app.add_option("--arch", launch_.arch, "The chip");
+    app.add_option("--seed", launch_.options.seed)->transform(count(0));
+    app.add_option("--max-steps", launch_.options.step_budget)->transform(count(1));
+  }
 
-void add_why() {
-CLI::App& app = command("why", "Follow one output of a launch back to its inputs", [this] { return why(why_, launch_); });
-app.add_option_function<std::string>("launch", [this](const std::string& name) { launch_.launches = {name}; })->required();
-app.add_option_function<std::string>("element", [this](const std::string& text) { why_.elements = {text}; }, "Such as 'd[3,5]' (default: the first wrong one)");
-app.add_option("--mma", why_.mma, "Follow a product of this MMA all the way")->transform(count(1))->capture_default_str();
-app.add_option("--k", why_.k, "Follow this product of it")->transform(count(0))->capture_default_str();
-app.add_flag("--json", why_.json, "Print every product as JSON");
-one_launch(app);
-}
+  void add_why() {
+    CLI::App& app = command("why", "Follow one output of a launch back to its inputs",
+                            [this] { return why(why_, launch_); });
+    app.add_option_function<std::string>(
+           "launch", [this](const std::string& name) { launch_.launches = {name}; })
+        ->required();
+    app.add_option_function<std::string>(
+        "element", [this](const std::string& text) { why_.elements = {text}; },
+        "Such as 'd[3,5]' (default: the first wrong one)");
+    app.add_option("--mma", why_.mma, "Follow a product of this MMA all the way")
+        ->transform(count(1))
+        ->capture_default_str();
+    app.add_option("--k", why_.k, "Follow this product of it")
+        ->transform(count(0))
+        ->capture_default_str();
+    app.add_flag("--json", why_.json, "Print every product as JSON");
+    one_launch(app);
+  }
 
-void add_compare() {
-CLI::App& app = command("compare", "Name the pattern in which two arrays differ", [this] { return compare(compare_); });
-path(app, "expected", compare_.expected, "A .npy file", true);
-path(app, "actual", compare_.actual, "Another", true);
-path(app, "--a", compare_.a, "With the factors of the product, it finds a missing slice of K");
-path(app, "--b", compare_.b, "");
-app.get_option("--a")->needs("--b");
-app.get_option("--b")->needs("--a");
-}
+  void add_compare() {
+    CLI::App& app = command("compare", "Name the pattern in which two arrays differ",
+                            [this] { return compare(compare_); });
+    path(app, "expected", compare_.expected, "A .npy file", true);
+    path(app, "actual", compare_.actual, "Another", true);
+    path(app, "--a", compare_.a, "With the factors of the product, it finds a missing slice of K");
+    path(app, "--b", compare_.b, "");
+    app.get_option("--a")->needs("--b");
+    app.get_option("--b")->needs("--a");
+  }
 
-void add_view() {
-CLI::App& app = command("view", "Write an HTML page for a layout, a tiling or a run", [this] {
-layout_.arch = launch_.arch;
-launch_.launches = {layout_.instruction};
-const bool is_launch = exists(launch_.launches[0]) || (launch_.arch.empty() && layout_.tv.empty());
-return is_launch ? view_run(why_, launch_) : view_layout(layout_, launch_.out);
-});
-app.add_option("subject", layout_.instruction, "A launch, or with --arch an instruction");
-path(app, "--out", launch_.out, "The page", true);
-app.add_option_function<std::string>("--element", [this](const std::string& text) { why_.elements.push_back(text); }, "An output to follow back, such as 'd[3,5]' (default: the first wrong ones)")->trigger_on_parse();
-one_launch(app);
-app.add_option("--operand", layout_.operand, "(default: all)");
-tiling(app);
-major(app, layout_.major);
-app.add_option("--swizzle", layout_.swizzle, "As for layout, or for tile");
-}
+  void add_view() {
+    CLI::App& app = command("view", "Write an HTML page for a layout, a tiling or a run", [this] {
+      layout_.arch = launch_.arch;
+      launch_.launches = {layout_.instruction};
+      const bool is_launch =
+          exists(launch_.launches[0]) || (launch_.arch.empty() && layout_.tv.empty());
+      return is_launch ? view_run(why_, launch_) : view_layout(layout_, launch_.out);
+    });
+    app.add_option("subject", layout_.instruction, "A launch, or with --arch an instruction");
+    path(app, "--out", launch_.out, "The page", true);
+    app.add_option_function<std::string>(
+           "--element", [this](const std::string& text) { why_.elements.push_back(text); },
+           "An output to follow back, such as 'd[3,5]' (default: the first wrong ones)")
+        ->trigger_on_parse();
+    one_launch(app);
+    app.add_option("--operand", layout_.operand, "(default: all)");
+    tiling(app);
+    major(app, layout_.major);
+    app.add_option("--swizzle", layout_.swizzle, "As for layout, or for tile");
+  }
 
-void add_record() {
+  void add_record() {
     CLI::App& app = command("record", "Run launches on the GPU, and save them as traces",
                             [this] { return record(launch_, gpu_); });
     launches(app);
@@ -364,14 +451,15 @@ void add_record() {
                 "tcsim"};
   std::function<int()> chosen_;
   LaunchFlags launch_;
+  ExecFlags exec_;
   GpuFlags gpu_;
   MatrixFlags matrix_;
   FuzzFlags fuzz_;
   SupportFlags support_;
-LayoutFlags layout_;
-DescriptorFlags descriptor_;
-WhyFlags why_;
-CompareFlags compare_;
+  LayoutFlags layout_;
+  DescriptorFlags descriptor_;
+  WhyFlags why_;
+  CompareFlags compare_;
 };
 
 }  // namespace

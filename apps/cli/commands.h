@@ -27,10 +27,18 @@ struct LaunchFlags {
   Path ptx;
   std::string arch;
   std::string warnings = "brief";
-sim::DumpPoint dump;
-bool banks = false;
+  sim::DumpPoint dump;
+  bool banks = false;
   RunOptions options;
   SuiteFlags suite;
+};
+
+struct ExecFlags {
+  std::vector<std::string> command;
+  std::uint32_t multiprocessors = 0;
+  Path capture;
+  std::string only = "*";
+  std::uint64_t most_captures = 100;
 };
 
 struct GpuFlags {
@@ -43,8 +51,8 @@ struct MatrixFlags {
   std::string instruction;
   std::string arch;
   Path a, b, c, scale_a, scale_b, out;
-bool explain = false;
-std::size_t row = 0;
+  bool explain = false;
+  std::size_t row = 0;
   int threads = 0;
 };
 
@@ -69,39 +77,39 @@ struct SupportFlags {
 
 /// For layout and tile.
 struct LayoutFlags {
-std::string instruction, arch, operand, format;
-std::string element, sources;
-std::vector<std::string> where;
-bool list = false;
-std::optional<std::uint64_t> descriptor;
-std::string swizzle;
-std::string major = "k";
-int selector = 0;
-std::string atoms, tile, block, tv, shared;
-bool strict = false;
+  std::string instruction, arch, operand, format;
+  std::string element, sources;
+  std::vector<std::string> where;
+  bool list = false;
+  std::optional<std::uint64_t> descriptor;
+  std::string swizzle;
+  std::string major = "k";
+  int selector = 0;
+  std::string atoms, tile, block, tv, shared;
+  bool strict = false;
 };
 
 struct DescriptorFlags {
-std::optional<std::uint64_t> value;
-std::string arch = "sm_90a";
-std::string type = "f16";
-std::string major = "k";
-std::uint32_t start = 0, leading = 0, stride = 0, base_offset = 0, swizzle = 0;
-std::vector<std::uint32_t> box;
-std::string instruction, negate, transpose;
-int selector = 0;
-std::vector<int> scale_ids{0, 0};
+  std::optional<std::uint64_t> value;
+  std::string arch = "sm_90a";
+  std::string type = "f16";
+  std::string major = "k";
+  std::uint32_t start = 0, leading = 0, stride = 0, base_offset = 0, swizzle = 0;
+  std::vector<std::uint32_t> box;
+  std::string instruction, negate, transpose;
+  int selector = 0;
+  std::vector<int> scale_ids{0, 0};
 };
 
 struct WhyFlags {
-std::vector<std::string> elements;
-std::size_t mma = 1;
-std::size_t k = 0;
-bool json = false;
+  std::vector<std::string> elements;
+  std::size_t mma = 1;
+  std::size_t k = 0;
+  bool json = false;
 };
 
 struct CompareFlags {
-Path expected, actual, a, b;
+  Path expected, actual, a, b;
 };
 
 /// Reads the flags, and runs the command that they name.
@@ -118,6 +126,7 @@ int why(const WhyFlags& flags, const LaunchFlags& launch_flags);
 int view_run(const WhyFlags& flags, const LaunchFlags& launch_flags);
 int compare(const CompareFlags& flags);
 int run(const LaunchFlags& flags);
+int exec(const ExecFlags& flags, const LaunchFlags& launch_flags);
 int record(const LaunchFlags& flags, const GpuFlags& gpu_flags);
 int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags);
 int fuzz(const FuzzFlags& flags, const GpuFlags& gpu_flags);

@@ -12,7 +12,8 @@ namespace {
 using ref::MatrixDescriptor;
 
 bool is_for_tcgen05(Arch arch) {
-  if (arch != Arch::sm_90a && !ref::kDatacenterBlackwell.includes(ref::chip(arch).target)) bad_input("{} has no descriptors; sm_90a, sm_100a and sm_103a do", name(arch));
+  if (arch != Arch::sm_90a && !ref::kDatacenterBlackwell.includes(ref::chip(arch).target))
+    bad_input("{} has no descriptors; sm_90a, sm_100a and sm_103a do", name(arch));
   return arch != Arch::sm_90a;
 }
 
@@ -26,14 +27,19 @@ std::optional<std::string> objection(Body body) try {
 }
 
 MatrixDescriptor fields_of(const DescriptorFlags& flags, int bits) {
-  const ref::Swizzle swizzle{std::max(16U, flags.swizzle), flags.major == "mn" && bits == 32 && flags.swizzle == 128 ? 32U : 16U};
+  const ref::Swizzle swizzle{std::max(16U, flags.swizzle),
+                             flags.major == "mn" && bits == 32 && flags.swizzle == 128 ? 32U : 16U};
   MatrixDescriptor fields{flags.start, flags.leading, flags.stride, flags.base_offset, swizzle};
   if (!flags.box.empty()) {
-    fields = ref::descriptor_for_box(flags.start, flags.box[0] * bits / 8, flags.box[1], swizzle, flags.major == "mn");
-    fmt::print("For a box of {} rows of {} bytes; a further box follows right after it.\n", flags.box[1], flags.box[0] * bits / 8);
+    fields = ref::descriptor_for_box(flags.start, flags.box[0] * bits / 8, flags.box[1], swizzle,
+                                     flags.major == "mn");
+    fmt::print("For a box of {} rows of {} bytes; a further box follows right after it.\n",
+               flags.box[1], flags.box[0] * bits / 8);
   }
-  for (const auto& [name, bytes] : {std::pair("start", fields.start), {"LBO", fields.leading}, {"SBO", fields.stride}}) {
-    if (bytes % 16 != 0 || bytes >= 1 << 18) bad_input("the {} is {} bytes, but must be a multiple of 16 below 2^18", name, bytes);
+  for (const auto& [name, bytes] :
+       {std::pair("start", fields.start), {"LBO", fields.leading}, {"SBO", fields.stride}}) {
+    if (bytes % 16 != 0 || bytes >= 1 << 18)
+      bad_input("the {} is {} bytes, but must be a multiple of 16 below 2^18", name, bytes);
   }
   return fields;
 }
@@ -43,8 +49,11 @@ void print_addresses(const MatrixDescriptor& fields, const DescriptorFlags& flag
   const int chunk = operand.per_chunk;
   const int atom = static_cast<int>(fields.swizzle.span) * 8 / bits;
   using Cells = std::vector<std::pair<int, int>>;
-  fmt::print("As {}-major {}, with B[k,n] where A[n,k] is:\n", operand.mn_major ? "MN" : "K", flags.type);
-  for (const auto& [line, k] : operand.mn_major ? Cells{{0, 0}, {0, 1}, {0, 8}, {chunk, 0}, {std::max(atom, 2 * chunk), 0}} : Cells{{0, 0}, {1, 0}, {8, 0}, {0, chunk}}) {
+  fmt::print("As {}-major {}, with B[k,n] where A[n,k] is:\n", operand.mn_major ? "MN" : "K",
+             flags.type);
+  for (const auto& [line, k] :
+       operand.mn_major ? Cells{{0, 0}, {0, 1}, {0, 8}, {chunk, 0}, {std::max(atom, 2 * chunk), 0}}
+                        : Cells{{0, 0}, {1, 0}, {8, 0}, {0, chunk}}) {
     fmt::print("  A[{},{}] at {:#x}\n", line, k, operand.bit_address(line, k) / 8);
   }
 }
@@ -52,46 +61,73 @@ void print_addresses(const MatrixDescriptor& fields, const DescriptorFlags& flag
 int matrix_descriptor(const DescriptorFlags& flags) {
   const bool tcgen05 = is_for_tcgen05(parse_arch(flags.arch));
   const auto format = ref::find_format(flags.type);
-  if (!format || ref::info(*format).bits > 32) bad_input("'{}' is no type of an operand, such as f16 or e4m3", flags.type);
+  if (!format || ref::info(*format).bits > 32)
+    bad_input("'{}' is no type of an operand, such as f16 or e4m3", flags.type);
   const int bits = ref::info(*format).bits == 6 ? 8 : ref::info(*format).bits;
-  const u64 word = flags.value ? *flags.value : tcgen05 ? fields_of(flags, bits).to_tcgen05() : fields_of(flags, bits).to_wgmma();
+  const u64 word = flags.value ? *flags.value
+                   : tcgen05   ? fields_of(flags, bits).to_tcgen05()
+                               : fields_of(flags, bits).to_wgmma();
   const auto fault = objection([&] { MatrixDescriptor::from_tcgen05(word); });
-  const MatrixDescriptor fields = tcgen05 && !fault ? MatrixDescriptor::from_tcgen05(word) : MatrixDescriptor::from_wgmma(word);
+  const MatrixDescriptor fields =
+      tcgen05 && !fault ? MatrixDescriptor::from_tcgen05(word) : MatrixDescriptor::from_wgmma(word);
   fmt::print("{:#018x}: {}\n", word, describe(fields));
   print_addresses(fields, flags, bits);
-  if (const u32 line = (fields.start >> 7) - fields.base_offset; line % (fields.swizzle.span / 16) != 0) {
-    fmt::print("note: the start is {} lines of 128 bytes into the swizzle's pattern, which follows the absolute address as TMA's does\n", line % (fields.swizzle.span / 16));
+  if (const u32 line = (fields.start >> 7) - fields.base_offset;
+      line % (fields.swizzle.span / 16) != 0) {
+    fmt::print(
+        "note: the start is {} lines of 128 bytes into the swizzle's pattern, which follows the "
+        "absolute address as TMA's does\n",
+        line % (fields.swizzle.span / 16));
   }
-  if (const u64 ignored = word ^ fields.to_wgmma(); !tcgen05 && ignored != 0) fmt::print("note: wgmma ignores the bits {:#x}\n", ignored);
-  if (fault) fmt::print("Not valid for tcgen05: {}. There it is {:#018x}.\n", *fault, fields.to_tcgen05());
+  if (const u64 ignored = word ^ fields.to_wgmma(); !tcgen05 && ignored != 0)
+    fmt::print("note: wgmma ignores the bits {:#x}\n", ignored);
+  if (fault)
+    fmt::print("Not valid for tcgen05: {}. There it is {:#018x}.\n", *fault, fields.to_tcgen05());
   return tcgen05 && fault ? kFailed : kDone;
 }
 
 /// What an opcode says, whether or not it has a shape and types appended.
 ref::Variant form_of(const std::string& opcode) {
   const std::vector<std::string_view> words = split(opcode, '.');
-  if (std::ranges::any_of(words, [](std::string_view word) { return ref::parse_shape(word).has_value(); })) return ref::parse_variant(opcode);
-  const int k = (opcode.find("mxf4") == std::string::npos ? 32 : 64) * (contains(words, "sp") ? 2 : 1);
-  return ref::parse_variant(fmt::format("{}.m128n8k{}.f32.f16.f16{}", opcode, k, contains(words, "block_scale") ? ".ue8m0" : ""));
+  if (std::ranges::any_of(words,
+                          [](std::string_view word) { return ref::parse_shape(word).has_value(); }))
+    return ref::parse_variant(opcode);
+  const int k =
+      (opcode.find("mxf4") == std::string::npos ? 32 : 64) * (contains(words, "sp") ? 2 : 1);
+  return ref::parse_variant(fmt::format("{}.m128n8k{}.f32.f16.f16{}", opcode, k,
+                                        contains(words, "block_scale") ? ".ue8m0" : ""));
 }
 
 int instruction_descriptor(const DescriptorFlags& flags) {
   const Arch arch = parse_arch(flags.arch);
   const ref::Target target = ref::chip(arch).target;
-  if (!is_for_tcgen05(arch) || !flags.instruction.starts_with("tcgen05.mma")) bad_input("only tcgen05.mma, on sm_100a and sm_103a, has an instruction descriptor");
+  if (!is_for_tcgen05(arch) || !flags.instruction.starts_with("tcgen05.mma"))
+    bad_input("only tcgen05.mma, on sm_100a and sm_103a, has an instruction descriptor");
   if (flags.value.value_or(0) >> 32 != 0) bad_input("an instruction descriptor has 32 bits");
-  const ref::Variant form = flags.value ? form_of(flags.instruction) : ref::find_variant(flags.instruction, target);
-  const auto has = [](const std::string& operands, char which) { return contains(operands, which); };
-  const ref::InstructionDescriptor wanted{form, has(flags.negate, 'a'), has(flags.negate, 'b'), has(flags.transpose, 'a'), has(flags.transpose, 'b'), flags.selector, flags.scale_ids[0], flags.scale_ids[1]};
+  const ref::Variant form =
+      flags.value ? form_of(flags.instruction) : ref::find_variant(flags.instruction, target);
+  const auto has = [](const std::string& operands, char which) {
+    return contains(operands, which);
+  };
+  const ref::InstructionDescriptor wanted{form,
+                                          has(flags.negate, 'a'),
+                                          has(flags.negate, 'b'),
+                                          has(flags.transpose, 'a'),
+                                          has(flags.transpose, 'b'),
+                                          flags.selector,
+                                          flags.scale_ids[0],
+                                          flags.scale_ids[1]};
   const auto word = static_cast<u32>(flags.value ? *flags.value : wanted.encode());
   ref::InstructionDescriptor out;
-  if (const auto fault = objection([&] { out = ref::InstructionDescriptor::decode(word, form, target); })) {
+  if (const auto fault =
+          objection([&] { out = ref::InstructionDescriptor::decode(word, form, target); })) {
     fmt::print("{:#010x} is not valid: {}\n", word, *fault);
     return kFailed;
   }
   fmt::print("{:#010x}: {}\n", word, spelling(out.variant));
   const auto print_operand = [&](char name, bool transposed, bool negated, int scale_id) {
-    fmt::print("  {}: {}-major{}{}\n", name, transposed ? "MN" : "K", negated ? ", negated" : "", form.scaling.count != 0 ? fmt::format(", scale id {}", scale_id) : "");
+    fmt::print("  {}: {}-major{}{}\n", name, transposed ? "MN" : "K", negated ? ", negated" : "",
+               form.scaling.count != 0 ? fmt::format(", scale id {}", scale_id) : "");
   };
   print_operand('A', out.transpose_a, out.negate_a, out.scale_a_id);
   print_operand('B', out.transpose_b, out.negate_b, out.scale_b_id);
@@ -102,6 +138,8 @@ int instruction_descriptor(const DescriptorFlags& flags) {
 
 }  // namespace
 
-int desc(const DescriptorFlags& flags) { return flags.instruction.empty() ? matrix_descriptor(flags) : instruction_descriptor(flags); }
+int desc(const DescriptorFlags& flags) {
+  return flags.instruction.empty() ? matrix_descriptor(flags) : instruction_descriptor(flags);
+}
 
 }  // namespace tcsim::cli

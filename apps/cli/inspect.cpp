@@ -10,17 +10,24 @@ namespace tcsim::cli {
 namespace {
 
 /// Those that are named; or else the first wrong ones; or else the first of the output.
-std::vector<sim::Element> elements_of(const WhyFlags& flags, const Launch& launch, const RunResult& result, std::size_t most) {
+std::vector<sim::Element> elements_of(const WhyFlags& flags, const Launch& launch,
+                                      const RunResult& result, std::size_t most) {
   std::vector<sim::Element> elements;
-  for (const std::string& text : flags.elements) elements.push_back(sim::Element::parse(text, launch));
+  for (const std::string& text : flags.elements)
+    elements.push_back(sim::Element::parse(text, launch));
   for (const bool wrong_only : {true, false}) {
     for (std::size_t buffer = 0; elements.empty() && buffer < launch.buffers.size(); ++buffer) {
       const Buffer& before = launch.buffers[buffer];
-      if ((wrong_only && !before.expect) || before.scratch || before.data.dtype().size > sizeof(u64)) continue;
+      if ((wrong_only && !before.expect) || before.scratch ||
+          before.data.dtype().size > sizeof(u64))
+        continue;
       const auto other = (wrong_only ? *before.expect : before.data).bytes();
       const std::size_t size = before.data.dtype().size;
-      for (std::size_t i = 0; i < before.data.size() && elements.size() < (wrong_only ? most : 1); ++i) {
-        if (std::memcmp(&other[i * size], &result.buffers[buffer].data.bytes()[i * size], size) != 0) elements.push_back({buffer, i});
+      for (std::size_t i = 0; i < before.data.size() && elements.size() < (wrong_only ? most : 1);
+           ++i) {
+        if (std::memcmp(&other[i * size], &result.buffers[buffer].data.bytes()[i * size], size) !=
+            0)
+          elements.push_back({buffer, i});
       }
     }
   }
@@ -41,9 +48,14 @@ int why(const WhyFlags& flags, const LaunchFlags& launch_flags) {
   if (elements.empty()) bad_input("the launch changes nothing, so name an element");
   for (const sim::Element element : elements) {
     const sim::Explanation explanation = sim::explain(launch, launch_flags.options, element);
-    fmt::print("{}", flags.json ? render::to_json(explanation) : render::to_text(explanation, launch, {flags.mma, flags.k}));
+    fmt::print("{}", flags.json ? render::to_json(explanation)
+                                : render::to_text(explanation, launch, {flags.mma, flags.k}));
   }
-  return std::ranges::any_of(result.report.findings, [](const Finding& finding) { return finding.severity == Severity::error; }) ? kFailed : kDone;
+  return std::ranges::any_of(
+             result.report.findings,
+             [](const Finding& finding) { return finding.severity == Severity::error; })
+             ? kFailed
+             : kDone;
 }
 
 int view_run(const WhyFlags& flags, const LaunchFlags& launch_flags) {
@@ -51,9 +63,13 @@ int view_run(const WhyFlags& flags, const LaunchFlags& launch_flags) {
   const RunResult result = tcsim::run(launch, launch_flags.options);
   std::vector<sim::Explanation> explanations;
   for (const sim::Element element : elements_of(flags, launch, result, 4)) {
-    if (result.report.finished) explanations.push_back(sim::explain(launch, launch_flags.options, element));
+    if (result.report.finished)
+      explanations.push_back(sim::explain(launch, launch_flags.options, element));
   }
-  io::write_file(launch_flags.out, render::page_of(fmt::format("{} on {}", launch_flags.launches[0].string(), name(result.report.arch)), result, explanations));
+  io::write_file(launch_flags.out,
+                 render::page_of(fmt::format("{} on {}", launch_flags.launches[0].string(),
+                                             name(result.report.arch)),
+                                 result, explanations));
   return kDone;
 }
 
@@ -61,14 +77,17 @@ int compare(const CompareFlags& flags) {
   const Array expected = load_npy(flags.expected);
   const Array actual = load_npy(flags.actual);
   if (expected.dtype().size != actual.dtype().size || expected.size() != actual.size()) {
-    bad_input("{} is {} {}, but {} is {} {}", flags.expected.string(), name(expected.dtype()), ref::list_text(expected.shape()), flags.actual.string(), name(actual.dtype()), ref::list_text(actual.shape()));
+    bad_input("{} is {} {}, but {} is {} {}", flags.expected.string(), name(expected.dtype()),
+              ref::list_text(expected.shape()), flags.actual.string(), name(actual.dtype()),
+              ref::list_text(actual.shape()));
   }
   std::vector<Buffer> inputs;
   for (const Path& path : {flags.a, flags.b}) {
     if (!path.empty()) inputs.push_back({"", load_npy(path)});
   }
   const auto mismatch = sim::compare(flags.actual.stem().string(), expected, actual, inputs);
-  fmt::print("{}", mismatch ? to_text(*mismatch) : fmt::format("all {} elements have the same bits\n", expected.size()));
+  fmt::print("{}", mismatch ? to_text(*mismatch)
+                            : fmt::format("all {} elements have the same bits\n", expected.size()));
   return mismatch ? kFailed : kDone;
 }
 

@@ -5,6 +5,7 @@
 
 #include "apps/cli/suite.h"
 #include "apps/render/explanation.h"
+#include "apps/render/findings.h"
 #include "apps/render/table.h"
 #include "gpu/device.h"
 #include "gpu/diff.h"
@@ -46,33 +47,16 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags,
     const Path& file = jobs[i].file;
     const Path name =
         file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(), [&] {
-      return body(load(file, flags), jobs[i].out);
-    });
+    suite.run(i, name.string(), [&] { return body(load(file, flags), jobs[i].out); });
   }
   return suite.finish();
 }
 
-void apply_warning_policy(std::string_view policy, Report& report) {
-  if (policy == "off")
-    std::erase_if(report.findings,
-                  [](const Finding& finding) { return finding.severity == Severity::warning; });
-  for (Finding& finding : report.findings) {
-    if (policy == "error") finding.severity = Severity::error;
-  }
-}
-
 std::string details_of(const Report& report, std::string_view policy) {
-  std::string text;
-  for (const Finding& finding : report.findings) {
-    const Site& site = finding.sites[0];
-    text += finding.severity == Severity::error || policy == "full"
-                ? to_text(finding)
-                : fmt::format("warning[{}]: {} ({}{}ptx {})\n", name(finding.kind), finding.message,
-                              site.source, site.source.empty() ? "" : ", ", site.ptx_line);
-  }
+  std::string text = render::to_text(report.findings, policy);
   for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
-if (!report.mismatches.empty()) text += "  help: `tcsim why` on this launch follows the first of them back to its inputs\n";
+  if (!report.mismatches.empty())
+    text += "  help: `tcsim why` on this launch follows the first of them back to its inputs\n";
   std::vector<std::string_view> approximate;
   for (const Evidence& evidence : report.evidence) {
     if (evidence.level == EvidenceLevel::approximate) approximate.push_back(evidence.instruction);
@@ -102,33 +86,37 @@ RunOptions with_progress(RunOptions options, Suite& suite) {
 }
 
 std::string table_of(const sim::BankCounter& counter) {
-render::Table table{{"ptx", "source", "instruction", "runs", "passes", "least", "worst conflict"}};
-for (const auto& [number, line] : counter.lines()) {
-table.push_back({std::to_string(number), line.site.source, line.site.instruction, std::to_string(line.runs), std::to_string(line.use.passes), std::to_string(line.use.least), line.use.worst == 1 ? "none" : fmt::format("{}-way", line.use.worst)});
-}
-return render::to_text(table, "table");
+  render::Table table{
+      {"ptx", "source", "instruction", "runs", "passes", "least", "worst conflict"}};
+  for (const auto& [number, line] : counter.lines()) {
+    table.push_back({std::to_string(number), line.site.source, line.site.instruction,
+                     std::to_string(line.runs), std::to_string(line.use.passes),
+                     std::to_string(line.use.least),
+                     line.use.worst == 1 ? "none" : fmt::format("{}-way", line.use.worst)});
+  }
+  return render::to_text(table, "table");
 }
 
 std::string dump(const Launch& launch, const LaunchFlags& flags, const Path& out) {
-const sim::Dump found = sim::dump(launch, flags.options, flags.dump);
-for (const auto* matrices : {&found.operands, &found.memories}) {
-for (const Buffer& matrix : *matrices) {
-if (!flags.out.empty()) save_npy(matrix.data, out / "dump" / (matrix.name + ".npy"));
-}
-}
-return render::to_text(found);
+  const sim::Dump found = sim::dump(launch, flags.options, flags.dump);
+  for (const auto* matrices : {&found.operands, &found.memories}) {
+    for (const Buffer& matrix : *matrices) {
+      if (!flags.out.empty()) save_npy(matrix.data, out / "dump" / (matrix.name + ".npy"));
+    }
+  }
+  return render::to_text(found);
 }
 
 }  // namespace
 
 Launch load(const Path& file, const LaunchFlags& flags) {
-Launch launch = load_launch(file);
-if (!flags.arch.empty()) launch.arch = parse_arch(flags.arch);
-if (!flags.ptx.empty()) {
-launch.ptx = io::read_file(flags.ptx);
-launch.ptx_name = flags.ptx.string();
-}
-return launch;
+  Launch launch = load_launch(file);
+  if (!flags.arch.empty()) launch.arch = parse_arch(flags.arch);
+  if (!flags.ptx.empty()) {
+    launch.ptx = io::read_file(flags.ptx);
+    launch.ptx_name = flags.ptx.string();
+  }
+  return launch;
 }
 
 int run(const LaunchFlags& flags) {
@@ -136,18 +124,21 @@ int run(const LaunchFlags& flags) {
   if (!flags.arch.empty()) parse_arch(flags.arch);
   return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
     const std::string dumped = flags.dump.line.empty() ? "" : dump(launch, flags, out);
-sim::BankCounter banks;
+    sim::BankCounter banks;
     const auto origin = launch.origin;
-    RunResult result = sim::run(std::move(launch), with_progress(flags.options, suite), {flags.banks ? banks.factory() : nullptr});
+    RunResult result = sim::run(std::move(launch), with_progress(flags.options, suite),
+                                {flags.banks ? banks.factory() : nullptr});
     if (!flags.out.empty() && result.report.finished) {
       for (const Buffer& buffer : result.buffers)
         save_npy(buffer.data, out / (buffer.name + ".npy"));
     }
     if (!result.printed.empty() && !result.printed.ends_with('\n')) result.printed += '\n';
     Report& report = result.report;
-    apply_warning_policy(flags.warnings, report);
+    render::apply_warning_policy(flags.warnings, report);
     return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin),
-                   dumped + result.printed + (flags.banks ? table_of(banks) : "") + details_of(report, flags.warnings), report};
+                   dumped + result.printed + (flags.banks ? table_of(banks) : "") +
+                       details_of(report, flags.warnings),
+                   report};
   });
 }
 
@@ -168,7 +159,7 @@ int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   return for_each_launch(suite, flags, [&](Launch launch, const Path& /*out*/) {
     gpu::Difference result =
         gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
-    apply_warning_policy(flags.warnings, result.report);
+    render::apply_warning_policy(flags.warnings, result.report);
     const bool same = result.verdict == gpu::Difference::Verdict::same;
     return Outcome{same && result.report.ok() ? kDone : kFailed,
                    same ? summary_of(result.report, device.card().origin()) : result.explanation,

@@ -20,7 +20,8 @@ constexpr int kMostCells = 32 * 32;
 int parse_number(std::string_view text) {
   const bool hex = text.starts_with("0x");
   int number = 0;
-  const auto [rest, error] = std::from_chars(text.begin() + (hex ? 2 : 0), text.end(), number, hex ? 16 : 10);
+  const auto [rest, error] =
+      std::from_chars(text.begin() + (hex ? 2 : 0), text.end(), number, hex ? 16 : 10);
   if (error != std::errc{} || rest != text.end()) bad_input("'{}' is not a whole number", text);
   return number;
 }
@@ -28,13 +29,15 @@ int parse_number(std::string_view text) {
 /// "3,5", or "D[3, 5]".
 ref::Cell parse_cell(std::string text) {
   std::erase_if(text, [](char c) { return one_of(c, {' ', ']', '(', ')'}); });
-  const std::vector<std::string_view> numbers = split(std::string_view(text).substr(text.find('[') + 1), ',');
+  const std::vector<std::string_view> numbers =
+      split(std::string_view(text).substr(text.find('[') + 1), ',');
   if (numbers.size() != 2) bad_input("'{}' is not a row and a column, such as 3,5", text);
   return {parse_number(numbers[0]), parse_number(numbers[1])};
 }
 
 std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return text;
 }
 
@@ -56,24 +59,37 @@ void print(ref::Chart chart, const LayoutFlags& flags) {
   } else if (flags.format.empty() && chart.extent.row * chart.extent.col > kMostCells) {
     fmt::print("{}\n", chart.title);
     for (const std::string& note : chart.notes) fmt::print("{}\n", note);
-    fmt::print("Ask with --element ROW,COL or --where {}=N, or see all with --format table.\n", chart.keys[0]);
+    fmt::print("Ask with --element ROW,COL or --where {}=N, or see all with --format table.\n",
+               chart.keys[0]);
   } else {
     fmt::print("{}", render::to_text(chart, flags.format.empty() ? "table" : flags.format, colour));
   }
 }
 
-bool is_for_people(const LayoutFlags& flags) { return one_of(flags.format, {"", "table", "markdown"}); }
+bool is_for_people(const LayoutFlags& flags) {
+  return one_of(flags.format, {"", "table", "markdown"});
+}
 
 /// The one that is asked for, or else all that make sense together.
 std::vector<std::string> chosen_operands(const LayoutFlags& flags, std::vector<std::string> all) {
   if (!flags.operand.empty()) return {lower_case(flags.operand)};
-  if (all.size() > 1 && !is_for_people(flags)) bad_input("--format {} needs an --operand: {}", flags.format, fmt::join(all, ", "));
-  if (contains(all, "d")) std::erase_if(all, [](const std::string& name) { return name == "c" || name.starts_with("a-"); });
+  if (all.size() > 1 && !is_for_people(flags))
+    bad_input("--format {} needs an --operand: {}", flags.format, fmt::join(all, ", "));
+  if (contains(all, "d"))
+    std::erase_if(all,
+                  [](const std::string& name) { return name == "c" || name.starts_with("a-"); });
   return all;
 }
 
 ref::ChartRequest chart_request(const LayoutFlags& flags) {
-  return {flags.instruction, parse_arch(flags.arch), flags.descriptor, flags.swizzle.empty() || flags.swizzle == "none" ? 0 : static_cast<u32>(parse_number(flags.swizzle)), flags.major == "mn", flags.selector};
+  return {flags.instruction,
+          parse_arch(flags.arch),
+          flags.descriptor,
+          flags.swizzle.empty() || flags.swizzle == "none"
+              ? 0
+              : static_cast<u32>(parse_number(flags.swizzle)),
+          flags.major == "mn",
+          flags.selector};
 }
 
 struct Audit {
@@ -82,18 +98,29 @@ struct Audit {
 };
 
 Audit audit_tiling(const LayoutFlags& flags) {
-  const ref::TilingRequest request{flags.instruction, flags.instruction.empty() ? Arch::sm_90a : parse_arch(flags.arch), flags.atoms, flags.tile, flags.block, flags.tv, flags.shared, flags.major == "mn", flags.swizzle};
+  const ref::TilingRequest request{
+      flags.instruction, flags.instruction.empty() ? Arch::sm_90a : parse_arch(flags.arch),
+      flags.atoms,       flags.tile,
+      flags.block,       flags.tv,
+      flags.shared,      flags.major == "mn",
+      flags.swizzle};
   if (!flags.tv.empty() && flags.operand.empty()) bad_input("--tv needs an --operand");
   std::vector<std::string> operands{"a", "b", "c"};
-  if (flags.operand.empty() && !flags.instruction.empty() && spelling(ref::find_form(flags.instruction, request.arch)).starts_with("wgmma")) std::erase(operands, "b");
+  if (flags.operand.empty() && !flags.instruction.empty() &&
+      spelling(ref::find_form(flags.instruction, request.arch)).starts_with("wgmma"))
+    std::erase(operands, "b");
   Audit all;
   for (const std::string& name : chosen_operands(flags, operands)) {
-    if (!one_of(name, {"a", "b", "c", "d"})) bad_input("a tiling has no operand '{}'; it has a, b and c", name);
+    if (!one_of(name, {"a", "b", "c", "d"}))
+      bad_input("a tiling has no operand '{}'; it has a, b and c", name);
     const ref::Tiling tiling(request, static_cast<Operand>(name[0] - 'a'));
     all.charts.push_back(tiling.chart());
     for (ref::Verdict& verdict : ref::audit(tiling, request)) {
-      if (flags.operand.empty() && !one_of(verdict.topic, {"steps", "partial sums", "permutation"})) verdict.text = fmt::format("({}) {}", all.charts.back().name, verdict.text);
-      if (std::ranges::none_of(all.verdicts, [&](const ref::Verdict& known) { return known.text == verdict.text; })) all.verdicts.push_back(std::move(verdict));
+      if (flags.operand.empty() && !one_of(verdict.topic, {"steps", "partial sums", "permutation"}))
+        verdict.text = fmt::format("({}) {}", all.charts.back().name, verdict.text);
+      if (std::ranges::none_of(
+              all.verdicts, [&](const ref::Verdict& known) { return known.text == verdict.text; }))
+        all.verdicts.push_back(std::move(verdict));
     }
   }
   return all;
@@ -103,16 +130,20 @@ Audit audit_tiling(const LayoutFlags& flags) {
 
 int layout(const LayoutFlags& flags) {
   if (flags.list) {
-    for (const std::string& spelling : ref::search_spellings(flags.instruction, parse_arch(flags.arch))) fmt::print("{}\n", spelling);
+    for (const std::string& spelling :
+         ref::search_spellings(flags.instruction, parse_arch(flags.arch)))
+      fmt::print("{}\n", spelling);
     return kDone;
   }
   if (flags.instruction.empty()) bad_input("name an instruction, or see them all with --list");
   const ref::ChartRequest request = chart_request(flags);
   if (!flags.sources.empty()) {
-    for (const ref::Chart& chart : ref::sources_of(request, parse_cell(flags.sources))) fmt::print("{}", render::list_owners(chart));
+    for (const ref::Chart& chart : ref::sources_of(request, parse_cell(flags.sources)))
+      fmt::print("{}", render::list_owners(chart));
     return kDone;
   }
-  for (const std::string& operand : chosen_operands(flags, ref::operands_of(request))) print(ref::chart_of(request, operand), flags);
+  for (const std::string& operand : chosen_operands(flags, ref::operands_of(request)))
+    print(ref::chart_of(request, operand), flags);
   return kDone;
 }
 
@@ -121,8 +152,11 @@ int tile(const LayoutFlags& flags) {
   for (const ref::Chart& chart : charts) {
     if (!flags.operand.empty() || !flags.format.empty() || is_query(flags)) print(chart, flags);
   }
-  fmt::print(one_of(flags.format, {"", "table"}) ? stdout : stderr, "{}", render::to_text(verdicts));
-  const bool sound = std::ranges::none_of(verdicts, [](const ref::Verdict& verdict) { return verdict.level == ref::Verdict::Level::problem; });
+  fmt::print(one_of(flags.format, {"", "table"}) ? stdout : stderr, "{}",
+             render::to_text(verdicts));
+  const bool sound = std::ranges::none_of(verdicts, [](const ref::Verdict& verdict) {
+    return verdict.level == ref::Verdict::Level::problem;
+  });
   return sound || !flags.strict ? kDone : kFailed;
 }
 
@@ -135,7 +169,8 @@ int view_layout(const LayoutFlags& flags, const Path& out) {
   }
   const ref::ChartRequest request = chart_request(flags);
   std::vector<ref::Chart> charts;
-  for (const std::string& operand : chosen_operands(flags, ref::operands_of(request))) charts.push_back(ref::chart_of(request, operand));
+  for (const std::string& operand : chosen_operands(flags, ref::operands_of(request)))
+    charts.push_back(ref::chart_of(request, operand));
   io::write_file(out, render::page_of(title, charts));
   return kDone;
 }

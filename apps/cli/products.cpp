@@ -23,13 +23,15 @@ int compute(const MatrixFlags& flags, Product product) {
                  [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); },
                  [&](double fraction) { progress.show(fraction); }});
   progress.clear();
-if (flags.explain) fmt::print("{}", ref::show_working(ref::parse_variant(flags.instruction), instruction.arch(), operands, flags.row));
+  if (flags.explain)
+    fmt::print("{}", ref::show_working(ref::parse_variant(flags.instruction), instruction.arch(),
+                                       operands, flags.row));
   if (!flags.out.empty()) {
     save_npy(d, flags.out);
     return kDone;
   }
   if (flags.explain) return kDone;
-const Format format = instruction.format(Operand::d);
+  const Format format = instruction.format(Operand::d);
   for (std::size_t i = 0; i < d.size(); ++i) {
     const u64 bits = ref::element_bits(d, i);
     fmt::print("{:#0{}x}  {:.{}g}\n", bits, 2 + 2 * d.dtype().size, decode(format, bits),

@@ -43,8 +43,8 @@ int support(const SupportFlags& flags) {
     return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch);
   };
   fmt::print("{}", render::to_text(flags.arch.empty() ? matrix_of(support_of)
-                                             : list_of(support_of(parse_arch(flags.arch))),
-                          flags.format));
+                                                      : list_of(support_of(parse_arch(flags.arch))),
+                                   flags.format));
   return kDone;
 }
 

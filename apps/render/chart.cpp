@@ -11,18 +11,23 @@ namespace {
 using ref::Chart;
 
 /// Light tints of Okabe and Ito's colours, which stay apart for colour-blind readers.
-constexpr std::array<u32, 8> kTints{0xf5d999, 0xbbe1f6, 0x99d8c7, 0xf9f4b3, 0x99c7e0, 0xeebf99, 0xebc9dc, 0xdddddd};
+constexpr std::array<u32, 8> kTints{0xf5d999, 0xbbe1f6, 0x99d8c7, 0xf9f4b3,
+                                    0x99c7e0, 0xeebf99, 0xebc9dc, 0xdddddd};
 
-u32 tint_of(const Chart& chart, const Chart::Owner& owner) { return kTints.at((owner.keys[0] / (chart.keys[0] == "address" ? 16 : 1)) % kTints.size()); }
+u32 tint_of(const Chart& chart, const Chart::Owner& owner) {
+  return kTints.at((owner.keys[0] / (chart.keys[0] == "address" ? 16 : 1)) % kTints.size());
+}
 
 /// A header, and a row for each owner.
-std::pair<std::vector<std::string_view>, std::vector<std::vector<int>>> records_of(const Chart& chart) {
+std::pair<std::vector<std::string_view>, std::vector<std::vector<int>>> records_of(
+    const Chart& chart) {
   const auto at = static_cast<std::ptrdiff_t>(chart.leading);
   std::vector<std::string_view> header = chart.keys;
   header.insert(header.begin() + at, {"row", "col"});
   std::vector<std::vector<int>> rows;
   for (const Chart::Owner& owner : chart.owners) {
-    std::vector<int>& row = rows.emplace_back(owner.keys.begin(), owner.keys.begin() + std::ssize(chart.keys));
+    std::vector<int>& row =
+        rows.emplace_back(owner.keys.begin(), owner.keys.begin() + std::ssize(chart.keys));
     row.insert(row.begin() + at, {owner.cell.row, owner.cell.col});
   }
   return {header, rows};
@@ -37,7 +42,13 @@ std::string as_csv(const Chart& chart) {
 
 std::string as_json(const Chart& chart) {
   const auto [header, rows] = records_of(chart);
-  const nlohmann::ordered_json whole{{"name", chart.name}, {"title", chart.title}, {"rows", chart.extent.row}, {"cols", chart.extent.col}, {"notes", chart.notes}, {"columns", header}, {"owners", rows}};
+  const nlohmann::ordered_json whole{{"name", chart.name},
+                                     {"title", chart.title},
+                                     {"rows", chart.extent.row},
+                                     {"cols", chart.extent.col},
+                                     {"notes", chart.notes},
+                                     {"columns", header},
+                                     {"owners", rows}};
   return whole.dump() + '\n';
 }
 
@@ -49,13 +60,16 @@ struct Grid {
   explicit Grid(const Chart& chart) : owners(chart.by_element()) {
     for (const auto& all : owners) {
       std::string& label = labels.emplace_back(all.empty() ? "-" : "");
-      for (const Chart::Owner* owner : all) label += (label.empty() ? "" : "/") + chart.label(*owner);
+      for (const Chart::Owner* owner : all)
+        label += (label.empty() ? "" : "/") + chart.label(*owner);
       widest = std::max(widest, label.size());
     }
   }
 };
 
-std::string caption_of(const Chart& chart) { return fmt::format("Each cell is {}, with / between owners.", chart.legend()); }
+std::string caption_of(const Chart& chart) {
+  return fmt::format("Each cell is {}, with / between owners.", chart.legend());
+}
 
 std::string as_table(const Chart& chart, bool colour) {
   const Grid grid(chart);
@@ -65,7 +79,9 @@ std::string as_table(const Chart& chart, bool colour) {
     if (i % chart.extent.col == 0) text += fmt::format("\n{:4}", i / chart.extent.col);
     const std::string cell = fmt::format(" {:>{}}", grid.labels[i], grid.widest);
     const u32 tint = grid.owners[i].empty() ? 0 : tint_of(chart, *grid.owners[i][0]);
-    text += colour && tint != 0 ? fmt::format("\x1b[30;48;2;{};{};{}m{}\x1b[0m", tint >> 16, tint >> 8 & 0xff, tint & 0xff, cell) : cell;
+    text += colour && tint != 0 ? fmt::format("\x1b[30;48;2;{};{};{}m{}\x1b[0m", tint >> 16,
+                                              tint >> 8 & 0xff, tint & 0xff, cell)
+                                : cell;
   }
   text += fmt::format("\n{}\n", caption_of(chart));
   for (const std::string& note : chart.notes) text += note + '\n';
@@ -80,7 +96,8 @@ std::string as_markdown(const Chart& chart) {
     if (i % chart.extent.col == 0) table.push_back({fmt::format("**{}**", i / chart.extent.col)});
     table.back().push_back(grid.labels[i]);
   }
-  return fmt::format("{}\n\n{}\n{} {}\n", chart.title, to_text(table, "markdown"), caption_of(chart), fmt::join(chart.notes, " "));
+  return fmt::format("{}\n\n{}\n{} {}\n", chart.title, to_text(table, "markdown"),
+                     caption_of(chart), fmt::join(chart.notes, " "));
 }
 
 /// Titles and labels are tcsim's own words, which have no markup in them.
@@ -91,10 +108,13 @@ std::string as_svg(const Chart& chart) {
   const std::size_t width = 7 * grid.widest + 8;
   const std::size_t cols = chart.extent.col;
   const std::size_t bottom = (chart.extent.row + 3) * kHeight;
-  std::string text = fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="monospace" font-size="11"><rect width="100%" height="100%" fill="#fff"/>)",
-                                 std::max(kLeft + width * cols, 7 * chart.title.size()) + 8, bottom + 8);
-  const auto write = [&](std::size_t x, std::size_t y, std::string_view words, std::string_view anchor = "middle") {
-    text += fmt::format("<text x=\"{}\" y=\"{}\" text-anchor=\"{}\">{}</text>\n", x, y + 14, anchor, words);
+  std::string text = fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}" font-family="monospace" font-size="11"><rect width="100%" height="100%" fill="#fff"/>)",
+      std::max(kLeft + width * cols, 7 * chart.title.size()) + 8, bottom + 8);
+  const auto write = [&](std::size_t x, std::size_t y, std::string_view words,
+                         std::string_view anchor = "middle") {
+    text += fmt::format("<text x=\"{}\" y=\"{}\" text-anchor=\"{}\">{}</text>\n", x, y + 14, anchor,
+                        words);
   };
   write(4, 0, chart.title, "start");
   write(4, bottom - kHeight, caption_of(chart), "start");
@@ -103,7 +123,9 @@ std::string as_svg(const Chart& chart) {
     const std::size_t y = (i / cols + 2) * kHeight;
     if (i < cols) write(x + width / 2, kHeight, std::to_string(i));
     if (i % cols == 0) write(kLeft / 2, y, std::to_string(i / cols));
-    text += fmt::format(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="#{:06x}" stroke="#555"/>)", x, y, width, kHeight, grid.owners[i].empty() ? 0xffffff : tint_of(chart, *grid.owners[i][0]));
+    text += fmt::format(
+        R"(<rect x="{}" y="{}" width="{}" height="{}" fill="#{:06x}" stroke="#555"/>)", x, y, width,
+        kHeight, grid.owners[i].empty() ? 0xffffff : tint_of(chart, *grid.owners[i][0]));
     write(x + width / 2, y, grid.labels[i]);
   }
   return text + "</svg>\n";
@@ -116,7 +138,8 @@ std::string to_text(const Chart& chart, std::string_view format, bool colour) {
   if (format == "json") return as_json(chart);
   if (format == "markdown") return as_markdown(chart);
   if (format == "svg") return as_svg(chart);
-  if (format != "table") bad_input("'{}' is no format; there are table, csv, json, markdown and svg", format);
+  if (format != "table")
+    bad_input("'{}' is no format; there are table, csv, json, markdown and svg", format);
   return as_table(chart, colour);
 }
 
@@ -124,7 +147,9 @@ std::string list_owners(const Chart& chart) {
   std::string text = chart.title + '\n';
   for (const auto& owners : chart.by_element()) {
     for (const Chart::Owner* owner : owners) {
-      text += owner == owners[0] ? fmt::format("  {}[{},{}]: ", chart.name, owner->cell.row, owner->cell.col) : "; ";
+      text += owner == owners[0]
+                  ? fmt::format("  {}[{},{}]: ", chart.name, owner->cell.row, owner->cell.col)
+                  : "; ";
       text += chart.describe(*owner) + (owner == owners.back() ? "\n" : "");
     }
   }
@@ -136,7 +161,8 @@ std::string list_owners(const Chart& chart) {
 std::string to_text(const std::vector<ref::Verdict>& verdicts) {
   constexpr std::array<std::string_view, 3> kLevels{"ok", "note", "problem"};
   std::string text;
-  for (const auto& [level, topic, words] : verdicts) text += fmt::format("{:<8}{}: {}\n", kLevels.at(static_cast<std::size_t>(level)), topic, words);
+  for (const auto& [level, topic, words] : verdicts)
+    text += fmt::format("{:<8}{}: {}\n", kLevels.at(static_cast<std::size_t>(level)), topic, words);
   return text;
 }
 

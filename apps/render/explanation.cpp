@@ -19,13 +19,18 @@ std::string origins_of(const std::vector<Factor>& factors) {
     const auto& from = factors[i].input;
     const auto& to = factors[i + 1].input;
     if (from && to && from->buffer == to->buffer) return to->index - from->index;
-    return factors[i].origin == factors[i + 1].origin ? std::optional<std::size_t>(0) : std::nullopt;
+    return factors[i].origin == factors[i + 1].origin ? std::optional<std::size_t>(0)
+                                                      : std::nullopt;
   };
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < factors.size(); first = ++last) {
-    while (last + 1 < factors.size() && gap(last) && (gap(last) == gap(first) || (gap(last) <= 1 && gap(first) <= 1))) ++last;
+    while (last + 1 < factors.size() && gap(last) &&
+           (gap(last) == gap(first) || (gap(last) <= 1 && gap(first) <= 1)))
+      ++last;
     if (runs.size() == 3) return fmt::format("{}, ...", fmt::join(runs, ", "));
-    runs.push_back(factors[first].origin + (factors[last].origin == factors[first].origin ? "" : ".." + factors[last].origin));
+    runs.push_back(factors[first].origin + (factors[last].origin == factors[first].origin
+                                                ? ""
+                                                : ".." + factors[last].origin));
   }
   return fmt::format("{}", fmt::join(runs, ", "));
 }
@@ -35,16 +40,23 @@ std::string table_of(const std::vector<sim::Contribution>& products) {
   Table table{{"  MMA", "ptx", "A", "B", "sum"}};
   if (scaled) table[0].insert(table[0].end() - 1, "scales");
   for (const sim::Contribution& product : products) {
-    table.push_back({fmt::format("  {}", table.size()), std::to_string(product.site.ptx_line), origins_of(product.a), origins_of(product.b), fmt::format("{:.9g}", product.d)});
+    table.push_back({fmt::format("  {}", table.size()), std::to_string(product.site.ptx_line),
+                     origins_of(product.a), origins_of(product.b),
+                     fmt::format("{:.9g}", product.d)});
     if (scaled) table.back().insert(table.back().end() - 1, origins_of(product.scales));
   }
   return to_text(table, "table");
 }
 
-std::string trail_of(const Factor& factor) { return fmt::format("{} = {:.9g} is {}\n{}", factor.name, factor.value, factor.origin, io::describe_sites(factor.trail)); }
+std::string trail_of(const Factor& factor) {
+  return fmt::format("{} = {:.9g} is {}\n{}", factor.name, factor.value, factor.origin,
+                     io::describe_sites(factor.trail));
+}
 
 Json describe(const Factor& factor, bool with_trail) {
-  Json json{{"name", factor.name}, {"value", fmt::format("{:.9g}", factor.value)}, {"origin", factor.origin}};
+  Json json{{"name", factor.name},
+            {"value", fmt::format("{:.9g}", factor.value)},
+            {"origin", factor.origin}};
   if (factor.input) json["input"] = {factor.input->buffer, factor.input->index};
   if (with_trail) json["trail"] = io::describe_sites(factor.trail);
   return json;
@@ -55,35 +67,55 @@ Json describe(const Factor& factor, bool with_trail) {
 std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus) {
   const auto& products = explanation.products;
   const Factor& result = explanation.result;
-  std::string text = fmt::format("{} = {:.9g}", result.name, result.value);
-  if (const auto& expect = launch.buffers[explanation.element.buffer].expect; expect && expect->dtype() == launch.buffers[explanation.element.buffer].data.dtype()) {
-    text += fmt::format(", and {:.9g} is expected", ref::element_value(*expect, explanation.element.index));
-  }
+  const Buffer& buffer = launch.buffers[explanation.element.buffer];
+  const DType dtype = buffer.data.dtype();
+  std::string text =
+      fmt::format("{} = {}", result.name, io::describe_element(dtype, explanation.bits));
+  if (buffer.expect && buffer.expect->dtype() == dtype)
+    text += fmt::format(
+        ", and {} is expected",
+        io::describe_element(dtype, ref::element_bits(*buffer.expect, explanation.element.index)));
   text += fmt::format("\n{}", io::describe_sites(result.trail));
-  if (products.empty()) return text + fmt::format("It comes from {}, through no MMA.\n", result.origin);
-  if (focus.mma == 0 || focus.mma > products.size()) bad_input("there is no MMA {}: {} has {}", focus.mma, result.name, products.size());
+  if (products.empty())
+    return text + fmt::format("It comes from {}, through no MMA.\n", result.origin);
+  if (focus.mma == 0 || focus.mma > products.size())
+    bad_input("there is no MMA {}: {} has {}", focus.mma, result.name, products.size());
   const sim::Contribution& chosen = products[focus.mma - 1];
-  if (focus.k >= chosen.a.size()) bad_input("there is no product {}: an MMA has {}", focus.k, chosen.a.size());
+  if (focus.k >= chosen.a.size())
+    bad_input("there is no product {}: an MMA has {}", focus.k, chosen.a.size());
 
   text += io::describe_sites({products.back().site});
-  text += fmt::format("\nIt is the sum of {} MMA{}, from {:.9g} ({}):\n{}", products.size(), products.size() == 1 ? "" : "s", products[0].c.value, products[0].c.origin, table_of(products));
-  text += fmt::format("\nIn MMA {}, product {}:\n{}{}", focus.mma, focus.k, trail_of(chosen.a[focus.k]), trail_of(chosen.b[focus.k]));
+  text += fmt::format("\nIt is the sum of {} MMA{}, from {:.9g} ({}):\n{}", products.size(),
+                      products.size() == 1 ? "" : "s", products[0].c.value, products[0].c.origin,
+                      table_of(products));
+  text += fmt::format("\nIn MMA {}, product {}:\n{}{}", focus.mma, focus.k,
+                      trail_of(chosen.a[focus.k]), trail_of(chosen.b[focus.k]));
   const std::size_t blocks = chosen.scales.size() / 2;
-  for (std::size_t i = focus.k * blocks / chosen.a.size(); i < 2 * blocks; i += blocks) text += trail_of(chosen.scales[i]);
+  for (std::size_t i = focus.k * blocks / chosen.a.size(); i < 2 * blocks; i += blocks)
+    text += trail_of(chosen.scales[i]);
   for (const Finding& finding : explanation.findings) text += '\n' + tcsim::to_text(finding);
   return text;
 }
 
-std::string to_json(const sim::Explanation& explanation) {
-  Json json{{"element", {explanation.element.buffer, explanation.element.index}}, {"result", describe(explanation.result, true)}, {"mmas", Json::array()}, {"findings", Json::array()}};
+std::string to_json(const sim::Explanation& explanation, bool every_trail) {
+  Json json{{"element", {explanation.element.buffer, explanation.element.index}},
+            {"result", describe(explanation.result, true)},
+            {"mmas", Json::array()},
+            {"findings", Json::array()}};
   for (const sim::Contribution& product : explanation.products) {
-    Json& entry = json["mmas"].emplace_back(Json{{"ptx_line", product.site.ptx_line}, {"site", io::describe_sites({product.site})}, {"c", describe(product.c, false)}, {"d", fmt::format("{:.9g}", product.d)}});
-    for (const auto& [key, factors] : {std::pair("a", &product.a), {"b", &product.b}, {"scales", &product.scales}}) {
+    Json& entry = json["mmas"].emplace_back(Json{{"ptx_line", product.site.ptx_line},
+                                                 {"site", io::describe_sites({product.site})},
+                                                 {"c", describe(product.c, false)},
+                                                 {"d", fmt::format("{:.9g}", product.d)}});
+    for (const auto& [key, factors] :
+         {std::pair("a", &product.a), {"b", &product.b}, {"scales", &product.scales}}) {
       entry[key] = Json::array();
-      for (const Factor& factor : *factors) entry[key].push_back(describe(factor, &factor == factors->data()));
+      for (const Factor& factor : *factors)
+        entry[key].push_back(describe(factor, every_trail || &factor == factors->data()));
     }
   }
-  for (const Finding& finding : explanation.findings) json["findings"].push_back(tcsim::to_text(finding));
+  for (const Finding& finding : explanation.findings)
+    json["findings"].push_back(tcsim::to_text(finding));
   return io::to_text(json);
 }
 
@@ -95,7 +127,9 @@ std::string to_text(const sim::Dump& dump) {
     for (std::size_t col = 0; col < cols; ++col) table[0].push_back(std::to_string(col));
     for (std::size_t i = 0; i < matrix.data.size(); ++i) {
       if (i % cols == 0) table.push_back({std::to_string(i / cols)});
-      table.back().push_back(matrix.data.dtype().kind == 'u' ? fmt::format("{:08x}", ref::element_bits(matrix.data, i)) : fmt::format("{:.5g}", ref::element_value(matrix.data, i)));
+      table.back().push_back(matrix.data.dtype().kind == 'u'
+                                 ? fmt::format("{:08x}", ref::element_bits(matrix.data, i))
+                                 : fmt::format("{:.5g}", ref::element_value(matrix.data, i)));
     }
     text += to_text(table, "table") + '\n';
   }

@@ -13,7 +13,8 @@ struct Focus {
 };
 
 std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus = {});
-std::string to_json(const sim::Explanation& explanation);
+/// Without `every_trail`, only each MMA's first factors have theirs.
+std::string to_json(const sim::Explanation& explanation, bool every_trail = true);
 std::string to_text(const sim::Dump& dump);
 
 }  // namespace tcsim::render

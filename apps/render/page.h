@@ -7,7 +7,9 @@
 namespace tcsim::render {
 
 /// `text` stands above the charts.
-std::string page_of(const std::string& title, const std::vector<ref::Chart>& charts, const std::string& text = "");
-std::string page_of(const std::string& title, const RunResult& result, const std::vector<sim::Explanation>& explanations);
+std::string page_of(const std::string& title, const std::vector<ref::Chart>& charts,
+                    const std::string& text = "");
+std::string page_of(const std::string& title, const RunResult& result,
+                    const std::vector<sim::Explanation>& explanations);
 
 }  // namespace tcsim::render

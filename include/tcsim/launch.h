@@ -18,14 +18,6 @@ namespace tcsim {
 
 using Dim3 = std::array<std::uint32_t, 3>;
 
-/// An allocation of global memory.
-struct Buffer {
-  std::string name;
-  Array data;
-  std::optional<Array> expect{};  ///< Compared with the data, byte for byte, after the launch.
-  bool scratch = false;  ///< Neither recorded nor compared with a GPU's: it may hold addresses.
-};
-
 struct Pointer {
   std::string buffer;
   std::int64_t offset = 0;  ///< In bytes.
@@ -54,13 +46,24 @@ struct TensorMap {
   std::optional<Im2col> im2col{};   ///< In place of `box`.
 };
 
+/// A device address or a tensor map, laid over the bytes from `at`.
+struct Field {
+  std::size_t at = 0;
+  std::variant<Pointer, TensorMap> value;
+};
+
+/// An allocation of global memory.
+struct Buffer {
+  std::string name;
+  Array data;
+  std::optional<Array> expect{};  ///< Compared with the data, byte for byte, after the launch.
+  bool scratch = false;  ///< Neither recorded nor compared with a GPU's: it may hold addresses.
+  std::vector<Field> fields{};
+  std::string variable{};  ///< The .global or .const variable whose contents these are, if any.
+};
+
 /// One kernel parameter: its bytes, with device addresses and tensor maps laid over them.
 struct Argument {
-  struct Field {
-    std::size_t at = 0;
-    std::variant<Pointer, TensorMap> value;
-  };
-
   std::vector<std::byte> bytes;
   std::vector<Field> fields{};
 
@@ -91,6 +94,7 @@ struct Launch {
   std::vector<Buffer> buffers{};
   std::vector<Argument> args{};
   std::map<std::string, std::string> origin{};  ///< Where the expected outputs came from.
+  bool cooperative = false;                     ///< Whether the whole grid may synchronise.
 };
 
 /// Reads a launch.json, or the one in a folder, and the files that it names.
@@ -151,7 +155,7 @@ struct Mismatch {
   std::size_t elements = 0;
   std::size_t differing = 0;
   std::vector<Element> first;
-std::string pattern{};  ///< Such as "all values right, but transposed", if there is one.
+  std::string pattern{};  ///< Such as "all values right, but transposed", if there is one.
 };
 
 struct Report {

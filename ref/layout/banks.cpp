@@ -17,8 +17,10 @@ BankUse use_of_banks(std::span<const LaneAccess> accesses, u32 bytes_each) {
   for (auto access = accesses.begin(); access != accesses.end();) {
     std::vector<u32> words;
     std::array<int, 32> depths{};
-    for (const int number = access->lane / group; access != accesses.end() && access->lane / group == number; ++access) {
-      for (u32 word = access->address / 4; 4 * word < access->address + std::min(bytes_each, 128U); ++word) {
+    for (const int number = access->lane / group;
+         access != accesses.end() && access->lane / group == number; ++access) {
+      for (u32 word = access->address / 4; 4 * word < access->address + std::min(bytes_each, 128U);
+           ++word) {
         if (contains(words, word)) continue;
         words.push_back(word);
         ++depths.at(word % 32);

@@ -20,7 +20,8 @@ struct LaneAccess {
   u32 address;
 };
 
-/// Lanes are served in groups that ask for 128 bytes, and each different word of a bank takes a pass.
+/// Lanes are served in groups that ask for 128 bytes, and each different word of a bank takes a
+/// pass.
 BankUse use_of_banks(std::span<const LaneAccess> accesses, u32 bytes_each);
 
 }  // namespace tcsim::ref

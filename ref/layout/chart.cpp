@@ -5,25 +5,35 @@
 namespace tcsim::ref {
 namespace {
 
-std::string number(std::string_view key, int value) { return key == "address" ? fmt::format("{:#x}", value) : std::to_string(value); }
+std::string number(std::string_view key, int value) {
+  return key == "address" ? fmt::format("{:#x}", value) : std::to_string(value);
+}
 
-std::string_view separator(std::string_view key) { return key == "bit" ? "." : one_of(key, {"warp", "cta"}) ? "@" : ":"; }
+std::string_view separator(std::string_view key) {
+  return key == "bit" ? "." : one_of(key, {"warp", "cta"}) ? "@" : ":";
+}
 
 }  // namespace
 
 void Chart::keep(std::string_view key, int value) {
   const std::size_t index = std::find(keys.begin(), keys.end(), key) - keys.begin();
   if (key == "row" || key == "col") {
-    if (!holds(key == "row" ? Cell::down(value) : Cell::right(value))) bad_input("{} is {} x {}, so it has no {} {}", name, extent.row, extent.col, key, value);
+    if (!holds(key == "row" ? Cell::down(value) : Cell::right(value)))
+      bad_input("{} is {} x {}, so it has no {} {}", name, extent.row, extent.col, key, value);
   } else if (index == keys.size()) {
     bad_input("{} has no '{}'; it has {}, row and col", name, key, fmt::join(keys, ", "));
   }
-  std::erase_if(owners, [&](const Owner& owner) { return (key == "row" ? owner.cell.row : key == "col" ? owner.cell.col : owner.keys.at(index)) != value; });
+  std::erase_if(owners, [&](const Owner& owner) {
+    return (key == "row"   ? owner.cell.row
+            : key == "col" ? owner.cell.col
+                           : owner.keys.at(index)) != value;
+  });
 }
 
 std::string Chart::describe(const Owner& owner) const {
   std::string text;
-  for (std::size_t i = 0; i < keys.size(); ++i) text += fmt::format("{}{} {}", i == 0 ? "" : ", ", keys[i], number(keys[i], owner.keys.at(i)));
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    text += fmt::format("{}{} {}", i == 0 ? "" : ", ", keys[i], number(keys[i], owner.keys.at(i)));
   return text;
 }
 

@@ -19,7 +19,9 @@ struct Chart {
   std::vector<Owner> owners{};         ///< An element may have several, or none.
   std::vector<std::string> notes{};
 
-  bool holds(Cell cell) const { return cell.row >= 0 && cell.row < extent.row && cell.col >= 0 && cell.col < extent.col; }
+  bool holds(Cell cell) const {
+    return cell.row >= 0 && cell.row < extent.row && cell.col >= 0 && cell.col < extent.col;
+  }
   /// Keeps the owners whose key, "row" or "col" has this value. Throws if there is no such key.
   void keep(std::string_view key, int value);
   /// "lane 4, register 0, bit 16"

@@ -15,7 +15,9 @@ struct Tuple {
 class Reader {
  public:
   explicit Reader(std::string_view text) : whole_(text) {
-    std::copy_if(text.begin(), text.end(), std::back_inserter(text_), [](char c) { return !one_of(c, {' ', '\t', '\r', '\n', '_'}); });
+    std::copy_if(text.begin(), text.end(), std::back_inserter(text_), [](char c) {
+      return !one_of(c, {' ', '\t', '\r', '\n', '_'});
+    });
   }
 
   bool take(std::string_view word) {
@@ -30,12 +32,17 @@ class Reader {
     if (at_ != text_.size()) fail("the end");
   }
   /// Whether a lone number and an "o" come next.
-  bool has_offset() const { return text_.compare(std::min(text_.size(), text_.find_first_not_of("0123456789", at_)), 1, "o") == 0; }
+  bool has_offset() const {
+    return text_.compare(std::min(text_.size(), text_.find_first_not_of("0123456789", at_)), 1,
+                         "o") == 0;
+  }
 
   int number(int least = 0, int most = CuteLayout::kMostSize) {
     int value = 0;
-    const auto [rest, error] = std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
-    if (error != std::errc{} || value < least || value > most) fail(fmt::format("a number from {} to {}", least, most));
+    const auto [rest, error] =
+        std::from_chars(text_.data() + at_, text_.data() + text_.size(), value);
+    if (error != std::errc{} || value < least || value > most)
+      fail(fmt::format("a number from {} to {}", least, most));
     at_ = rest - text_.data();
     return value;
   }
@@ -46,7 +53,8 @@ class Reader {
     swizzle.base = number(0, 10);
     need(",");
     swizzle.shift = number(-12, 12);
-    if (std::abs(swizzle.shift) < swizzle.bits) bad_input("in '{:.80}', the shift is less than the count of bits", whole_);
+    if (std::abs(swizzle.shift) < swizzle.bits)
+      bad_input("in '{:.80}', the shift is less than the count of bits", whole_);
     return swizzle;
   }
 
@@ -65,7 +73,9 @@ class Reader {
 
  private:
   [[noreturn]] void fail(std::string_view wanted) const {
-    bad_input("in '{:.80}', {} belongs {}", whole_, wanted, at_ == text_.size() ? "at the end" : fmt::format("before '{:.20}'", text_.substr(at_)));
+    bad_input(
+        "in '{:.80}', {} belongs {}", whole_, wanted,
+        at_ == text_.size() ? "at the end" : fmt::format("before '{:.20}'", text_.substr(at_)));
   }
 
   std::string_view whole_;
@@ -89,7 +99,9 @@ int CuteSwizzle::operator()(int offset) const {
   return offset ^ moved << (base - std::min(shift, 0));
 }
 
-std::string to_string(CuteSwizzle swizzle) { return fmt::format("Swizzle<{},{},{}>", swizzle.bits, swizzle.base, swizzle.shift); }
+std::string to_string(CuteSwizzle swizzle) {
+  return fmt::format("Swizzle<{},{},{}>", swizzle.bits, swizzle.base, swizzle.shift);
+}
 
 CuteLayout CuteLayout::parse(std::string_view text) {
   Reader in(text);
@@ -104,16 +116,19 @@ CuteLayout CuteLayout::parse(std::string_view text) {
   const Tuple shape = in.tuple(1);
   const std::optional<Tuple> strides = in.take(":") ? std::optional(in.tuple(0)) : std::nullopt;
   in.finish();
-  if (strides && strides->profile != shape.profile) bad_input("in '{:.80}', the strides are not nested as the shape is", text);
+  if (strides && strides->profile != shape.profile)
+    bad_input("in '{:.80}', the strides are not nested as the shape is", text);
   s64 size = 1;
   s64 reach = 0;
   for (std::size_t mode = 0; mode < shape.modes.size(); ++mode) {
     Mode& steps = layout.modes_.emplace_back();
     for (const int extent : shape.modes[mode]) {
-      steps.push_back({extent, strides ? strides->modes[mode][steps.size()] : static_cast<int>(size)});
+      steps.push_back(
+          {extent, strides ? strides->modes[mode][steps.size()] : static_cast<int>(size)});
       size *= extent;
       reach += s64{extent - 1} * steps.back().stride;
-      if (std::max(size, reach) > kMostSize) bad_input("'{:.80}' is larger than {}", text, kMostSize);
+      if (std::max(size, reach) > kMostSize)
+        bad_input("'{:.80}' is larger than {}", text, kMostSize);
     }
     std::erase_if(steps, [](Step step) { return step.size == 1; });
   }
@@ -146,7 +161,9 @@ int CuteLayout::operator()(int index) const {
 
 CuteLayout CuteLayout::repeated_to(int extent) const {
   Mode steps;
-  for (const Mode& mode : modes_) std::copy_if(mode.begin(), mode.end(), std::back_inserter(steps), [](Step step) { return step.size > 1 && step.stride != 0; });
+  for (const Mode& mode : modes_)
+    std::copy_if(mode.begin(), mode.end(), std::back_inserter(steps),
+                 [](Step step) { return step.size > 1 && step.stride != 0; });
   std::sort(steps.begin(), steps.end(), [](Step a, Step b) { return a.stride < b.stride; });
   CuteLayout whole = *this;
   Mode& rest = whole.modes_.emplace_back();
@@ -156,7 +173,8 @@ CuteLayout CuteLayout::repeated_to(int extent) const {
     reach = step.size * step.stride;
   }
   rest.push_back({ceil_div(extent, reach), reach});
-  if (s64{size()} * whole.size(rank()) > kMostSize) bad_input("the layout is larger than {} once it is repeated", kMostSize);
+  if (s64{size()} * whole.size(rank()) > kMostSize)
+    bad_input("the layout is larger than {} once it is repeated", kMostSize);
   return whole;
 }
 

@@ -7,7 +7,8 @@
 
 namespace tcsim::ref {
 
-/// Swizzle<bits, base, shift>: `bits` bits from `base + shift` up are XORed into those from `base` up.
+/// Swizzle<bits, base, shift>: `bits` bits from `base + shift` up are XORed into those from `base`
+/// up.
 struct CuteSwizzle {
   int bits = 0;
   int base = 0;
@@ -40,7 +41,8 @@ class CuteLayout {
   int size(int mode) const;
   /// The first mode is the fastest.
   int operator()(int index) const;
-  /// Followed by the copies of it that fill its gaps, and then reach `extent`: CuTe's logical_divide.
+  /// Followed by the copies of it that fill its gaps, and then reach `extent`: CuTe's
+  /// logical_divide.
   CuteLayout repeated_to(int extent) const;
   /// Whether its offsets are 0 to size() - 1, in some order.
   bool is_permutation() const;

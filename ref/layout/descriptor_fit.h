@@ -12,7 +12,8 @@ std::string describe(const MatrixDescriptor& descriptor);
 std::string describe(Swizzle swizzle);
 
 /// For TMA boxes of `rows` rows that lie one after another. Throws an InputError if none fits.
-MatrixDescriptor descriptor_for_box(u32 start, u32 row_bytes, u32 rows, Swizzle swizzle, bool mn_major);
+MatrixDescriptor descriptor_for_box(u32 start, u32 row_bytes, u32 rows, Swizzle swizzle,
+                                    bool mn_major);
 
 /// The global address that a chunk of shared memory was copied from, if that is known.
 using Origin = std::function<std::optional<u64>(u32 address)>;
@@ -24,6 +25,7 @@ struct Disagreement {
 
 /// Finds one if the operand, as it is read, is no evenly strided matrix of global memory, but would
 /// be with another swizzle or other strides. `name` is 'A' or 'B'.
-std::optional<Disagreement> find_disagreement(const SharedOperand& operand, char name, bool for_tcgen05, const Origin& origin);
+std::optional<Disagreement> find_disagreement(const SharedOperand& operand, char name,
+                                              bool for_tcgen05, const Origin& origin);
 
 }  // namespace tcsim::ref

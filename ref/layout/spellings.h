@@ -1,4 +1,5 @@
-// Every instruction that has a layout, by name: finding one, listing them, and mending a misspelling.
+// Every instruction that has a layout, by name: finding one, listing them, and mending a
+// misspelling.
 #pragma once
 
 #include <variant>

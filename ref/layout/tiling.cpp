@@ -12,7 +12,11 @@ std::vector<std::string> parts_of(std::string text) {
   std::erase(text, ' ');
   int depth = 0;
   std::size_t closed = 0;
-  while (closed < text.size() && (depth += contains(std::string_view("(<["), text[closed]) ? 1 : contains(std::string_view(")>]"), text[closed]) ? -1 : 0) > 0) ++closed;
+  while (closed < text.size() &&
+         (depth += contains(std::string_view("(<["), text[closed])   ? 1
+                   : contains(std::string_view(")>]"), text[closed]) ? -1
+                                                                     : 0) > 0)
+    ++closed;
   if (closed != 0 && closed + 1 == text.size()) text = text.substr(1, closed - 1);
   std::vector<std::string> parts(text.empty() ? 0 : 1);
   depth = 0;
@@ -34,20 +38,26 @@ CuteLayout::Mode steps_of(std::span<const Cell> steps, int rows) {
 
 Tiling::Tiling(const TilingRequest& request, Operand operand)
     : operand_(operand),
-      axes_(operand == Operand::a ? std::array{0, 2} : operand == Operand::b ? std::array{1, 2} : std::array{0, 1}),
+      axes_(operand == Operand::a   ? std::array{0, 2}
+            : operand == Operand::b ? std::array{1, 2}
+                                    : std::array{0, 1}),
       atoms_(CuteLayout::parse(request.atoms.empty() ? "1" : request.atoms)) {
   if (atoms_.rank() > 3) bad_input("the atom layout has more than M, N and K");
   take_atom(request);
-  if (s64{atom_.size(0)} * atoms_.size() > kMostThreads) bad_input("the tiling has more than {} threads", kMostThreads);
+  if (s64{atom_.size(0)} * atoms_.size() > kMostThreads)
+    bad_input("the tiling has more than {} threads", kMostThreads);
   take_tile(request);
-  if (s64{atom_.size()} * atoms_.size() * steps(axes_[0]) * steps(axes_[1]) > CuteLayout::kMostSize || s64{block(axes_[0])} * block(axes_[1]) > CuteLayout::kMostSize) {
+  if (s64{atom_.size()} * atoms_.size() * steps(axes_[0]) * steps(axes_[1]) >
+          CuteLayout::kMostSize ||
+      s64{block(axes_[0])} * block(axes_[1]) > CuteLayout::kMostSize) {
     bad_input("the tiling has more than {} values", CuteLayout::kMostSize);
   }
   const int lanes = atom_.size(0);
   for (int index = 0; index < lanes * atoms_.size(); ++index) {
     const int lane = index % lanes;
     const int atom = atoms_(index / lanes);
-    threads_.push_back(on_quadpairs_ ? lane % 4 + lane / 4 * 16 + atom % 4 * 4 + atom / 4 * 32 : lane + lanes * atom);
+    threads_.push_back(on_quadpairs_ ? lane % 4 + lane / 4 * 16 + atom % 4 * 4 + atom / 4 * 32
+                                     : lane + lanes * atom);
   }
 }
 
@@ -55,8 +65,10 @@ void Tiling::take_atom(const TilingRequest& request) {
   if (!request.instruction.empty()) {
     const Form form = find_form(request.instruction, request.arch);
     const auto* v = std::get_if<Variant>(&form);
-    if (v == nullptr || v->unit == Unit::tcgen05 || (v->unit == Unit::wgmma && operand_ == Operand::b)) {
-      bad_input("threads do not hold this operand of {}; `tcsim layout` shows where it is", spelling(form));
+    if (v == nullptr || v->unit == Unit::tcgen05 ||
+        (v->unit == Unit::wgmma && operand_ == Operand::b)) {
+      bad_input("threads do not hold this operand of {}; `tcsim layout` shows where it is",
+                spelling(form));
     }
     name_ = spelling(*v);
     shape_ = {v->shape.m, v->shape.n, operand_ == Operand::a ? v->stored_k() : v->shape.k};
@@ -89,7 +101,8 @@ void Tiling::take_tile(const TilingRequest& request) {
     const int covered = shape_.at(axis) * atoms(static_cast<int>(axis));
     const bool given = axis < tile.size() && tile[axis] != "_";
     tile_.push_back(CuteLayout::parse(given ? tile[axis] : std::to_string(covered)));
-    block_.at(axis) = axis < block.size() ? CuteLayout::parse(block[axis]).size() : std::max(covered, tile_[axis].size());
+    block_.at(axis) = axis < block.size() ? CuteLayout::parse(block[axis]).size()
+                                          : std::max(covered, tile_[axis].size());
     order_.push_back(tile_[axis].repeated_to(block_.at(axis)));
   }
 }
@@ -105,18 +118,32 @@ Cell Tiling::element(std::size_t index, int value) const {
     return logical < order_[axis].size() ? order_[axis](logical) : logical;
   };
   const int rows = shape_.at(axes_[0]);
-  return {along(axes_[0], offset % rows, repeat % steps(axes_[0])), along(axes_[1], offset / rows, repeat / steps(axes_[0]))};
+  return {along(axes_[0], offset % rows, repeat % steps(axes_[0])),
+          along(axes_[1], offset / rows, repeat / steps(axes_[0]))};
 }
 
 Chart Tiling::chart() const {
-  const auto turned = [&](Cell cell) { return operand_ == Operand::b ? Cell{cell.col, cell.row} : cell; };
-  Chart chart{{"ABCD"[static_cast<int>(operand_)]}, "", turned({block(axes_[0]), block(axes_[1])}), {"thread", "value"}, 2};
-  chart.title = fmt::format("{} of {} x {} x {} atoms of {}, {} x {}", chart.name, atoms(0), atoms(1), atoms(2), name_, chart.extent.row, chart.extent.col);
+  const auto turned = [&](Cell cell) {
+    return operand_ == Operand::b ? Cell{cell.col, cell.row} : cell;
+  };
+  Chart chart{{"ABCD"[static_cast<int>(operand_)]},
+              "",
+              turned({block(axes_[0]), block(axes_[1])}),
+              {"thread", "value"},
+              2};
+  chart.title = fmt::format("{} of {} x {} x {} atoms of {}, {} x {}", chart.name, atoms(0),
+                            atoms(1), atoms(2), name_, chart.extent.row, chart.extent.col);
   for (std::size_t index = 0; index < threads_.size(); ++index) {
-    for (int value = 0, count = values(); value < count; ++value) chart.owners.push_back({{threads_[index], value}, turned(element(index, value))});
+    for (int value = 0, count = values(); value < count; ++value)
+      chart.owners.push_back({{threads_[index], value}, turned(element(index, value))});
   }
-  std::stable_sort(chart.owners.begin(), chart.owners.end(), [](const Chart::Owner& a, const Chart::Owner& b) { return a.keys[0] < b.keys[0]; });
-  if (on_quadpairs_) chart.notes.emplace_back("Quadpair q is lanes 4q..4q+3 and 4q+16..4q+19. They cannot talk, so each holds its own copy of what it needs.");
+  std::stable_sort(
+      chart.owners.begin(), chart.owners.end(),
+      [](const Chart::Owner& a, const Chart::Owner& b) { return a.keys[0] < b.keys[0]; });
+  if (on_quadpairs_)
+    chart.notes.emplace_back(
+        "Quadpair q is lanes 4q..4q+3 and 4q+16..4q+19. They cannot talk, so each holds its own "
+        "copy of what it needs.");
   return chart;
 }
 

@@ -58,12 +58,13 @@ class Chorus final : public Listener {
   void on_async(const AsyncEvent& event) override { tell(&Listener::on_async, event); }
   void on_registers(const RegisterEvent& event) override { tell(&Listener::on_registers, event); }
   void on_finish() override { tell(&Listener::on_finish); }
-bool wants_details() const override { return std::any_of(all_.begin(), all_.end(), std::mem_fn(&Listener::wants_details)); }
-void on_step(const StepEvent& event) override { tell(&Listener::on_step, event); }
-void on_copy(const CopyEvent& event) override { tell(&Listener::on_copy, event); }
-void on_product(const ProductEvent& event) override { tell(&Listener::on_product, event); }
-void on_tmem(const TmemEvent& event) override { tell(&Listener::on_tmem, event); }
-
+  bool wants_details() const override {
+    return std::any_of(all_.begin(), all_.end(), std::mem_fn(&Listener::wants_details));
+  }
+  void on_step(const StepEvent& event) override { tell(&Listener::on_step, event); }
+  void on_copy(const CopyEvent& event) override { tell(&Listener::on_copy, event); }
+  void on_product(const ProductEvent& event) override { tell(&Listener::on_product, event); }
+  void on_tmem(const TmemEvent& event) override { tell(&Listener::on_tmem, event); }
 
  private:
   template <class Method, class... Event>
@@ -80,19 +81,21 @@ std::unique_ptr<Listener> make_cluster_checker(Cluster& cluster, const Poison& p
   return std::make_unique<ClusterChecker>(cluster, poison);
 }
 
-ListenerFactory listeners_for(const RunOptions& options, const Poison& poison, const ListenerFactory& extra) {
-const ListenerFactory between_clusters = options.check && options.check_grid ? make_grid_checker() : nullptr;
-return [=, &poison](Cluster& cluster) -> std::unique_ptr<Listener> {
-std::vector<std::unique_ptr<Listener>> all;
-if (options.check) all.push_back(make_cluster_checker(cluster, poison));
-if (options.check && cluster.index() == 0) all.push_back(make_layout_checker(cluster));
-if (options.timeline && cluster.index() == 0) all.push_back(make_timeline(cluster, *options.timeline));
-for (const ListenerFactory* make : {&between_clusters, &extra}) {
-if (auto listener = *make ? (*make)(cluster) : nullptr) all.push_back(std::move(listener));
-}
-if (all.size() > 1) return std::make_unique<Chorus>(std::move(all));
-return all.empty() ? nullptr : std::move(all[0]);
-};
+ListenerFactory listeners_for(const RunOptions& options, const Poison& poison,
+                              std::vector<ListenerFactory> extra) {
+  if (options.check && options.check_grid) extra.push_back(make_grid_checker());
+  return [=, &poison](Cluster& cluster) -> std::unique_ptr<Listener> {
+    std::vector<std::unique_ptr<Listener>> all;
+    if (options.check) all.push_back(make_cluster_checker(cluster, poison));
+    if (options.check && cluster.index() == 0) all.push_back(make_layout_checker(cluster));
+    if (options.timeline && cluster.index() == 0)
+      all.push_back(make_timeline(cluster, *options.timeline));
+    for (const ListenerFactory& make : extra) {
+      if (auto listener = make ? make(cluster) : nullptr) all.push_back(std::move(listener));
+    }
+    if (all.size() > 1) return std::make_unique<Chorus>(std::move(all));
+    return all.empty() ? nullptr : std::move(all[0]);
+  };
 }
 
 }  // namespace tcsim::sim

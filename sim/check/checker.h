@@ -25,7 +25,8 @@ std::unique_ptr<Listener> make_timeline(Cluster& cluster, u32 address);
 /// Tiles that TMA writes in one layout and an MMA reads in another.
 std::unique_ptr<Listener> make_layout_checker(Cluster& cluster);
 
-/// Those of the above that the options ask for, and `extra`'s.
-ListenerFactory listeners_for(const RunOptions& options, const Poison& poison, const ListenerFactory& extra = {});
+/// Those of the above that the options ask for, and the extra ones.
+ListenerFactory listeners_for(const RunOptions& options, const Poison& poison,
+                              std::vector<ListenerFactory> extra = {});
 
 }  // namespace tcsim::sim

@@ -20,7 +20,7 @@ class GridChecker final : public Listener {
     const Warp& warp = *event.actor.warp;
     const Touch now = Touch::of(event, now_, warp.cta().rank * kMostWarps + warp.index());
     for (const Range& range : event.ranges) {
-      if (range.address < kFirstAllocation) continue;
+      if (!is_global(range.address)) continue;
       shared_->shadow.access(range, now, [&](const Touch& earlier, u64 chunk, u16 bytes) {
         if (earlier.stamp.component == now_.component || others_.covers(earlier.stamp)) return;
         const auto tell = [=, this, actor = event.actor] {

@@ -14,13 +14,16 @@ class LayoutChecker final : public Listener {
 
   void on_access(const AccessEvent& event) override {
     if (event.kind == AccessKind::read || chunks_.empty() || !wants_details()) return;
-    for (const Range& range : event.ranges) chunks_.erase(chunks_.lower_bound(range.address & ~u64{15}), chunks_.lower_bound(range.address + range.bytes));
+    for (const Range& range : event.ranges)
+      chunks_.erase(chunks_.lower_bound(range.address & ~u64{15}),
+                    chunks_.lower_bound(range.address + range.bytes));
   }
 
   void on_copy(const CopyEvent& event) override {
     pieces_ += event.pieces.size();
     for (const CopyEvent::Piece& piece : event.pieces) {
-      if (event.box && piece.from != 0 && space_of(piece.to) == Space::cluster_shared) chunks_[piece.to] = {piece.from, event.actor};
+      if (event.box && piece.from != 0 && space_of(piece.to) == Space::cluster_shared)
+        chunks_[piece.to] = {piece.from, event.actor};
     }
   }
 
@@ -43,11 +46,15 @@ class LayoutChecker final : public Listener {
 
   void check(const ProductEvent& event, const ref::SharedOperand& operand, char name) {
     const u64 base = window_of(Space::shared) + event.actor.warp->cta().shared_base();
-    const auto found = ref::find_disagreement(operand, name, event.tensor_core != nullptr, [&](u32 address) {
-      const auto chunk = chunks_.find(base + address);
-      return chunk == chunks_.end() ? std::nullopt : std::optional(chunk->second.origin);
-    });
-    if (found) cluster_.add_finding(layout_finding(*found, operand, site_of(event.actor), site_of(chunks_.at(base + operand.chunk_address(operand.first_line, 0)).writer)));
+    const auto found =
+        ref::find_disagreement(operand, name, event.tensor_core != nullptr, [&](u32 address) {
+          const auto chunk = chunks_.find(base + address);
+          return chunk == chunks_.end() ? std::nullopt : std::optional(chunk->second.origin);
+        });
+    if (found)
+      cluster_.add_finding(layout_finding(
+          *found, operand, site_of(event.actor),
+          site_of(chunks_.at(base + operand.chunk_address(operand.first_line, 0)).writer)));
   }
 
   Cluster& cluster_;
@@ -59,6 +66,8 @@ class LayoutChecker final : public Listener {
 
 }  // namespace
 
-std::unique_ptr<Listener> make_layout_checker(Cluster& cluster) { return std::make_unique<LayoutChecker>(cluster); }
+std::unique_ptr<Listener> make_layout_checker(Cluster& cluster) {
+  return std::make_unique<LayoutChecker>(cluster);
+}
 
 }  // namespace tcsim::sim

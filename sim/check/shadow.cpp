@@ -27,7 +27,7 @@ Touch Touch::of(const AccessEvent& event, Stamp stamp, u32 warp) {
 void Shadow::find_page(u64 number) {
   if (pages_.size() >= kMostPages) {
     std::erase_if(pages_, [](const auto& entry) {
-      return entry.first * kChunkBytes * kPageChunks >= kFirstAllocation;
+      return is_global(entry.first * kChunkBytes * kPageChunks);
     });
   }
   std::unique_ptr<Page>& page = pages_[number];
@@ -37,9 +37,7 @@ void Shadow::find_page(u64 number) {
 }
 
 bool Shadow::is_put_off(const Range& range, const Touch& touch) {
-  const u64 allocation = nearest_allocation(range.address);
-  if (allocation >= reads_.size()) reads_.resize(allocation + 1);
-  Reads& reads = reads_[allocation];
+  Reads& reads = reads_[range.address < kHostEnd ? 0 : nearest_allocation(range.address)];
   if (reads.written) return false;
   if (touch.kind == AccessKind::read) {
     if (reads.list.size() == kMostListedReads) reads.list.clear();

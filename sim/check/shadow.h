@@ -37,9 +37,7 @@ class Shadow {
   /// conflicts with it, and returns the first address that it reads and nothing has written, or 0.
   template <class Judge>
   u64 access(const Range& range, Touch touch, Judge judge) {
-    if (space_of(range.address) == Space::global && range.address >= kFirstAllocation &&
-        is_put_off(range, touch))
-      return 0;
+    if (is_global(range.address) && is_put_off(range, touch)) return 0;
     u64 unwritten = 0;
     const u64 end = range.address + range.bytes;
     for (u64 base = range.address & ~(kChunkBytes - 1); base < end; base += kChunkBytes) {
@@ -110,7 +108,7 @@ class Shadow {
   };
 
   std::unordered_map<u64, std::unique_ptr<Page>> pages_;
-  std::vector<Reads> reads_;
+  std::unordered_map<u64, Reads> reads_;
   u64 last_number_ = ~u64{0};
   Page* last_page_ = nullptr;
 };

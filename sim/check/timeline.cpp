@@ -9,8 +9,6 @@ class Timeline final : public Listener {
   Timeline(Cluster& cluster, u32 address)
       : cluster_(cluster), address_(window_of(Space::shared) + address) {}
 
-  
-
   void on_sync(const SyncEvent& event) override {
     if (event.kind < SyncKind::mbarrier_init || event.object != address_) return;
     const Actor& actor = event.actor;

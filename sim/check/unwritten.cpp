@@ -2,10 +2,12 @@
 
 namespace tcsim::sim {
 
-void confirm_suspicions(Outcome& outcome, const std::function<bool(const Poison&)>& changes_result) {
-const std::map<int, Finding>& suspicions = outcome.suspicions;
-const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
-if (suspicions.empty() || std::any_of(outcome.findings.begin(), outcome.findings.end(), is_error)) return;
+void confirm_suspicions(Outcome& outcome,
+                        const std::function<bool(const Poison&)>& changes_result) {
+  const std::map<int, Finding>& suspicions = outcome.suspicions;
+  const auto is_error = [](const Finding& finding) { return finding.severity == Severity::error; };
+  if (suspicions.empty() || std::any_of(outcome.findings.begin(), outcome.findings.end(), is_error))
+    return;
   // A NaN or -1 in every format, and then a large number, for what a NaN loses to.
   for (const std::byte byte : {std::byte{0xff}, std::byte{0x7b}}) {
     Poison poison{{}, byte};
@@ -18,8 +20,8 @@ if (suspicions.empty() || std::any_of(outcome.findings.begin(), outcome.findings
       poison = changes_result(first_half) ? first_half : Poison{{middle, poison.lines.end()}, byte};
     }
     outcome.findings.insert(outcome.findings.begin(), suspicions.at(*poison.lines.begin()));
-return;
-}
+    return;
+  }
 }
 
 }  // namespace tcsim::sim

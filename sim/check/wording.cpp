@@ -41,9 +41,9 @@ std::string describe_bytes(const Warp& warp, u64 address, u64 count) {
                        : fmt::format("{}s {}..{}", noun, number(first), number(first + length - 1));
   };
   if (!is_tensor(address) && space_of(address) == Space::global) {
-    const u64 offset = address - allocation_address(nearest_allocation(address));
-    return fmt::format("{} of {}", span("byte", offset, count, false),
-                       warp.grid().allocation_near(address)->description);
+    const Allocation& allocation = *warp.grid().memory.near(address);
+    return fmt::format("{} of {}", span("byte", address - allocation.address, count, false),
+                       allocation.description);
   }
   const u32 offset = in_cta(address, 0);
   const std::string owner = warp.cluster().ctas().size() > 1
@@ -77,10 +77,16 @@ std::string_view advice_for(const Touch& earlier) {
              : "put a barrier between them, or wait on an mbarrier that the other warp arrives at";
 }
 
-Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand, Site reader, Site writer) {
-reader.note = "reads it with " + ref::describe(operand.descriptor);
-writer.note = "writes it" + writer.note.substr(std::min(writer.note.size(), writer.note.find(", with")));
-return {FindingKind::layout, Severity::warning, "a tile's reader and writer seem to disagree: " + disagreement.symptom, disagreement.remedy, {std::move(reader), std::move(writer)}};
+Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand,
+                       Site reader, Site writer) {
+  reader.note = "reads it with " + ref::describe(operand.descriptor);
+  writer.note =
+      "writes it" + writer.note.substr(std::min(writer.note.size(), writer.note.find(", with")));
+  return {FindingKind::layout,
+          Severity::warning,
+          "a tile's reader and writer seem to disagree: " + disagreement.symptom,
+          disagreement.remedy,
+          {std::move(reader), std::move(writer)}};
 }
 
 }  // namespace tcsim::sim

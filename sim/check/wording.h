@@ -17,7 +17,7 @@ std::string_view describe_access(AccessKind kind, bool continuous);
 /// What orders an access after an unfinished `earlier` one.
 std::string_view advice_for(const Touch& earlier);
 
-
-Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand, Site reader, Site writer);
+Finding layout_finding(const ref::Disagreement& disagreement, const ref::SharedOperand& operand,
+                       Site reader, Site writer);
 
 }  // namespace tcsim::sim

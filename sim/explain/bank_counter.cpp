@@ -9,10 +9,14 @@ class BankCounter::Counter final : public Listener {
   explicit Counter(BankCounter& total) : total_(total) {}
 
   void on_access(const AccessEvent& event) override {
-    if (event.proxy != Proxy::generic || event.ranges.empty() || space_of(event.ranges[0].address) != Space::cluster_shared) return;
+    if (event.proxy != Proxy::generic || event.ranges.empty() ||
+        space_of(event.ranges[0].address) != Space::cluster_shared)
+      return;
     const auto spread = spread_over_lanes(event);
     std::vector<ref::LaneAccess> accesses;
-    for_lanes(event.actor.lanes, [&](int lane) { accesses.push_back({lane, static_cast<u32>(spread.first[lane])}); });
+    for_lanes(event.actor.lanes, [&](int lane) {
+      accesses.push_back({lane, static_cast<u32>(spread.first[lane])});
+    });
     const ref::BankUse use = ref::use_of_banks(accesses, spread.second);
     const std::lock_guard lock(total_.mutex_);
     Line& line = total_.lines_[event.actor.op->statement->line];

@@ -16,7 +16,8 @@ class BankCounter {
     ref::BankUse use;
   };
 
-  /// Its listeners count the lanes' own accesses and cp.async's. TMA and the MMAs have no conflicts to count.
+  /// Its listeners count the lanes' own accesses and cp.async's. TMA and the MMAs have no conflicts
+  /// to count.
   ListenerFactory factory();
   /// By line of the PTX.
   const std::map<int, Line>& lines() const { return lines_; }

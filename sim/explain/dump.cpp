@@ -8,10 +8,13 @@ namespace {
 
 class Dumper final : public Observer {
  public:
-  Dumper(const DumpPoint& point, const ptx::Statement& statement, Dump& dump) : point_(point), statement_(statement), warp_(point.warp), dump_(dump) {}
+  Dumper(const DumpPoint& point, const ptx::Statement& statement, Dump& dump)
+      : point_(point), statement_(statement), warp_(point.warp), dump_(dump) {}
 
   void on_product(const ProductEvent& event) override {
-    if (!step_ || event.actor.op->statement != &statement_ || event.actor.warp->cluster().index_of(*event.actor.warp) != step_->warp) return;
+    if (!step_ || event.actor.op->statement != &statement_ ||
+        event.actor.warp->cluster().index_of(*event.actor.warp) != step_->warp)
+      return;
     step_->add(event);
     finish(*event.actor.warp, *step_);
   }
@@ -25,7 +28,9 @@ class Dumper final : public Observer {
     if (++visits_ < point_.visit) return;
     dump_.site = site_of(event.actor, fmt::format("visit {}", visits_));
     const Step& step = step_.emplace(event);
-    if (!statement_.opcode.starts_with("wgmma.mma") && !statement_.opcode.starts_with("tcgen05.mma")) finish(warp, step);
+    if (!statement_.opcode.starts_with("wgmma.mma") &&
+        !statement_.opcode.starts_with("tcgen05.mma"))
+      finish(warp, step);
   }
 
   [[noreturn]] void finish(const Warp& warp, const Step& step) {
@@ -43,10 +48,13 @@ class Dumper final : public Observer {
       std::vector<u32> words;
       for (int lane = 0; lane < kWarpSize; ++lane) {
         for (const Usage::Item& item : step.usage->operands[operand]) {
-          for (int bit = 0; item.slot != kNoSlot && bit < item.bits; bit += 32) words.push_back(warp[item.slot + bit / 32][lane] & low_bits(item.bits));
+          for (int bit = 0; item.slot != kNoSlot && bit < item.bits; bit += 32)
+            words.push_back(warp[item.slot + bit / 32][lane] & low_bits(item.bits));
         }
       }
-      if (!words.empty()) dump_.operands.push_back({fmt::format("operand{}", operand + 1), Array::of(words, {kWarpSize, words.size() / kWarpSize})});
+      if (!words.empty())
+        dump_.operands.push_back({fmt::format("operand{}", operand + 1),
+                                  Array::of(words, {kWarpSize, words.size() / kWarpSize})});
     }
   }
 
@@ -59,16 +67,23 @@ class Dumper final : public Observer {
       std::vector<double> values;
       for (int i = 0; i < extent.row * extent.col; ++i) {
         const ProductView::Found place = find(i / extent.col, i % extent.col);
-        values.push_back(place ? decode(format, read_place(warp.cluster(), *place, ref::info(format).bits)) : 0);
+        values.push_back(
+            place ? decode(format, read_place(warp.cluster(), *place, ref::info(format).bits)) : 0);
       }
-      dump_.operands.push_back({std::move(name), Array::of(values, {static_cast<std::size_t>(extent.row), static_cast<std::size_t>(extent.col)})});
+      dump_.operands.push_back(
+          {std::move(name), Array::of(values, {static_cast<std::size_t>(extent.row),
+                                               static_cast<std::size_t>(extent.col)})});
     };
     add("A", {rows, v.stored_k()}, v.a, [&](int row, int k) { return view.a(first + row, k); });
     add("B", {v.shape.k, v.shape.n}, v.b, [&](int k, int col) { return view.b(k, col); });
     add("C", {rows, v.shape.n}, v.c, [&](int row, int col) { return view.c({first + row, col}); });
     if (v.scaling.count == 0) return;
-    add("SFA", {rows, v.scaling.count}, v.scaling.format, [&](int row, int block) { return view.scale(true, {row, 0}, block); });
-    add("SFB", {v.scaling.count, v.shape.n}, v.scaling.format, [&](int block, int col) { return view.scale(false, {0, col}, block); });
+    add("SFA", {rows, v.scaling.count}, v.scaling.format, [&](int row, int block) {
+      return view.scale(true, {row, 0}, block);
+    });
+    add("SFB", {v.scaling.count, v.shape.n}, v.scaling.format, [&](int block, int col) {
+      return view.scale(false, {0, col}, block);
+    });
   }
 
   const DumpPoint& point_;
@@ -84,8 +99,11 @@ const ptx::Statement& find_statement(const Program& program, const std::string& 
   const ptx::Statement* first = nullptr;
   for (const Op& op : program.ops) {
     const ptx::Statement& statement = *op.statement;
-    if (std::to_string(statement.line) != line && program.module->source_of(statement) != line) continue;
-    if (const auto words = split(statement.opcode, '.'); contains(words, "mma") || contains(words, "mma_async")) return statement;
+    if (std::to_string(statement.line) != line && program.module->source_of(statement) != line)
+      continue;
+    if (const auto words = split(statement.opcode, '.');
+        contains(words, "mma") || contains(words, "mma_async"))
+      return statement;
     if (first == nullptr) first = &statement;
   }
   if (first == nullptr) bad_input("the kernel has no instruction at '{}'", line);
@@ -99,11 +117,16 @@ Dump dump(const Launch& launch, const RunOptions& options, const DumpPoint& poin
   const ptx::Statement& statement = find_statement(replay.executable().program(), point.line);
   const Geometry& geometry = replay.executable().geometry();
   u64 cluster = 0;
-  for (std::size_t axis = 3; axis-- > 0;) cluster = cluster * geometry.clusters().at(axis) + point.cta.at(axis) / geometry.cluster.at(axis);
+  for (std::size_t axis = 3; axis-- > 0;)
+    cluster =
+        cluster * geometry.clusters().at(axis) + point.cta.at(axis) / geometry.cluster.at(axis);
   Dump found;
-  replay.observe(cluster, [&](Cluster&) { return std::make_unique<Dumper>(point, statement, found); });
+  replay.observe(cluster,
+                 [&](Cluster&) { return std::make_unique<Dumper>(point, statement, found); });
   if (found.memories.empty()) {
-    bad_input("{} of CTA {} does not reach ptx {} {} time{}", point.warp ? fmt::format("warp {}", *point.warp) : "a warp", to_string(point.cta), statement.line, point.visit, point.visit == 1 ? "" : "s");
+    bad_input("{} of CTA {} does not reach ptx {} {} time{}",
+              point.warp ? fmt::format("warp {}", *point.warp) : "a warp", to_string(point.cta),
+              statement.line, point.visit, point.visit == 1 ? "" : "s");
   }
   return found;
 }

@@ -13,7 +13,8 @@ constexpr std::size_t kMostVisits = 2048;
 
 class History::Recorder final : public Observer {
  public:
-  Recorder(History& history, const Cluster& cluster) : history_(history), cluster_(cluster), current_(cluster.warps().size()) {
+  Recorder(History& history, const Cluster& cluster)
+      : history_(history), cluster_(cluster), current_(cluster.warps().size()) {
     history.register_writes_.resize(current_.size() * history.program_.slot_count);
   }
 
@@ -27,10 +28,14 @@ class History::Recorder final : public Observer {
     const u32 time = current_[cluster_.index_of(*event.actor.warp)];
     const Step& step = history_[time];
     if (event.actor.async_id != 0 || step.detail().addresses.empty()) {
-      for (const Range& range : event.ranges) note_write(Place::in_memory(range.address), range.bytes, time);
+      for (const Range& range : event.ranges)
+        note_write(Place::in_memory(range.address), range.bytes, time);
       return;
     }
-    for_lanes(event.actor.lanes, [&](int lane) { note_write(Place::in_memory(step.detail().addresses[lane], 0, step.warp * kWarpSize + lane), step.detail().bytes_each, time); });
+    for_lanes(event.actor.lanes, [&](int lane) {
+      note_write(Place::in_memory(step.detail().addresses[lane], 0, step.warp * kWarpSize + lane),
+                 step.detail().bytes_each, time);
+    });
   }
 
  private:
@@ -38,8 +43,11 @@ class History::Recorder final : public Observer {
     const u32 time = history_.end();
     const Step& step = history_.steps_.emplace_back(event);
     current_[step.warp] = time;
-    for (const Slot slot : event.usage.written) history_.register_writes_[std::size_t{step.warp} * history_.program_.slot_count + slot].push_back(time);
-    spend(sizeof step + 8 * event.usage.written.size() + (step.detail().controls.empty() ? 0 : 2 * sizeof(Step::Detail)));
+    for (const Slot slot : event.usage.written)
+      history_.register_writes_[std::size_t{step.warp} * history_.program_.slot_count + slot]
+          .push_back(time);
+    spend(sizeof step + 8 * event.usage.written.size() +
+          (step.detail().controls.empty() ? 0 : 2 * sizeof(Step::Detail)));
   }
 
   template <class Event>
@@ -50,14 +58,18 @@ class History::Recorder final : public Observer {
 
   void note_write(Place place, u64 bytes, u32 time) {
     for (const u64 end = place.at + bytes; place.at < end; place.at += 16 - place.at % 16) {
-      const auto mask = static_cast<u16>(low_bits(static_cast<int>(std::min<u64>(end - place.at, 16))) << place.at % 16);
+      const auto mask = static_cast<u16>(
+          low_bits(static_cast<int>(std::min<u64>(end - place.at, 16))) << place.at % 16);
       history_.memory_writes_[chunk_of(place)].push_back({time, mask});
       spend(2 * sizeof(Write));
     }
   }
 
   void spend(u64 bytes) {
-    if ((spent_ += bytes) > kMostBytes) unsupported("the history of cluster {} is over {} GiB; try a smaller K, or fewer tiles for each CTA", cluster_.index(), kMostBytes >> 30);
+    if ((spent_ += bytes) > kMostBytes)
+      unsupported(
+          "the history of cluster {} is over {} GiB; try a smaller K, or fewer tiles for each CTA",
+          cluster_.index(), kMostBytes >> 30);
   }
 
   History& history_;
@@ -66,22 +78,30 @@ class History::Recorder final : public Observer {
   u64 spent_ = 0;
 };
 
-std::unique_ptr<Listener> History::recorder(Cluster& cluster) { return std::make_unique<Recorder>(*this, cluster); }
+std::unique_ptr<Listener> History::recorder(Cluster& cluster) {
+  return std::make_unique<Recorder>(*this, cluster);
+}
 
 std::optional<u32> History::writer_of(const Moment& moment) const {
   Place place = moment.place;
   if (place.in_register) {
-    const std::vector<u32>& times = register_writes_[std::size_t{place.thread / kWarpSize} * program_.slot_count + place.at];
-    for (auto time = std::lower_bound(times.begin(), times.end(), moment.time); time != times.begin();) {
+    const std::vector<u32>& times =
+        register_writes_[std::size_t{place.thread / kWarpSize} * program_.slot_count + place.at];
+    for (auto time = std::lower_bound(times.begin(), times.end(), moment.time);
+         time != times.begin();) {
       if ((steps_[*--time].lanes >> place.thread % kWarpSize & 1) != 0) return *time;
     }
     return std::nullopt;
   }
-  if (place.is_in_tmem()) place.at = tensor_address(place.rank(), place.tmem().cell.row / 16, place.tmem().cell.col);
+  if (place.is_in_tmem())
+    place.at = tensor_address(place.rank(), place.tmem().cell.row / 16, place.tmem().cell.col);
   const auto found = memory_writes_.find(chunk_of(place));
   if (found == memory_writes_.end()) return std::nullopt;
   const std::vector<Write>& writes = found->second;
-  for (auto write = std::partition_point(writes.begin(), writes.end(), [&](const Write& each) { return each.time < moment.time; }); write != writes.begin();) {
+  for (auto write =
+           std::partition_point(writes.begin(), writes.end(),
+                                [&](const Write& each) { return each.time < moment.time; });
+       write != writes.begin();) {
     if (((--write)->bytes >> place.at % 16 & 1) != 0) return write->time;
   }
   return std::nullopt;
@@ -99,16 +119,19 @@ Trail History::trail_from(const Moment& start) const {
     const Moment moment = visits[i].moment;
     const std::optional<u32> time = writer_of(moment);
     const bool product = time && steps_[*time].is_product();
-    const std::vector<Place> sources = time && !product ? steps_[*time].sources_of(moment.place, program_) : std::vector<Place>{};
+    const std::vector<Place> sources =
+        time && !product ? steps_[*time].sources_of(moment.place, program_) : std::vector<Place>{};
     const int worth = product ? 2 : !time && moment.place.is_global() ? 1 : 0;
     if (sources.empty() && worth > best.first) best = {worth, i};
     for (const Place& source : sources) {
       const Moment earlier{source, time.value_or(0)};
-      if (visits.size() < kMostVisits && seen.insert(earlier).second) visits.push_back({earlier, i});
+      if (visits.size() < kMostVisits && seen.insert(earlier).second)
+        visits.push_back({earlier, i});
     }
   }
   Trail trail{{}, writer_of(visits[best.second].moment)};
-  for (std::size_t i = best.second; i != 0; i = visits[i].parent) trail.links.push_back(visits[i].moment);
+  for (std::size_t i = best.second; i != 0; i = visits[i].parent)
+    trail.links.push_back(visits[i].moment);
   trail.links.push_back(start);
   std::reverse(trail.links.begin(), trail.links.end());
   return trail;

@@ -14,8 +14,9 @@ struct Moment {
 
 /// The way back from a moment. Each link is the moment at which the step before it read the value.
 struct Trail {
-  std::vector<Moment> links;    ///< The first is where it starts.
-  std::optional<u32> last_step; ///< An MMA or a constant that wrote the last, which otherwise is an input.
+  std::vector<Moment> links;  ///< The first is where it starts.
+  std::optional<u32>
+      last_step;  ///< An MMA or a constant that wrote the last, which otherwise is an input.
 };
 
 class History {
@@ -39,7 +40,9 @@ class History {
     u16 bytes;  ///< Of a chunk of 16.
   };
 
-  static u64 chunk_of(const Place& place) { return place.at / 16 ^ u64{place.thread} << 48; }
+  static u64 chunk_of(const Place& place) {
+    return place.at / 16 ^ u64 { place.thread } << 48;
+  }
 
   const Program& program_;
   std::deque<Step> steps_;

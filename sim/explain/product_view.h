@@ -26,7 +26,9 @@ class ProductView {
  private:
   Found in_registers(std::size_t operand, Operand which, ref::Cell cell) const;
   Place in_shared(const ref::SharedOperand& operand, int cta, int line, int k) const;
-  u32 rank(int cta) const { return variant_.cta_group == 2 ? (step_.rank & ~1U) + cta : step_.rank; }
+  u32 rank(int cta) const {
+    return variant_.cta_group == 2 ? (step_.rank & ~1U) + cta : step_.rank;
+  }
   Place in_tmem(ref::Cell base, int row, ref::TmemBits bits) const;
   int tmem_lane(int row) const { return mma_->path().lane(row % mma_->path().rows, part_); }
 

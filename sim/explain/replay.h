@@ -9,7 +9,10 @@ namespace tcsim::sim {
 class Replay {
  public:
   /// The launch must outlive it.
-  Replay(const Launch& launch, const RunOptions& options) : launch_(launch), options_{1, false, options.seed, options.step_budget}, executable_(launch, {.observed = true}) {}
+  Replay(const Launch& launch, const RunOptions& options)
+      : launch_(launch),
+        options_{1, false, options.seed, options.step_budget},
+        executable_(launch, {.observed = true}) {}
 
   const Executable& executable() const { return executable_; }
 

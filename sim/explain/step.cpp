@@ -4,17 +4,23 @@ namespace tcsim::sim {
 
 ref::TmemBits Place::tmem() const {
   const auto index = static_cast<int>(in_cta(at, 0) / 4);
-  return {{index / ref::kTmemColumns, index % ref::kTmemColumns}, static_cast<int>(at % 4 * 8) + bit};
+  return {{index / ref::kTmemColumns, index % ref::kTmemColumns},
+          static_cast<int>(at % 4 * 8) + bit};
 }
 
 u64 read_place(const Cluster& cluster, const Place& place, int bits) {
-  if (place.in_register) return bit_field(cluster.warps()[place.thread / kWarpSize].read(place.at, bits > 32 ? 2 : 1, static_cast<int>(place.thread % kWarpSize)), place.bit, bits);
+  if (place.in_register)
+    return bit_field(cluster.warps()[place.thread / kWarpSize].read(
+                         place.at, bits > 32 ? 2 : 1, static_cast<int>(place.thread % kWarpSize)),
+                     place.bit, bits);
   if (!place.is_in_tmem() && space_of(place.at) != Space::cluster_shared) return 0;
   const Cta& cta = cluster.ctas()[place.rank()];
-  const auto memory = place.is_in_tmem() ? std::as_bytes(cta.tmem.contents()) : std::span(cta.shared);
+  const auto memory =
+      place.is_in_tmem() ? std::as_bytes(cta.tmem.contents()) : std::span(cta.shared);
   const auto rest = memory.subspan(std::min<std::size_t>(in_cta(place.at, 0), memory.size()));
   u64 word = 0;
-  std::copy_n(rest.begin(), std::min(rest.size(), sizeof word), reinterpret_cast<std::byte*>(&word));
+  std::copy_n(rest.begin(), std::min(rest.size(), sizeof word),
+              reinterpret_cast<std::byte*>(&word));
   return bit_field(word, place.bit, bits);
 }
 
@@ -25,15 +31,24 @@ std::pair<LaneAddresses, u32> spread_over_lanes(const AccessEvent& event) {
   LaneAddresses addresses{};
   LaneMask rest = event.actor.lanes;
   for (const Range& range : event.ranges) {
-    for (u64 at = 0; at < range.bytes && rest != 0; at += each, rest &= rest - 1) addresses.at(std::countr_zero(rest)) = range.address + at;
+    for (u64 at = 0; at < range.bytes && rest != 0; at += each, rest &= rest - 1)
+      addresses.at(std::countr_zero(rest)) = range.address + at;
   }
   return {addresses, each};
 }
 
 Step::Step(const StepEvent& event)
-    : op(event.actor.op), usage(&event.usage), warp(event.warp.cluster().index_of(event.warp)), rank(event.warp.cta().rank), warp_in_cta(event.warp.index()), lanes(event.actor.lanes) {
+    : op(event.actor.op),
+      usage(&event.usage),
+      warp(event.warp.cluster().index_of(event.warp)),
+      rank(event.warp.cta().rank),
+      warp_in_cta(event.warp.index()),
+      lanes(event.actor.lanes) {
   const std::string_view head = split(statement().opcode, '.')[0];
-  const std::size_t first = head == "mma" ? 4 : one_of(head, {"prmt", "selp", "shfl", "shl", "shr", "bfe", "bfi"}) ? 2 : usage->operands.size();
+  const std::size_t first = head == "mma" ? 4
+                            : one_of(head, {"prmt", "selp", "shfl", "shl", "shr", "bfe", "bfi"})
+                                ? 2
+                                : usage->operands.size();
   for (std::size_t operand = first; operand < usage->operands.size(); ++operand) {
     for (const Usage::Item& item : usage->operands[operand]) {
       if (item.slot != kNoSlot) more().controls[item.slot] = event.warp[item.slot];
@@ -64,7 +79,10 @@ void Step::add(const CopyEvent& event) {
   if (!event.box || event.box->swizzle.is_none()) return;
   const u32 span = event.box->swizzle.span;
   more().note = fmt::format("with the {}-byte swizzle", span);
-  if (const u32 into = event.box->tile % (8 * span); into != 0) more().note += fmt::format(", which follows the absolute address: the tile starts {} bytes into its pattern of {}", into, 8 * span);
+  if (const u32 into = event.box->tile % (8 * span); into != 0)
+    more().note += fmt::format(
+        ", which follows the absolute address: the tile starts {} bytes into its pattern of {}",
+        into, 8 * span);
 }
 
 void Step::add(const ProductEvent& event) {
@@ -72,7 +90,8 @@ void Step::add(const ProductEvent& event) {
   to.a = event.a;
   to.b = event.b;
   to.accumulates = event.accumulates;
-  if (event.tensor_core != nullptr) to.tensor_core = std::make_unique<ref::TensorCoreMma>(*event.tensor_core);
+  if (event.tensor_core != nullptr)
+    to.tensor_core = std::make_unique<ref::TensorCoreMma>(*event.tensor_core);
   lanes |= event.actor.lanes;
 }
 
@@ -88,8 +107,12 @@ bool Step::is_product() const {
 }
 
 std::optional<Place> Step::place_in(std::size_t operand, int lane, int bit) const {
-  for (const Usage::Item& item : operand < usage->operands.size() ? usage->operands[operand] : std::vector<Usage::Item>{}) {
-    if (bit < item.bits) return item.slot == kNoSlot ? std::nullopt : std::optional(Place{true, warp * kWarpSize + lane, item.slot + bit / 32U, bit % 32});
+  for (const Usage::Item& item :
+       operand < usage->operands.size() ? usage->operands[operand] : std::vector<Usage::Item>{}) {
+    if (bit < item.bits)
+      return item.slot == kNoSlot ? std::nullopt
+                                  : std::optional(Place{true, warp * kWarpSize + lane,
+                                                        item.slot + bit / 32U, bit % 32});
     bit -= item.bits;
   }
   return std::nullopt;
@@ -99,7 +122,8 @@ std::optional<int> Step::bit_of(std::size_t operand, const Place& place) const {
   int first = 0;
   for (const Usage::Item& item : usage->operands.at(operand)) {
     const u64 word = place.at - item.slot;
-    if (item.slot != kNoSlot && word < 4 && std::cmp_less(32 * word + place.bit, item.bits)) return first + static_cast<int>(32 * word) + place.bit;
+    if (item.slot != kNoSlot && word < 4 && std::cmp_less(32 * word + place.bit, item.bits))
+      return first + static_cast<int>(32 * word) + place.bit;
     first += item.bits;
   }
   return std::nullopt;
@@ -108,7 +132,8 @@ std::optional<int> Step::bit_of(std::size_t operand, const Place& place) const {
 u32 Step::control(std::size_t operand, int lane, std::size_t item) const {
   const Usage::Item& chosen = usage->operands.at(operand).at(item);
   const auto found = detail().controls.find(chosen.slot);
-  return found == detail().controls.end() ? static_cast<u32>(chosen.source->value) : found->second[lane] ^ (chosen.source->negated ? 1 : 0);
+  return found == detail().controls.end() ? static_cast<u32>(chosen.source->value)
+                                          : found->second[lane] ^ (chosen.source->negated ? 1 : 0);
 }
 
 void Observer::on_step(const StepEvent& event) {

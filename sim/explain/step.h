@@ -16,8 +16,12 @@ struct Place {
   u64 at = 0;      ///< A slot, or a generic address.
   int bit = 0;
 
-  static Place in_memory(u64 address, int bit = 0, u32 thread = 0) { return {false, space_of(address) == Space::local ? thread : 0, address + bit / 8, bit % 8}; }
-  static Place in_tmem(u32 rank, ref::TmemBits bits) { return in_memory(cell_address(rank, ref::tmem_index(bits.cell)), bits.bit); }
+  static Place in_memory(u64 address, int bit = 0, u32 thread = 0) {
+    return {false, space_of(address) == Space::local ? thread : 0, address + bit / 8, bit % 8};
+  }
+  static Place in_tmem(u32 rank, ref::TmemBits bits) {
+    return in_memory(cell_address(rank, ref::tmem_index(bits.cell)), bits.bit);
+  }
   bool is_in_tmem() const { return !in_register && at - kCellWindow < kWindowBytes; }
   bool is_global() const { return !in_register && !is_in_tmem() && space_of(at) == Space::global; }
   u32 rank() const { return static_cast<u32>(bit_field(at, kRankShift, 8)); }

@@ -21,7 +21,8 @@ class WriteWatcher final : public Observer {
   void on_finish() override {}
   void on_access(const AccessEvent& event) override {
     for (const Range& range : event.ranges) {
-      if (event.kind != AccessKind::read && address_ - range.address < range.bytes) writer_ = event.actor.warp->cluster().index();
+      if (event.kind != AccessKind::read && address_ - range.address < range.bytes)
+        writer_ = event.actor.warp->cluster().index();
     }
   }
 
@@ -51,21 +52,24 @@ class Sampler final : public Observer {
   u32 time_ = 0;
 };
 
-
-
 class Explainer {
  public:
-  Explainer(const Launch& launch, const RunOptions& options) : launch_(launch), replay_(launch, options), history_(replay_.executable().program()) {}
+  Explainer(const Launch& launch, const RunOptions& options)
+      : launch_(launch), replay_(launch, options), history_(replay_.executable().program()) {}
 
   Explanation explain(Element element) && {
     out_.element = element;
     out_.result.name = element.name(launch_);
     const Array& data = launch_.buffers[element.buffer].data;
-    const auto address = [&] { return replay_.executable().address_of_buffer(element.buffer) + element.index * data.dtype().size; };
+    const auto address = [&] {
+      return replay_.executable().address_of_buffer(element.buffer) +
+             element.index * data.dtype().size;
+    };
     std::optional<u64> writer;
     Launch after;
     replay_.run([&](Cluster&) { return std::make_unique<WriteWatcher>(address(), writer); }, after);
     out_.result.value = ref::element_value(after.buffers[element.buffer].data, element.index);
+    out_.bits = ref::element_bits(after.buffers[element.buffer].data, element.index);
     if (!writer) {
       out_.result.origin = "its first value: nothing wrote it";
       return std::move(out_);
@@ -73,8 +77,11 @@ class Explainer {
     cluster_ = *writer;
     replay_.observe(cluster_, [&](Cluster& cluster) { return history_.recorder(cluster); });
     std::deque<Pending> chain;
-    for (Trail trail = follow({Place::in_memory(address()), history_.end()}, out_.result); ends_in_product(trail);) trail = add_product(trail, chain.emplace_front());
-    if (!samples_.empty()) replay_.observe(cluster_, [&](Cluster&) { return std::make_unique<Sampler>(samples_); });
+    for (Trail trail = follow({Place::in_memory(address()), history_.end()}, out_.result);
+         ends_in_product(trail);)
+      trail = add_product(trail, chain.emplace_front());
+    if (!samples_.empty())
+      replay_.observe(cluster_, [&](Cluster&) { return std::make_unique<Sampler>(samples_); });
     for (Pending& pending : chain) out_.products.push_back(std::move(pending).finish());
     return std::move(out_);
   }
@@ -91,24 +98,33 @@ class Explainer {
       const ref::SparsePattern pattern(variant);
       const int stored = pattern.chunk / 2;
       const std::vector<Factor> all = std::exchange(product.b, {});
-      for (int k = 0; k < variant.stored_k(); ++k) product.b.push_back(all[k / stored * pattern.chunk + pattern.column(static_cast<unsigned>(metadata[k / stored].value), k % stored)]);
+      for (int k = 0; k < variant.stored_k(); ++k)
+        product.b.push_back(
+            all[k / stored * pattern.chunk +
+                pattern.column(static_cast<unsigned>(metadata[k / stored].value), k % stored)]);
       return std::move(product);
     }
   };
 
-  bool ends_in_product(const Trail& trail) const { return trail.last_step && history_[*trail.last_step].is_product(); }
+  bool ends_in_product(const Trail& trail) const {
+    return trail.last_step && history_[*trail.last_step].is_product();
+  }
 
   Site site_of(u32 time, std::string note) const {
     const Step& step = history_[time];
     const Executable& code = replay_.executable();
     if (!step.detail().note.empty()) note += ", " + step.detail().note;
-    return {step.statement().line, code.program().module->source_of(step.statement()), step.statement().opcode, code.geometry().cta_id(cluster_, step.rank), step.warp_in_cta, std::move(note)};
+    return {step.statement().line,   code.program().module->source_of(step.statement()),
+            step.statement().opcode, code.geometry().cta_id(cluster_, step.rank),
+            step.warp_in_cta,        std::move(note)};
   }
 
   std::optional<Element> element_at(const Place& place) const {
     for (std::size_t buffer = 0; place.is_global() && buffer < launch_.buffers.size(); ++buffer) {
       const Array& data = launch_.buffers[buffer].data;
-      if (const u64 offset = place.at - replay_.executable().address_of_buffer(buffer); offset < data.bytes().size()) return Element{buffer, offset / data.dtype().size};
+      if (const u64 offset = place.at - replay_.executable().address_of_buffer(buffer);
+          offset < data.bytes().size())
+        return Element{buffer, offset / data.dtype().size};
     }
     return std::nullopt;
   }
@@ -116,36 +132,53 @@ class Explainer {
   /// `step` is one that names the register, if the place is in one.
   std::string describe(const Place& place, u32 step) const {
     const std::string bit = place.bit == 0 ? "" : fmt::format(", bit {}", place.bit);
-    if (place.in_register) return fmt::format("{} of lane {}{}", history_[step].usage->name_of(place.at), place.thread % kWarpSize, bit);
+    if (place.in_register)
+      return fmt::format("{} of lane {}{}", history_[step].usage->name_of(place.at),
+                         place.thread % kWarpSize, bit);
     if (const auto element = element_at(place)) return element->name(launch_) + bit;
-    const std::string cta = replay_.executable().geometry().cluster == Dim3{1, 1, 1} ? "" : fmt::format(" of CTA {}", place.rank());
-    if (place.is_in_tmem()) return fmt::format("TMEM lane {}, column {}{}{}", place.tmem().cell.row, place.tmem().cell.col, place.tmem().bit == 0 ? "" : fmt::format(", bit {}", place.tmem().bit), cta);
-    if (space_of(place.at) == Space::cluster_shared) return fmt::format("shared {:#x}{}{}", in_cta(place.at, 0), bit, cta);
+    const std::string cta = replay_.executable().geometry().cluster == Dim3{1, 1, 1}
+                                ? ""
+                                : fmt::format(" of CTA {}", place.rank());
+    if (place.is_in_tmem())
+      return fmt::format(
+          "TMEM lane {}, column {}{}{}", place.tmem().cell.row, place.tmem().cell.col,
+          place.tmem().bit == 0 ? "" : fmt::format(", bit {}", place.tmem().bit), cta);
+    if (space_of(place.at) == Space::cluster_shared)
+      return fmt::format("shared {:#x}{}{}", in_cta(place.at, 0), bit, cta);
     return fmt::format("{} memory", name(space_of(place.at)));
   }
 
   Trail follow(const Moment& start, Factor& factor) const {
     Trail trail = history_.trail_from(start);
     for (const Moment& link : trail.links) {
-      if (link.time != history_.end()) factor.trail.push_back(site_of(link.time, "from " + describe(link.place, link.time)));
+      if (link.time != history_.end())
+        factor.trail.push_back(site_of(link.time, "from " + describe(link.place, link.time)));
     }
     const Moment& last = trail.links.back();
     if (!trail.last_step) {
       factor.input = element_at(last.place);
-      const bool on_chip = last.place.in_register || last.place.is_in_tmem() || space_of(last.place.at) == Space::cluster_shared;
+      const bool on_chip = last.place.in_register || last.place.is_in_tmem() ||
+                           space_of(last.place.at) == Space::cluster_shared;
       factor.origin = describe(last.place, last.time) + (on_chip ? ", never written" : "");
     } else {
       const Step& step = history_[*trail.last_step];
-      factor.origin = fmt::format("{} at ptx {}", step.is_product() ? "the MMA" : step.detail().pieces.empty() ? "a constant" : "the fill of the copy", step.statement().line);
+      factor.origin = fmt::format("{} at ptx {}",
+                                  step.is_product()              ? "the MMA"
+                                  : step.detail().pieces.empty() ? "a constant"
+                                                                 : "the fill of the copy",
+                                  step.statement().line);
     }
     return trail;
   }
 
   void sample(const Moment& moment, Format format, double& value) {
-    samples_.emplace(moment.time, [place = moment.place, format, &value](const Cluster& cluster) { value = decode(format, read_place(cluster, place, ref::info(format).bits)); });
+    samples_.emplace(moment.time, [place = moment.place, format, &value](const Cluster& cluster) {
+      value = decode(format, read_place(cluster, place, ref::info(format).bits));
+    });
   }
 
-  Trail fill(Factor& factor, std::string name, const ProductView::Found& place, u32 time, Format format) {
+  Trail fill(Factor& factor, std::string name, const ProductView::Found& place, u32 time,
+             Format format) {
     factor.name = std::move(name);
     factor.origin = "a constant";
     if (!place) return {};
@@ -161,7 +194,8 @@ class Explainer {
     const ref::Variant& v = pending.variant = view.variant();
     Contribution& product = pending.product;
     const auto [row, col] = product.cell = view.focus_on(result.place);
-    product.site = site_of(time, fmt::format("D[{},{}] is {}", row, col, describe(result.place, time)));
+    product.site =
+        site_of(time, fmt::format("D[{},{}] is {}", row, col, describe(result.place, time)));
     sample(result, v.d, product.d);
     if (result.place.is_in_tmem() && samples_.size() == 1) sample_tmem(result, v.cta_group);
 
@@ -170,38 +204,58 @@ class Explainer {
     product.b.resize(v.shape.k);
     product.scales.resize(std::size_t{2} * blocks);
     pending.metadata.resize(v.is_sparse() ? v.shape.k / ref::SparsePattern(v).chunk : 0);
-    for (int k = 0; k < v.stored_k(); ++k) fill(product.a[k], fmt::format("A[{},{}]", row, k), view.a(row, k), time, v.a);
-    for (int k = 0; k < v.shape.k; ++k) fill(product.b[k], fmt::format("B[{},{}]", k, col), view.b(k, col), time, v.b);
+    for (int k = 0; k < v.stored_k(); ++k)
+      fill(product.a[k], fmt::format("A[{},{}]", row, k), view.a(row, k), time, v.a);
+    for (int k = 0; k < v.shape.k; ++k)
+      fill(product.b[k], fmt::format("B[{},{}]", k, col), view.b(k, col), time, v.b);
     for (int i = 0; i < 2 * blocks; ++i) {
-      fill(product.scales[i], i < blocks ? fmt::format("SFA[{},{}]", row, i) : fmt::format("SFB[{},{}]", i - blocks, col), view.scale(i < blocks, product.cell, i % blocks), time, v.scaling.format);
+      fill(product.scales[i],
+           i < blocks ? fmt::format("SFA[{},{}]", row, i)
+                      : fmt::format("SFB[{},{}]", i - blocks, col),
+           view.scale(i < blocks, product.cell, i % blocks), time, v.scaling.format);
     }
-    for (int chunk = 0; chunk < std::ssize(pending.metadata); ++chunk) fill(pending.metadata[chunk], "", view.metadata(row, chunk), time, Format::u4);
+    for (int chunk = 0; chunk < std::ssize(pending.metadata); ++chunk)
+      fill(pending.metadata[chunk], "", view.metadata(row, chunk), time, Format::u4);
     check_layout(time, history_[time].detail().a, 'A', view.a(row, 0));
     check_layout(time, history_[time].detail().b, 'B', view.b(0, col));
     return fill(product.c, fmt::format("C[{},{}]", row, col), view.c(product.cell), time, v.c);
   }
 
   void sample_tmem(const Moment& moment, int ctas) {
-    samples_.emplace(moment.time, [this, ctas, first = moment.place.rank() / ctas * ctas](const Cluster& cluster) {
-      for (int cta = 0; cta < ctas; ++cta) out_.tmem.push_back(cluster.ctas()[first + cta].tmem.snapshot());
+    samples_.emplace(moment.time, [this, ctas, first = moment.place.rank() / ctas * ctas](
+                                      const Cluster& cluster) {
+      for (int cta = 0; cta < ctas; ++cta)
+        out_.tmem.push_back(cluster.ctas()[first + cta].tmem.snapshot());
     });
   }
 
-  void check_layout(u32 time, const std::optional<ref::SharedOperand>& operand, char name, const ProductView::Found& sample) {
+  void check_layout(u32 time, const std::optional<ref::SharedOperand>& operand, char name,
+                    const ProductView::Found& sample) {
     if (!operand || !sample || !checked_.emplace(history_[time].op, name).second) return;
-    const auto moment_at = [&](u32 address) { return Moment{Place::in_memory(window_of(Space::shared) + in_cta(address, sample->rank())), time}; };
+    const auto moment_at = [&](u32 address) {
+      return Moment{Place::in_memory(window_of(Space::shared) + in_cta(address, sample->rank())),
+                    time};
+    };
     std::map<u32, std::optional<u64>> origins;
-    const auto found = ref::find_disagreement(*operand, name, history_[time].detail().tensor_core != nullptr, [&](u32 address) {
-      const auto [entry, added] = origins.try_emplace(address);
-      if (!added) return entry->second;
-      const Trail trail = history_.trail_from(moment_at(address));
-      return entry->second = trail.links.back().place.is_global() ? std::optional(trail.links.back().place.at) : std::nullopt;
-    });
+    const auto found = ref::find_disagreement(
+        *operand, name, history_[time].detail().tensor_core != nullptr, [&](u32 address) {
+          const auto [entry, added] = origins.try_emplace(address);
+          if (!added) return entry->second;
+          const Trail trail = history_.trail_from(moment_at(address));
+          return entry->second = trail.links.back().place.is_global()
+                                     ? std::optional(trail.links.back().place.at)
+                                     : std::nullopt;
+        });
     if (!found) return;
-    const u32 writer = history_.writer_of(moment_at(operand->chunk_address(operand->first_line, 0))).value_or(0);
-    const Finding finding = layout_finding(*found, *operand, site_of(time, ""), site_of(writer, ""));
-    const auto known = std::find_if(out_.findings.begin(), out_.findings.end(), [&](const Finding& other) { return other.sites[1].ptx_line == finding.sites[1].ptx_line; });
-    (known == out_.findings.end() ? out_.findings.emplace_back() : *known) = finding;  // The earliest MMA comes last.
+    const u32 writer =
+        history_.writer_of(moment_at(operand->chunk_address(operand->first_line, 0))).value_or(0);
+    const Finding finding =
+        layout_finding(*found, *operand, site_of(time, ""), site_of(writer, ""));
+    const auto known = std::find_if(
+        out_.findings.begin(), out_.findings.end(),
+        [&](const Finding& other) { return other.sites[1].ptx_line == finding.sites[1].ptx_line; });
+    (known == out_.findings.end() ? out_.findings.emplace_back() : *known) =
+        finding;  // The earliest MMA comes last.
   }
 
   const Launch& launch_;
@@ -219,18 +273,27 @@ Element Element::parse(std::string_view text, const Launch& launch) {
   std::string bare(text);
   std::erase(bare, ' ');
   const std::size_t open = bare.find('[');
-  if (open == std::string::npos || !bare.ends_with(']')) bad_input("'{}' is no element, such as d[3,5]", text);
-  const auto buffer = std::find_if(launch.buffers.begin(), launch.buffers.end(), [&](const Buffer& each) { return each.name == bare.substr(0, open); });
-  if (buffer == launch.buffers.end()) bad_input("the launch has no buffer '{}'", bare.substr(0, open));
-  if (buffer->data.dtype().size > sizeof(u64)) unsupported("the elements of '{}' are over 8 bytes", buffer->name);
-  const std::vector<std::string_view> numbers = split(std::string_view(bare).substr(open + 1, bare.size() - open - 2), ',');
-  const std::vector<std::size_t> shape = numbers.size() == 1 ? std::vector{buffer->data.size()} : buffer->data.shape();
+  if (open == std::string::npos || !bare.ends_with(']'))
+    bad_input("'{}' is no element, such as d[3,5]", text);
+  const auto buffer =
+      std::find_if(launch.buffers.begin(), launch.buffers.end(),
+                   [&](const Buffer& each) { return each.name == bare.substr(0, open); });
+  if (buffer == launch.buffers.end())
+    bad_input("the launch has no buffer '{}'", bare.substr(0, open));
+  if (buffer->data.dtype().size > sizeof(u64))
+    unsupported("the elements of '{}' are over 8 bytes", buffer->name);
+  const std::vector<std::string_view> numbers =
+      split(std::string_view(bare).substr(open + 1, bare.size() - open - 2), ',');
+  const std::vector<std::size_t> shape =
+      numbers.size() == 1 ? std::vector{buffer->data.size()} : buffer->data.shape();
   Element element{static_cast<std::size_t>(buffer - launch.buffers.begin())};
   for (std::size_t axis = 0; axis < numbers.size(); ++axis) {
     std::size_t number = 0;
     const auto [rest, error] = std::from_chars(numbers[axis].begin(), numbers[axis].end(), number);
-    if (numbers.size() != shape.size() || error != std::errc{} || rest != numbers[axis].end() || number >= shape[axis]) {
-      bad_input("'{}' is not within {}, whose shape is {}", text, buffer->name, ref::list_text(buffer->data.shape()));
+    if (numbers.size() != shape.size() || error != std::errc{} || rest != numbers[axis].end() ||
+        number >= shape[axis]) {
+      bad_input("'{}' is not within {}, whose shape is {}", text, buffer->name,
+                ref::list_text(buffer->data.shape()));
     }
     element.index = element.index * shape[axis] + number;
   }
@@ -243,6 +306,8 @@ std::string Element::name(const Launch& launch) const {
   return launch.buffers[buffer].name + place;
 }
 
-Explanation explain(const Launch& launch, const RunOptions& options, Element element) { return Explainer(launch, options).explain(element); }
+Explanation explain(const Launch& launch, const RunOptions& options, Element element) {
+  return Explainer(launch, options).explain(element);
+}
 
 }  // namespace tcsim::sim

@@ -37,6 +37,7 @@ struct Contribution {
 
 struct Explanation {
   Element element;
+  u64 bits = 0;
   Factor result;                       ///< Its trail leads to the last MMA, if there is one.
   std::vector<Contribution> products;  ///< In the order in which they ran.
   std::vector<Finding> findings;       ///< About layouts.

@@ -21,29 +21,6 @@ Dim3 read_dimensions(const JsonView& view) {
   return dims;
 }
 
-Buffer read_buffer(const std::string& name, const JsonView& view, const LaunchFiles& files) {
-  view.allow_keys({"data", "bytes", "expect", "scratch"});
-  const auto load = [&](const JsonView& file) {
-    const std::string path = file.string();
-    return with_context([&] { return file.path(); }, [&] { return files.array(path); });
-  };
-  const auto data = view.find("data");
-  const auto bytes = view.find("bytes");
-  if (data.has_value() == bytes.has_value()) view.fail(R"(it needs either "data" or "bytes")");
-  Buffer buffer{name, {}};
-  if (const auto scratch = view.find("scratch")) buffer.scratch = scratch->boolean();
-  if (const auto expect = view.find("expect")) buffer.expect = load(*expect);
-  if (data) {
-    buffer.data = load(*data);
-    return buffer;
-  }
-  const auto size = static_cast<std::size_t>(view["bytes"].integer(0, s64{1} << 35));
-  const bool as_expected = buffer.expect && buffer.expect->bytes().size() == size;
-  buffer.data =
-      as_expected ? Array(buffer.expect->dtype(), buffer.expect->shape()) : Array({}, {size});
-  return buffer;
-}
-
 Pointer read_pointer(const JsonView& view) {
   const auto offset = view.find("offset");
   return {view["buffer"].string(), offset ? offset->as<s64>() : 0};
@@ -86,21 +63,50 @@ std::vector<std::byte> read_hex(const JsonView& view) {
   return bytes;
 }
 
-Argument read_struct(const JsonView& view) {
-  view.allow_keys({"hex", "fields"});
-  Argument argument{read_hex(view["hex"])};
-  const auto fields = view.find("fields");
-  for (const JsonView& field : fields ? fields->items() : std::vector<JsonView>{}) {
-    const auto at = field["at"].as<u32>();
+std::vector<Field> read_fields(const JsonView& owner) {
+  std::vector<Field> fields;
+  const auto list = owner.find("fields");
+  for (const JsonView& field : list ? list->items() : std::vector<JsonView>{}) {
+    const auto at = field["at"].as<u64>();
     if (const auto map = field.find("tensormap")) {
       field.allow_keys({"at", "tensormap"});
-      argument.fields.push_back({at, read_tensor_map(*map)});
+      fields.push_back({at, read_tensor_map(*map)});
     } else {
       field.allow_keys({"at", "buffer", "offset"});
-      argument.fields.push_back({at, read_pointer(field)});
+      fields.push_back({at, read_pointer(field)});
     }
   }
-  return argument;
+  return fields;
+}
+
+Argument read_struct(const JsonView& view) {
+  view.allow_keys({"hex", "fields"});
+  return {read_hex(view["hex"]), read_fields(view)};
+}
+
+Buffer read_buffer(const std::string& name, const JsonView& view, const LaunchFiles& files) {
+  view.allow_keys({"data", "bytes", "expect", "scratch", "fields", "variable"});
+  const auto load = [&](const JsonView& file) {
+    const std::string path = file.string();
+    return with_context([&] { return file.path(); }, [&] { return files.array(path); });
+  };
+  const auto data = view.find("data");
+  const auto bytes = view.find("bytes");
+  if (data.has_value() == bytes.has_value()) view.fail(R"(it needs either "data" or "bytes")");
+  Buffer buffer{name, {}};
+  buffer.fields = read_fields(view);
+  if (const auto variable = view.find("variable")) buffer.variable = variable->string();
+  if (const auto scratch = view.find("scratch")) buffer.scratch = scratch->boolean();
+  if (const auto expect = view.find("expect")) buffer.expect = load(*expect);
+  if (data) {
+    buffer.data = load(*data);
+    return buffer;
+  }
+  const auto size = static_cast<std::size_t>(view["bytes"].integer(0, s64{1} << 35));
+  const bool as_expected = buffer.expect && buffer.expect->bytes().size() == size;
+  buffer.data =
+      as_expected ? Array(buffer.expect->dtype(), buffer.expect->shape()) : Array({}, {size});
+  return buffer;
 }
 
 Argument read_number(ptx::Type type, const JsonView& view) {
@@ -145,12 +151,14 @@ Launch parse_launch(std::string_view json, const LaunchFiles& files) {
     root["version"].fail(fmt::format("this tcsim reads version 1, not {}", version));
   }
   root.allow_keys({"version", "arch", "ptx", "kernel", "grid", "block", "cluster", "shared_bytes",
-                   "buffers", "args", "origin"});
+                   "buffers", "args", "origin", "cooperative"});
 
   Launch launch;
   launch.grid = read_dimensions(root["grid"]);
   launch.block = read_dimensions(root["block"]);
   if (const auto cluster = root.find("cluster")) launch.cluster = read_dimensions(*cluster);
+  if (const auto cooperative = root.find("cooperative"))
+    launch.cooperative = cooperative->boolean();
   if (const auto arch = root.find("arch")) launch.arch = parse_arch(arch->string());
   if (const auto kernel = root.find("kernel")) launch.kernel = kernel->string();
   if (const auto bytes = root.find("shared_bytes")) launch.shared_bytes = bytes->as<u32>();

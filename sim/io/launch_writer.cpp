@@ -37,8 +37,17 @@ Json describe(const TensorMap& map) {
   return {{"tensormap", json}};
 }
 
-Json describe(const Argument::Field& field) {
+Json describe(const Field& field) {
   return std::visit([](const auto& value) { return describe(value); }, field.value);
+}
+
+Json describe(const std::vector<Field>& fields) {
+  Json json = Json::array();
+  for (const Field& field : fields) {
+    json.push_back({{"at", field.at}});
+    json.back().update(describe(field));
+  }
+  return json;
 }
 
 Json describe(const Argument& argument) {
@@ -52,12 +61,7 @@ Json describe(const Argument& argument) {
   }
   std::string hex;
   for (const std::byte byte : argument.bytes) hex += fmt::format("{:02x}", static_cast<u8>(byte));
-  Json fields = Json::array();
-  for (const Argument::Field& field : argument.fields) {
-    fields.push_back({{"at", field.at}});
-    fields.back().update(describe(field));
-  }
-  return {{"struct", {{"hex", hex}, {"fields", fields}}}};
+  return {{"struct", {{"hex", hex}, {"fields", describe(argument.fields)}}}};
 }
 
 /// Whether `bytes` would bring the same array back.
@@ -83,6 +87,7 @@ std::string describe_launch(const Launch& launch,
   json["block"] = launch.block;
   if (launch.cluster) json["cluster"] = *launch.cluster;
   json["shared_bytes"] = launch.shared_bytes;
+  if (launch.cooperative) json["cooperative"] = true;
 
   Json buffers = Json::object();
   for (const Buffer& buffer : launch.buffers) {
@@ -99,6 +104,8 @@ std::string describe_launch(const Launch& launch,
       entry["data"] = file(".npy", buffer.data);
     }
     if (buffer.scratch) entry["scratch"] = true;
+    if (!buffer.variable.empty()) entry["variable"] = buffer.variable;
+    if (!buffer.fields.empty()) entry["fields"] = describe(buffer.fields);
     if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
   }
   json["buffers"] = buffers;

@@ -50,11 +50,9 @@ Json describe(const Mismatch& mismatch) {
                      {"expected", value_text(mismatch.dtype, element.expected)},
                      {"actual", value_text(mismatch.dtype, element.actual)}});
   }
-  return {{"buffer", mismatch.buffer},
-          {"dtype", name(mismatch.dtype)},
-          {"elements", mismatch.elements},
-          {"differing", mismatch.differing},
-          {"pattern", mismatch.pattern}, {"first", first}};
+  return {{"buffer", mismatch.buffer},     {"dtype", name(mismatch.dtype)},
+          {"elements", mismatch.elements}, {"differing", mismatch.differing},
+          {"pattern", mismatch.pattern},   {"first", first}};
 }
 
 }  // namespace
@@ -69,7 +67,7 @@ std::string describe_element(DType dtype, u64 bits) {
 }
 
 std::string describe_sites(const std::vector<Site>& sites) {
-std::string text;
+  std::string text;
   for (std::size_t first = 0, end = 1; first < sites.size(); first = end++) {
     const Site& site = sites[first];
     // Consecutive warps in the same state take one line.
@@ -87,7 +85,7 @@ std::string text;
                                      : fmt::format("warps {}-{}", site.warp, sites[end - 1].warp),
                     site.note.empty() ? "" : ", ", site.note);
   }
-return text;
+  return text;
 }
 
 Json describe(const Report& report) {
@@ -133,7 +131,7 @@ bool Report::ok() const {
 std::string to_text(const Finding& finding) {
   std::string text =
       fmt::format("{}[{}]: {}\n", name(finding.severity), name(finding.kind), finding.message);
-text += io::describe_sites(finding.sites);
+  text += io::describe_sites(finding.sites);
   return finding.help.empty() ? text : text + fmt::format("  help: {}\n", finding.help);
 }
 
@@ -142,7 +140,7 @@ std::string to_text(const Mismatch& mismatch) {
       fmt::format("mismatch: {} of the {} elements of '{}' differ{}\n", mismatch.differing,
                   mismatch.elements, mismatch.buffer, mismatch.differing == 1 ? "s" : "");
   if (!mismatch.pattern.empty()) text += fmt::format("  pattern: {}\n", mismatch.pattern);
-for (const Mismatch::Element& element : mismatch.first) {
+  for (const Mismatch::Element& element : mismatch.first) {
     text +=
         fmt::format("  {}{}: expected {}, got {}\n", mismatch.buffer, ref::list_text(element.index),
                     io::describe_element(mismatch.dtype, element.expected),

@@ -34,11 +34,13 @@ class AsyncCopy final : public AsyncOperation {
     });
     tell(AccessKind::read, source_addresses);
     tell(AccessKind::write, target_addresses);
-if (Listener* inspector = warp.cluster().inspector()) {
-std::vector<CopyEvent::Piece> pieces;
-for_lanes(lanes, [&](int lane) { pieces.push_back({target_addresses[lane], source_addresses[lane], sizes[lane]}); });
-inspector->on_copy({actor(), pieces});
-}
+    if (Listener* inspector = warp.cluster().inspector()) {
+      std::vector<CopyEvent::Piece> pieces;
+      for_lanes(lanes, [&](int lane) {
+        pieces.push_back({target_addresses[lane], source_addresses[lane], sizes[lane]});
+      });
+      inspector->on_copy({actor(), pieces});
+    }
   }
 
  private:

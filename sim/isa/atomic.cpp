@@ -21,7 +21,7 @@ void emit_128(Decoder& d, const Operands& in, bool compare) {
   d.emit([in, compare](Warp& warp, LaneMask lanes) {
     const bool is_global = reaches_global(warp, lanes, in.address);
     const LanePointers at = begin_access(warp, lanes, in.address, in.access);
-    const std::lock_guard lock(warp.grid().wide_atomics);
+    const std::lock_guard lock(warp.grid().exclusive);
     for_lanes(lanes, [&](int lane) {
       const auto read = [&](Slot slot) {
         return std::array{warp.read(slot, 2, lane), warp.read(slot + 2, 2, lane)};

@@ -159,12 +159,12 @@ void call(Decoder& d) {
           const Lane lane(warp, number);
           const std::vector<Routine>& routines = warp.program().routines;
           const u64 address = warp.read(pointer, 2, number);
-          const u64 which = address - routine_address(0);
-          if (which >= routines.size() - 1)
+          const auto which = warp.program().routine_at.find(address);
+          if (which == warp.program().routine_at.end())
             lane.fault(FindingKind::out_of_bounds,
                        fmt::format("a call goes to {:#x}, which is not a function", address));
-          lane.enter(routines[which], arguments, results);
-          return routines[which].entry;
+          lane.enter(routines[which->second], arguments, results);
+          return routines[which->second].entry;
         });
       },
       Flow::control);

@@ -130,12 +130,16 @@ u64 fail_assertion(Warp& warp, int lane, std::span<const u64> arguments) {
 }
 
 u64 allocate(Warp& warp, int /*lane*/, std::span<const u64> arguments) {
-  const auto offset = warp.grid().heap.allocate(arguments[0]);
-  return offset ? warp.grid().heap_address + *offset : 0;
+  const std::lock_guard lock(warp.grid().exclusive);
+  GlobalMemory& memory = warp.grid().memory;
+  const auto offset = memory.heap.allocate(arguments[0]);
+  return offset ? memory.heap_address + *offset : 0;
 }
 
 u64 release(Warp& warp, int lane, std::span<const u64> arguments) {
-  if (arguments[0] != 0 && !warp.grid().heap.free(arguments[0] - warp.grid().heap_address)) {
+  const std::lock_guard lock(warp.grid().exclusive);
+  GlobalMemory& memory = warp.grid().memory;
+  if (arguments[0] != 0 && !memory.heap.free(arguments[0] - memory.heap_address)) {
     warp.fault(
         FindingKind::protocol, lane_bit(lane),
         fmt::format("free is given {:#x}, which malloc did not return, or which is already freed",

@@ -28,7 +28,8 @@ class Product final : public PipelinedOperation {
       begin(footprints[0], AccessKind::write);
       if (shifted_column) begin(footprints[1], AccessKind::write);
     }
-if (Listener* inspector = warp.cluster().inspector()) inspector->on_product({actor(), mma.shared_a(), mma.shared_b(), accumulates, &mma});
+    if (Listener* inspector = warp.cluster().inspector())
+      inspector->on_product({actor(), mma.shared_a(), mma.shared_b(), accumulates, &mma});
   }
 
  private:

@@ -53,8 +53,9 @@ class Transfer {
       tmem.begin_access(actor, warp.cta().rank, kind,
                         {groups, cell.col + fragment_.lane_steps[4].col, columns_},
                         "the second half");
-    if (Listener* inspector = warp.cluster().inspector()) inspector->on_tmem({actor, fragment_, cell});
-return tmem.cells() + ref::tmem_index(cell);
+    if (Listener* inspector = warp.cluster().inspector())
+      inspector->on_tmem({actor, fragment_, cell});
+    return tmem.cells() + ref::tmem_index(cell);
   }
 
  private:
@@ -171,22 +172,25 @@ class Copy final : public PipelinedOperation {
       begin_operand_read(actor(), *cta, from, "the source");
       cta->tmem.begin_access(actor(), cta->rank, AccessKind::write,
                              {groups, to.col, shape.bytes / 4}, "the destination");
-if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector, *cta);
+      if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector, *cta);
     }
   }
 
  private:
-void tell_pieces(Listener& inspector, const Cta& cta) const {
-std::vector<CopyEvent::Piece> pieces;
-const int step = from_.bits == 8 ? 16 : 1;
-for (int lane = 0; lane < ref::kTmemLanes; ++lane) {
-for (int byte = 0; shape_.row_of(lane) >= 0 && byte < shape_.bytes; byte += step) {
-pieces.push_back({cell_address(cta.rank, ref::tmem_index(to_ + ref::Cell::down(lane))) + byte,
-window_of(Space::shared) + cta.shared_base() + from_.bit_address(shape_.row_of(lane), byte) / 8, static_cast<u32>(step)});
-}
-}
-inspector.on_copy({actor(), pieces});
-}
+  void tell_pieces(Listener& inspector, const Cta& cta) const {
+    std::vector<CopyEvent::Piece> pieces;
+    const int step = from_.bits == 8 ? 16 : 1;
+    for (int lane = 0; lane < ref::kTmemLanes; ++lane) {
+      for (int byte = 0; shape_.row_of(lane) >= 0 && byte < shape_.bytes; byte += step) {
+        pieces.push_back(
+            {cell_address(cta.rank, ref::tmem_index(to_ + ref::Cell::down(lane))) + byte,
+             window_of(Space::shared) + cta.shared_base() +
+                 from_.bit_address(shape_.row_of(lane), byte) / 8,
+             static_cast<u32>(step)});
+      }
+    }
+    inspector.on_copy({actor(), pieces});
+  }
 
   void complete() override {
     ref::Panel<u32> rows;

@@ -25,9 +25,10 @@ void shuffle(Decoder& d) {
                   {value, in_range},
                   [mode](Warp&, LaneMask lanes, const Words& in, Words& out) {
                     for_lanes(lanes, [&](int lane) {
-                      const std::optional<int> from = shuffle_source(mode, lane, in[1][lane], in[2][lane]);
-const int source = from.value_or(lane);
-out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
+                      const std::optional<int> from =
+                          shuffle_source(mode, lane, in[1][lane], in[2][lane]);
+                      const int source = from.value_or(lane);
+                      out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
                       out[1][lane] = from ? 1 : 0;
                     });
                   }});

@@ -100,8 +100,9 @@ struct Multiply {
     actor.async_id = chain->actor().async_id;
     actor.unit = AsyncUnit::product;
     Step& step = chain->add_step();
-describe(warp, actor, step);
-if (Listener* inspector = warp.cluster().inspector()) inspector->on_product({actor, step.a, step.b, adds});
+    describe(warp, actor, step);
+    if (Listener* inspector = warp.cluster().inspector())
+      inspector->on_product({actor, step.a, step.b, adds});
     if (Listener* listener = warp.cluster().listener())
       listener->on_registers({actor, a_registers, target.d});
   }

@@ -1,4 +1,5 @@
-// Where things are in the device's generic address space. None of these is a host address.
+// Where things are in the device's generic address space. Only memory that a program shares with
+// the device has its host address.
 #pragma once
 
 #include "sim/ptx/type.h"
@@ -6,7 +7,7 @@
 namespace tcsim::sim {
 
 constexpr u64 kWindowBytes = u64{1} << 32;
-constexpr u64 kFirstWindow = u64{0x7e} << 40;
+constexpr u64 kFirstWindow = u64{0x0e} << 40;  ///< Where no host maps memory.
 
 /// The generic address of a state space's address 0.
 constexpr u64 window_of(ptx::Space space) {
@@ -51,13 +52,17 @@ constexpr u64 tensor_address(u64 rank, u64 group, u64 column) {
 
 /// Details name TMEM byte by byte, with its cells lane after lane.
 constexpr u64 kCellWindow = kFirstWindow + 10 * kWindowBytes;
-constexpr u64 cell_address(u64 rank, u64 index) { return kCellWindow + (rank << kRankShift) + 4 * index; }
+constexpr u64 cell_address(u64 rank, u64 index) {
+  return kCellWindow + (rank << kRankShift) + 4 * index;
+}
 
 constexpr u64 kMostLocalBytes = 512 << 10;
 
 /// Allocations lie far apart, so that a stray access is caught, and is blamed on the right one.
 constexpr int kAllocationShift = 37;
-constexpr u64 kFirstAllocation = u64{0x80} << 40;
+constexpr u64 kMostAllocationBytes = u64{1} << (kAllocationShift - 1);
+constexpr u64 kHostEnd = u64{1} << 48;
+constexpr u64 kFirstAllocation = kHostEnd + 2 * kMostAllocationBytes;
 
 constexpr u64 allocation_address(u64 index) {
   return kFirstAllocation + (index << kAllocationShift);
@@ -66,6 +71,9 @@ constexpr u64 allocation_address(u64 index) {
 constexpr u64 nearest_allocation(u64 address) {
   return (address - kFirstAllocation + (u64{1} << (kAllocationShift - 1))) >> kAllocationShift;
 }
+
+/// Whether an event's address is in global memory, and not in a window or in TMEM.
+constexpr bool is_global(u64 address) { return address - kFirstWindow >= 16 * kWindowBytes; }
 
 constexpr u64 kFirstRoutine = u64{1} << 20;
 

@@ -12,7 +12,7 @@ class BulkCopy final : public AsyncOperation {
         transfer_(std::move(transfer)) {
     locate_rows(lane);
     locate_tiles(lane);
-if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector);
+    if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector);
   }
 
  private:
@@ -65,24 +65,29 @@ if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector);
   }
 
   void tell_pieces(Listener& inspector) const {
-const ref::CopyPlan& plan = transfer_.plan;
-const u64 window = window_of(transfer_.rows_space);
-std::vector<CopyEvent::Piece> pieces;
-for (const BulkTransfer::Place& place : transfer_.places) {
-for (const ref::CopyPlan::Row& row : plan.rows) {
-for (u32 chunk = 0; chunk < plan.row_chunks; ++chunk) {
-const u64 tile = window_of(Space::shared) + place.cta->shared_base() + plan.swizzle(transfer_.tile + row.offset + 16 * chunk);
-const u32 offset = chunk * plan.chunk_bytes - row.skipped;
-const bool inside = offset < row.inside;
-const u64 outside = inside ? window + row.address + offset : 0;
-pieces.push_back({loads() ? tile : outside, loads() ? outside : tile, inside ? std::min(plan.chunk_bytes, row.inside - offset) : 0});
-}
-}
-}
-inspector.on_copy({actor(), pieces, plan.rows.size() > 1 ? std::optional(CopyEvent::Box{transfer_.tile, plan.swizzle}) : std::nullopt});
-}
+    const ref::CopyPlan& plan = transfer_.plan;
+    const u64 window = window_of(transfer_.rows_space);
+    std::vector<CopyEvent::Piece> pieces;
+    for (const BulkTransfer::Place& place : transfer_.places) {
+      for (const ref::CopyPlan::Row& row : plan.rows) {
+        for (u32 chunk = 0; chunk < plan.row_chunks; ++chunk) {
+          const u64 tile = window_of(Space::shared) + place.cta->shared_base() +
+                           plan.swizzle(transfer_.tile + row.offset + 16 * chunk);
+          const u32 offset = chunk * plan.chunk_bytes - row.skipped;
+          const bool inside = offset < row.inside;
+          const u64 outside = inside ? window + row.address + offset : 0;
+          pieces.push_back({loads() ? tile : outside, loads() ? outside : tile,
+                            inside ? std::min(plan.chunk_bytes, row.inside - offset) : 0});
+        }
+      }
+    }
+    inspector.on_copy({actor(), pieces,
+                       plan.rows.size() > 1
+                           ? std::optional(CopyEvent::Box{transfer_.tile, plan.swizzle})
+                           : std::nullopt});
+  }
 
-void read_sources() override {
+  void read_sources() override {
     const ref::CopyPlan& plan = transfer_.plan;
     data_.resize(plan.bytes());
     std::byte* to = data_.data();

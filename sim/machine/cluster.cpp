@@ -117,7 +117,7 @@ bool same_fault(const Finding& a, const Finding& b) {
   const auto same_source = [](const Site& x, const Site& y) { return x.source == y.source; };
   const std::size_t sites = std::min({a.sites.size(), b.sites.size(), std::size_t{2}});
   if (a.kind == FindingKind::layout) return a.sites[1].ptx_line == b.sites[1].ptx_line;
-if (a.message == b.message)
+  if (a.message == b.message)
     return std::equal(a.sites.begin(), a.sites.begin() + sites, b.sites.begin(), same_source);
   return a.sites.size() == 1 && b.sites.size() == 1 && a.sites[0].ptx_line == b.sites[0].ptx_line;
 }

@@ -89,10 +89,14 @@ class Cluster {
   Barrier& barrier() { return barrier_; }
   Listener* listener() const { return listener_.get(); }
   /// The listener, if it wants details.
-Listener* inspector() const { return listener_ && listener_->wants_details() ? listener_.get() : nullptr; }
-/// A warp's number in the cluster.
-u32 index_of(const Warp& warp) const { return warp.cta().rank * warps_.size() / ctas_.size() + warp.index(); }
-u64 next_async_id() { return ++async_ids_; }
+  Listener* inspector() const {
+    return listener_ && listener_->wants_details() ? listener_.get() : nullptr;
+  }
+  /// A warp's number in the cluster.
+  u32 index_of(const Warp& warp) const {
+    return warp.cta().rank * warps_.size() / ctas_.size() + warp.index();
+  }
+  u64 next_async_id() { return ++async_ids_; }
 
   /// For a cluster that takes over another's work.
   void renew_budget() { idle_steps_ = steps_; }

@@ -120,43 +120,43 @@ struct RegisterEvent {
 
 /// Before each statement of a program that was built to be observed.
 struct StepEvent {
-Warp& warp;
-Actor actor;
-const Usage& usage;
+  Warp& warp;
+  Actor actor;
+  const Usage& usage;
 };
 
 /// An async copy, as it is issued.
 struct CopyEvent {
-struct Piece {
-u64 to;
-u64 from;  ///< 0 for a fill.
-u32 bytes;
-};
-/// A tensor copy's tile.
-struct Box {
-u32 tile;
-ref::Swizzle swizzle;
-};
+  struct Piece {
+    u64 to;
+    u64 from;  ///< 0 for a fill.
+    u32 bytes;
+  };
+  /// A tensor copy's tile.
+  struct Box {
+    u32 tile;
+    ref::Swizzle swizzle;
+  };
 
-Actor actor;
-std::span<const Piece> pieces;
-std::optional<Box> box{};
+  Actor actor;
+  std::span<const Piece> pieces;
+  std::optional<Box> box{};
 };
 
 /// A wgmma or a tcgen05.mma, as it is issued.
 struct ProductEvent {
-Actor actor;
-const std::optional<ref::SharedOperand>& a;
-const ref::SharedOperand& b;
-bool accumulates;
-const ref::TensorCoreMma* tensor_core = nullptr;
+  Actor actor;
+  const std::optional<ref::SharedOperand>& a;
+  const ref::SharedOperand& b;
+  bool accumulates;
+  const ref::TensorCoreMma* tensor_core = nullptr;
 };
 
 /// A tcgen05.ld or st.
 struct TmemEvent {
-Actor actor;
-const ref::Fragment& fragment;
-ref::Cell first;
+  Actor actor;
+  const ref::Fragment& fragment;
+  ref::Cell first;
 };
 
 /// Hears one cluster, on the thread that runs it.
@@ -171,11 +171,11 @@ class Listener {
   virtual void on_finish() {}
   virtual void on_async(const AsyncEvent& /*event*/) {}
 
-virtual bool wants_details() const { return false; }
-virtual void on_step(const StepEvent& /*event*/) {}
-virtual void on_copy(const CopyEvent& /*event*/) {}
-virtual void on_product(const ProductEvent& /*event*/) {}
-virtual void on_tmem(const TmemEvent& /*event*/) {}
+  virtual bool wants_details() const { return false; }
+  virtual void on_step(const StepEvent& /*event*/) {}
+  virtual void on_copy(const CopyEvent& /*event*/) {}
+  virtual void on_product(const ProductEvent& /*event*/) {}
+  virtual void on_tmem(const TmemEvent& /*event*/) {}
 };
 
 using ListenerFactory = std::function<std::unique_ptr<Listener>(Cluster&)>;

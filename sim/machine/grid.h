@@ -2,14 +2,13 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "sim/machine/address_map.h"
 #include "sim/machine/events.h"
+#include "sim/machine/global_memory.h"
 
 namespace tcsim::sim {
 
@@ -30,6 +29,8 @@ struct Geometry {
   Dim3 cluster{1, 1, 1};
   bool explicit_cluster = false;
   u32 dynamic_shared_bytes = 0;
+  u32 multiprocessors = 1;
+  bool cooperative = false;
 
   Dim3 clusters() const {
     return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]};
@@ -42,60 +43,32 @@ struct Geometry {
   }
 };
 
-struct Allocation {
-  std::string description;
-  std::span<std::byte> bytes;
-};
+/// How many CTAs one multiprocessor holds, if registers are no limit.
+u64 resident_ctas(const ref::Chip& chip, u64 threads, u64 shared_bytes);
 
-/// What device code gets from malloc: one allocation, handed out first fit.
-class Heap {
- public:
-  static constexpr u64 kBytes = 8 << 20;
-
-  /// An offset into the heap, if there is room.
-  std::optional<u64> allocate(u64 bytes);
-  bool free(u64 offset);
-
- private:
-  std::mutex mutex_;
-  std::map<u64, u64> used_;  ///< Offset to size.
-  std::map<u64, u64> free_{{0, kBytes}};
-};
-
-class Grid {
- public:
-  Grid(const Program& code, const Geometry& shape, const RunOptions& settings);
-
-  /// Returns the device address of `bytes`, which must outlive the grid.
-  u64 add_allocation(std::string description, std::span<std::byte> bytes);
-  /// The allocation that an address is in or near, if any.
-  const Allocation* allocation_near(u64 address) const {
-    const u64 index = nearest_allocation(address);
-    return index < allocations_.size() ? &allocations_[index] : nullptr;
-  }
-
+/// A kernel with all that it runs on.
+struct Dispatch {
   const Program& program;
-  const Geometry geometry;
+  Geometry geometry;
+  std::span<std::byte> parameters;
+  GlobalMemory& memory;
+};
+
+struct Grid : Dispatch {
+  Grid(const Dispatch& dispatch, const RunOptions& settings, ListenerFactory listeners)
+      : Dispatch(dispatch),
+        options(settings),
+        make_listener(std::move(listeners)),
+        constants(memory.near(program.constant_bank)->bytes) {}
+
   const RunOptions& options;
   ListenerFactory make_listener;
   /// Takes a cluster that has not started out of the launch, and returns its index.
   std::function<std::optional<u64>()> cancel_cluster;
   std::span<std::byte> constants;
-  std::vector<std::byte> parameters;
-  u64 heap_address = 0;
-  Heap heap;
-  std::mutex wide_atomics;  ///< Held for atomics that the host has no instruction for.
+  std::mutex
+      exclusive;  ///< Held for the heap, and for atomics that the host has no instruction for.
   std::atomic<u64> printed_bytes = 0;
-
- private:
-  struct Free {
-    void operator()(std::byte* bytes) const;
-  };
-
-  std::span<std::byte> load(const Image& image);
-
-  std::vector<Allocation> allocations_;
-  std::vector<std::unique_ptr<std::byte, Free>> storage_;
 };
 
 }  // namespace tcsim::sim

@@ -54,10 +54,9 @@ Region find_region(Warp& warp, int lane, Space space, u64 address) {
   // Compilers read const and __grid_constant__ objects with ld.global.nc.
   if (one_of(space_of(address), {Space::constant, Space::param}))
     return find_region(warp, lane, Space::generic, address);
-  const Allocation* allocation = grid.allocation_near(address);
+  const Allocation* allocation = grid.memory.near(address);
   if (allocation == nullptr) return {};
-  const u64 first = allocation_address(nearest_allocation(address));
-  return {Space::global, first, first, allocation->bytes};
+  return {Space::global, allocation->address, allocation->address, allocation->bytes};
 }
 
 std::string describe(const Warp& warp, const Region& region) {
@@ -71,7 +70,7 @@ std::string describe(const Warp& warp, const Region& region) {
     case Space::param:
       return "the kernel's parameter block";
     default:
-      return warp.grid().allocation_near(region.generic)->description;
+      return warp.grid().memory.near(region.generic)->description;
   }
 }
 
@@ -191,10 +190,9 @@ LanePointers begin_access(Warp& warp, LaneMask lanes, Space space, const LaneAdd
 }
 
 u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes) {
-  const Allocation* allocation = grid.allocation_near(address);
+  const Allocation* allocation = grid.memory.near(address);
   if (allocation == nullptr) return 0;
-  const u64 beyond =
-      address + bytes - allocation_address(nearest_allocation(address)) - allocation->bytes.size();
+  const u64 beyond = address + bytes - allocation->address - allocation->bytes.size();
   return beyond < 16 ? static_cast<u32>(beyond) : 0;
 }
 

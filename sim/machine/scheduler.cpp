@@ -6,16 +6,13 @@
 namespace tcsim::sim {
 namespace {
 
-/// How many clusters the chip holds at once, if registers are no limit.
+/// How many clusters the chip holds at once.
 u64 resident_limit(const Grid& grid) {
-  const ref::Chip& chip = ref::chip(grid.program.arch);
   const Geometry& geometry = grid.geometry;
-  const u64 shared = grid.program.dynamic_shared_address + geometry.dynamic_shared_bytes;
-  const u64 per_multiprocessor =
-      std::min({static_cast<u64>(chip.ctas_per_multiprocessor),
-                chip.threads_per_multiprocessor / round_up<u64>(volume(geometry.block), kWarpSize),
-                (chip.shared_bytes + chip.first_shared_address()) / std::max<u64>(shared, 1)});
-  return std::max<u64>(1, per_multiprocessor * chip.multiprocessors / volume(geometry.cluster));
+  const u64 each =
+      resident_ctas(ref::chip(grid.program.arch), volume(geometry.block),
+                    grid.program.static_shared_bytes() + geometry.dynamic_shared_bytes);
+  return std::max<u64>(1, each * geometry.multiprocessors / volume(geometry.cluster));
 }
 
 class Scheduler {

@@ -31,9 +31,9 @@ class TensorMemory final : public Waitable {
                     std::string_view name) const;
 
   u32* cells() { return cells_.data(); }
-/// Empty before the first allocation.
-std::span<const u32> contents() const { return cells_; }
-Array snapshot() const { return Array::of(cells_, {ref::kTmemLanes, ref::kTmemColumns}); }
+  /// Empty before the first allocation.
+  std::span<const u32> contents() const { return cells_; }
+  Array snapshot() const { return Array::of(cells_, {ref::kTmemLanes, ref::kTmemColumns}); }
   const std::vector<Allocation>& allocations() const { return allocations_; }
   std::string describe() const override;
 

@@ -36,25 +36,30 @@ Decoder::Decoder(Linker& linker, const Routine& routine, const ptx::Statement& s
       options_(options) {
   if (statement.guard)
     guard_ = source(Operand{Kind::name, 0, statement.guard->name}, ptx::kPredicate);
-if (!options.observed) return;
-usage_ = std::make_shared<Usage>();
-emit([usage = usage_](Warp& warp, LaneMask lanes) {
-if (Listener* listener = warp.cluster().listener()) listener->on_step({warp, warp.actor(lanes), *usage});
-});
+  if (!options.observed) return;
+  usage_ = std::make_shared<Usage>();
+  emit([usage = usage_](Warp& warp, LaneMask lanes) {
+    if (Listener* listener = warp.cluster().listener())
+      listener->on_step({warp, warp.actor(lanes), *usage});
+  });
 }
 
 void Decoder::list_operands() {
-for (const Operand& whole : statement_.operands) {
-std::vector<Usage::Item>& list = usage_->operands.emplace_back();
-for (const Operand& item : one_of(whole.kind, {Kind::vector, Kind::pair}) ? std::span(whole.items) : std::span(&whole, 1)) {
-const Symbol symbol = lookup(item);
-const auto reg = symbol.is_register() && symbol.variable->width > 1 ? std::nullopt : find_register(item);
-list.push_back({&item, reg ? reg->slot : kNoSlot, reg ? reg->type.bits : 0});
-}
-int widest = 0;
-for (const Usage::Item& item : list) widest = std::max(widest, item.bits);
-for (Usage::Item& item : list) item.bits = item.bits != 0 ? item.bits : widest != 0 ? widest : 32;
-}
+  for (const Operand& whole : statement_.operands) {
+    std::vector<Usage::Item>& list = usage_->operands.emplace_back();
+    for (const Operand& item : one_of(whole.kind, {Kind::vector, Kind::pair})
+                                   ? std::span(whole.items)
+                                   : std::span(&whole, 1)) {
+      const Symbol symbol = lookup(item);
+      const auto reg =
+          symbol.is_register() && symbol.variable->width > 1 ? std::nullopt : find_register(item);
+      list.push_back({&item, reg ? reg->slot : kNoSlot, reg ? reg->type.bits : 0});
+    }
+    int widest = 0;
+    for (const Usage::Item& item : list) widest = std::max(widest, item.bits);
+    for (Usage::Item& item : list)
+      item.bits = item.bits != 0 ? item.bits : widest != 0 ? widest : 32;
+  }
 }
 
 void Decoder::require(ref::Availability targets) const {
@@ -175,7 +180,8 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   if (!reg || operand.negated || operand.value != 0) misplaced(operand, "a register");
   check_fit(operand, *reg, type, fit);
   note_use(reg->slot, true);
-for (int word = 0; usage_ && word < reg->type.words(); ++word) usage_->written.push_back(reg->slot + word);
+  for (int word = 0; usage_ && word < reg->type.words(); ++word)
+    usage_->written.push_back(reg->slot + word);
   // An instruction extends its result to a whole word; the register's further words follow here.
   for (int word = type.words(); word < reg->type.words(); ++word) {
     afterwards_.push_back(action_of(
@@ -341,7 +347,7 @@ void Decoder::finish() {
   if (operands_used_ < operand_count())
     bad_input("it takes {} operands, not {}", operands_used_, operand_count());
   if (usage_) list_operands();
-for (auto& action : afterwards_) emit_action(std::move(action));
+  for (auto& action : afterwards_) emit_action(std::move(action));
 }
 
 }  // namespace tcsim::sim

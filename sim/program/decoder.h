@@ -105,7 +105,7 @@ class Decoder : public Modifiers {
 
   std::optional<Register> find_register(const Operand& operand) const;
   void note_use(Slot slot, bool written);
-void list_operands();
+  void list_operands();
   void check_fit(const Operand& operand, const Register& reg, Type type, Fit fit) const;
   Address locate(const ptx::Variable& variable, u64 offset);
   Slot value_of(const Address& address, int words);
@@ -117,7 +117,7 @@ void list_operands();
   const Routine& routine_;
   const ptx::Statement& statement_;
   const BuildOptions& options_;
-std::shared_ptr<Usage> usage_;
+  std::shared_ptr<Usage> usage_;
   Slot guard_ = kNoSlot;
   std::size_t operands_used_ = 0;
   bool is_async_use_ = false;

@@ -1,6 +1,7 @@
 #include "sim/program/linker.h"
 
 #include <charconv>
+#include <set>
 #include <unordered_set>
 
 #include "sim/machine/address_map.h"
@@ -10,7 +11,6 @@ namespace {
 
 constexpr Slot kMostSlots = 1 << 18;
 constexpr u64 kMostParameterBytes = 32764;
-constexpr u64 kMostConstantBytes = 64 << 10;
 
 /// %r12 is number 12 of %r<N>, or number 2 of %r1<N>.
 Symbol lookup_in_ranges(const ptx::Function& function, const ptx::Scope& scope,
@@ -33,11 +33,33 @@ void visit_names(const ptx::Operand& operand, Visit& visit) {
   for (const ptx::Operand& item : operand.items) visit_names(item, visit);
 }
 
-/// Puts a variable at the next aligned place from `end`, and moves `end` past it.
-u64 place(const ptx::Variable& variable, u64& end) {
-  const u64 address = round_up(end, variable.alignment);
-  end = address + variable.bytes();
-  return address;
+const ptx::Operand* callee_of(const ptx::Statement& statement) {
+  if (!statement.opcode.starts_with("call")) return nullptr;
+  const auto found = std::find_if(
+      statement.operands.begin(), statement.operands.end(),
+      [](const ptx::Operand& operand) { return operand.kind == ptx::Operand::Kind::name; });
+  return found == statement.operands.end() ? nullptr : &*found;
+}
+
+/// Those whose address is taken anywhere in the module.
+std::vector<const ptx::Function*> functions_with_pointers(const ptx::Module& module) {
+  std::set<std::string_view> names;
+  const auto visit = [&](std::string_view name) {
+    if (module.find_function(name) != nullptr) names.insert(name);
+  };
+  for (const auto& [name, variable] : module.variables) {
+    for (const auto& initializer : variable.initializers) visit_names(initializer.value, visit);
+  }
+  for (const auto& [name, function] : module.functions) {
+    for (const ptx::Statement& statement : function.statements) {
+      if (statement.opcode.starts_with("mov") && statement.operands.size() == 2)
+        visit_names(statement.operands[1], visit);
+    }
+  }
+  std::vector<const ptx::Function*> found;
+  found.reserve(names.size());
+  for (const std::string_view name : names) found.push_back(module.find_function(name));
+  return found;
 }
 
 bool is_dynamic_shared(const ptx::Variable& variable) {
@@ -46,8 +68,14 @@ bool is_dynamic_shared(const ptx::Variable& variable) {
 
 }  // namespace
 
-Linker::Linker(const ptx::Module& module, const ptx::Function& kernel, Program& program)
-    : module_(module), kernel_(kernel), program_(program), sink_(allocate(4)) {
+Linker::Linker(const Statics& statics, const ptx::Function& kernel, Program& program)
+    : statics_(statics),
+      module_(statics.module()),
+      kernel_(kernel),
+      program_(program),
+      sink_(allocate(4)) {
+  program.module = &module_;
+  program.constant_bank = statics.constant_bank();
   find_reachable();
   lay_out_parameters();
   lay_out_variables();
@@ -90,11 +118,19 @@ std::vector<Symbol> Linker::references(const Symbol& from) const {
       visit_names(initializer.value, visit);
     return found;
   }
+  bool calls_pointer = false;
   for (const ptx::Statement& statement : from.function->statements) {
     const auto visit = [&](std::string_view name) {
       add(lookup(*from.function, statement.scope, name));
     };
     for (const ptx::Operand& operand : statement.operands) visit_names(operand, visit);
+    const ptx::Operand* callee = callee_of(statement);
+    calls_pointer |=
+        callee != nullptr && lookup(*from.function, statement.scope, callee->name).is_register();
+  }
+  if (calls_pointer) {  // It may come from another kernel of the module.
+    for (const ptx::Function* function : functions_with_pointers(module_))
+      add({.function = function});
   }
   return found;
 }
@@ -115,7 +151,8 @@ void Linker::find_reachable() {
     } else if (symbol.variable != nullptr) {
       variables_.push_back(symbol.variable);
     } else {
-      routines_[symbol.function] = program_.routines.size();
+      if (!symbol.function->is_kernel)
+        program_.routine_at[address_of(*symbol.function)] = program_.routines.size();
       program_.routines.emplace_back().source = symbol.function;
     }
   }
@@ -143,7 +180,6 @@ void Linker::lay_out_variables() {
   const ref::Chip& chip = ref::chip(program_.arch);
   u64 shared_end = chip.first_shared_address();
   u64 dynamic_alignment = 1;
-  Image& bank = program_.constant_bank;
   for (const ptx::Variable* variable : variables_) {
     const std::string where =
         fmt::format("{}:{}: '{}'", module_.file, variable->line, variable->name);
@@ -151,63 +187,17 @@ void Linker::lay_out_variables() {
       dynamic_alignment = std::max({dynamic_alignment, variable->alignment, u64{16}});
     } else if (variable->is_extern) {
       unsupported("{} is defined in another module; link the modules into one", where);
-    } else if (variable->space == Space::shared) {
-      addresses_[variable] = place(*variable, shared_end);
-      if (shared_end - chip.first_shared_address() > chip.shared_bytes) {
-        bad_input("{} takes shared memory past {}'s {} bytes", where, chip.name, chip.shared_bytes);
-      }
-    } else if (variable->space == Space::constant) {
-      addresses_[variable] = place(*variable, bank.bytes);
-      if (bank.bytes > kMostConstantBytes) bad_input("{} takes constant memory past 64 KiB", where);
     } else {
-      addresses_[variable] = allocation_address(program_.globals.size());
-      program_.globals.push_back({std::string(variable->name), variable->bytes(), {}});
+      addresses_[variable] = variable->space == Space::shared ? place(*variable, shared_end)
+                                                              : statics_.address_of(*variable);
     }
+    if (shared_end - chip.first_shared_address() > chip.shared_bytes)
+      bad_input("{} takes shared memory past {}'s {} bytes", where, chip.name, chip.shared_bytes);
   }
   program_.dynamic_shared_address = static_cast<u32>(round_up(shared_end, dynamic_alignment));
-
-  std::size_t global = 0;
   for (const ptx::Variable* variable : variables_) {
     if (is_dynamic_shared(*variable)) addresses_[variable] = program_.dynamic_shared_address;
   }
-  for (const ptx::Variable* variable : variables_) {
-    if (variable->space == Space::constant) initialize(*variable, bank, address_of(*variable));
-    if (variable->space == Space::global) initialize(*variable, program_.globals[global++], 0);
-  }
-}
-
-u64 Linker::initial_value(const ptx::Operand& value, Type type) const {
-  u64 bits = 0;
-  if (value.is_literal()) {
-    bits = ptx::literal_bits(value, type);
-  } else if (const Symbol symbol = lookup_in_module(value.name); symbol.variable != nullptr) {
-    bits = address_of(*symbol.variable) + value.value +
-           (value.generic ? window_of(symbol.variable->space) : 0);
-  } else if (symbol.function != nullptr) {
-    bits = address_of(*symbol.function);
-  } else {
-    bad_input("'{}' is not declared", value.name);
-  }
-  return value.mask != 0 ? (bits & value.mask) >> std::countr_zero(value.mask) : bits;
-}
-
-void Linker::initialize(const ptx::Variable& variable, Image& image, u64 offset) const {
-  const auto size = static_cast<std::size_t>(variable.type.bytes());
-  with_context([&] { return fmt::format("{}:{}", module_.file, variable.line); },
-               [&] {
-                 for (const auto& [element, value] : variable.initializers) {
-                   const u64 bits = initial_value(value, variable.type);
-                   const u64 at = offset + element * size;
-                   image.initial.resize(std::max<u64>(image.initial.size(), at + size));
-                   std::memcpy(&image.initial[at], &bits, std::min(size, sizeof bits));
-                 }
-               });
-}
-
-u64 Linker::address_of(const ptx::Function& function) const {
-  // Kernels, and functions of other modules, have an address that nothing can be called at.
-  const auto found = routines_.find(&function);
-  return routine_address(found != routines_.end() ? found->second : routines_.size());
 }
 
 bool Linker::is_kernel_parameter(const ptx::Variable& variable) const {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "sim/program/program.h"
+#include "sim/program/statics.h"
 
 namespace tcsim::sim {
 
@@ -27,7 +28,7 @@ enum class AsyncRole { none, factor, accumulator, loaded };
 
 class Linker {
  public:
-  Linker(const ptx::Module& module, const ptx::Function& kernel, Program& program);
+  Linker(const Statics& statics, const ptx::Function& kernel, Program& program);
 
   Program& program() { return program_; }
   const ptx::Module& module() const { return module_; }
@@ -39,8 +40,8 @@ class Linker {
   /// A variable's address in its own space; for a frame's variable, within the frame.
   u64 address_of(const ptx::Variable& variable) const { return addresses_.at(&variable); }
   bool is_kernel_parameter(const ptx::Variable& variable) const;
-  std::size_t routine_of(const ptx::Function& function) const { return routines_.at(&function); }
-  u64 address_of(const ptx::Function& function) const;
+
+  u64 address_of(const ptx::Function& function) const { return statics_.address_of(function); }
 
   Slot allocate(int words);
   Slot slot_of(const Symbol& reg);
@@ -69,16 +70,16 @@ class Linker {
   std::vector<Symbol> references(const Symbol& from) const;
   void lay_out_parameters();
   void lay_out_variables();
-  void initialize(const ptx::Variable& variable, Image& image, u64 offset) const;
-  u64 initial_value(const ptx::Operand& value, Type type) const;
+
   Symbol lookup_in_module(std::string_view name) const;
 
+  const Statics& statics_;
   const ptx::Module& module_;
   const ptx::Function& kernel_;
   Program& program_;
   std::vector<const ptx::Variable*> variables_;
   std::unordered_map<const ptx::Variable*, u64> addresses_;
-  std::unordered_map<const ptx::Function*, std::size_t> routines_;
+
   std::map<std::pair<const ptx::Variable*, u64>, Slot> registers_;
   std::map<std::pair<u64, int>, Slot> constants_;
   std::unordered_map<std::string, Slot> presets_;

@@ -44,20 +44,21 @@ void decode_routine(Linker& linker, Routine& routine, const BuildOptions& option
 }  // namespace
 
 std::string_view Usage::name_of(u64 slot) const {
-for (const std::vector<Item>& items : operands) {
-for (const Item& item : items) {
-if (item.slot != kNoSlot && std::cmp_less(slot - item.slot, ceil_div(item.bits, 32))) return item.source->name;
-}
-}
-return "a register";
+  for (const std::vector<Item>& items : operands) {
+    for (const Item& item : items) {
+      if (item.slot != kNoSlot && std::cmp_less(slot - item.slot, ceil_div(item.bits, 32)))
+        return item.source->name;
+    }
+  }
+  return "a register";
 }
 
-std::unique_ptr<const Program> build_program(const ptx::Module& module, const ptx::Function& kernel,
+std::unique_ptr<const Program> build_program(const Statics& statics, const ptx::Function& kernel,
                                              Arch arch, const BuildOptions& options) {
   auto program = std::make_unique<Program>();
-  program->module = &module;
+
   program->arch = arch;
-  Linker linker(module, kernel, *program);
+  Linker linker(statics, kernel, *program);
   for (Routine& routine : program->routines) decode_routine(linker, routine, options);
   return program;
 }

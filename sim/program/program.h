@@ -20,6 +20,7 @@ namespace tcsim::sim {
 using ptx::Space;
 using ptx::Type;
 
+class Statics;
 class Warp;
 
 /// One bit for each lane.
@@ -90,16 +91,16 @@ struct Op {
 
 /// The registers that a statement names.
 struct Usage {
-struct Item {
-const ptx::Operand* source;
-Slot slot;  ///< kNoSlot for anything but a register.
-int bits;
-};
+  struct Item {
+    const ptx::Operand* source;
+    Slot slot;  ///< kNoSlot for anything but a register.
+    int bits;
+  };
 
-std::vector<std::vector<Item>> operands;  ///< A vector has several items.
-std::vector<Slot> written;
+  std::vector<std::vector<Item>> operands;  ///< A vector has several items.
+  std::vector<Slot> written;
 
-std::string_view name_of(u64 slot) const;
+  std::string_view name_of(u64 slot) const;
 };
 
 /// Where a call's argument or result, or a function's parameter, is kept.
@@ -126,13 +127,6 @@ struct Preset {
   Slot slot = 0;
   int words = 1;
   std::function<u64(const Warp&, int lane)> value;
-};
-
-/// The first bytes of a variable or of the constant bank; the rest are zero.
-struct Image {
-  std::string name;
-  u64 bytes = 0;
-  std::vector<std::byte> initial;
 };
 
 struct Parameter {
@@ -170,25 +164,28 @@ struct Program {
   u32 parameter_bytes = 0;
   u32 dynamic_shared_address = 0;     ///< Where the static shared variables end.
   bool uses_reserved_shared = false;  ///< Then the driver's part follows the dynamic part.
-  Image constant_bank;
-  std::vector<Image> globals;
+  u64 constant_bank = 0;              ///< Its address in global memory.
+  std::unordered_map<u64, std::size_t> routine_at;  ///< By the address that a call goes to.
   std::deque<Reliance> reliances;
   std::map<Slot, std::string_view> async_register_names;
 
   const Routine& kernel() const { return routines.back(); }
+  u32 static_shared_bytes() const {
+    return dynamic_shared_address - ref::chip(arch).first_shared_address();
+  }
 };
 
 /// Lets a test spoil the model on purpose, to show that the damage is noticed.
 using ModelEditor = std::function<void(ref::WarpModel&)>;
 
 struct BuildOptions {
-ModelEditor edit_model{};
-bool observed = false;  ///< Whether each statement tells the listener before it runs.
+  ModelEditor edit_model{};
+  bool observed = false;  ///< Whether each statement tells the listener before it runs.
 };
 
-/// `module` must outlive the program. Throws for anything that the kernel can reach but tcsim
+/// The module must outlive the program. Throws for anything that the kernel can reach but tcsim
 /// cannot run.
-std::unique_ptr<const Program> build_program(const ptx::Module& module, const ptx::Function& kernel,
+std::unique_ptr<const Program> build_program(const Statics& statics, const ptx::Function& kernel,
                                              Arch arch, const BuildOptions& options = {});
 
 }  // namespace tcsim::sim

@@ -29,6 +29,10 @@ const std::map<std::string_view, Vector>& vectors() {
   return table;
 }
 
+u64 grid_barrier(const Warp& warp) {
+  return geometry(warp).cooperative ? warp.grid().memory.grid_barrier_address : 0;
+}
+
 template <u32 kOffset>
 u64 reserved_shared(const Warp& warp, int /*lane*/) {
   return warp.cta().shared_base() + warp.cta().shared.size() - kReservedSharedBytes + kOffset;
@@ -43,9 +47,11 @@ const std::map<std::string_view, Scalar>& scalars() {
       {"%smid",
        [](const Warp& w, int) -> u64 {
          return (w.cluster().index() * volume(geometry(w).cluster) + w.cta().rank) %
-                chip(w).multiprocessors;
+                geometry(w).multiprocessors;
        }},
-      {"%nsmid", [](const Warp& w, int) -> u64 { return chip(w).multiprocessors; }},
+      {"%nsmid", [](const Warp& w, int) -> u64 { return geometry(w).multiprocessors; }},
+      {"%envreg1", [](const Warp& w, int) { return grid_barrier(w) >> 32; }},
+      {"%envreg2", [](const Warp& w, int) { return grid_barrier(w) & low_bits(32); }},
       {"%gridid", [](const Warp&, int) -> u64 { return 1; }},
       {"%is_explicit_cluster",
        [](const Warp& w, int) -> u64 { return geometry(w).explicit_cluster ? 1 : 0; }},

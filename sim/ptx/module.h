@@ -57,6 +57,7 @@ struct Variable {
   u64 alignment = 0;
   u64 range = 0;  ///< The 8 of %r<8>.
   bool is_extern = false;
+  bool is_managed = false;
   std::vector<Initializer> initializers;
 
   u64 bytes() const { return elements * width * type.bytes(); }

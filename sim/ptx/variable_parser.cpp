@@ -48,6 +48,7 @@ Variable parse_qualifiers(Lexer& lexer) {
     } else if (lexer.accept(".attribute")) {
       lexer.expect("(");
       lexer.expect(".managed");
+      variable.is_managed = true;
       lexer.expect(")");
     } else if (one_of(word, {"texref", "samplerref", "surfref"})) {  // Refused where they are used.
       variable.type = kB64;

@@ -29,9 +29,17 @@ def drive(tcsim, script, *args):
     assert not re.search(r"https?://|\bsrc=|\bhref=|url\(", page)
     driver = f"<script>{HELPERS} document.body.dataset.result = JSON.stringify((() => {{ {script} }})());</script>"
     (tcsim.folder / "driven.html").write_text(page.replace("</body>", driver + "</body>"))
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--dump-dom",
+    ]
     profile = f"--user-data-dir={tcsim.folder}/profile"
-    dom = compilers.output_of(compilers.tool("chromium"), *flags, profile, tcsim.folder / "driven.html")
+    dom = compilers.output_of(
+        compilers.tool("chromium"), *flags, profile, tcsim.folder / "driven.html"
+    )
     return json.loads(html.unescape(re.search(r'data-result="(.*?)"', dom)[1]))
 
 
@@ -46,12 +54,16 @@ def test_pointing_at_a_tiling_shows_every_owner(tcsim):
     script = """const box = canvases[0].getBoundingClientRect();
         canvases[0].dispatchEvent(new MouseEvent("mousemove", { clientX: box.x + 5, clientY: box.y + 5 }));
         return text("status");"""
-    status = drive(tcsim, script, "SM70_8x8x4_F32F16F16F32_NT", "--arch=sm_70", "--atoms=(2,2):(2,1)")
+    status = drive(
+        tcsim, script, "SM70_8x8x4_F32F16F16F32_NT", "--arch=sm_70", "--atoms=(2,2):(2,1)"
+    )
     assert status == "A[0,0]: thread 0, value 0; thread 4, value 0"
 
 
 def test_a_wrong_run_shows_its_finding_and_steps_through_its_mmas(tcsim):
-    folder = shutil.copytree(ROOT / "traces/kernels/specialised_fp16", tcsim.folder / "<b>bug&amp;<!--")
+    folder = shutil.copytree(
+        ROOT / "traces/kernels/specialised_fp16", tcsim.folder / "<b>bug&amp;<!--"
+    )
     file = folder / "launch.json"
     file.write_text(file.read_text().replace('"swizzle": 128', '"swizzle": 0', 1))
     script = """const step = document.getElementById("step");

@@ -23,7 +23,9 @@ def test_an_output_leads_to_its_row_and_its_column(tcsim, trace):
     a, b, _ = factors(tcsim, TRACES / trace, "d[19,21]")
     for name, row, found in (("a", 19, a), ("b", 21, b)):
         values = np.load(TRACES / trace / f"{name}.npy")[row]
-        assert [factor["origin"] for factor in found] == [f"{name}[{row},{k}]" for k in range(len(values))]
+        assert [factor["origin"] for factor in found] == [
+            f"{name}[{row},{k}]" for k in range(len(values))
+        ]
         np.testing.assert_array_equal(np.float16([float(f["value"]) for f in found]), values)
 
 
@@ -31,8 +33,12 @@ def test_an_output_leads_to_its_row_and_its_column(tcsim, trace):
 def test_an_output_of_a_pair_leads_through_both_ctas(tcsim):
     launch = blackwell.tensor_core_gemm("pair_nvfp4").save(tcsim.folder / "pair")
     a, b, scales = factors(tcsim, launch, "d[200,5]")
-    assert all(factor["origin"].startswith("a[200,") and "of CTA 1" in factor["trail"] for factor in a)
-    assert all(factor["origin"].startswith("b[5,") and "of CTA 0" in factor["trail"] for factor in b)
+    assert all(
+        factor["origin"].startswith("a[200,") and "of CTA 1" in factor["trail"] for factor in a
+    )
+    assert all(
+        factor["origin"].startswith("b[5,") and "of CTA 0" in factor["trail"] for factor in b
+    )
     assert all("tcgen05.cp" in scale["trail"] for scale in scales)
     assert len(scales) == 2 * len(a) // 16
 
@@ -97,7 +103,9 @@ def test_a_dump_has_the_operands_as_matrices(tcsim):
     np.testing.assert_array_equal(np.load(tcsim.folder / "out/dump/A.npy"), a[:16, 64:80])
 
 
-@pytest.mark.parametrize(("stride", "worst"), [(4, "none"), (8, "2-way"), (128, "32-way"), (0, "none")])
+@pytest.mark.parametrize(
+    ("stride", "worst"), [(4, "none"), (8, "2-way"), (128, "32-way"), (0, "none")]
+)
 def test_bank_conflicts_are_counted(tcsim, stride, worst):
     code = f"mad.lo.u32 %r0, %t, {stride}, %s; st.shared.u32 [%r0], 1;"
     text = tcsim.run(Launch(ptx.kernel(code), more={"shared_bytes": 4096}), "--banks")

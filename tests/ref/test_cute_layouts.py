@@ -28,6 +28,8 @@ def test_tilings_are_cutes(tcsim):
     assert len(tilings) == 38
     for heading, *owners in map(str.splitlines, tilings):
         for operand in {owner[0] for owner in owners}:
-            table = tcsim("tile", *heading.split("|"), f"--operand={operand}", "--format=csv", stderr=False)
+            table = tcsim(
+                "tile", *heading.split("|"), f"--operand={operand}", "--format=csv", stderr=False
+            )
             expected = {owner[1:] for owner in owners if owner[0] == operand}
             assert not expected.symmetric_difference(table.splitlines()[1:]), (heading, operand)

@@ -1,0 +1,157 @@
+// exec: a program runs with the stand-ins of apps/cuda in place of CUDA's libraries.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include "apps/cli/commands.h"
+#include "apps/cuda/settings.h"
+#include "ref/chip.h"
+#include "sim/io/files.h"
+#include "sim/io/json.h"
+
+namespace tcsim::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = fs::temp_directory_path() / "tcsim-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) bad_input("{}: {}", name, std::strerror(errno));
+    path = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  Path path;
+};
+
+void add_to_list(const char* variable, const std::string& entry, bool first) {
+  const char* old = std::getenv(variable);
+  const std::string list = old == nullptr || *old == '\0' ? entry
+                           : first                        ? entry + ':' + old
+                                                          : old + (':' + entry);
+  setenv(variable, list.c_str(), 1);
+}
+
+/// The loader's lists cannot have spaces in them, so they name a link. Preloading outranks an
+/// RPATH.
+void offer_libraries(const Path& link) {
+  const Path libraries =
+      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/tcsim";
+  if (!exists(libraries / "libtcsim_cuda.so"))
+    unsupported("the stand-ins for CUDA are missing from {}", libraries.string());
+  fs::create_directory_symlink(libraries, link);
+  add_to_list("LD_LIBRARY_PATH", link, true);
+  for (const char* name : {"libcudart.so.13", "libcudart.so.12", "libcuda.so.1"})
+    add_to_list("LD_PRELOAD", link / name, false);
+}
+
+std::atomic<pid_t> child = 0;
+
+/// Returns a shell's exit status.
+int run_program(std::vector<std::string> command) {
+  std::vector<char*> arguments(command.size() + 1);
+  std::transform(command.begin(), command.end(), arguments.begin(),
+                 [](std::string& word) { return word.data(); });
+  pid_t started = 0;
+  if (const int error =
+          posix_spawnp(&started, arguments[0], nullptr, nullptr, arguments.data(), environ);
+      error != 0)
+    bad_input("{}: {}", command[0], std::strerror(error));
+  child = started;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    std::signal(signal, [](int received) { kill(child, received); });
+  int status = 0;
+  waitpid(started, &status, 0);
+  if (WIFEXITED(status)) return WEXITSTATUS(status);
+  fmt::print(stderr, "tcsim: {} ended with: {}\n", command[0], strsignal(WTERMSIG(status)));
+  return 128 + WTERMSIG(status);
+}
+
+/// One report from the lines of every launch.
+Json merge(const Path& log) {
+  Json report{{"version", 1},
+              {"ok", true},
+              {"launches", 0},
+              {"findings", Json::array()},
+              {"mismatches", Json::array()},
+              {"evidence", Json::array()}};
+  std::ifstream lines = io::open_file(log);
+  for (std::string line; std::getline(lines, line);) {
+    Json entry = Json::parse(line);
+    if (entry.contains("unsupported")) {
+      report.update(entry);
+      continue;
+    }
+    report["launches"] = report["launches"].get<u64>() + 1;
+    if (entry["ok"] == false) report["ok"] = false;
+    for (Json& finding : entry["findings"]) {
+      finding["kernel"] = entry["kernel"];
+      report["findings"].push_back(finding);
+    }
+    for (const Json& evidence : entry["evidence"]) {
+      if (!contains(report["evidence"], evidence)) report["evidence"].push_back(evidence);
+    }
+  }
+  return report;
+}
+
+void summarize(const Json& report, const ExecFlags& flags, const LaunchFlags& launch_flags) {
+  const auto launches = report["launches"].get<u64>();
+  std::string text =
+      fmt::format("{} launch{} on {}, ", launches, launches == 1 ? "" : "es", launch_flags.arch);
+  text += report["ok"] == false        ? "with errors"
+          : launch_flags.options.check ? "with no error"
+                                       : "unchecked";
+  if (!flags.capture.empty())
+    text +=
+        fmt::format("; {} saved in {}", std::distance(fs::directory_iterator(flags.capture), {}),
+                    flags.capture.string());
+  for (const Json& evidence : report["evidence"]) {
+    if (evidence["level"] == "approximate")
+      text += fmt::format("; {} is approximate", evidence["instruction"].get<std::string>());
+  }
+  fmt::print(stderr, "tcsim: {}\n", text);
+}
+
+}  // namespace
+
+int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
+  const ref::Chip& chip = ref::chip(parse_arch(launch_flags.arch));
+  if (std::cmp_greater(flags.multiprocessors, chip.multiprocessors))
+    bad_input("--sms {}: {} has {}", flags.multiprocessors, chip.name, chip.multiprocessors);
+  const ScratchFolder scratch;
+  cuda::Settings settings{
+      launch_flags.arch, flags.multiprocessors, launch_flags.options, launch_flags.warnings, "",
+      flags.only,        flags.most_captures,   scratch.path / "log"};
+  if (!flags.capture.empty()) {
+    io::require_room_for_folder(flags.capture);
+    create_directories(flags.capture);
+    settings.capture = absolute(flags.capture);
+  }
+  io::write_file(settings.log, "");
+  offer_libraries(scratch.path / "lib");
+  setenv(cuda::kSettingsVariable, nlohmann::json(settings).dump().c_str(), 1);
+
+  const int status = run_program(flags.command);
+  Json report = merge(settings.log);
+  report["status"] = status;
+  if (!launch_flags.suite.report.empty())
+    io::write_file(launch_flags.suite.report, io::to_text(report));
+  if (!report.contains("unsupported")) summarize(report, flags, launch_flags);
+  return report["ok"] == false ? kFailed : report.contains("unsupported") ? kUnsupported : status;
+}
+
+}  // namespace tcsim::cli

@@ -1,0 +1,42 @@
+# One library has all the code. The three that programs link to are shells that load it.
+find_library(TCSIM_ZSTD zstd REQUIRED)
+find_library(TCSIM_LZ4 lz4 REQUIRED)
+
+# Each of names.txt that api/ does not define says so when it is called. All streams are alike here,
+# so the per-thread forms are aliases.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names.txt)
+file(READ names.txt names)
+string(REGEX REPLACE "([^ \n]+)" "[[gnu::weak]] int \\1() { tcsim_lacks(\"\\1\"); }\n" stubs "${names}")
+string(REGEX REPLACE "([^ \n]+)" "\\1_ptsz = \\1; \\1_ptds = \\1;\n" aliases "${names}")
+file(CONFIGURE OUTPUT missing.cpp
+  CONTENT "extern \"C\" {\n[[noreturn]] void tcsim_lacks(const char*);\n${stubs}}\n")
+file(CONFIGURE OUTPUT aliases.ld CONTENT "${aliases}")
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: cu*; __cuda*; local: *; };\n")
+
+set(here ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tcsim)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp api/*.cpp)
+add_library(tcsim_cuda SHARED ${sources} ${here}/missing.cpp)
+tcsim_configure(tcsim_cuda)
+target_compile_options(tcsim_cuda PRIVATE -O1)
+target_link_libraries(tcsim_cuda PRIVATE
+  tcsim_render nlohmann_json::nlohmann_json ${TCSIM_ZSTD} ${TCSIM_LZ4} ${CMAKE_DL_LIBS})
+target_link_options(tcsim_cuda PRIVATE ${here}/aliases.ld LINKER:--version-script=${here}/exports.map)
+
+function(tcsim_shell name version)
+  set(target tcsim_${name}${version})
+  add_library(${target} SHARED shell/${name}.cpp)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} SUFFIX .so.${version} INSTALL_RPATH $ORIGIN)
+  file(CONFIGURE OUTPUT ${target}.map CONTENT "lib${name}.so.${version} { global: cuda*; local: *; };\n")
+  target_compile_definitions(${target} PRIVATE TCSIM_CUDA_MAJOR=${version})
+  target_link_options(${target} PRIVATE LINKER:--no-as-needed LINKER:--version-script=${here}/${target}.map)
+  target_link_libraries(${target} PRIVATE tcsim_cuda)
+  add_dependencies(tcsim_cli ${target})
+  install(TARGETS ${target} DESTINATION lib/tcsim)
+endfunction()
+
+tcsim_shell(cuda 1)
+tcsim_shell(cudart 12)
+tcsim_shell(cudart 13)
+install(TARGETS tcsim_cuda DESTINATION lib/tcsim)

@@ -1,0 +1,203 @@
+// Allocating memory, and asking about it.
+#include "apps/cuda/api/entry.h"
+#include "apps/cuda/device.h"
+
+namespace tcsim::cuda {
+namespace {
+
+constexpr u64 kPitchAlignment = 512;
+
+Status allocate(u64* address, u64 bytes, MemoryKind kind) {
+  return driver([&](Context& context) {
+    require(address != nullptr);
+    *address = context.memory.allocate(bytes, kind);
+  });
+}
+
+struct PointerAttributes {
+  MemoryKind kind;
+  int device;
+  u64 on_device;
+  u64 on_host;
+};
+
+PointerAttributes attributes_of(const Memory& memory, u64 address) {
+  const MemoryKind kind = memory.kind_of(address);
+  const bool known = kind != MemoryKind::pageable;
+  return {kind, known ? 0 : -2, known ? address : 0, kind == MemoryKind::device ? 0 : address};
+}
+
+const sim::Allocation& allocation_at(const Memory& memory, u64 address) {
+  const sim::Allocation* allocation = memory.allocation_at(address);
+  if (allocation == nullptr) throw Status::invalid_value;
+  return *allocation;
+}
+
+/// cudaPitchedPtr and cudaExtent.
+using Pitched = std::array<u64, 4>;
+using Extent = std::array<u64, 3>;
+
+}  // namespace
+
+extern "C" {
+
+Status cuMemAlloc_v2(u64* address, u64 bytes) {
+  return bytes == 0 ? Status::invalid_value : allocate(address, bytes, MemoryKind::device);
+}
+Status cuMemAllocAsync(u64* address, u64 bytes) {
+  return allocate(address, bytes, MemoryKind::device);
+}
+Status cuMemAllocManaged(u64* address, u64 bytes) {
+  return allocate(address, bytes, MemoryKind::managed);
+}
+Status cuMemAllocHost_v2(u64* address, u64 bytes) {
+  return allocate(address, bytes, MemoryKind::pinned);
+}
+Status cuMemHostAlloc(u64* address, u64 bytes) { return cuMemAllocHost_v2(address, bytes); }
+
+Status cuMemAllocPitch_v2(u64* address, u64* pitch, u64 width, u64 height) {
+  if (pitch == nullptr) return Status::invalid_value;
+  *pitch = round_up(width, kPitchAlignment);
+  return allocate(address, static_cast<u64>(std::min<u128>(u128{*pitch} * height, ~u64{0})),
+                  MemoryKind::device);
+}
+
+Status cuMemFree_v2(u64 address) {
+  return driver([&](Context& context) { context.memory.free(address, false); });
+}
+Status cuMemFreeHost(u64 address) {
+  return driver([&](Context& context) { context.memory.free(address, true); });
+}
+
+/// What is freed within a capture stays, since each run of the graph uses it.
+Status cuMemFreeAsync(u64 address, void* stream) {
+  return driver([&](Context& context) {
+    if (!context.streams.is_capturing(stream)) context.memory.free(address, false);
+  });
+}
+
+Status cuMemHostRegister_v2(u64 address, u64 bytes) {
+  return driver([&](Context& context) { context.memory.pin(address, bytes); });
+}
+Status cuMemHostUnregister(u64 address) {
+  return driver([&](Context& context) { context.memory.unpin(address); });
+}
+
+Status cuMemHostGetDevicePointer_v2(u64* on_device, u64 address) {
+  return driver([&](Context& context) {
+    require(one_of(context.memory.kind_of(address), {MemoryKind::pinned, MemoryKind::managed}));
+    give(on_device, address);
+  });
+}
+
+Status cuMemGetInfo_v2(u64* available, u64* total) {
+  return driver([&](Context& context) {
+    if (available != nullptr) *available = context.memory.available();
+    if (total != nullptr) *total = total_memory();
+  });
+}
+
+Status cuMemGetAddressRange_v2(u64* base, u64* bytes, u64 address) {
+  return driver([&](Context& context) {
+    const sim::Allocation& allocation = allocation_at(context.memory, address);
+    if (base != nullptr) *base = allocation.address;
+    if (bytes != nullptr) *bytes = allocation.bytes.size();
+  });
+}
+
+Status cuPointerGetAttribute(void* value, int attribute, u64 address) {
+  enum : u8 {
+    kContext = 1,
+    kType,
+    kOnDevice,
+    kOnHost,
+    kIsManaged = 8,
+    kOrdinal,
+    kStart = 11,
+    kSize
+  };
+  return driver([&](Context& context) {
+    const sim::Allocation& allocation = allocation_at(context.memory, address);
+    const PointerAttributes found = attributes_of(context.memory, address);
+    const std::map<int, u32> narrow{{kType, found.kind == MemoryKind::pinned ? 1 : 2},
+                                    {kIsManaged, found.kind == MemoryKind::managed},
+                                    {kOrdinal, 0}};
+    const std::map<int, u64> wide{{kContext, reinterpret_cast<u64>(&context)},
+                                  {kOnDevice, found.on_device},
+                                  {kOnHost, found.on_host},
+                                  {kStart, allocation.address},
+                                  {kSize, allocation.bytes.size()}};
+    if (narrow.contains(attribute)) return give(static_cast<u32*>(value), narrow.at(attribute));
+    if (!wide.contains(attribute))
+      unsupported("cuPointerGetAttribute: attribute {} is not supported", attribute);
+    give(static_cast<u64*>(value), wide.at(attribute));
+  });
+}
+
+Status cuDeviceGetDefaultMemPool(void** pool) {
+  return driver([&](Context& context) { give(pool, &context.memory); });
+}
+
+// These take arguments, but need none.
+Status cuMemAdvise() { return nothing(); }
+Status cuMemAdvise_v2() { return nothing(); }
+Status cuMemPrefetchAsync() { return nothing(); }
+Status cuMemPrefetchAsync_v2() { return nothing(); }
+Status cuMemPoolSetAttribute() { return nothing(); }
+Status cudaMemAdvise() { return keep(nothing()); }
+Status cudaMemAdvise_v2() { return keep(nothing()); }
+Status cudaMemPrefetchAsync() { return keep(nothing()); }
+Status cudaMemPrefetchAsync_v2() { return keep(nothing()); }
+Status cudaMemPoolSetAttribute() { return keep(nothing()); }
+Status cudaMemPoolTrimTo() { return keep(nothing()); }
+Status cudaStreamAttachMemAsync() { return keep(nothing()); }
+
+Status cudaMalloc(u64* address, u64 bytes) { return keep(cuMemAllocAsync(address, bytes)); }
+Status cudaMallocAsync(u64* address, u64 bytes) { return keep(cuMemAllocAsync(address, bytes)); }
+Status cudaMallocFromPoolAsync(u64* address, u64 bytes) {
+  return keep(cuMemAllocAsync(address, bytes));
+}
+Status cudaMallocManaged(u64* address, u64 bytes) {
+  return keep(cuMemAllocManaged(address, bytes));
+}
+Status cudaMallocHost(u64* address, u64 bytes) { return keep(cuMemHostAlloc(address, bytes)); }
+Status cudaHostAlloc(u64* address, u64 bytes) { return keep(cuMemHostAlloc(address, bytes)); }
+Status cudaMallocPitch(u64* address, u64* pitch, u64 width, u64 height) {
+  return keep(cuMemAllocPitch_v2(address, pitch, width, height));
+}
+Status cudaFree(u64 address) { return keep(cuMemFree_v2(address)); }
+Status cudaFreeAsync(u64 address, void* stream) { return keep(cuMemFreeAsync(address, stream)); }
+Status cudaFreeHost(u64 address) { return keep(cuMemFreeHost(address)); }
+Status cudaHostRegister(u64 address, u64 bytes) {
+  return keep(cuMemHostRegister_v2(address, bytes));
+}
+Status cudaHostUnregister(u64 address) { return keep(cuMemHostUnregister(address)); }
+Status cudaHostGetDevicePointer(u64* on_device, u64 address) {
+  return keep(cuMemHostGetDevicePointer_v2(on_device, address));
+}
+Status cudaMemGetInfo(u64* available, u64* total) {
+  return keep(cuMemGetInfo_v2(available, total));
+}
+Status cudaDeviceGetDefaultMemPool(void** pool) { return keep(cuDeviceGetDefaultMemPool(pool)); }
+Status cudaDeviceGetMemPool(void** pool) { return keep(cuDeviceGetDefaultMemPool(pool)); }
+
+Status cudaMalloc3D(Pitched* made, Extent extent) {
+  if (made == nullptr) return keep(Status::invalid_value);
+  auto& [address, pitch, width, height] = *made = {0, 0, extent[0], extent[1]};
+  return cudaMallocPitch(&address, &pitch, width, height * extent[2]);
+}
+
+Status cudaPointerGetAttributes(PointerAttributes* attributes, u64 address) {
+  return runtime(
+      [&](Context& context) { give(attributes, attributes_of(context.memory, address)); });
+}
+
+Status cudaGetSymbolAddress(u64* address, const void* symbol) {
+  return runtime([&](Context& context) { give(address, context.variable(symbol).address); });
+}
+Status cudaGetSymbolSize(u64* bytes, const void* symbol) {
+  return runtime([&](Context& context) { give(bytes, context.variable(symbol).bytes.size()); });
+}
+
+}  // extern "C"
+}  // namespace tcsim::cuda

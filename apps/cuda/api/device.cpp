@@ -1,0 +1,165 @@
+// Devices and contexts. There is one of each.
+#include <cstring>
+
+#include "apps/cuda/api/entry.h"
+#include "apps/cuda/device.h"
+
+namespace tcsim::cuda {
+namespace {
+
+constexpr int kDriverVersion = 13000;
+
+/// By cudaLimit. They are kept for the program to read back; docs/launches.md has the real ones.
+u64& limit(unsigned which) {
+  static std::array<u64, 7> limits{1024, 8650752, sim::Heap::kBytes, 2, 2048, 64, 0};
+  require(which < limits.size(), Status::unsupported_limit);
+  return limits.at(which);
+}
+
+template <class T, class Value>
+Status answer(T* to, const Value& value, int ordinal = 0) {
+  return query([&](Context&) {
+    require_device(ordinal);
+    give(to, value);
+  });
+}
+
+Status describe(void* properties, int ordinal, int major_version) {
+  return keep(query([&](Context&) {
+    require_device(ordinal);
+    describe_device(properties, major_version);
+  }));
+}
+
+}  // namespace
+
+extern "C" {
+
+Status cuInit(unsigned flags) { return flags == 0 ? Status::success : Status::invalid_value; }
+Status cuDriverGetVersion(int* version) { return answer(version, kDriverVersion); }
+Status cuDeviceGetCount(int* count) { return answer(count, 1); }
+Status cuDeviceGet(int* device, int ordinal) { return answer(device, 0, ordinal); }
+Status cuDeviceTotalMem_v2(u64* bytes, int device) { return answer(bytes, total_memory(), device); }
+Status cuDeviceGetUuid_v2(std::array<char, 16>* id, int device) {
+  return answer(id, std::array<char, 16>{}, device);
+}
+Status cuDeviceCanAccessPeer(int* can, int device, int peer) {
+  return answer(can, 0, device | peer);
+}
+
+Status cuDeviceGetAttribute(int* value, int attribute, int device) {
+  return query([&](Context&) {
+    require_device(device);
+    give(value, device_attribute(attribute));
+  });
+}
+
+Status cuDeviceComputeCapability(int* major, int* minor, int device) {
+  answer(minor, chip().target.sm % 10);
+  return answer(major, chip().target.sm / 10, device);
+}
+
+Status cuDeviceGetName(char* name, int room, int device) {
+  return query([&](Context&) {
+    require_device(device);
+    require(name != nullptr && room > 0);
+    name[device_name().copy(name, room - 1)] = '\0';
+  });
+}
+
+Status cuDevicePrimaryCtxRetain(void** context, int device) {
+  return answer(context, &Context::get(), device);
+}
+Status cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
+  answer(flags, 0);
+  return answer(active, 1, device);
+}
+
+Status cuCtxPushCurrent_v2(void* context) {
+  return context != nullptr ? Status::success : Status::invalid_value;
+}
+
+Status cuCtxPopCurrent_v2(void** context) {
+  if (context != nullptr) *context = &Context::get();
+  return Status::success;
+}
+
+Status cuCtxCreate_v2(void** context, unsigned /*flags*/, int device) {
+  return cuDevicePrimaryCtxRetain(context, device);
+}
+Status cuCtxCreate_v4(void** context, void* /*parameters*/, unsigned /*flags*/, int device) {
+  return cuDevicePrimaryCtxRetain(context, device);
+}
+Status cuCtxGetCurrent(void** context) { return cuDevicePrimaryCtxRetain(context, 0); }
+Status cuCtxGetDevice(int* device) { return answer(device, 0); }
+Status cuCtxGetDevice_v2(int* device) { return answer(device, 0); }
+Status cuCtxGetFlags(unsigned* flags) { return answer(flags, 0); }
+Status cuCtxGetApiVersion(void* /*context*/, unsigned* version) { return answer(version, 3020); }
+Status cuCtxGetLimit(u64* value, unsigned which) {
+  return driver([&](Context&) { give(value, limit(which)); });
+}
+Status cuCtxSetLimit(unsigned which, u64 value) {
+  return driver([&](Context&) { limit(which) = value; });
+}
+
+Status cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  if (least != nullptr) *least = 0;
+  if (greatest != nullptr) *greatest = kGreatestPriority;
+  return Status::success;
+}
+
+Status cuDevicePrimaryCtxReset_v2(int device) {
+  return query([&](Context& context) {
+    require_device(device);
+    context.memory.free_all();
+  });
+}
+
+// These take arguments, but need none.
+Status cuCtxSynchronize() { return nothing(); }
+Status cuCtxSynchronize_v2() { return nothing(); }
+Status cuCtxSetCurrent() { return nothing(); }
+Status cuCtxDestroy_v2() { return nothing(); }
+Status cuCtxSetCacheConfig() { return nothing(); }
+Status cuCtxResetPersistingL2Cache() { return nothing(); }
+Status cuDevicePrimaryCtxRelease_v2() { return nothing(); }
+Status cuDevicePrimaryCtxSetFlags_v2() { return nothing(); }
+Status cuProfilerStart() { return nothing(); }
+Status cuProfilerStop() { return nothing(); }
+Status cudaDeviceSynchronize() { return keep(nothing()); }
+Status cudaThreadSynchronize() { return keep(nothing()); }
+Status cudaSetDeviceFlags() { return keep(nothing()); }
+Status cudaDeviceSetCacheConfig() { return keep(nothing()); }
+Status cudaDeviceSetSharedMemConfig() { return keep(nothing()); }
+Status cudaCtxResetPersistingL2Cache() { return keep(nothing()); }
+Status cudaProfilerStart() { return keep(nothing()); }
+Status cudaProfilerStop() { return keep(nothing()); }
+
+Status cudaDriverGetVersion(int* version) { return keep(cuDriverGetVersion(version)); }
+Status cudaGetDeviceCount(int* count) { return keep(cuDeviceGetCount(count)); }
+Status cudaGetDevice(int* device) { return keep(cuCtxGetDevice(device)); }
+Status cudaGetDeviceFlags(unsigned* flags) { return keep(cuCtxGetFlags(flags)); }
+Status cudaDeviceGetAttribute(int* value, int attribute, int device) {
+  return keep(cuDeviceGetAttribute(value, attribute, device));
+}
+Status cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return keep(cuDeviceCanAccessPeer(can, device, peer));
+}
+Status cudaDeviceGetLimit(u64* value, unsigned which) { return keep(cuCtxGetLimit(value, which)); }
+Status cudaDeviceSetLimit(unsigned which, u64 value) { return keep(cuCtxSetLimit(which, value)); }
+Status cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return keep(cuCtxGetStreamPriorityRange(least, greatest));
+}
+Status cudaSetDevice(int device) { return keep(cuDeviceGet(&device, device)); }
+Status cudaInitDevice(int device) { return cudaSetDevice(device); }
+Status cudaChooseDevice(int* device) { return cudaGetDevice(device); }
+Status cudaDeviceReset() { return keep(cuDevicePrimaryCtxReset_v2(0)); }
+Status cudaGetDeviceProperties(void* properties, int device) {
+  return describe(properties, device, 13);
+}
+Status cudaGetDeviceProperties_v2(void* properties, int device) {
+  return describe(properties, device, 12);
+}
+
+}  // extern "C"
+}  // namespace tcsim::cuda

@@ -1,0 +1,154 @@
+// Loading device code: as nvcc's start-up code registers it, and through the driver.
+#include "apps/cuda/api/entry.h"
+#include "sim/io/files.h"
+
+namespace tcsim::cuda {
+namespace {
+
+/// For each module, where the host keeps the address of each .managed variable.
+std::multimap<const void*, std::pair<void**, std::string>>& managed_pointers() {
+  static auto* const pointers = new std::multimap<const void*, std::pair<void**, std::string>>;
+  return *pointers;
+}
+
+void give_variable(Module& module, const char* name, u64* address, u64* bytes) {
+  require(name != nullptr);
+  const sim::Allocation place = module.variable(name);
+  if (address != nullptr) *address = place.address;
+  if (bytes != nullptr) *bytes = place.bytes.size();
+}
+
+}  // namespace
+
+extern "C" {
+
+void* __cudaRegisterFatBinary(const void* image) {
+  Module* module = nullptr;
+  query([&](Context& context) { module = context.modules.create(image, context.memory.global); });
+  return module;
+}
+
+void __cudaRegisterFatBinaryEnd() {}
+
+void __cudaUnregisterFatBinary(void* module) {
+  query([&](Context& context) {
+    managed_pointers().erase(module);
+    context.unload(module);
+  });
+}
+
+void __cudaRegisterFunction(void* module, const void* on_host, void* /*unused*/, const char* name) {
+  query([&](Context& context) { context.kernels[on_host] = {&context.modules[module], name}; });
+}
+
+void __cudaRegisterVar(void* module, const void* on_host, void* /*unused*/, const char* name) {
+  query([&](Context& context) { context.variables[on_host] = {&context.modules[module], name}; });
+}
+
+void __cudaRegisterManagedVar(void* module, void** pointer, void* /*unused*/, const char* name) {
+  query([&](Context&) { managed_pointers().emplace(module, std::pair(pointer, name)); });
+}
+
+void __cudaRegisterHostVar() {}
+
+char __cudaInitModule(void* handle) {
+  const Status status = query([&](Context& context) {
+    Module& module = context.modules[handle];
+    for (auto [entry, end] = managed_pointers().equal_range(handle); entry != end; ++entry) {
+      const auto& [pointer, name] = entry->second;
+      *pointer = module.variable(name).bytes.data();
+      context.variables[*pointer] = {&module, name};
+    }
+  });
+  return status == Status::success ? 1 : 0;
+}
+
+Status cuModuleLoadData(void** handle, const void* image) {
+  return driver([&](Context& context) {
+    require(handle != nullptr && image != nullptr);
+    Module* module = context.modules.create(image, context.memory.global);
+    try {
+      module->loaded();
+    } catch (const InputError& error) {
+      note(error.what());
+      context.unload(module);
+      throw Status::invalid_ptx;
+    }
+    *handle = module;
+  });
+}
+
+Status cuModuleLoad(void** module, const char* path) try {
+  return path == nullptr ? Status::invalid_value
+                         : cuModuleLoadData(module, io::read_file(path).c_str());
+} catch (const InputError&) {
+  return Status::file_not_found;
+}
+
+Status cuModuleLoadDataEx(void** module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+Status cuModuleLoadFatBinary(void** module, const void* image) {
+  return cuModuleLoadData(module, image);
+}
+Status cuModuleUnload(void* module) {
+  return driver([&](Context& context) { context.unload(module); });
+}
+Status cuModuleGetFunction(void** function, void* module, const char* name) {
+  return driver([&](Context& context) {
+    require(name != nullptr);
+    give(function, context.handle_of(context.modules[module].kernel(name)));
+  });
+}
+Status cuModuleGetGlobal_v2(u64* address, u64* bytes, void* module, const char* name) {
+  return driver(
+      [&](Context& context) { give_variable(context.modules[module], name, address, bytes); });
+}
+
+// A library is a module, and a kernel is a function.
+Status cuLibraryLoadData(void** library, const void* image) {
+  return cuModuleLoadData(library, image);
+}
+Status cuLibraryLoadFromFile(void** library, const char* path) {
+  return cuModuleLoad(library, path);
+}
+Status cuLibraryUnload(void* library) { return cuModuleUnload(library); }
+Status cuLibraryGetKernel(void** kernel, void* library, const char* name) {
+  return cuModuleGetFunction(kernel, library, name);
+}
+Status cuLibraryGetGlobal(u64* address, u64* bytes, void* library, const char* name) {
+  return cuModuleGetGlobal_v2(address, bytes, library, name);
+}
+Status cuLibraryGetModule(void** module, void* library) {
+  return driver([&](Context& context) { give(module, &context.modules[library]); });
+}
+Status cuKernelGetFunction(void** function, const void* kernel) {
+  return query(
+      [&](Context& context) { give(function, context.handle_of(context.kernel(kernel))); });
+}
+
+Status __cudaGetKernel(void** kernel, const void* on_host) {
+  return keep(cuKernelGetFunction(kernel, on_host));
+}
+Status cudaGetKernel(void** kernel, const void* on_host) {
+  return keep(cuKernelGetFunction(kernel, on_host));
+}
+Status cudaGetFuncBySymbol(void** function, const void* on_host) {
+  return keep(cuKernelGetFunction(function, on_host));
+}
+Status cudaLibraryLoadData(void** library, const void* image) {
+  return keep(cuModuleLoadData(library, image));
+}
+Status cudaLibraryLoadFromFile(void** library, const char* path) {
+  return keep(cuModuleLoad(library, path));
+}
+Status cudaLibraryUnload(void* library) { return keep(cuModuleUnload(library)); }
+Status cudaLibraryGetKernel(void** kernel, void* library, const char* name) {
+  return keep(cuModuleGetFunction(kernel, library, name));
+}
+Status cudaLibraryGetGlobal(u64* address, u64* bytes, void* library, const char* name) {
+  return keep(cuLibraryGetGlobal(address, bytes, library, name));
+}
+
+}  // extern "C"
+}  // namespace tcsim::cuda

@@ -1,0 +1,96 @@
+// Tensor maps, in the bytes that the real driver gives them.
+#include <cstring>
+
+#include "apps/cuda/api/entry.h"
+#include "apps/cuda/capture.h"
+#include "apps/cuda/device.h"
+#include "ref/tensor_map.h"
+
+namespace tcsim::cuda {
+namespace {
+
+/// The arguments that tiled and im2col maps share.
+struct Common {
+  unsigned type;
+  u32 rank;
+  const u64* dims;
+  const u64* strides;
+  const u32* element_strides;
+  unsigned interleave;
+  unsigned swizzle;
+  unsigned fill;
+};
+
+template <class T>
+std::vector<T> list(const T* first, s64 count) {
+  require(first != nullptr || count <= 0);
+  return count <= 0 ? std::vector<T>{} : std::vector<T>(first, first + count);
+}
+
+TensorMap map_of(const Common& given) {
+  constexpr std::array<std::pair<u32, u32>, 7> kSwizzles{
+      {{0, 16}, {32, 16}, {64, 16}, {128, 16}, {128, 32}, {}, {128, 64}}};
+  require(given.type < ref::tensor_types().size() &&
+          given.rank <= ref::TensorDescriptor::kMostRank && given.swizzle < kSwizzles.size() &&
+          given.fill <= 1);
+  const auto [swizzle, atom] = kSwizzles.at(given.swizzle);
+  if (atom == 0) unsupported("the swizzle 128B_ATOM_32B_FLIP_8B is not supported");
+  return {{},
+          std::string(ref::tensor_types()[given.type].name),
+          list(given.dims, given.rank),
+          list(given.strides, s64{given.rank} - 1),
+          {},
+          list(given.element_strides, given.rank),
+          swizzle,
+          given.fill == 1,
+          16 * given.interleave,
+          atom};
+}
+
+/// The driver's refusal names no rule, so this prints it.
+void encode(Context& context, ref::TensorDescriptor* out, const TensorMap& map, u64 address) try {
+  constexpr u64 kAlignment = 64;
+  if (reinterpret_cast<u64>(out) % kAlignment != 0)
+    bad_input("the CUtensorMap itself must be aligned to 64 bytes");
+  give(out, ref::encode_tensor_map(map, address, chip().arch));
+  if (!settings().capture.empty()) context.tensor_maps[tensor_map_key(out->bytes)] = map;
+} catch (const InputError& error) {
+  note(fmt::format("a tensor map is refused: {}", error.what()));
+  throw Status::invalid_value;
+}
+
+}  // namespace
+
+extern "C" {
+
+Status cuTensorMapEncodeTiled(ref::TensorDescriptor* out, unsigned type, u32 rank, u64 address,
+                              const u64* dims, const u64* strides, const u32* box,
+                              const u32* element_strides, unsigned interleave, unsigned swizzle,
+                              unsigned /*promotion*/, unsigned fill) {
+  return driver([&](Context& context) {
+    TensorMap map = map_of({type, rank, dims, strides, element_strides, interleave, swizzle, fill});
+    map.box = list(box, rank);
+    encode(context, out, map, address);
+  });
+}
+
+Status cuTensorMapEncodeIm2col(ref::TensorDescriptor* out, unsigned type, u32 rank, u64 address,
+                               const u64* dims, const u64* strides, const s32* lower,
+                               const s32* upper, u32 channels, u32 pixels,
+                               const u32* element_strides, unsigned interleave, unsigned swizzle,
+                               unsigned /*promotion*/, unsigned fill) {
+  return driver([&](Context& context) {
+    TensorMap map = map_of({type, rank, dims, strides, element_strides, interleave, swizzle, fill});
+    map.im2col = {list(lower, s64{rank} - 2), list(upper, s64{rank} - 2), channels, pixels};
+    encode(context, out, map, address);
+  });
+}
+
+Status cuTensorMapReplaceAddress(ref::TensorDescriptor* map, u64 address) {
+  if (map == nullptr || address % 16 != 0) return Status::invalid_value;
+  map->set(ref::TensorDescriptor::kAddress, address);
+  return Status::success;
+}
+
+}  // extern "C"
+}  // namespace tcsim::cuda

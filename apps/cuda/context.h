@@ -1,0 +1,55 @@
+// All the state of the process. Entry points hold its lock.
+#pragma once
+
+#include <mutex>
+
+#include "apps/cuda/memory.h"
+#include "apps/cuda/module.h"
+#include "apps/cuda/streams.h"
+
+namespace tcsim::cuda {
+
+/// A kernel or a variable, by the name that it has in its module.
+struct Symbol {
+  Module* module = nullptr;
+  std::string name;
+};
+
+struct Context {
+  /// It is never destroyed, since programs call CUDA from their static destructors.
+  static Context& get() {
+    static auto* const context = new Context;
+    return *context;
+  }
+
+  /// By its address in the host's code, or by a handle from `handle_of`.
+  Kernel& kernel(const void* handle) const {
+    require(kernels.contains(handle), Status::invalid_handle);
+    return kernels.at(handle).module->kernel(kernels.at(handle).name);
+  }
+  void* handle_of(Kernel& found) {
+    kernels[&found] = {&found.module, std::string(found.source.name)};
+    return &found;
+  }
+  sim::Allocation variable(const void* handle) const {
+    require(variables.contains(handle), Status::invalid_symbol);
+    return variables.at(handle).module->variable(variables.at(handle).name);
+  }
+  void unload(const void* module) {
+    for (auto* symbols : {&kernels, &variables})
+      std::erase_if(*symbols, [&](const auto& entry) { return entry.second.module == module; });
+    modules.destroy(module);
+  }
+
+  std::recursive_mutex mutex;
+  Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
+  Memory memory;
+  Streams streams;
+  Handles<Module> modules;
+  std::unordered_map<const void*, Symbol> kernels;
+  std::unordered_map<const void*, Symbol> variables;
+  /// For captures: the arguments that made each tensor map, by its bytes after the address.
+  std::map<std::string, TensorMap> tensor_maps;
+};
+
+}  // namespace tcsim::cuda

@@ -1,0 +1,20 @@
+// The one device: its attributes, and how many CTAs it holds.
+#pragma once
+
+#include <optional>
+
+#include "ref/chip.h"
+
+namespace tcsim::cuda {
+
+const ref::Chip& chip();
+std::string device_name();
+u32 multiprocessors();
+u64 total_memory();
+
+/// By the number that it has in both cudaDeviceAttr and CUdevice_attribute.
+int device_attribute(int number);
+/// Fills a cudaDeviceProp as that major version of the runtime lays it out.
+void describe_device(void* properties, int major_version);
+
+}  // namespace tcsim::cuda

@@ -1,0 +1,145 @@
+#include "apps/cuda/launch.h"
+
+#include <cstring>
+
+#include "apps/cuda/capture.h"
+#include "apps/cuda/device.h"
+#include "apps/cuda/log.h"
+#include "apps/render/findings.h"
+#include "sim/dispatch.h"
+#include "sim/machine/cluster.h"
+#include "sim/validate.h"
+
+namespace tcsim::cuda {
+namespace {
+
+using enum KernelAttribute;
+
+std::optional<Dim3> cluster_of(const Kernel& kernel, const LaunchRequest& request) {
+  if (request.cluster || kernel.get(cluster_x) == 0) return request.cluster;
+  const auto extent = [&](KernelAttribute axis) {
+    return static_cast<u32>(std::max(1, kernel.get(axis)));
+  };
+  return Dim3{extent(cluster_x), extent(cluster_y), extent(cluster_z)};
+}
+
+/// Few programs check a launch's result, so a refusal is also printed.
+sim::Geometry accept(const Kernel& kernel, const Launch& shape) {
+  const auto refuse = [&](const Error& error, Status status) {
+    note(fmt::format("the launch of {} is refused: {}", kernel.short_name(), error.what()));
+    return status;
+  };
+  try {
+    ref::Chip card = chip();
+    card.multiprocessors = static_cast<int>(multiprocessors());
+    const sim::Geometry geometry =
+        sim::validated_geometry(shape, kernel.source, card, kernel.get(static_shared));
+    if (std::cmp_greater(shape.shared_bytes, kernel.get(most_dynamic_shared))) {
+      bad_input(
+          "{} bytes of dynamic shared memory are more than its limit of {}; raise that with "
+          "cudaFuncSetAttribute",
+          shape.shared_bytes, kernel.get(most_dynamic_shared));
+    }
+    if (sim::volume(geometry.cluster) > largest_cluster(kernel))
+      throw sim::BadCluster(
+          "a cluster of more than 8 CTAs needs the attribute NonPortableClusterSizeAllowed");
+    return geometry;
+  } catch (const sim::BadCluster& error) {
+    throw refuse(error, Status::invalid_cluster);
+  } catch (const sim::TooLargeToCooperate& error) {
+    throw refuse(error, Status::too_large_to_cooperate);
+  } catch (const InputError& error) {
+    throw refuse(error, Status::invalid_value);
+  }
+}
+
+std::vector<std::byte> parameter_block(const sim::Program& program, const Arguments& arguments) {
+  std::vector<std::byte> block(program.parameter_bytes);
+  if (arguments.each == nullptr) {
+    require(arguments.packed.size() >= block.size());
+    std::copy_n(arguments.packed.begin(), block.size(), block.begin());
+    return block;
+  }
+  for (void* const* next = arguments.each; const sim::Parameter& parameter : program.parameters) {
+    require(*next != nullptr);
+    std::memcpy(block.data() + parameter.offset, *next++, parameter.bytes);
+  }
+  return block;
+}
+
+Status status_of(const Finding& fault) {
+  switch (fault.kind) {
+    case FindingKind::out_of_bounds:
+      return Status::illegal_address;
+    case FindingKind::misaligned:
+      return Status::misaligned_address;
+    case FindingKind::trap:
+      return fault.message.starts_with("assertion") ? Status::assertion : Status::launch_failed;
+    case FindingKind::deadlock:
+    case FindingKind::divergence:
+      return Status::timeout;
+    default:
+      return Status::illegal_instruction;
+  }
+}
+
+/// What an earlier launch of the kernel had is left out.
+void tell(Kernel& kernel, Report report) {
+  render::apply_warning_policy(settings().warnings, report);
+  std::erase_if(report.findings, [&](const Finding& finding) {
+    return std::any_of(kernel.reported.begin(), kernel.reported.end(),
+                       [&](const Finding& known) { return sim::same_fault(known, finding); });
+  });
+  kernel.reported.insert(kernel.reported.end(), report.findings.begin(), report.findings.end());
+  std::string text = render::to_text(report.findings, settings().warnings);
+  if (!text.empty()) {
+    text.pop_back();
+    note(fmt::format("in {}:\n{}", kernel.short_name(), text));
+  }
+  log_launch(kernel.source.name, report);
+}
+
+void execute(Context& context, Kernel& kernel, const sim::Geometry& geometry,
+             std::vector<std::byte> parameters) {
+  const sim::Dispatch dispatch{kernel.program(), geometry, parameters, context.memory.global};
+  Capture capture(context, kernel, dispatch);
+  sim::Outcome outcome = sim::run_checked(dispatch, settings().options);
+  capture.save();
+  std::fwrite(outcome.printed.data(), 1, outcome.printed.size(), stdout);
+  if (!outcome.finished) context.fault = status_of(outcome.findings.back());
+  tell(kernel, sim::report_of(dispatch.program, std::move(outcome)));
+}
+
+}  // namespace
+
+void launch(Context& context, const void* function, const LaunchRequest& request,
+            const Arguments& arguments) {
+  Kernel& kernel = context.kernel(function);
+  const sim::Geometry geometry = accept(
+      kernel, {.ptx = "",
+               .grid = request.grid,
+               .block = request.block,
+               .cluster = cluster_of(kernel, request),
+               .shared_bytes = static_cast<u32>(std::min<u64>(request.shared_bytes, ~u32{0})),
+               .cooperative = request.cooperative});
+  const sim::Program& program =
+      with_context([&] { return kernel.short_name(); },
+                   [&]() -> const sim::Program& { return kernel.program(); });
+  context.streams.submit(request.stream, [&context, function, geometry,
+                                          parameters = parameter_block(program, arguments)] {
+    if (context.fault == Status::success)
+      execute(context, context.kernel(function), geometry, parameters);
+  });
+}
+
+u32 largest_cluster(const Kernel& kernel) { return kernel.get(large_clusters) != 0 ? 16 : 8; }
+
+int resident_clusters(const Kernel& kernel, const LaunchRequest& request) {
+  const u64 ctas = sim::volume(cluster_of(kernel, request).value_or(Dim3{1, 1, 1}));
+  require(ctas != 0 && ctas <= largest_cluster(kernel), Status::invalid_cluster);
+  return static_cast<int>(
+      u64{multiprocessors()} *
+      kernel.occupancy(static_cast<int>(sim::volume(request.block)), request.shared_bytes) / ctas);
+}
+
+}  // namespace tcsim::cuda

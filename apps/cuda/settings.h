@@ -1,0 +1,32 @@
+// What `tcsim exec` tells the programs that it starts, through their environment.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "tcsim/launch.h"
+
+namespace tcsim {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOptions, threads, check, seed, step_budget, check_grid)
+}
+
+namespace tcsim::cuda {
+
+constexpr const char* kSettingsVariable = "TCSIM_EXEC";
+
+struct Settings {
+  std::string arch;
+  std::uint32_t multiprocessors = 0;  ///< 0 for the chip's.
+  RunOptions options;
+  std::string warnings;
+  std::string capture;  ///< A folder, or nothing.
+  std::string only;     ///< A pattern for the names of the kernels to capture.
+  std::uint64_t most_captures = 0;
+  /// Each process adds a line of JSON to this file for each launch, and for giving up.
+  std::string log;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, arch, multiprocessors, options, warnings, capture,
+                                   only, most_captures, log)
+
+}  // namespace tcsim::cuda

@@ -1,0 +1,75 @@
+// The allocations that kernels can reach. It may outlive many launches.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/machine/address_map.h"
+
+namespace tcsim::sim {
+
+struct Allocation {
+  std::string description;
+  u64 address = 0;
+  std::span<std::byte> bytes;
+  bool scratch = false;           ///< Its contents are no result.
+  std::shared_ptr<void> owner{};  ///< Null for bytes that are lent.
+
+  /// The end counts as inside, for a count of 0.
+  bool holds(u64 at, u64 count) const {
+    return at - address <= bytes.size() && count <= bytes.size() - (at - address);
+  }
+};
+
+/// What device code gets from malloc: one allocation, handed out first fit.
+class Heap {
+ public:
+  static constexpr u64 kBytes = 8 << 20;
+
+  /// An offset into the heap, if there is room.
+  std::optional<u64> allocate(u64 bytes);
+  bool free(u64 offset);
+
+ private:
+  std::map<u64, u64> used_;  ///< Offset to size.
+  std::map<u64, u64> free_{{0, kBytes}};
+};
+
+class GlobalMemory {
+ public:
+  /// Whether an allocation's device address is also its address on the host.
+  enum class Reach { device, host_too };
+
+  GlobalMemory();
+
+  /// `bytes` must outlive the allocation.
+  Allocation& add(std::string description, std::span<std::byte> bytes, Reach reach = Reach::device);
+  /// Zeros, whose pages stay untouched until they are used. Throws std::bad_alloc.
+  Allocation& allocate(std::string description, u64 bytes, Reach reach = Reach::device);
+  void remove(u64 address);
+
+  /// The allocation that an address is in or near, if any.
+  const Allocation* near(u64 address) const {
+    const u64 index = nearest_allocation(address);
+    if (address < kHostEnd || index >= slots_.size()) return at_host_address(address);
+    return slots_[index].get();
+  }
+
+  Heap heap;
+  u64 heap_address = 0;
+  u64 grid_barrier_address = 0;  ///< The driver's workspace for a cooperative launch.
+
+ private:
+  const Allocation* at_host_address(u64 address) const;
+
+  std::vector<std::unique_ptr<Allocation>> slots_;
+  std::deque<u64> vacant_;
+  std::map<u64, Allocation> shared_with_host_;
+};
+
+}  // namespace tcsim::sim

@@ -1,0 +1,50 @@
+"""Programs built as users build them."""
+
+import functools
+from pathlib import Path
+
+from tests.support.compilers import CUTLASS, nvcc_path, output_of
+from tests.support.launch import ROOT
+
+HERE = Path(__file__).parent
+GEMMS = {
+    "sm80": "sm_80",
+    **dict.fromkeys(["sm90_pingpong", "sm90_cooperative", "sm90_fp8", "sm90_streamk"], "sm_90a"),
+    **dict.fromkeys(["sm100_single", "sm100_pair", "sm100_mxfp8", "sm100_nvfp4"], "sm_100a"),
+    "sm120_nvfp4": "sm_120a",
+}
+
+
+@functools.cache
+def link_flags():
+    """The toolkit's wheels have no libcudart.so and no stub of the driver, so tcsim's stands in."""
+    root = Path(nvcc_path()).resolve().parents[1]
+    folders = [root / "lib64", root / "lib", ROOT / "build/lib/tcsim"]
+    return [
+        "-cudart=none",
+        *(f"-L{folder}" for folder in folders),
+        "-l:libcudart.so.13",
+        "-l:libcuda.so.1",
+    ]
+
+
+def ptx_only(arch):
+    return "-gencode=arch=compute_{0},code=compute_{0}".format(arch.removeprefix("sm_"))
+
+
+def build(source, program, *flags, link=None):
+    flags += tuple(link_flags() if link is None else link)
+    output_of(nvcc_path(), "-std=c++17", "-w", source, "-o", program, *flags)
+    return program
+
+
+def cutlass_gemm(kind, folder):
+    flags = [
+        "-O2",
+        "--expt-relaxed-constexpr",
+        "-DNDEBUG",
+        "-lineinfo",
+        f"-I{CUTLASS}",
+        f"-DKIND={kind}",
+    ]
+    return build(HERE / "cutlass_gemm.cu", folder / kind, ptx_only(GEMMS[kind]), *flags)

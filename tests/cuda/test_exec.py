@@ -1,0 +1,144 @@
+"""tcsim exec, on whole programs."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.cuda.programs import HERE, build, ptx_only
+from tests.support.compilers import PACKAGES, nvcc_path, output_of
+from tests.support.launch import ROOT
+
+pytestmark = pytest.mark.release
+HOPPER = ptx_only("sm_90")
+HELLO = """#include <cstdio>
+__global__ void hello() { printf("arch %d\\n", __CUDA_ARCH__); }
+int main(int argc, char** argv) {
+  hello<<<1, 1>>>();
+  cudaDeviceSynchronize();
+  for (int i = 1; i < argc; ++i) printf("<%s>", argv[i]);
+  return argc - 1;
+}"""
+
+
+def program(tcsim, text, *flags, **options):
+    (tcsim.folder / "program.cu").write_text(text)
+    return build(tcsim.folder / "program.cu", tcsim.folder / "a program", *flags, **options)
+
+
+def execute(tcsim, *args, arch="sm_90a", **options):
+    return tcsim("exec", f"--arch={arch}", *args, **options)
+
+
+def test_every_answer_is_the_real_runtimes(tcsim):
+    api = build(HERE / "api.cu", tcsim.folder / "api", HOPPER)
+    text = execute(tcsim, "--", api, stderr=False)
+    for fault in ("address", "alignment", "trap"):
+        text += execute(tcsim, "--", api, fault, stderr=False, status=1)
+    assert text.splitlines() == (ROOT / "traces/api.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize(
+    "packing", ["--compress-mode=none", "--compress-mode=speed", "--compress-mode=size"]
+)
+def test_the_best_ptx_for_the_chip_is_taken(tcsim, packing):
+    hello = program(
+        tcsim, HELLO, packing, ptx_only("sm_80"), ptx_only("sm_90a"), ptx_only("sm_100f")
+    )
+    for arch, seen in {"sm_86": 800, "sm_90a": 900, "sm_103a": 1000, "sm_120a": 800}.items():
+        assert f"arch {seen}" in execute(tcsim, "--", hello, arch=arch)
+    assert "arch=compute_75,code=compute_75" in execute(tcsim, "--", hello, arch="sm_75", status=3)
+
+
+def test_arguments_and_the_exit_status_pass_through(tcsim):
+    arguments = ["--help", "[a,b]", "two words", "", "--"]
+    text = execute(tcsim, "--", program(tcsim, HELLO, "-arch=sm_90a"), *arguments, status=5)
+    assert "".join(f"<{word}>" for word in arguments) in text
+    assert "No such file" in execute(tcsim, "--", "./absent", status=2)
+    assert "Segmentation" in execute(tcsim, "--", "sh", "-c", "kill -SEGV $$", status=139)
+
+
+def test_a_program_that_cannot_run_is_told_why(tcsim):
+    def refusal(text, *flags, **options):
+        return execute(tcsim, "--", program(tcsim, text, *flags, **options), status=3)
+
+    libraries = Path(nvcc_path()).resolve().parents[1] / "lib"
+    assert "-cudart shared" in refusal(HELLO, HOPPER, link=[f"-L{libraries}"])
+    assert "only machine code for sm_90a" in refusal(HELLO, "-gencode=arch=compute_90a,code=sm_90a")
+    assert "without -rdc" in refusal(HELLO, "-arch=sm_90", "-rdc=true")
+    assert "calls cudaFreeArray" in refusal("int main() { cudaFreeArray(nullptr); }", HOPPER)
+
+
+def test_a_closed_library_is_named(tcsim):
+    if not (Path(nvcc_path()).resolve().parents[1] / "lib64/libcublas.so").exists():
+        pytest.skip("cuBLAS is not installed")
+    text = "#include <cublas_v2.h>\nint main() { cublasHandle_t h; return cublasCreate(&h); }"
+    assert "uses libcublas" in execute(tcsim, "--", program(tcsim, text, "-lcublas"), status=3)
+
+
+def test_a_race_is_told_once_and_fails_the_program(tcsim):
+    text = """__global__ void racy(int* out) {
+      __shared__ int cells[64];
+      cells[threadIdx.x] = threadIdx.x;
+      out[threadIdx.x] = cells[63 - threadIdx.x];
+    }
+    int main() { int* out; cudaMalloc(&out, 256); for (int i = 0; i < 3; ++i) racy<<<1, 64>>>(out); }"""
+    racy = program(tcsim, text, HOPPER, "-lineinfo")
+    assert "program.cu:4" in execute(tcsim, "--report=report.json", "--", racy, status=1)
+    report = json.loads((tcsim.folder / "report.json").read_text())
+    assert (report["launches"], [f["kind"] for f in report["findings"]]) == (3, ["race"])
+    execute(tcsim, "--no-check", "--", racy)
+
+
+def test_a_stale_pointer_is_caught(tcsim):
+    text = """__global__ void put(int* p) { *p = 1; }
+    int main() { int *p, *q; cudaMalloc(&p, 4); cudaFree(p); cudaMalloc(&q, 4); put<<<1, 1>>>(p); }"""
+    assert "out-of-bounds" in execute(tcsim, "--", program(tcsim, text, HOPPER), status=1)
+
+
+def test_a_capture_has_what_pointers_and_variables_lead_to(tcsim):
+    capturable = build(HERE / "captured.cu", tcsim.folder / "captured", HOPPER)
+    execute(tcsim, "--capture=saved", "--only=gather", "--sms=4", "--", capturable)
+    (saved,) = (tcsim.folder / "saved").iterdir()
+    tcsim("run", saved, "--out=out")
+    launch = json.loads((saved / "launch.json").read_text())
+    result = np.load(tcsim.folder / f"out/{launch['args'][1]['buffer']}.npy").view("i4")
+    np.testing.assert_array_equal(result, 3 * np.arange(1, 5)[::-1] + 100)
+    assert "not empty" in execute(tcsim, "--capture=saved", "--", capturable, status=2)
+
+
+def test_the_properties_of_cuda_12_are_where_its_header_has_them(tcsim):
+    runtime = PACKAGES / "nvidia/cuda_runtime"
+    (tcsim.folder / "old.cpp").write_text("""#include <cuda_runtime_api.h>
+    #include <cstdio>
+    int main() {
+      cudaDeviceProp p; int version;
+      cudaGetDeviceProperties(&p, 0); cudaRuntimeGetVersion(&version);
+      printf("%d %s %d %d %zu %d", version / 1000, p.name, p.clockRate, p.multiProcessorCount, p.sharedMemPerBlockOptin, p.clusterLaunch);
+    }""")
+    headers = [f"-I{runtime}/include", f"-I{PACKAGES}/nvidia/cuda_nvcc/include"]
+    old = tcsim.folder / "old"
+    output_of(
+        "g++",
+        *headers,
+        tcsim.folder / "old.cpp",
+        runtime / "lib/libcudart.so.12",
+        f"-Wl,--disable-new-dtags,-rpath,{runtime}/lib",
+        "-o",
+        old,
+    )
+    assert (
+        execute(tcsim, "--sms=7", "--", old, stderr=False)
+        == "12 NVIDIA H100 (tcsim) 1980000 7 232448 1"
+    )
+
+
+def test_every_function_of_the_real_runtime_has_a_name_here():
+    def functions(*libraries):
+        return set(re.findall(r" [TW] (\w*cuda[A-Z]\w+)", output_of("nm", "-D", *libraries)))
+
+    real = functions(PACKAGES / "nvidia/cuda_runtime/lib/libcudart.so.12")
+    assert len(real) > 400
+    assert real <= functions(*(ROOT / "build/lib/tcsim").iterdir())
