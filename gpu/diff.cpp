@@ -47,13 +47,23 @@ bool may_fuse(std::string_view opcode) {
          });
 }
 
-void explain_mismatch(Gpu& gpu, Launch launch, const std::vector<Array>& model,
-                      Difference& result) {
+std::vector<Array> arrays_of(std::vector<Buffer> buffers) {
+  std::vector<Array> arrays;
+  arrays.reserve(buffers.size());
+  for (Buffer& buffer : buffers) arrays.push_back(std::move(buffer.data));
+  return arrays;
+}
+
+void explain_mismatch(Gpu& gpu, Launch launch, const RunOptions& options, Difference& result) {
   result.verdict = Difference::Verdict::different;
   result.explanation = "the model and the GPU differ";
   if (std::string unfused = forbid_fusion(launch.ptx); unfused != ptx::trim(launch.ptx)) {
     launch.ptx = std::move(unfused);
-    if (compare_all(launch, gpu.run(launch), model).empty()) {
+    if (compare_all(
+            launch, gpu.run(launch),
+            arrays_of(
+                run(launch, {options.threads, false, options.seed, options.step_budget}).buffers))
+            .empty()) {
       result.verdict = Difference::Verdict::fusion;
       result.explanation =
           "mul-add fusion is the cause: with it ruled out, the GPU gives the model's bytes. "
@@ -123,13 +133,11 @@ Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options) {
     return {model_stopped, "the GPU ran the kernel to its end, but a finding stopped the model",
             std::move(result.report)};
 
-  std::vector<Array> arrays;
-  for (Buffer& buffer : model.buffers) {
+  for (const Buffer& buffer : model.buffers) {
     if (!buffer.scratch) result.report.bytes_compared += buffer.data.bytes().size();
-    arrays.push_back(std::move(buffer.data));
   }
-  result.report.mismatches = compare_all(launch, card.first, arrays);
-  if (!result.report.mismatches.empty()) explain_mismatch(gpu, std::move(launch), arrays, result);
+  result.report.mismatches = compare_all(launch, card.first, arrays_of(std::move(model.buffers)));
+  if (!result.report.mismatches.empty()) explain_mismatch(gpu, std::move(launch), options, result);
   return result;
 }
 

@@ -1,9 +1,11 @@
 #include "gpu/support.h"
 
+#include "gpu/probes/scalar_forms.h"
 #include "ref/arithmetic.h"
 #include "ref/catalogue.h"
 #include "ref/instruction_descriptor.h"
 #include "ref/matrix_move.h"
+#include "sim/isa/approximate.h"
 
 namespace tcsim::gpu {
 namespace {
@@ -47,6 +49,13 @@ std::vector<Support> support_of(Arch arch) {
     if (move.targets.includes(target))
       all.push_back({move.head.substr(0, move.head.find('.', 5)), evidence_of(move, arch)});
   }
+  for (const ScalarForm& form : scalar_forms(target)) {
+    const std::string& code = form.code;
+    if (code.find(' ') == std::string::npos &&
+        (code.find(".approx") != std::string::npos || code.starts_with("div.full")))
+      all.push_back({".approx, div.full", sim::evidence_of_approximation(code, arch)});
+  }
+  all.push_back({"rsqrt.approx.f64", sim::evidence_of_approximation("rsqrt.approx.f64", arch)});
   return all;
 }
 

@@ -60,6 +60,12 @@ class CommandLine {
   }
 
   int execute(int argc, char** argv) {
+    if (argc > 1 &&
+        argv[1] == std::string_view("exec")) {  // The program's arguments stay as they are.
+      char** dashes = std::find(argv, argv + argc, std::string_view("--"));
+      exec_.command.assign(std::min(dashes + 1, argv + argc), argv + argc);
+      argc = static_cast<int>(dashes - argv);
+    }
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -186,13 +192,7 @@ class CommandLine {
     CLI::App& app =
         command("exec", "Run a CUDA program with no GPU: exec --arch ARCH -- PROGRAM [ARG...]",
                 [this] { return exec(exec_, launch_); });
-    app.add_option("program", exec_.command,
-                   "Built with -cudart shared and with PTX; and its arguments")
-        ->required()
-        ->allow_extra_args(false)
-        ->expected(1, 1 << 20)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    app.positionals_at_end();
+    app.footer("PROGRAM is built with -cudart shared, and has PTX for the chip.");
     app.add_option("--arch", launch_.arch, "The chip, such as sm_100a")->required();
     app.add_option("--sms", exec_.multiprocessors, "Give the chip fewer multiprocessors")
         ->transform(count(1, 1 << 16));

@@ -111,7 +111,7 @@ Json merge(const Path& log) {
 void summarize(const Json& report, const ExecFlags& flags, const LaunchFlags& launch_flags) {
   const auto launches = report["launches"].get<u64>();
   std::string text =
-      fmt::format("{} launch{} on {}, ", launches, launches == 1 ? "" : "es", launch_flags.arch);
+      fmt::format("{} launch{} on {}, ", launches, launches == 1 ? "" : "es", name(parse_arch(launch_flags.arch)));
   text += report["ok"] == false        ? "with errors"
           : launch_flags.options.check ? "with no error"
                                        : "unchecked";
@@ -129,6 +129,8 @@ void summarize(const Json& report, const ExecFlags& flags, const LaunchFlags& la
 }  // namespace
 
 int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
+  if (flags.command.empty())
+    bad_input("name the program after two dashes: exec --arch ARCH -- PROGRAM");
   const ref::Chip& chip = ref::chip(parse_arch(launch_flags.arch));
   if (std::cmp_greater(flags.multiprocessors, chip.multiprocessors))
     bad_input("--sms {}: {} has {}", flags.multiprocessors, chip.name, chip.multiprocessors);

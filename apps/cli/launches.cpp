@@ -57,6 +57,12 @@ std::string details_of(const Report& report, std::string_view policy) {
   for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
   if (!report.mismatches.empty())
     text += "  help: `tcsim why` on this launch follows the first of them back to its inputs\n";
+  const auto is_fusion = [](const Evidence& evidence) {
+    return evidence.instruction == sim::kFusion;
+  };
+  if (!report.mismatches.empty() &&
+      std::any_of(report.evidence.begin(), report.evidence.end(), is_fusion))
+    text += "note: the result depends on whether ptxas fuses a mul and an add\n";
   std::vector<std::string_view> approximate;
   for (const Evidence& evidence : report.evidence) {
     if (evidence.level == EvidenceLevel::approximate) approximate.push_back(evidence.instruction);

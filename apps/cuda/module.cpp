@@ -4,6 +4,7 @@
 
 #include "apps/cuda/device.h"
 #include "apps/cuda/fatbin.h"
+#include "apps/cuda/log.h"
 #include "apps/cuda/status.h"
 #include "sim/machine/grid.h"
 #include "sim/program/linker.h"
@@ -46,8 +47,11 @@ int Kernel::get(KernelAttribute attribute) const {
 void Kernel::set(KernelAttribute attribute, int value) {
   require(attribute >= most_dynamic_shared && attribute <= cluster_policy &&
           attribute != needs_cluster);
-  if (attribute == most_dynamic_shared)
-    require(value >= 0 && s64{value} + get(static_shared) <= chip().shared_bytes);
+  const s64 room = s64{chip().shared_bytes} - get(static_shared);
+ if (attribute == most_dynamic_shared && (value < 0 || value > room)) {
+   note(fmt::format("{} cannot have {} bytes of dynamic shared memory: {} has room for {}", short_name(), value, chip().name, room));
+   throw Status::invalid_value;
+ }
   attributes_[attribute] = value;
 }
 
@@ -68,7 +72,7 @@ std::string Kernel::short_name() const {
     at =
         std::from_chars(&mangled[at], mangled.data() + mangled.size(), length).ptr - mangled.data();
     last = mangled.substr(at, length);
-    at += last.size();
+    at = mangled.starts_with("_ZN") ? at + last.size() : mangled.size();
   }
   return last;
 }

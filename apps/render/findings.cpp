@@ -17,10 +17,12 @@ std::string to_text(const std::vector<Finding>& findings, std::string_view polic
   std::string text;
   for (const Finding& finding : findings) {
     const Site& site = finding.sites[0];
-    text += finding.severity == Severity::error || policy == "full"
-                ? tcsim::to_text(finding)
-                : fmt::format("warning[{}]: {} ({}{}ptx {})\n", name(finding.kind), finding.message,
-                              site.source, site.source.empty() ? "" : ", ", site.ptx_line);
+    const std::string entry =
+        finding.severity == Severity::error || policy == "full"
+            ? tcsim::to_text(finding)
+            : fmt::format("warning[{}]: {} ({}{}ptx {})\n", name(finding.kind), finding.message,
+                          site.source, site.source.empty() ? "" : ", ", site.ptx_line);
+    if (text.find(entry) == std::string::npos) text += entry;
   }
   return text;
 }

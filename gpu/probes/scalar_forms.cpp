@@ -96,6 +96,32 @@ std::vector<Pattern> float_patterns() {
   };
 }
 
+std::vector<Pattern> approximate_patterns() {
+  return {
+      {{70}, "<rcp,rsqrt,sqrt,lg2,ex2,sin,cos>.approx<,.ftz>.$T", kUnary, "f32"},
+      {{70}, "div.<approx,full><,.ftz>.$T", kBinary, "f32"},
+      {{70}, "<rcp,rsqrt>.approx.ftz.$T", kUnary, "f64"},
+      {{75}, "tanh.approx.$T", kUnary, "f32 f16 f16x2"},
+      {{75}, "ex2.approx.$T", kUnary, kHalves},
+      {{90}, "<tanh.approx,ex2.approx.ftz>.$T", kUnary, kBrains},
+      {{70}, "div.<approx,full>.f32 %d, %a, <0f40400000,0f7F000001,0f00000123>;", kUnary, "f32"},
+  };
+}
+
+/// What ptxas fuses, and what it does not.
+std::vector<Pattern> fusion_patterns() {
+  return {
+      {{70}, "mul.$T %a, %a, %b; <add,sub>.$T %d, %a, <%c,%a>;", kTernary, "f16x2 f32"},
+      {{70}, "mul.$T %a, %a, %b; <add,sub>.$T %d, %c, %a;", kTernary, "f16x2 f32"},
+      {{70}, "mul<,.rn,.ftz,.sat>.$T %a, %a, %b; add<,.rn,.ftz,.sat>.$T %d, %a, %c;", kTernary, "f32"},
+      {{70}, "mul.$T %a, %a, %b; <neg,abs>.$T %b, %a; sub.$T %d, %b, %c;", kTernary, "f32"},
+      {{70}, "mul.$T %a, %a, %b; mul.$T %c, %c, %e; <add,sub>.$T %d, %a, %c;", "$T $T $T $T $T", "f32"},
+      {{70}, "mul.$T %a, %a, %b; add.$T %d, %a, %c; <add,max>.$T %d, %a, %d;", kTernary, "f32"},
+      {{70}, "div.<approx,full><,.ftz>.$T %a, %a, %b; add.$T %d, %a, %c;", kTernary, "f32"},
+      {{90}, "mul.$T %a, %a, %b; sub.$T %d, %c, %a;", kTernary, kBrains},
+  };
+}
+
 std::vector<Pattern> comparison_patterns() {
   return {
       {{70}, "setp.<eq,ne,lt,le,gt,ge>.$T", "pred $T $T", kInts},
@@ -212,8 +238,9 @@ void expand(const std::string& code, const std::vector<std::string>& types,
 
 std::vector<ScalarForm> scalar_forms(ref::Target target) {
   std::vector<ScalarForm> forms;
-  for (const auto patterns : {integer_patterns, float_patterns, comparison_patterns,
-                              conversion_patterns, exchange_patterns}) {
+  for (const auto patterns :
+       {integer_patterns, float_patterns, comparison_patterns, conversion_patterns,
+        exchange_patterns, approximate_patterns, fusion_patterns}) {
     for (const Pattern& pattern : patterns()) {
       if (!pattern.targets.includes(target)) continue;
       for (const std::string_view t : split(pattern.t, ' ')) {

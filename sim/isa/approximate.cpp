@@ -1,65 +1,160 @@
-// The special-function unit. Each result is the host's double-precision one, rounded: within the
-// ISA's bounds, but not always the chip's bits. A report says when one was used.
+// .approx and .full: the special-function unit, and the scaling that ptxas puts around it.
 #include "sim/isa/approximate.h"
 
-#include <cmath>
-
+#include "ref/special_function.h"
+#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {
 
-struct Approximation {
-  std::string_view types;
-  double (*function)(double, double);
+namespace special = ref::special;
+using host::kLeastNormal;
+
+constexpr float kUp = 0x1p24F;
+constexpr float kTurnsPerRadian = 0.15915493667F;
+
+/// ptxas works out a function of a constant itself, and rounds it correctly.
+struct Unit {
+  u32 (*on_chip)(u32);
+  double (*exact)(double);
+  bool folded = false;
+
+  float operator()(float x) const {
+    return folded ? host::flush(static_cast<float>(exact(host::flush(x))))
+                  : host::value(on_chip(host::raw(x)));
+  }
 };
 
+struct Approximation {
+  std::string_view types;
+  Unit unit;
+  /// The form with no .ftz.
+  float (*with_subnormals)(const Unit&, float) = [](const Unit& f, float x) { return f(x); };
+};
+
+bool is_tiny(float x) { return std::abs(x) < kLeastNormal; }
+
+template <u32 (*kWave)(u32)>
+u32 in_radians(u32 x) {
+  constexpr int kExtraBits = 29;  // Of a double: the product is cut, not rounded.
+  const auto turns = std::bit_cast<u64>(double{host::value(x)} * kTurnsPerRadian);
+  return kWave(host::raw(static_cast<float>(std::bit_cast<double>(turns & ~low_bits(kExtraBits)))));
+}
+
 const std::map<std::string_view, Approximation>& approximations() {
+  constexpr std::string_view kWithHalves = "f32 f16 f16x2 bf16 bf16x2";
   static const std::map<std::string_view, Approximation> table{
-      {"div", {"f32", [](double a, double b) { return a / b; }}},
-      {"rcp", {"f32 f64", [](double a, double) { return 1 / a; }}},
-      {"sqrt", {"f32", [](double a, double) { return std::sqrt(a); }}},
-      {"rsqrt", {"f32 f64", [](double a, double) { return 1 / std::sqrt(a); }}},
-      {"sin", {"f32", [](double a, double) { return std::sin(a); }}},
-      {"cos", {"f32", [](double a, double) { return std::cos(a); }}},
-      {"lg2", {"f32", [](double a, double) { return std::log2(a); }}},
-      {"ex2", {"f32 f16 f16x2 bf16 bf16x2", [](double a, double) { return std::exp2(a); }}},
-      {"tanh", {"f32 f16 f16x2 bf16 bf16x2", [](double a, double) { return std::tanh(a); }}},
+      {"rcp",
+       {"f32 f64",
+        {special::reciprocal, [](double x) { return 1 / x; }},
+        [](const Unit& unit, float x) {
+          const float scale = is_tiny(x) ? kUp : std::abs(x) > 0x1p126F ? 0.25F : 1;
+          return scale * unit(x * scale);
+        }}},
+      {"sqrt",
+       {"f32",
+        {special::root, [](double x) { return std::sqrt(x); }},
+        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) * 0x1p-12F : unit(x); }}},
+      {"rsqrt",
+       {"f32 f64",
+        {special::reciprocal_root, [](double x) { return 1 / std::sqrt(x); }},
+        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) * 0x1p12F : unit(x); }}},
+      {"lg2",
+       {"f32",
+        {special::log2, [](double x) { return std::log2(x); }},
+        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) - 24 : unit(x); }}},
+      {"ex2",
+       {kWithHalves,
+        {special::exp2, [](double x) { return std::exp2(x); }},
+        [](const Unit& unit, float x) { return x < -126 ? unit(x / 2) * unit(x / 2) : unit(x); }}},
+      {"sin", {"f32", {in_radians<special::sine>, [](double x) { return std::sin(x); }}}},
+      {"cos", {"f32", {in_radians<special::cosine>, [](double x) { return std::cos(x); }}}},
+      {"tanh", {kWithHalves, {special::tanh, [](double x) { return std::tanh(x); }}}},
   };
   return table;
 }
 
-/// div.approx multiplies by a reciprocal, which is flushed when it is subnormal.
-double divide_by_reciprocal(double a, double b) {
-  return std::abs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b;
+void rely(Decoder& d) {
+  d.emit([&reliance = d.linker().rely_on(evidence_of_approximation(d.opcode(), d.arch()))](
+             Warp&, LaneMask) { reliance.use(); });
+}
+
+/// The f32 result, cut to 16 bits.
+u64 of_half(const Unit& unit, Format format, u64 x) {
+  const u32 result =
+      unit.on_chip(format == Format::f16 ? host::from_f16(x) : static_cast<u32>(x) << 16);
+  if (format == Format::bf16) return result >> 16;
+  if (std::abs(host::value(result)) >= 0x1p16F) return host::to_f16(result);
+  return FloatRules{format, Rounding::toward_zero}.out(ref::unpack(Format::f32, result));
+}
+
+/// The unit sees only the upper word of an f64, and gives only that.
+u64 of_upper_word(const Unit& unit, bool is_root, u64 bits) {
+  const FloatRules rules{.format = Format::f64, .ftz = true};
+  const u64 upper = ~low_bits(32);
+  const auto x = std::bit_cast<double>(rules.flush(bits & upper));
+  const int exponent = std::isnormal(x) ? std::ilogb(x) & ~1 : 0;
+  const double result = std::ldexp(
+      double{host::value(unit.on_chip(host::raw(static_cast<float>(std::ldexp(x, -exponent)))))},
+      is_root ? -exponent / 2 : -exponent);
+  return (std::isnan(result) ? rules.info().canonical_nan()
+                             : rules.flush(std::bit_cast<u64>(result))) &
+         upper;
 }
 
 }  // namespace
 
+Evidence evidence_of_approximation(std::string_view opcode, Arch arch) {
+  const std::string name(opcode);
+  if (opcode == "rsqrt.approx.f64")
+    return {name, EvidenceLevel::approximate,
+            "within the ISA's error bounds; the chip's last bits may differ"};
+  if (arch != Arch::sm_90a)
+    return {name, EvidenceLevel::inferred, "Hopper's special-function unit"};
+  return {name, EvidenceLevel::silicon, "sm_90a.sweeps.json"};
+}
+
 void decode_approximation(Decoder& d) {
   const std::string_view mnemonic = split(d.opcode(), '.')[0];
-  const bool is_division = mnemonic == "div";
-  auto [types, function] = approximations().at(mnemonic);
-  if (d.take_one(is_division ? "approx full" : "approx") == "approx" && is_division)
-    function = divide_by_reciprocal;
-  const Type t = d.type(types);
-  const FloatRules rules{.format = t.format,
-                         .ftz = mnemonic != "tanh" && !t.is(Format::f16) && d.take("ftz")};
-  // The flushing f64 forms work on the upper word alone.
-  const bool upper_word = t.bits == 64 && rules.ftz;
-
-  const Reliance& reliance =
-      d.linker().rely_on({d.opcode(), EvidenceLevel::approximate,
-                          "within the ISA's error bounds; the chip's last bits may differ"});
-  d.emit([&reliance](Warp&, LaneMask) { reliance.use(); });
-  each_element(d, t, is_division ? 2 : 1, [rules, upper_word, function = function](u64 a, u64 b) {
-    const u64 kept = upper_word ? ~low_bits(32) : ~u64{0};
-    const double value =
-        function(decode(rules.format, rules.flush(a & kept)), decode(rules.format, rules.flush(b)));
-    if (upper_word && std::isnan(value)) return rules.info().canonical_nan() & kept;
-    return rules.out(ref::unpack(Format::f64, std::bit_cast<u64>(value)), {a}) & kept;
+  Approximation how = approximations().at(mnemonic);
+  d.take_one("approx");
+  const Type t = d.type(how.types);
+  const bool ftz = mnemonic != "tanh" && !t.is(Format::f16) && d.take("ftz");
+  rely(d);
+  if (t.element_bits() == 16)
+    return each_element(d, t, 1,
+                        [unit = how.unit, t](u64 x) { return of_half(unit, t.format, x); });
+  if (t.is(Format::f64)) {
+    return each(d, {t, t}, [unit = how.unit, ftz, is_root = mnemonic == "rsqrt"](u64 x) {
+      if (ftz) return of_upper_word(unit, is_root, x);
+      const auto result = std::bit_cast<u64>(unit.exact(std::bit_cast<double>(x)));
+      return FloatRules{Format::f64}.out(ref::unpack(Format::f64, result), {x});
+    });
+  }
+  how.unit.folded = mnemonic != "tanh" && d.is_constant(1);
+  map<u32, float>(d, {t, t}, [how, ftz](float x) {
+    return host::bits(ftz ? how.unit(x) : how.with_subnormals(how.unit, x));
   });
+}
+
+std::array<Slot, 2> emit_quotient_factors(Decoder& d, bool ftz) {
+  const bool full = d.take_one("approx full") == "full";
+  rely(d);
+  Unit reciprocal = approximations().at("rcp").unit;
+  reciprocal.folded = d.is_constant(2);
+  const auto scaled = [full, ftz](float x, float divisor) {
+    if (full && std::abs(divisor) > 0x1p126F)
+      return ftz ? host::flush(host::flush(x) / 4, host::flush(x) / 2) : x / 4;
+    return !ftz && is_tiny(divisor) ? x * kUp : x;
+  };
+  const std::array factors{d.linker().allocate(1), d.linker().allocate(1)};
+  const std::array in{d.source(1, kF32), d.source(2, kF32)};
+  map_slots<float, float, float>(d, factors[0], in, scaled);
+  map_slots<float, float>(d, factors[1], {in[1]},
+                          [=](float b) { return reciprocal(scaled(b, b)); });
+  return factors;
 }
 
 void add_approximate_instructions(InstructionSet& set) {

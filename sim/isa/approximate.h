@@ -1,10 +1,16 @@
 #pragma once
 
+#include "sim/program/decoder.h"
+
 namespace tcsim::sim {
 
-class Decoder;
+/// Whether the chip's bits are known for an .approx or .full instruction, and how.
+Evidence evidence_of_approximation(std::string_view opcode, Arch arch);
 
-/// Any `.approx` instruction, or `div.full`.
+/// For the .approx forms of rcp and sqrt.
 void decode_approximation(Decoder& d);
+
+/// div.approx and div.full multiply by a reciprocal. Returns the slots of the two factors.
+std::array<Slot, 2> emit_quotient_factors(Decoder& d, bool ftz);
 
 }  // namespace tcsim::sim

@@ -1,4 +1,4 @@
-// cp.async.bulk and cp.reduce.async.bulk, of plain bytes and of tensors. Each lane issues its own.
+// cp.async.bulk and cp.reduce.async.bulk, of plain bytes and of tensors.
 #include "sim/machine/bulk_copy.h"
 
 #include "sim/isa/lanewise.h"
@@ -45,6 +45,29 @@ struct TileOperands {
   }
 };
 
+/// Calls `issue(lane, lanes)` for each copy. Lanes that store the same tile to the same place, as
+/// in CUTLASS's epilogues, make one copy together.
+template <class Issue>
+void for_each_copy(const Warp& warp, LaneMask lanes, bool may_join,
+                   std::span<const Address> addresses, std::span<const Slot> values, Issue issue) {
+  while (lanes != 0) {
+    const int first = std::countr_zero(lanes);
+    LaneMask group = lane_bit(first);
+    for_lanes(may_join ? lanes : 0, [&](int lane) {
+      const bool same =
+          std::all_of(addresses.begin(), addresses.end(),
+                      [&](const Address& at) {
+                        return address_of(warp, at, lane) == address_of(warp, at, first);
+                      }) &&
+          std::all_of(values.begin(), values.end(),
+                      [&](Slot slot) { return warp[slot][lane] == warp[slot][first]; });
+      group |= same ? lane_bit(lane) : 0;
+    });
+    issue(first, group);
+    lanes &= ~group;
+  }
+}
+
 /// Takes the destination's and the source's spaces and the way of completion, which must agree.
 std::pair<Space, Space> take_direction(Decoder& d) {
   d.require({90});
@@ -86,20 +109,22 @@ void copy_bytes(Decoder& d) {
     reduction.emplace(operation, type, false);  // The ISA says that f32 is flushed, but it is not.
   }
   d.emit([=](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      const u32 bytes = warp[size][lane];
-      if (bytes % 16 != 0)
-        warp.fault(FindingKind::misaligned, lane_bit(lane),
-                   fmt::format("a bulk copy of {} bytes is not a multiple of 16", bytes));
-      const u64 address = address_of(warp, rows, lane);
-      if (bytes != 0)
-        locate(warp, lane, rows.space, address,
-               {stores ? AccessKind::write : AccessKind::read, bytes, 16});
-      BulkTransfer transfer{linear_plan(address, bytes),       rows.space, 0, {}, reduction,
-                            static_cast<u16>(warp[mask][lane])};
-      shared.resolve(warp, lane, transfer);
-      issue_bulk_copy(warp, lane, std::move(transfer));
-    });
+    for_each_copy(
+        warp, lanes, stores && !kReduces, std::array{shared.tile, rows}, std::array{size, mask},
+        [&](int lane, LaneMask group) {
+          const u32 bytes = warp[size][lane];
+          if (bytes % 16 != 0)
+            warp.fault(FindingKind::misaligned, lane_bit(lane),
+                       fmt::format("a bulk copy of {} bytes is not a multiple of 16", bytes));
+          const u64 address = address_of(warp, rows, lane);
+          if (bytes != 0)
+            locate(warp, lane, rows.space, address,
+                   {stores ? AccessKind::write : AccessKind::read, bytes, 16});
+          BulkTransfer transfer{linear_plan(address, bytes),       rows.space, 0, {}, reduction,
+                                static_cast<u16>(warp[mask][lane])};
+          shared.resolve(warp, lane, transfer);
+          issue_bulk_copy(warp, group, std::move(transfer));
+        });
   });
 }
 
@@ -189,20 +214,21 @@ void copy_tensor(Decoder& d) {
   take_trailing_operands(d, next, shared);
   const std::string_view operation = kReduces ? d.take_one(kReductions) : "";
   d.emit([=](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      const ref::TensorDescriptor map = tensor.read_map(warp, lane);
-      BulkTransfer transfer;
-      try {
-        transfer.plan = ref::plan_copy(map, tensor.in(warp, lane));
-        if (kReduces) transfer.reduction = tensor_reduction(operation, *map.type());
-      } catch (const InputError& error) {
-        const bool misaligned = std::string_view(error.what()).ends_with("aligned");
-        warp.fault(misaligned ? FindingKind::misaligned : FindingKind::protocol, lane_bit(lane),
-                   error.what());
-      }
-      shared.resolve(warp, lane, transfer);
-      issue_bulk_copy(warp, lane, std::move(transfer));
-    });
+    for_each_copy(warp, lanes, stores && !kReduces, std::array{shared.tile, tensor.map},
+                  tensor.coordinates, [&](int lane, LaneMask group) {
+                    const ref::TensorDescriptor map = tensor.read_map(warp, lane);
+                    BulkTransfer transfer;
+                    try {
+                      transfer.plan = ref::plan_copy(map, tensor.in(warp, lane));
+                      if (kReduces) transfer.reduction = tensor_reduction(operation, *map.type());
+                    } catch (const InputError& error) {
+                      const bool misaligned = std::string_view(error.what()).ends_with("aligned");
+                      warp.fault(misaligned ? FindingKind::misaligned : FindingKind::protocol,
+                                 lane_bit(lane), error.what());
+                    }
+                    shared.resolve(warp, lane, transfer);
+                    issue_bulk_copy(warp, group, std::move(transfer));
+                  });
   });
 }
 

@@ -1,4 +1,5 @@
 // cvt and cvt.pack.
+#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
 
@@ -30,6 +31,7 @@ class Conversion {
   }
 
   void decode() {
+    if (decode_on_host()) return;
     if (to_.is_float() && from_.is_float()) return between_floats();
     if (to_.count != 1 || from_.count != 1)
       bad_input("a packed type converts only to and from floats");
@@ -39,6 +41,34 @@ class Conversion {
   }
 
  private:
+  /// The conversions of epilogues and of softmax.
+  bool decode_on_host() {
+    const std::string_view form = d_.opcode();
+    const auto unary = [&](auto function) {
+      d_.take_all();
+      map_slots<u32, u32>(d_, result_, {source_}, function);
+      return true;
+    };
+    const auto pair = [&](auto function) {
+      d_.take_all();
+      map_slots<u32, u32, u32>(
+          d_, result_, {source_, d_.source(2, from_)},
+          [function](u32 high, u32 low) { return function(high) << 16 | function(low); });
+      return true;
+    };
+    const auto to_f16 = [](u32 x) { return host::to_f16(x); };
+    const auto to_bf16 = [](u32 x) { return host::to_bf16(x); };
+    if (form == "cvt.rn.f16.f32") return unary(to_f16);
+    if (form == "cvt.rn.bf16.f32") return unary(to_bf16);
+    if (form == "cvt.rn.f16x2.f32") return pair(to_f16);
+    if (form == "cvt.rn.bf16x2.f32") return pair(to_bf16);
+    if (form == "cvt.f32.f16") return unary([](u32 x) { return host::from_f16(x); });
+    if (form == "cvt.f32.bf16") return unary([](u32 x) { return x << 16; });
+    if (form == "cvt.rn.f32.s32")
+      return unary([](u32 x) { return host::raw(static_cast<float>(static_cast<s32>(x))); });
+    return false;
+  }
+
   template <class Function>
   void emit(Function function) {
     each_slot(d_, {result_, to_}, {{source_, from_}}, lane_function(function));

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "sim/isa/approximate.h"
+#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
 
@@ -87,6 +88,10 @@ struct SquareRoot {
   static auto host(auto a, auto /*b*/, auto /*c*/) { return std::sqrt(a); }
 };
 
+template <class Operation>
+constexpr bool kMultiplies =
+    std::is_same_v<Operation, Multiply> || std::is_same_v<Operation, MultiplyAdd>;
+
 /// Of several f64 NaNs, the chip passes on B's, then C's, then A's; division prefers A's.
 template <class Operation>
 u64 nan_result(const FloatRules& rules, u64 a, u64 b, u64 c) {
@@ -95,28 +100,87 @@ u64 nan_result(const FloatRules& rules, u64 a, u64 b, u64 c) {
 }
 
 template <class Operation>
-void emit_arithmetic(Decoder& d, Type t, const FloatRules& rules) {
-  if (rules.is_plain() && t.count == 1 && t.bits >= 32) {
-    const Slot result = d.destination(0, t);
-    std::array<Slot, 3> in{};
-    for (int i = 0; i < 3; ++i)
-      in.at(i) = i < Operation::kSources ? d.source(i + 1, t) : d.constant(0, 2);
-    if (t.bits == 32) {
-      return map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
-        const float value = Operation::host(a, b, c);
-        return std::isnan(value) ? 0x7fff'ffff : std::bit_cast<u32>(value);
-      });
-    }
+void emit_on_host(Decoder& d, Slot result, std::array<Slot, 3> in, bool ftz) {
+  if (!ftz)
+    return map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
+      return host::bits(Operation::host(a, b, c));
+    });
+  map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
+    using host::flush;
+    const float value = Operation::host(flush(a), flush(b), flush(c));
+    if (!kMultiplies<Operation>) return host::bits(flush(value));
+    return host::bits(flush(value, Operation::host(2 * flush(a), flush(b), 2 * flush(c))));
+  });
+}
+
+template <class Operation>
+void emit_on_slots(Decoder& d, Type t, const FloatRules& rules, std::array<Slot, 3> in) {
+  const Slot result = d.destination(0, t);
+  const bool is_nearest = rules.rounding == Rounding::nearest_even && !rules.sat && !rules.relu;
+  constexpr bool kAdds = std::is_same_v<Operation, Add> || std::is_same_v<Operation, Subtract>;
+  if (t.is(Format::f32) && is_nearest && (!rules.ftz || kAdds || kMultiplies<Operation>)) {
+    for (Slot i = 0; std::cmp_less(i, t.count); ++i)
+      emit_on_host<Operation>(d, result + i, {in[0] + i, in[1] + i, in[2] + i}, rules.ftz);
+    return;
+  }
+  if (t.is(Format::f64) && is_nearest) {
     return map_slots<u64, u64, u64, u64>(d, result, in, [rules](u64 a, u64 b, u64 c) {
       const double value = Operation::host(std::bit_cast<double>(a), std::bit_cast<double>(b),
                                            std::bit_cast<double>(c));
       return std::isnan(value) ? nan_result<Operation>(rules, a, b, c) : std::bit_cast<u64>(value);
     });
   }
-  each_element(d, t, Operation::kSources, [rules](u64 a, u64 b, u64 c) {
-    const Real value = Operation::exact(rules.in(a), rules.in(b), rules.in(c), rules.rounding);
-    return value.is_nan() ? nan_result<Operation>(rules, a, b, c) : rules.out(value);
+  each_slot(d, {result, t}, {{in[0], t}, {in[1], t}, {in[2], t}},
+            per_element(t, lane_function([rules](u64 a, u64 b, u64 c) {
+                          const Real value = Operation::exact(rules.in(a), rules.in(b), rules.in(c),
+                                                              rules.rounding);
+                          return value.is_nan() ? nan_result<Operation>(rules, a, b, c)
+                                                : rules.out(value);
+                        })));
+}
+
+void emit_product(Decoder& d, Type t, const FloatRules& rules, Slot a, Slot b) {
+  if (const Fusion* fusion = d.fusion()) {
+    emit_copy(d, fusion->factors, a, t.words());
+    emit_copy(d, fusion->factors + 2, b, t.words());
+  }
+  emit_on_slots<Multiply>(d, t, rules, {a, b, d.constant(0, 2)});
+}
+
+Slot negation_of(Decoder& d, Type t, Slot slot) {
+  u64 signs = 0;
+  for (int i = 0; i < t.count; ++i) signs |= ref::info(t.format).sign_bit() << i * t.element_bits();
+  const Slot negated = d.linker().allocate(2);
+  with_word(t, [&]<class T>(T) {
+    map_slots<T, T>(d, negated, {slot}, [signs](T x) { return x ^ static_cast<T>(signs); });
   });
+  return negated;
+}
+
+void emit_fused_sum(Decoder& d, Type t, const FloatRules& rules, const Fusion& fusion,
+                    std::array<Slot, 3> in, bool subtracts) {
+  const bool is_first = fusion.operand == 1;
+  const Slot a = fusion.negated != (subtracts && !is_first) ? negation_of(d, t, fusion.factors)
+                                                            : fusion.factors;
+  const Slot c = !is_first ? in[0] : subtracts ? negation_of(d, t, in[1]) : in[1];
+  emit_on_slots<MultiplyAdd>(d, t, rules, {a, fusion.factors + 2, c});
+}
+
+template <class Operation>
+void emit_arithmetic(Decoder& d, Type t, const FloatRules& rules) {
+  std::array<Slot, 3> in{};
+  for (int i = 0; i < 3; ++i)
+    in.at(i) = i < Operation::kSources ? d.source(i + 1, t) : d.constant(0, 2);
+  if (std::is_same_v<Operation, Multiply>) return emit_product(d, t, rules, in[0], in[1]);
+  if (d.may_fuse()) {
+    d.emit([&reliance = d.linker().rely_on(
+                {std::string(kFusion), EvidenceLevel::inferred,
+                 "ptxas may fuse them; tcsim follows its rule within a basic block"})](
+               Warp&, LaneMask) { reliance.use(); });
+  }
+  if (const Fusion* fusion = d.fusion())
+    return emit_fused_sum(d, t, rules, *fusion, in, std::is_same_v<Operation, Subtract>);
+  emit_on_slots<Operation>(d, t, rules, in);
 }
 
 /// Blackwell's forms whose last source and result are f32, and whose other sources are 16-bit.
@@ -150,7 +214,12 @@ void arithmetic(Decoder& d) {
 /// div, rcp and sqrt.
 template <class Operation>
 void exact_or_approximate(Decoder& d) {
-  if (d.has("approx") || d.has("full")) return decode_approximation(d);
+  if (std::is_same_v<Operation, Divide> && (d.has("approx") || d.has("full"))) {
+    const FloatRules rules = take_flush(d, d.type("f32"));
+    const auto [dividend, reciprocal] = emit_quotient_factors(d, rules.ftz);
+    return emit_product(d, kF32, rules, dividend, reciprocal);
+  }
+  if (d.has("approx")) return decode_approximation(d);
   const Type t = d.type("f32 f64");
   emit_arithmetic<Operation>(d, t, take_rules(d, t, true, false));
 }
@@ -159,6 +228,9 @@ template <bool kNegate>
 void change_sign(Decoder& d) {
   const Type t = d.type(kFloatTypes);
   const FloatRules rules = take_flush(d, t);
+  if (t.is(Format::f32) && !rules.ftz)
+    return map<u32, float>(d, {t, t},
+                           [](float a) { return host::bits(kNegate ? -a : std::abs(a)); });
   each_element(d, t, 1, [rules](u64 a) {
     if (rules.info().is_nan(a)) return rules.out({Real::Kind::nan}, {a});
     return kNegate ? rules.flush(a) ^ rules.info().sign_bit()
@@ -176,6 +248,9 @@ void extremum(Decoder& d) {
   if (xorsign) d.take_one("abs");
   const u64 sign = xorsign || (three && d.take("abs")) ? rules.info().sign_bit() : 0;
   d.require({three ? 100 : xorsign ? 86 : nan_wins || t.element_bits() == 16 ? 80 : 0});
+  if (t.is(Format::f32) && !rules.ftz && !three && !nan_wins && !xorsign)
+    return map<u32, u32, u32>(d, {t, t, t},
+                              [](u32 a, u32 b) { return host::extremum<kGreatest>(a, b); });
   each_element(d, t, three ? 3 : 2, [=](u64 a, u64 b, u64 c) {
     const u64 chosen = rules.extremum(a & ~sign, b & ~sign, kGreatest, nan_wins);
     if (three) return rules.extremum(chosen, c & ~sign, kGreatest, nan_wins);

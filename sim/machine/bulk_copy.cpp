@@ -5,13 +5,13 @@ namespace {
 
 class BulkCopy final : public AsyncOperation {
  public:
-  BulkCopy(Warp& warp, int lane, BulkTransfer transfer)
+  BulkCopy(Warp& warp, LaneMask lanes, BulkTransfer transfer)
       : AsyncOperation(
-            warp, lane_bit(lane),
+            warp, lanes,
             transfer.places[0].barrier != nullptr ? AsyncUnit::signalling : AsyncUnit::bulk_group),
         transfer_(std::move(transfer)) {
-    locate_rows(lane);
-    locate_tiles(lane);
+    locate_rows(std::countr_zero(lanes));
+    locate_tiles(std::countr_zero(lanes));
     if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector);
   }
 
@@ -159,9 +159,9 @@ class BulkCopy final : public AsyncOperation {
 
 }  // namespace
 
-void issue_bulk_copy(Warp& warp, int lane, BulkTransfer transfer) {
+void issue_bulk_copy(Warp& warp, LaneMask lanes, BulkTransfer transfer) {
   if (!transfer.places.empty())
-    warp.issue(std::make_unique<BulkCopy>(warp, lane, std::move(transfer)));
+    warp.issue(std::make_unique<BulkCopy>(warp, lanes, std::move(transfer)));
 }
 
 ref::CopyPlan linear_plan(u64 address, u32 bytes) { return {{{0, 0, bytes, address}}, bytes / 16}; }

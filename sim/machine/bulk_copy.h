@@ -26,7 +26,7 @@ struct BulkTransfer {
 };
 
 /// Checks every address now, and moves the bytes later.
-void issue_bulk_copy(Warp& warp, int lane, BulkTransfer transfer);
+void issue_bulk_copy(Warp& warp, LaneMask lanes, BulkTransfer transfer);
 
 /// A plan for `bytes` consecutive bytes, a multiple of 16.
 ref::CopyPlan linear_plan(u64 address, u32 bytes);

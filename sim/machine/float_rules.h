@@ -16,8 +16,6 @@ struct FloatRules {
   bool relu = false;
 
   const ref::FormatInfo& info() const { return ref::info(format); }
-  /// Whether the host's own arithmetic gives every result but the bits of a NaN.
-  bool is_plain() const { return rounding == Rounding::nearest_even && !ftz && !sat && !relu; }
 
   u64 flush(u64 bits) const {
     return ftz && info().is_subnormal(bits) ? bits & info().sign_bit() : bits;

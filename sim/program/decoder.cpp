@@ -254,6 +254,16 @@ s64 Decoder::immediate(std::size_t index, s64 least, s64 most) {
   return value;
 }
 
+bool Decoder::is_constant(std::size_t index) {
+  const auto reg = find_register(operand(index));
+  return reg ? linker_.dataflow().constants.contains(reg->slot) : operand(index).is_literal();
+}
+
+const Fusion* Decoder::fusion() const {
+  const auto found = linker_.dataflow().fusions.find(&statement_);
+  return found == linker_.dataflow().fusions.end() ? nullptr : &found->second;
+}
+
 Address Decoder::locate(const ptx::Variable& variable, u64 offset) {
   offset += linker_.address_of(variable);
   if (variable.space == Space::shared) {

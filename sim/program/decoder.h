@@ -57,6 +57,11 @@ class Decoder : public Modifiers {
   /// How many bits an operand's register has, or `otherwise` if it is not one.
   int register_bits(const Operand& operand, int otherwise) const;
 
+  /// Whether ptxas knows an operand's value.
+  bool is_constant(std::size_t index);
+  /// Null unless it is a product that is fused into a sum, or that sum.
+  const Fusion* fusion() const;
+  bool may_fuse() const { return linker_.dataflow().may_fuse.contains(&statement_); }
   Address address(std::size_t index, Space space);
   /// From what stands between the brackets.
   Address address_of(const Operand& inside, Space space);

@@ -230,6 +230,7 @@ void Linker::begin(Routine& routine) {
   }
   routine.frame_bytes = static_cast<u32>(end);
   find_async_registers(function);
+  dataflow_ = Dataflow(*this, function);
 }
 
 void Linker::find_async_registers(const ptx::Function& function) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "sim/program/dataflow.h"
 #include "sim/program/program.h"
 #include "sim/program/statics.h"
 
@@ -36,6 +37,8 @@ class Linker {
 
   /// Gives a routine its frame and its parameters' homes. Call it before decoding the routine.
   void begin(Routine& routine);
+  /// Of the routine that was begun last.
+  const Dataflow& dataflow() const { return dataflow_; }
 
   /// A variable's address in its own space; for a frame's variable, within the frame.
   u64 address_of(const ptx::Variable& variable) const { return addresses_.at(&variable); }
@@ -85,6 +88,7 @@ class Linker {
   std::unordered_map<std::string, Slot> presets_;
   std::unordered_map<std::string, std::shared_ptr<const void>> shared_;
   std::unordered_map<Slot, AsyncRole> async_roles_;
+  Dataflow dataflow_;
   Slot sink_ = 0;
 };
 

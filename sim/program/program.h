@@ -146,6 +146,9 @@ struct Reliance {
   }
 };
 
+/// The name that evidence has for a sum that ptxas may fuse with a product.
+constexpr std::string_view kFusion = "mul and add with no rounding modifier";
+
 constexpr u32 kReservedSharedBytes = 1024;
 
 struct Program {

@@ -181,6 +181,7 @@ void launches(int* d) {
   LAUNCH(add<<<1, 1, 49153>>>(d, 1));
   LAUNCH(bounded<<<1, 1, 48000>>>(d));
   CALL(cudaFuncSetAttribute(add, cudaFuncAttributeMaxDynamicSharedMemorySize, 232449));
+  CALL(cudaPeekAtLastError());
   CALL(cudaFuncSetAttribute(add, cudaFuncAttributeMaxDynamicSharedMemorySize, 100000));
   CALL(cudaGetLastError());
   LAUNCH(add<<<1, 1, 100000>>>(d, 1));

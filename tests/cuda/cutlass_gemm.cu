@@ -81,8 +81,7 @@ struct Collective {
   using Class = conditional_t<kBlock == 0, arch::OpClassTensorOp, arch::OpClassBlockScaledTensorOp>;
   static constexpr int kAlignment = kBlock == 16 ? 32 : 16;
   using Epilogue = typename epilogue::collective::CollectiveBuilder<
-      Arch, Class, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, float, Rows,
-      4, float, Rows, 4, EpilogueSchedule>::CollectiveOp;
+      Arch, Class, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, void, Rows, 4, float, Rows, 4, EpilogueSchedule>::CollectiveOp;
   using Mainloop = typename gemm::collective::CollectiveBuilder<
       Arch, Class, Operand, Rows, kAlignment, Operand, Columns, kAlignment, float, Tile, Cluster,
       gemm::collective::StageCountAutoCarveout<sizeof(typename Epilogue::SharedStorage)>,
@@ -108,7 +107,7 @@ struct Collective {
     typename Gemm::Arguments arguments{gemm::GemmUniversalMode::kGemm,
                                        shape,
                                        {a, along_k, b, along_k},
-                                       {{1, 0}, d, along_n, d, along_n}};
+                                       {{1, 0}, nullptr, along_n, d, along_n}};
     if constexpr (is_same_v<Scheduler, gemm::StreamKScheduler>) {
       arguments.scheduler.decomposition_mode =
           decltype(arguments.scheduler.decomposition_mode)::StreamK;
@@ -149,7 +148,7 @@ using sm100_single = Collective<arch::Sm100, half_t, Shape<_128, _128, _64>, Sha
 using sm100_pair = Collective<arch::Sm100, bfloat16_t, Shape<_256, _128, _64>, Shape<_2, _2, _1>>;
 using sm100_mxfp8 = Scaled<arch::Sm100, cutlass::mx_float8_t<float_e4m3_t>, 32,
                            Shape<_256, _128, _128>, Shape<_2, _1, _1>>;
-using sm100_nvfp4 = Scaled<arch::Sm100, Nvfp4, 16, Shape<_256, _256, _256>, Shape<_2, _2, _1>>;
+using sm100_nvfp4 = Scaled<arch::Sm100, Nvfp4, 16, Shape<_256, _128, _256>, Shape<_2, _2, _1>>;
 using sm120_nvfp4 = Scaled<arch::Sm120, Nvfp4, 16, Shape<_128, _128, _128>, Shape<_1, _1, _1>>;
 
 template <class Kind>

@@ -4,7 +4,6 @@ import functools
 from pathlib import Path
 
 from tests.support.compilers import CUTLASS, nvcc_path, output_of
-from tests.support.launch import ROOT
 
 HERE = Path(__file__).parent
 GEMMS = {
@@ -17,14 +16,13 @@ GEMMS = {
 
 @functools.cache
 def link_flags():
-    """The toolkit's wheels have no libcudart.so and no stub of the driver, so tcsim's stands in."""
+    """As -cudart shared, which fails with the toolkit's wheels: they have no libcudart.so."""
     root = Path(nvcc_path()).resolve().parents[1]
-    folders = [root / "lib64", root / "lib", ROOT / "build/lib/tcsim"]
+    folders = [root / "lib64", root / "lib"]
     return [
         "-cudart=none",
         *(f"-L{folder}" for folder in folders),
         "-l:libcudart.so.13",
-        "-l:libcuda.so.1",
     ]
 
 

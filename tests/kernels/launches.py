@@ -13,6 +13,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from tests.kernels import special_functions
 from tests.kernels.quirks import QUIRKS
 from tests.support import compilers
 from tests.support.launch import ROOT, Launch, integers, pointers
@@ -167,7 +168,39 @@ def without_paths(ptx):
     return code.replace(f"{compilers.PACKAGES}/", "").replace(f"{ROOT}/", "")
 
 
+def attention(capability, kind, causal, heads=1, n=150, depth=32):
+    pytest.importorskip("triton")
+    from tests.kernels import triton_kernels
+
+    types = [f"*{kind}"] * 4 + ["*fp32", "i32?", "fp32?"]
+    constants = {"CAUSAL": causal, "D": depth, "BLOCK": 64}
+    compiled = compilers.triton(triton_kernels.attention, capability, types, constants)
+    dtype = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16}[kind]
+    q, k, v = np.random.default_rng(0).normal(size=(3, heads, n, depth)).astype(dtype)
+    buffers = {
+        "q": q,
+        "k": k,
+        "v": v,
+        "out": np.zeros_like(q),
+        "logsum": np.zeros((heads, n), "f4"),
+    }
+    return Launch(
+        without_paths(compiled.asm["ptx"]),
+        buffers,
+        [*pointers(*buffers), *integers(n), {"f32": depth**-0.5}, {"u64": 0}, {"u64": 0}],
+        (-(-n // 64), heads, 1),
+        (128, 1, 1),
+        more={"shared_bytes": compiled.metadata.shared},
+    )
+
+
 KERNELS = {
+    **{
+        f"attention_sm{sm}_{kind}{'_causal' * causal}": partial(attention, sm, kind, causal)
+        for sm in (80, 90)
+        for kind in ("fp16", "bf16")
+        for causal in (False, True)
+    },
     "quadpairs_2x2": partial(quadpairs, 2, 2),
     "quadpairs_4x1": partial(quadpairs, 4, 1),
     "quadpairs_1x4": partial(quadpairs, 1, 4),
@@ -176,6 +209,7 @@ KERNELS = {
     "language": language,
     "intrinsics": partial(library, "intrinsics"),
     "locks": partial(library, "locks"),
+    "approximate_halves": partial(special_functions.hashes, [0], special_functions.HALVES),
     **{
         f"triton_sm80_{kind}": partial(triton_gemm, "gemm", 80, kind, (100, 80, 112))
         for kind in ("fp16", "bf16", "fp32", "i8")

@@ -79,3 +79,35 @@ def scaled_gemm(
         at = (lines * k + first) // BLOCK + tl.arange(0, 128 // BLOCK)[None, :]
         total = tl.dot_scaled(x, tl.load(sfa + at), A, y.T, tl.load(sfb + at), B, total)
     tl.store(d + lines * SIZE + lines.T, total)
+
+
+@triton.jit
+def attention(
+    q, k, v, out, logsum, n, scale, CAUSAL: tl.constexpr, D: tl.constexpr, BLOCK: tl.constexpr
+):
+    """Flash attention's forward pass. Q, K, V and the output are [heads, N, D]."""
+    head = tl.program_id(1) * n
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    dims = tl.arange(0, D)[None, :]
+    queries = tl.load(q + (head + rows[:, None]) * D + dims, rows[:, None] < n, 0.0)
+    greatest = tl.full([BLOCK], -float("inf"), tl.float32)
+    weight = tl.zeros([BLOCK], tl.float32)
+    total = tl.zeros([BLOCK, D], tl.float32)
+    for first in range(0, (tl.program_id(0) + 1) * BLOCK if CAUSAL else n, BLOCK):
+        cols = first + tl.arange(0, BLOCK)
+        at = (head + cols[:, None]) * D + dims
+        scores = tl.dot(queries, tl.load(k + at, cols[:, None] < n, 0.0).T) * (scale * 1.44269504)
+        seen = cols[None, :] <= rows[:, None] if CAUSAL else cols[None, :] < n
+        scores = tl.where(seen, scores, -1.0e6)
+        latest = tl.maximum(greatest, tl.max(scores, 1))
+        shares = tl.exp2(scores - latest[:, None])
+        decay = tl.exp2(greatest - latest)
+        weight = weight * decay + tl.sum(shares, 1)
+        total = tl.dot(
+            shares.to(queries.dtype),
+            tl.load(v + at, cols[:, None] < n, 0.0),
+            total * decay[:, None],
+        )
+        greatest = latest
+    tl.store(out + (head + rows[:, None]) * D + dims, total / weight[:, None], rows[:, None] < n)
+    tl.store(logsum + head + rows, greatest + tl.log2(weight), rows < n)

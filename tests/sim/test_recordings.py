@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from tests.kernels import launches
-from tests.support import compilers
-from tests.support.launch import ROOT
+from tests.kernels import launches, special_functions
+from tests.support import compilers, ptx
+from tests.support.launch import ROOT, Launch
 
 TRACES = ROOT / "traces"
-SHARED_GROUPS = "mma mma-sparse mma-fp8 quadpair move scalar kernel-sm80 wgmma wgmma-sparse wgmma-odd tma kernel-sm90 kernel-sm100 kernel-sm120 pair"
+SHARED_GROUPS = "approx mma mma-sparse mma-fp8 quadpair move scalar kernel-sm80 wgmma wgmma-sparse wgmma-odd tma kernel-sm90 kernel-sm100 kernel-sm120 pair"
 
 
 @pytest.mark.parametrize("group", SHARED_GROUPS.split())
@@ -55,9 +55,21 @@ def test_sweeps_replay(tcsim, shard):
     assert " passed, 0 failed" in output
 
 
-def test_approximate_instructions_are_close_and_named(tcsim, shared):
-    (folder,) = (shared / "launches/approx").iterdir()
-    report = tcsim.report("run", folder, "--out", "out", status=1)
-    assert [item["level"] for item in report["evidence"]] == ["approximate"]
-    model, chip = np.load(tcsim.folder / "out/d.npy"), np.load(folder / "d.expect.npy")
-    assert np.abs(model.astype(np.int64) - chip).max() <= 2
+@pytest.mark.release
+@pytest.mark.parametrize("step", [409, pytest.param(7, marks=pytest.mark.slow)])
+def test_special_functions_give_the_recorded_hashes(tcsim, step):
+    edges = [0x007, 0x3BF, 0x3F7, 0x3F8, 0x407, 0x7E8, 0x7F8, 0x800, 0xBF3, 0xC2F, 0xC30, 0xFF8]
+    chunks = [*edges, *range(0, 4096, step)]
+    launch = special_functions.hashes(chunks)
+    launch.expect = {"out": np.load(TRACES / "special_functions.npy")[chunks]}
+    assert "as expected" in tcsim.run(launch, "--no-check")
+
+
+def test_a_report_names_what_may_not_be_the_chips_bits(tcsim):
+    code = "rsqrt.approx.f64 %rd0, %rd0; mul.f32 %r0, %t, %t; add.f32 %r0, %r0, %t; ex2.approx.f32 %r0, %r0;"
+    folder = Launch(ptx.kernel(code)).save(tcsim.folder / "launch")
+    assert {e["instruction"]: e["level"] for e in tcsim.report("run", folder)["evidence"]} == {
+        "rsqrt.approx.f64": "approximate",
+        "mul and add with no rounding modifier": "inferred",
+        "ex2.approx.f32": "silicon",
+    }

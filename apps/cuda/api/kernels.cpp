@@ -162,7 +162,7 @@ Status cuLaunchKernelEx(const LaunchConfig<u32>* config, const void* function, v
 }
 
 Status cudaFuncSetAttribute(const void* function, KernelAttribute attribute, int value) {
-  return keep(cuFuncSetAttribute(function, attribute, value));
+  return last_error = cuFuncSetAttribute(function, attribute, value);  // A success clears it.
 }
 Status cudaFuncSetCacheConfig(const void* function) { return keep(cuFuncSetCacheConfig(function)); }
 Status cudaFuncSetSharedMemConfig(const void* function) {
