@@ -2,12 +2,12 @@
 # make demo       run a compiler-made GEMM, and compare it with a GPU's recording
 # make test       the tests that CI runs; test-full adds sanitizers, fuzzers and NEON
 # make bench      speed, as ratios to Eigen
-# make lint       clang-format, clang-tidy and ruff; make format rewrites
+# make lint       clang-format, clang-tidy, ruff and mypy; make format rewrites
 # Each target first installs what it lacks, with apt-get and, for the tests, pip.
 
 BUILD_PACKAGES := g++ cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libhwy-dev \
   liblz4-dev libtbb-dev libzstd-dev nlohmann-json3-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang python3-venv
+TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
 FULL_PACKAGES := libclang-rt-dev qemu-user g++-aarch64-linux-gnu
 
@@ -16,6 +16,7 @@ PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 60
 NEED := scripts/install-packages
 PYTEST := .venv/bin/pytest -q -n $(JOBS)
+WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
 
 .PHONY: all demo install test test-build test-gpu test-full test-sanitize test-fuzz test-neon \
@@ -43,7 +44,7 @@ install: all
 
 test-build: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
-	cmake --preset release -DTCSIM_BUILD_TESTS=ON
+	cmake --preset release -DTCSIM_BUILD_TESTS=ON $(WITH_PYTHON)
 	cmake --build build -j $(JOBS)
 
 test: test-build
@@ -80,7 +81,7 @@ test-neon:
 	cmake --build build/neon -j $(JOBS)
 	qemu-aarch64 build/neon/tile_test
 
-bench:
+bench: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev
 	cmake --preset release -DTCSIM_BUILD_BENCH=ON
 	cmake --build build -j $(JOBS) --target tcsim_bench
@@ -91,12 +92,13 @@ lint: .venv/ready
 	@clang-format --dry-run --Werror $(SOURCES)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	cmake --preset lint
+	.venv/bin/mypy
+	cmake --preset lint $(WITH_PYTHON)
 	@printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -P $(JOBS) -n 1 clang-tidy -p build/lint --quiet
 
 format: .venv/ready
 	@clang-format -i $(SOURCES)
-	.venv/bin/ruff check --fix
+	.venv/bin/ruff check --fix --exit-zero
 	.venv/bin/ruff format
 
 clean:

@@ -3,6 +3,7 @@
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 
 #include "bench/yardstick.h"
 #include "ref/tile.h"
+#include "sim/io/files.h"
 #include "tcsim/instruction.h"
 #include "tcsim/launch.h"
 
@@ -36,7 +38,8 @@ double seconds_of(Work work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void run_tcsim(Arguments arguments) {
+/// Returns the peak of its resident memory, in MB.
+double run_tcsim(Arguments arguments) {
   arguments.insert(arguments.begin(), TCSIM_BINARY);
   std::vector<char*> words;
   for (std::string& argument : arguments) words.push_back(argument.data());
@@ -46,10 +49,12 @@ void run_tcsim(Arguments arguments) {
   posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t process = 0;
   int status = 1;
+  rusage usage{};
   if (posix_spawn(&process, words[0], &quiet, nullptr, words.data(), environ) == 0)
-    waitpid(process, &status, 0);
+    wait4(process, &status, 0, &usage);
   posix_spawn_file_actions_destroy(&quiet);
   if (status != 0) throw Error("tcsim failed");
+  return static_cast<double>(usage.ru_maxrss) / 1000;
 }
 
 /// Normal random values as raw bits, with `percent` of them NaN, infinite or subnormal.
@@ -68,19 +73,30 @@ Array random_bits(Format format, std::vector<std::size_t> shape, unsigned seed,
   return array;
 }
 
-void measure(benchmark::State& state, const Arguments& arguments) {
-  const std::vector<float> a = random_bits(Format::f32, {kElements}, 1).as<float>();
+/// Each of `others` is timed in the same repetitions, and given as a multiple of the first's time.
+void measure(benchmark::State& state, const Arguments& arguments,
+             const std::map<std::string, Arguments>& others = {}) {
+  static const std::vector<float> a = random_bits(Format::f32, {kElements}, 1).as<float>();
   std::vector<float> d(kElements);
-  double eigen = std::numeric_limits<double>::infinity();
-  double own = eigen;
+  std::map<std::string, double> fastest;
+  const auto time = [&](const std::string& name, auto work) {
+    const double spent = seconds_of(work);
+    return fastest[name] = std::min(fastest.try_emplace(name, spent).first->second, spent);
+  };
   for ([[maybe_unused]] const auto repetition : state) {
-    eigen = std::min(eigen, seconds_of([&] { eigen_gemm(a.data(), a.data(), d.data(), kSize); }));
-    const double spent = seconds_of([&] { run_tcsim(arguments); });
-    state.SetIterationTime(spent);
-    own = std::min(own, spent);
+    time("Eigen", [&] { eigen_gemm(a.data(), a.data(), d.data(), kSize); });
+    state.SetIterationTime(time("own", [&] { run_tcsim(arguments); }));
+    for (const auto& other : others) {
+      time(other.first, [&] {
+        const double peak = run_tcsim(other.second);
+        if (other.first == "checked") state.counters["peak_MB"] = peak;
+      });
+    }
   }
-  state.counters["Eigen_ms"] = 1000 * eigen;
-  state.counters["ratio"] = own / eigen;
+  state.counters["Eigen_ms"] = 1000 * fastest["Eigen"];
+  state.counters["ratio"] = fastest["own"] / fastest["Eigen"];
+  for (const auto& other : others)
+    state.counters[other.first] = fastest[other.first] / fastest["own"];
   remove_all(scratch());
 }
 
@@ -102,25 +118,86 @@ void gemm(benchmark::State& state, const std::string& spelling, const std::strin
   measure(state, arguments);
 }
 
-/// One of gpu/kernels' f16 GEMMs, with its trace's launch made larger.
-void kernel(benchmark::State& state, const std::string& name, const Arguments& flags) {
-  Launch launch = load_launch(TCSIM_TRACES "/kernels/" + name);
-  launch.buffers = {{"a", random_bits(Format::f16, {kSize, kSize}, 1)},
-                    {"b", random_bits(Format::f16, {kSize, kSize}, 2)},
-                    {"d", Array({'f', 4}, {kSize, kSize})}};
-  launch.grid = {kSize / 128, kSize / 128, 1};
+/// One of gpu/kernels' f16 GEMMs, with its launch made larger.
+std::string save_gemm(Launch launch, u32 side, u32 depth) {
+  const u32 columns = launch.kernel == "pair" ? 256 : 128;
+  launch.buffers = {{"a", random_bits(Format::f16, {side, depth}, 1)},
+                    {"b", random_bits(Format::f16, {side, depth}, 2)},
+                    {"d", Array({'f', 4}, {side, side})}};
+  launch.grid = {side / 128, side / columns, 1};
   for (Argument& argument : launch.args) {
-    if (argument.fields.empty()) {
-      argument = Argument::of(kSize);
-    } else if (auto* map = std::get_if<TensorMap>(&argument.fields[0].value)) {
-      map->dims = {kSize, kSize};
-      map->strides = {u64{2} * kSize};
+    for (Field& field : argument.fields) {
+      if (auto* map = std::get_if<TensorMap>(&field.value)) {
+        map->dims = {depth, side};
+        map->strides = {u64{2} * depth};
+      }
     }
   }
+  launch.args.end()[-2] = Argument::of(side);
+  launch.args.back() = Argument::of(depth);
+  const fs::path folder = scratch() / fmt::format("{}x{}", side, depth);
+  save_launch(launch, folder);
+  return folder;
+}
+
+Launch gemm_launch(const std::string& name) {
+  if (name != "tcgen05") return load_launch(TCSIM_TRACES "/kernels/" + name);
+  Argument maps{std::vector<std::byte>(512)};
+  for (const std::size_t i : {0, 1})
+    maps.fields.push_back(
+        {128 * i, TensorMap{{i == 0 ? "a" : "b"}, "float16", {}, {}, {64, 128}, {}, 128}});
+  return {.ptx = io::read_file(TCSIM_BLACKWELL_PTX),
+          .kernel = "pair",
+          .block = {128, 1, 1},
+          .shared_bytes = 156'672,
+          .args = {maps, Argument::pointer("d"), {}, {}}};
+}
+
+void kernel(benchmark::State& state, const std::string& name) {
+  const std::string folder = save_gemm(gemm_launch(name), kSize, kSize);
+  measure(state, {"run", folder, "--threads=1", "--no-check"},
+          {{"checked", {"run", folder, "--threads=1"}},
+           {"two_threads", {"run", folder, "--threads=2", "--no-check"}}});
+}
+
+/// With the checks on. Sides of 768 and 2304 make nine times the grid.
+void growth(benchmark::State& state) {
+  const auto run = [](u32 side, u32 depth) {
+    return Arguments{"run", save_gemm(gemm_launch("specialised_fp16"), side, depth), "--threads=1"};
+  };
+  measure(state, run(768, 1024), {{"grid_x9", run(2304, 1024)}, {"k_x10", run(768, 10240)}});
+}
+
+Arguments save_kernel(const std::string& body) {
+  save_launch({.ptx = ".version 8.0 .target sm_90 .entry k() { .reg .b32 %r<3>; .reg .pred %p;" +
+                      body + "}",
+               .block = {32, 1, 1}},
+              scratch());
+  return {"run", scratch(), "--threads=1"};
+}
+
+void plain_ptx(benchmark::State& state) {
+  constexpr int kRounds = 10'000'000;
+  constexpr int kInstructions = 8;
+  measure(state, save_kernel(fmt::format(
+                     "again: mad.lo.u32 %r1, %r1, 5, %r0; shr.u32 %r2, %r1, 3; xor.b32 %r1, %r1, "
+                     "%r2; fma.rn.f32 %r2, 1.5, 2.5, 3.5; and.b32 %r2, %r2, %r1; add.u32 %r0, %r0, "
+                     "1; setp.lt.u32 %p, %r0, {}; @%p bra again;",
+                     kRounds)));
+  state.counters["warp_instructions"] = {double{kRounds} * kInstructions,
+                                         benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void first_result(benchmark::State& state) { measure(state, save_kernel("ret;")); }
+
+/// Any launch, such as one that `tcsim exec --capture` saved, up to its first instruction.
+void loading(benchmark::State& state, const std::string& folder) {
+  Launch launch = load_launch(folder);
+  const std::size_t body = launch.ptx.find('{', launch.ptx.find(".entry " + launch.kernel));
+  launch.ptx.insert(body + 1, "ret;");
+  state.counters["PTX_KB"] = static_cast<double>(launch.ptx.size()) / 1000;
   save_launch(launch, scratch());
-  Arguments arguments{"run", scratch()};
-  arguments.insert(arguments.end(), flags.begin(), flags.end());
-  measure(state, arguments);
+  measure(state, {"run", scratch(), "--threads=1"});
 }
 
 template <class... Parameters>
@@ -145,11 +222,13 @@ void add_all() {
       "sm_100a", 0);
   add("gemm/f16/sm_70", gemm, "mma.m8n8k4.f32.f16.f16.f32", "sm_70", 0);
   add("gemm/f16/sm_80", gemm, "mma.m16n8k16.f32.f16.f16.f32", "sm_80", 0);
-  for (const std::string name : {"pipelined", "specialised_fp16"}) {
-    add("kernel/" + name + "/unchecked", kernel, name, Arguments{"--threads", "1", "--no-check"});
-    add("kernel/" + name + "/checked", kernel, name, Arguments{"--threads", "1"});
-    add("kernel/" + name + "/two_threads", kernel, name, Arguments{"--threads", "2", "--no-check"});
-  }
+  for (const std::string name : {"pipelined", "specialised_fp16", "tcgen05"})
+    add("kernel/" + name, kernel, name);
+  add("growth", growth);
+  add("plain_ptx", plain_ptx);
+  add("first_result", first_result);
+  if (const char* folder = std::getenv("TCSIM_BENCH_LAUNCH"))
+    add("loading", loading, std::string(folder));
 }
 
 }  // namespace

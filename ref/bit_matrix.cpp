@@ -1,6 +1,7 @@
 #include "ref/bit_matrix.h"
 
 #include <cmath>
+#include <utility>
 
 #include "ref/array.h"
 
@@ -90,6 +91,19 @@ BitMatrix<Word> to_bits(const Array& array, std::size_t rows, Format format, std
   ElementReader reader(array, format, label);
   BitMatrix<Word> matrix(rows, rows == 0 ? 0 : array.size() / rows);
   const bool raw = reader.holds_bits();
+  const auto widen = [&]<class Element>(Element) {
+    if (!raw || array.dtype().size != sizeof(Element) || sizeof(Element) > sizeof(Word))
+      return false;
+    const std::byte* from = array.bytes().data();
+    Word seen = 0;
+    for (Word& word : matrix.words) {
+      Element element{};
+      std::memcpy(&element, std::exchange(from, from + sizeof element), sizeof element);
+      seen |= word = element;
+    }
+    return seen <= low_bits(info(format).bits);
+  };
+  if (widen(u8{}) || widen(u16{}) || widen(u32{})) return matrix;
   for (std::size_t i = 0; i < matrix.words.size(); ++i) {
     matrix.words[i] = static_cast<Word>(raw ? reader.raw(i) : reader.from_value(i));
   }

@@ -6,6 +6,7 @@
 #include "ref/bit_matrix.h"
 #include "ref/parallel.h"
 #include "ref/tile.h"
+#include "ref/vector/shuffle.h"
 
 namespace tcsim::ref {
 namespace {
@@ -63,7 +64,18 @@ void pack_rows(const BitMatrix<Word>& from, size_t first_row, int rows, size_t f
                Panel<Word>& to, Word padding = 0) {
   const int depth = to.depth();
   const int present = static_cast<int>(std::min<size_t>(depth, from.cols - first_k));
-  for (int row = 0; depth != 0 && row < rows; ++row) {
+  int row = 0;
+  if constexpr (sizeof(Word) == 4) {
+    std::array<u32, kStrip> offsets{};
+    for (size_t i = 0; i < kStrip; ++i) offsets[i] = static_cast<u32>(i * from.cols * sizeof(Word));
+    for (; present == depth && depth % 4 == 0 && from.cols < 1 << 24 && row + kStrip <= rows;
+         row += kStrip) {
+      for (int k = 0; k < depth; k += 4)
+        spread_chunks(reinterpret_cast<const std::byte*>(&from(first_row + row, first_k + k)),
+                      offsets.data(), 32, 0, &to(row, k));
+    }
+  }
+  for (; depth != 0 && row < rows; ++row) {
     const Word* in = &from(first_row + row, first_k);
     Word* out = &to(row, 0);
     for (int k = 0; k < present; ++k) out[k * kStrip] = in[k];
@@ -110,9 +122,9 @@ class Product {
 
   Array run() && {
     if (d_.size() == 0) return std::move(d_);
-    const bool large =
-        problem_.m * problem_.n >= size_t{512} * 512 * thread_count(options_.threads);
-    const size_t side = large ? 256 : 64;
+    size_t side = 512;
+    while (side > 64 && problem_.m * problem_.n < 4 * side * side * thread_count(options_.threads))
+      side /= 2;
     const size_t across = ceil_div(problem_.n, side);
     const size_t tasks = ceil_div(problem_.m, side) * across;
     std::mutex progress;
@@ -138,12 +150,10 @@ class Product {
   /// One block of D, through all of K.
   void compute(Tile<Word>& tile, size_t row, int rows, size_t col, int cols) {
     tile.resize(arithmetic_, rows, cols, 0, false);
-    for (int i = 0; i < rows; ++i) {
-      for (int j = 0; j < cols; ++j) {
-        tile.sums(j, i) =
-            c_.words.empty() ? 0
-                             : static_cast<Word>(to_accumulator(arithmetic_, c_(row + i, col + j)));
-      }
+    std::fill_n(tile.sums.data(), round_up(cols, kStrip) * tile.sums.depth(), 0);
+    for (int i = 0; i < rows && !c_.words.empty(); ++i) {
+      for (int j = 0; j < cols; ++j)
+        tile.sums(j, i) = static_cast<Word>(to_accumulator(arithmetic_, c_(row + i, col + j)));
     }
     const size_t steps = ceil_div<size_t>(problem_.k, variant_.shape.k);
     const size_t per_tile = std::max(1, kTileDepth / arithmetic_.k);
@@ -156,7 +166,10 @@ class Product {
     const size_t size = d_.dtype().size;
     for (int i = 0; i < rows; ++i) {
       std::byte* out = &d_.bytes()[((row + i) * problem_.n + col) * size];
-      for (int j = 0; j < cols; ++j) {
+      int j = 0;
+      for (; size == sizeof(Word) && j + kStrip <= cols; j += kStrip)
+        std::memcpy(out + j * size, &tile.sums(j, i), kStrip * sizeof(Word));
+      for (; j < cols; ++j) {
         const u64 bits = from_accumulator(arithmetic_, tile.sums(j, i));
         std::memcpy(out + j * size, &bits, size);
       }

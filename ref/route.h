@@ -3,6 +3,7 @@
 
 #include "ref/fragment.h"
 #include "ref/tile.h"
+#include "ref/vector/shuffle.h"
 
 namespace tcsim::ref {
 
@@ -33,10 +34,15 @@ class Route {
       if (!fragment.repeats(value))
         values_.push_back({offset_of(fragment.cell(0, value)), bit / 32, bit % 32});
     }
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      in_quads_ &= lanes_.at(lane) == lane / 4 + lane % 4 * lanes_[1];
   }
 
   template <class Word, class Lanes = AllLanes>
   void gather(std::span<const u32* const> words, Word* tile, Lanes lanes = {}) const {
+    if constexpr (sizeof(Word) == 4 && Lanes::kCount == kWarpSize) {
+      if (in_quads_) return gather_quads({values_, lanes_[1], mask_}, words.data(), tile);
+    }
     const u32 mask = mask_;
     for (const Value value : values_) {
       const u32* word = words[value.word];
@@ -52,6 +58,10 @@ class Route {
 
   template <class Word, class Lanes = AllLanes>
   void scatter(const Word* tile, std::span<u32* const> words, Lanes lanes = {}) const {
+    if constexpr (sizeof(Word) == 4 && Lanes::kCount == kWarpSize) {
+      if (in_quads_ && mask_ == ~0U)
+        return scatter_quads({values_, lanes_[1], mask_}, tile, words.data());
+    }
     for (const Value value : values_) {
       u32* word = words[value.word];
       const Word* in = tile + value.offset;
@@ -67,15 +77,12 @@ class Route {
   }
 
  private:
-  struct Value {
-    int offset;
-    int word;
-    int shift;
-  };
+  using Value = RouteValue;
 
   std::array<int, kWarpSize> lanes_{};
   std::vector<Value> values_;
   u32 mask_;
+  bool in_quads_ = true;
 };
 
 }  // namespace tcsim::ref

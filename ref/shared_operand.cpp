@@ -1,5 +1,7 @@
 #include "ref/shared_operand.h"
 
+#include "ref/vector/shuffle.h"
+
 namespace tcsim::ref {
 namespace {
 
@@ -35,6 +37,28 @@ void gather_elements(SharedOperand operand, const std::byte* shared, Panel<u32>&
         panel(line + shift + i, k + to_k) = element_of<kBits>(chunk.data(), i) ^ flip;
     }
   });
+}
+
+/// For whole strips of a K-major operand.
+void gather_strips(const SharedOperand& operand, const std::byte* shared, Panel<u32>& panel,
+                   int to_line, int to_k, u32 flip) {
+  const Swizzle swizzle = operand.descriptor.swizzle;
+  const u32 base_offset = operand.descriptor.base_offset;
+  // A swizzle undoes itself, and before it, each strip is the first one moved along.
+  const auto plain = [&](int line, int k) {
+    return swizzle(operand.chunk_address(line, k), base_offset);
+  };
+  std::array<u32, kStrip> offsets;
+  const u32 atom_bits = swizzle.atom == 16 ? 3 : 2;
+ for (u32 i = 0; i < kStrip; ++i) offsets[i] = (i & low_bits(atom_bits)) * swizzle.span + (i >> atom_bits) * operand.descriptor.stride;
+  const u32 strip_bytes = (kStrip >> atom_bits) * operand.descriptor.stride;
+ for (int k = 0; k < operand.depth; k += operand.per_chunk) { u32 first = plain(operand.first_line, k);
+ for (int line = 0; line < operand.lines; line += kStrip, first += strip_bytes) {
+      std::array<u32, kStrip> addresses;
+      for (int i = 0; i < kStrip; ++i) addresses[i] = swizzle(first + offsets[i], base_offset);
+      spread_chunks(shared, addresses.data(), operand.bits, flip, &panel(to_line + line, to_k + k));
+    }
+  }
 }
 
 }  // namespace
@@ -76,10 +100,6 @@ u64 MatrixDescriptor::to_tcgen05() const {
 }
 
 std::optional<u32> SharedOperand::chunk_outside(u32 first, u32 end) const {
-  // Before the swizzle, which stays within 128 bytes, no chunk is more than two atoms past the
-  // last.
-  const u32 last = chunk_address(first_line + lines - 1, depth - 1);
-  if ((descriptor.start & ~127U) >= first && last + 2048 <= end) return std::nullopt;
   std::optional<u32> outside;
   for_each_chunk([&](u32 address, int, int) {
     if (!outside && (address < first || address + 16 > end)) outside = address;
@@ -89,6 +109,9 @@ std::optional<u32> SharedOperand::chunk_outside(u32 first, u32 end) const {
 
 void SharedOperand::gather(const std::byte* shared, Panel<u32>& panel, int to_line, int to_k,
                            u32 flip) const {
+  if (!mn_major && bits * per_chunk == 128 && bits >= 4 && lines % kStrip == 0 &&
+      to_line % kStrip == 0)
+    return gather_strips(*this, shared, panel, to_line, to_k, flip);
   const auto copy = bits == 32        ? gather_elements<32, 4>
                     : bits == 16      ? gather_elements<16, 8>
                     : bits == 8       ? gather_elements<8, 16>

@@ -13,7 +13,7 @@ struct Swizzle {
   constexpr bool is_none() const { return span == 16; }
   /// `first_line` is the line, modulo 8, at which the pattern starts.
   constexpr u32 operator()(u32 address, u32 first_line = 0) const {
-    return address ^ (((address >> 7) - first_line) * atom & (span - 1));
+    return address ^ (((address >> 7) - first_line) << std::countr_zero(atom) & (span - 1));
   }
   bool operator==(const Swizzle&) const = default;
 };

@@ -167,6 +167,13 @@ void TensorCoreMma::accumulate(const Slab& slab, Tile<u32>& tile) const {
     return slab.memories.tmem + tmem_index({lane_of(row), in_.d.col});
   };
   const Format format = variant().d;
+  const bool is_plain = format == Format::f32 && in_.accumulates && in_.input_shift == 0 &&
+                        in_.disabled_lanes == decltype(in_.disabled_lanes){};
+  const bool in_place =
+      is_plain && tile.cols % kStrip == 0 && lane_of(tile.rows - 1) == lane_of(0) + tile.rows - 1;
+  tile.outside = in_place ? cells_of(0) : nullptr;
+  tile.stride = kTmemColumns;
+  if (in_place) return multiply(arithmetic_, tile);
   const auto mask = static_cast<u32>(in_.accumulates ? low_bits(info(format).bits) : 0);
   for (int row = 0; row < tile.rows; ++row) {
     for (int col = 0; col < tile.cols; col += 8) {

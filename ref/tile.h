@@ -1,9 +1,11 @@
 // The tile product in the middle of every matrix instruction: gather, multiply(), scatter.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "ref/aligned.h"
 #include "ref/arithmetic.h"
 
 namespace tcsim::ref {
@@ -33,7 +35,14 @@ class Panel {
 
  private:
   int depth_ = 0;
-  std::vector<Word> words_;
+  AlignedVector<Word> words_;
+};
+
+/// An A or a B with no scales, which several products share, so that it is decoded once.
+struct KeptPanel {
+  Panel<u32> bits;
+  bool is_decoded = false;          ///< Clear it when the bits change.
+  std::shared_ptr<void> decoded{};  ///< In the form of the vector unit.
 };
 
 /// Raw bits, one element to a word. Words beyond the edges may hold anything.
@@ -49,11 +58,21 @@ struct Tile {
   Panel<u32> scale_b;   ///< (col, block)
   Panel<Word> sums;     ///< (col, row): C on the way in and D on the way out, as accumulators.
 
+  /// If it is set, the accumulators are there instead: `stride` words from one row to the next, and
+  /// with room for whole patches. Only for floats.
+  Word* outside = nullptr;
+  int stride = 0;
+
+  KeptPanel* kept_a = nullptr;  ///< In place of `a`. Only for floats.
+  KeptPanel* kept_b = nullptr;
+
   /// Makes room for `instructions` chained along K.
   void resize(const Arithmetic& arithmetic, int m, int n, int instructions, bool is_sparse) {
     rows = m;
     cols = n;
     sparse = is_sparse;
+    outside = nullptr;
+    kept_a = kept_b = nullptr;
     const int k = arithmetic.k * instructions;
     a.resize(m, k);
     b.resize(n, sparse ? 2 * k : k);

@@ -1,7 +1,38 @@
 #include "ref/warp_mma.h"
 
+#include <atomic>
+#include <cstring>
+
 namespace tcsim::ref {
 namespace {
+
+std::atomic<u64> keepers = 0;
+
+/// A fragment that was lately an operand. Kernels multiply each by several others.
+struct KeptFragment {
+  u64 keeper = 0;
+  alignas(64) std::array<WarpRegister, 4> words{};
+  KeptPanel panel;
+};
+
+using KeptFragments = std::array<KeptFragment, 61>;
+
+KeptPanel* keep(KeptFragments& all, u64 keeper, const Route& route,
+                std::span<const u32* const> words, int lines, int depth) {
+  KeptFragment& kept =
+      all[reinterpret_cast<std::uintptr_t>(words[0]) / sizeof(WarpRegister) % all.size()];
+  bool same = kept.keeper == keeper;
+  for (std::size_t i = 0; same && i < words.size(); ++i)
+    same = std::memcmp(words[i], kept.words[i].data(), sizeof(WarpRegister)) == 0;
+  if (same) return &kept.panel;
+  kept.keeper = keeper;
+  for (std::size_t i = 0; i < words.size(); ++i)
+    std::memcpy(kept.words[i].data(), words[i], sizeof(WarpRegister));
+  kept.panel.bits.resize(lines, depth);
+  kept.panel.is_decoded = false;
+  route.gather(words, kept.panel.bits.data());
+  return &kept.panel;
+}
 
 template <class Word, class Convert>
 void convert_sums(Tile<Word>& tile, Convert convert) {
@@ -38,8 +69,17 @@ WarpModel::WarpModel(const Variant& which, Arch arch)
   if (which.is_sparse()) metadata = metadata_fragment(which);
 }
 
+Arithmetic WarpModel::tile_arithmetic() const {
+  Arithmetic rule = arithmetic;
+  if (is_transposed()) std::swap(rule.a, rule.b);
+  return rule;
+}
+
 WarpMma::WarpMma(WarpModel model)
     : model_(std::move(model)),
+      arithmetic_(model_.tile_arithmetic()),
+      transposed_(model_.is_transposed()),
+      keeper_(model_.may_keep() && model_.a.words() <= 4 && model_.b.words() <= 4 ? ++keepers : 0),
       rows_(model_.on_quadpairs ? 8 : model_.variant.shape.m),
       cols_(model_.on_quadpairs ? 8 : model_.variant.shape.n),
       a_(route(model_.a, Operand::a)),
@@ -53,6 +93,7 @@ Route WarpMma::route(const Fragment& fragment, Operand operand) const {
     if (operand == Operand::a) return Any::index(cell.row % rows_, cell.col, model_.arithmetic.k);
     if (operand == Operand::b)
       return Any::index(cell.col % cols_, cell.row, model_.variant.shape.k);
+    if (transposed_) return Any::index(cell.row, cell.col, round_up(cols_, kStrip));
     return Any::index(cell.col % cols_, cell.row % rows_, round_up(rows_, kStrip));
   };
   return {fragment, offset};
@@ -70,14 +111,25 @@ template <class Word>
 void WarpMma::run_on(const WarpRegisters& registers) const {
   thread_local Tile<Word> scratch;
   Tile<Word>& tile = scratch;
-  const Arithmetic& arithmetic = model_.arithmetic;
-  tile.resize(arithmetic, rows_, cols_, 1, model_.variant.is_sparse());
+  const Arithmetic& arithmetic = arithmetic_;
+  thread_local u64 sized_for = 0;
+  if (std::exchange(sized_for, keeper_) != keeper_ || keeper_ == 0)
+    tile.resize(arithmetic, transposed_ ? cols_ : rows_, transposed_ ? rows_ : cols_, 1,
+                model_.variant.is_sparse());
   if (tile.sparse) model_.gather_metadata(registers.metadata, registers.selector, tile.selected, 0);
-  if (arithmetic.scaling.count != 0) gather_scales(registers, tile.scale_a, tile.scale_b);
+  if (arithmetic.scaling.count != 0)
+    gather_scales(registers, transposed_ ? tile.scale_b : tile.scale_a,
+                  transposed_ ? tile.scale_a : tile.scale_b);
 
   const auto product = [&](auto lanes) {
-    a_.gather(registers.a, tile.a.data(), lanes);
-    b_.gather(registers.b, tile.b.data(), lanes);
+    if (keeper_ != 0) {
+      thread_local const auto kept = std::make_unique<std::array<KeptFragments, 2>>();
+      tile.kept_b = keep(kept->front(), keeper_, a_, registers.a, rows_, arithmetic.k);
+      tile.kept_a = keep(kept->back(), keeper_, b_, registers.b, cols_, arithmetic.k);
+    } else {
+      a_.gather(registers.a, (transposed_ ? tile.b : tile.a).data(), lanes);
+      b_.gather(registers.b, (transposed_ ? tile.a : tile.b).data(), lanes);
+    }
     c_.gather(registers.c, tile.sums.data(), lanes);
     const bool mixed = arithmetic.c != arithmetic.d;
     if (mixed) convert_sums(tile, [&](u64 c) { return to_accumulator(arithmetic, c); });

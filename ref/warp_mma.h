@@ -23,6 +23,17 @@ struct WarpModel {
   void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
   std::optional<BadMetadata> check_metadata(const u32* words, int selector) const;
 
+  /// Whether the tile holds the transposed product, with the 16 rows of A along its vectors.
+  bool is_transposed() const {
+    return variant.shape.m % kStrip == 0 && !on_quadpairs && !variant.is_sparse() &&
+           variant.a != Format::f64;
+  }
+  Arithmetic tile_arithmetic() const;
+  /// Whether its products may share a KeptPanel.
+  bool may_keep() const {
+    return is_transposed() && variant.scaling.count == 0 && arithmetic.method != Method::integer;
+  }
+
   Variant variant;
   Arithmetic arithmetic;
   bool on_quadpairs;
@@ -71,6 +82,9 @@ class WarpMma {
                      Panel<u32>& scale_b) const;
 
   WarpModel model_;
+  Arithmetic arithmetic_;
+  bool transposed_;
+  u64 keeper_;  ///< Tells its kept fragments from those of any other; 0 if it keeps none.
   int rows_;
   int cols_;
   Route a_;

@@ -18,6 +18,22 @@ class WarpgroupMma {
     WarpRegister metadata{};
   };
 
+  /// The Bs of some products, for as long as shared memory does not change.
+  class KeptOperands {
+   public:
+    void forget() { count_ = 0; }
+
+   private:
+    friend WarpgroupMma;
+    struct Entry {
+      const WarpgroupMma* mma = nullptr;
+      std::vector<std::pair<SharedOperand, bool>> steps;
+      KeptPanel panel;
+    };
+    std::array<Entry, 8> entries_;
+    std::size_t count_ = 0;
+  };
+
   explicit WarpgroupMma(WarpModel model);
 
   const WarpModel& model() const { return model_; }
@@ -26,11 +42,16 @@ class WarpgroupMma {
   SharedOperand b_operand(u64 descriptor, bool transposed) const;
 
   /// Puts the A and B of steps that follow each other on the same accumulators into `tile`.
-  void gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile) const;
+  /// With `kept`, the tile must be finished before that is next forgotten.
+  void gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile,
+              KeptOperands* kept = nullptr) const;
   /// D = the tile's product, plus D if `accumulate`.
   void finish(Tile<u32>& tile, std::span<u32* const> d, bool accumulate) const;
 
  private:
+  /// Null if there is no room. If it is new, it is not decoded.
+  KeptPanel* find_b(std::span<const Step> steps, KeptOperands& kept) const;
+
   WarpModel model_;
   Route a_;
   Route d_;

@@ -24,9 +24,9 @@ Outcome run_checked(const Dispatch& dispatch, RunOptions options, const Listener
   const Journal::State result = journal.current();
   confirm_suspicions(outcome, [&](const Poison& poison) {
     journal.rewind();
-    return !run_once({options.threads, true, options.seed, options.step_budget}, poison, {})
-                .finished ||
-           !journal.equals(result);
+    RunOptions again{options.threads, true, options.seed, options.step_budget};
+    if (options.on_progress) again.on_progress = [&](double) { options.on_progress(1); };
+    return !run_once(again, poison, {}).finished || !journal.equals(result);
   });
   journal.restore(result);
   return outcome;

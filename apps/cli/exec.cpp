@@ -110,8 +110,8 @@ Json merge(const Path& log) {
 
 void summarize(const Json& report, const ExecFlags& flags, const LaunchFlags& launch_flags) {
   const auto launches = report["launches"].get<u64>();
-  std::string text =
-      fmt::format("{} launch{} on {}, ", launches, launches == 1 ? "" : "es", name(parse_arch(launch_flags.arch)));
+  std::string text = fmt::format("{} launch{} on {}, ", launches, launches == 1 ? "" : "es",
+                                 name(parse_arch(launch_flags.arch)));
   text += report["ok"] == false        ? "with errors"
           : launch_flags.options.check ? "with no error"
                                        : "unchecked";

@@ -1,6 +1,5 @@
 # One library has all the code. The three that programs link to are shells that load it.
-find_library(TCSIM_ZSTD zstd REQUIRED)
-find_library(TCSIM_LZ4 lz4 REQUIRED)
+
 
 # Each of names.txt that api/ does not define says so when it is called. All streams are alike here,
 # so the per-thread forms are aliases.
@@ -39,4 +38,4 @@ endfunction()
 tcsim_shell(cuda 1)
 tcsim_shell(cudart 12)
 tcsim_shell(cudart 13)
-install(TARGETS tcsim_cuda DESTINATION lib/tcsim)
+install(TARGETS tcsim_cuda RUNTIME_DEPENDENCY_SET bundled DESTINATION lib/tcsim)

@@ -48,10 +48,11 @@ void Kernel::set(KernelAttribute attribute, int value) {
   require(attribute >= most_dynamic_shared && attribute <= cluster_policy &&
           attribute != needs_cluster);
   const s64 room = s64{chip().shared_bytes} - get(static_shared);
- if (attribute == most_dynamic_shared && (value < 0 || value > room)) {
-   note(fmt::format("{} cannot have {} bytes of dynamic shared memory: {} has room for {}", short_name(), value, chip().name, room));
-   throw Status::invalid_value;
- }
+  if (attribute == most_dynamic_shared && (value < 0 || value > room)) {
+    note(fmt::format("{} cannot have {} bytes of dynamic shared memory: {} has room for {}",
+                     short_name(), value, chip().name, room));
+    throw Status::invalid_value;
+  }
   attributes_[attribute] = value;
 }
 

@@ -47,6 +47,12 @@ class Decoder {
   explicit Decoder(Format format) : format_(info(format)) {}
 
   HWY_INLINE FloatVector operator()(IntVector bits) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    if (format_.bits == 16 && format_.exponent_bits == 5) {
+      return hn::PromoteTo(Floats{}, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>{},
+                                                 hn::DemoteTo(hn::Rebind<u16, Ints>{}, bits)));
+    }
+#endif
     const int shift = 23 - format_.fraction_bits;
     if (format_.exponent_bits == 8 && format_.is_signed) {  // A float's leading bits.
       return as_floats(hn::And(hn::ShiftLeftSame(bits, 32 - format_.bits), ints(-(1 << shift))));
@@ -91,25 +97,28 @@ struct OperandSource {
   }
 };
 
+/// The rows that the float kernel takes at once.
+constexpr int kRowGroup = 4;
+
 /// Up to kStrip by kStrip accumulators, as floats.
 struct Patch {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): load() fills the values.
   Patch(int row_count, int col_count) : rows(row_count), cols(col_count) {}
 
   /// What lies outside the tile becomes zero.
-  void load(Format format, const u32* bits) {
+  void load(Format format, const u32* bits, int stride) {
     const Decoder decode(format);
     for (int col = 0; col < cols; col += kFloatLanes) {
-      for (int row = 0; row < kStrip; ++row) {
+      for (int row = 0; row < round_up(rows, kRowGroup); ++row) {
         const auto inside = hn::FirstN(Floats{}, row < rows ? cols - col : 0);
-        const FloatVector value = decode(load_bits(bits + row * kStrip + col));
+        const FloatVector value = decode(load_bits(bits + row * stride + col));
         hn::StoreU(hn::IfThenElseZero(inside, value), Floats{}, at(row, col));
       }
     }
   }
 
   /// The values must be exact in `format`, which is f32 or f16.
-  void store(Format format, u32* bits) {
+  void store(Format format, u32* bits, int stride) {
     for (int col = 0; col < cols; col += kFloatLanes) {
       for (int row = 0; row < rows; ++row) {
         IntVector word = as_ints(hn::LoadU(Floats{}, at(row, col)));
@@ -117,7 +126,7 @@ struct Patch {
         if (format == Format::f16) word = to_f16(word, magnitude);
         const IntVector nan = ints(static_cast<s32>(info(format).canonical_nan()));
         store_bits(hn::IfThenElse(hn::Gt(magnitude, ints(kExponentField)), nan, word),
-                   bits + row * kStrip + col);
+                   bits + row * stride + col);
       }
     }
   }

@@ -22,17 +22,17 @@ namespace tcsim::ref::HWY_NAMESPACE {
 /// The strips of one operand, each decoded for a kernel when that kernel first needs it.
 class Strips {
  public:
-  void reset(const Arithmetic& arithmetic, Format format, const Panel<u32>& bits,
-             const Panel<u32>& scales, int lines) {
-    source_ = {&arithmetic, format, &bits, &scales, lines};
-    const auto count = static_cast<std::size_t>(ceil_div(lines, kStrip));
+  void reset(const OperandSource& source, bool same_bits) {
+    source_ = source;
+    if (same_bits) return;
+    const auto count = static_cast<std::size_t>(ceil_div(source.lines, kStrip));
     if (strips_.size() < count) strips_.resize(count);
     for (std::size_t i = 0; i < count; ++i) strips_[i].has_floats = strips_[i].has_doubles = false;
   }
 
-  const FloatStrip& floats(int number) {
+  const FloatStrip& floats(int number, bool is_a) {
     Strip& strip = strips_[number];
-    if (!std::exchange(strip.has_floats, true)) strip.floats.decode(source_, number);
+    if (!std::exchange(strip.has_floats, true)) strip.floats.decode(source_, number, is_a);
     return strip.floats;
   }
 
@@ -54,26 +54,48 @@ class Strips {
   std::vector<Strip> strips_;
 };
 
+Strips& strips_of(Strips& scratch, KeptPanel* kept, const OperandSource& source) {
+  if (kept == nullptr) {
+    scratch.reset(source, false);
+    return scratch;
+  }
+  if (!kept->decoded) kept->decoded = std::make_shared<Strips>();
+  auto& strips = *static_cast<Strips*>(kept->decoded.get());
+  strips.reset({source.arithmetic, source.format, &kept->bits, source.scales, source.lines},
+               std::exchange(kept->is_decoded, true));
+  return strips;
+}
+
 void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
-  thread_local Strips a;
-  thread_local Strips b;
-  a.reset(arithmetic, arithmetic.a, tile.a, tile.scale_a, tile.rows);
-  b.reset(arithmetic, arithmetic.b, tile.b, tile.scale_b, tile.cols);
+  thread_local std::array<Strips, 2> strips;
+  Strips& a = strips_of(strips[0], tile.kept_a,
+                        {&arithmetic, arithmetic.a, &tile.a, &tile.scale_a, tile.rows});
+  Strips& b = strips_of(strips[1], tile.kept_b,
+                        {&arithmetic, arithmetic.b, &tile.b, &tile.scale_b, tile.cols});
   const Format format = arithmetic.accumulator();
   const bool try_floats = suits_float_kernel(arithmetic) && !tile.sparse;
 
-  for (int j = 0; j * kStrip < tile.cols; ++j) {
-    for (int i = 0; i * kStrip < tile.rows; ++i) {
-      u32* bits = tile.sums.strip(j) + i * kPatch;
+  const bool by_rows = tile.outside != nullptr;  // The patches are taken in the order of memory.
+  const int stride = by_rows ? tile.stride : kStrip;
+  for (int outer = 0; outer * kStrip < (by_rows ? tile.rows : tile.cols); ++outer) {
+    for (int inner = 0; inner * kStrip < (by_rows ? tile.cols : tile.rows); ++inner) {
+      const int i = by_rows ? outer : inner;
+      const int j = by_rows ? inner : outer;
+      u32* bits =
+          by_rows ? tile.outside + (i * stride + j) * kStrip : tile.sums.strip(j) + i * kPatch;
       Patch patch(std::min(kStrip, tile.rows - i * kStrip),
                   std::min(kStrip, tile.cols - j * kStrip));
-      patch.load(format, bits);
-      if (!try_floats || !multiply_in_floats(arithmetic, a.floats(i), b.floats(j), patch)) {
-        patch.load(format, bits);
+      if (try_floats && format == Format::f32 &&
+          multiply_plainly(arithmetic, a.floats(i, true), b.floats(j, false), patch, bits, stride))
+        continue;
+      patch.load(format, bits, stride);
+      if (!try_floats ||
+          !multiply_in_floats(arithmetic, a.floats(i, true), b.floats(j, false), patch)) {
+        patch.load(format, bits, stride);
         multiply_in_doubles(arithmetic, a.doubles(i), b.doubles(j),
                             tile.sparse ? tile.selected.strip(i) : nullptr, patch);
       }
-      patch.store(format, bits);
+      patch.store(format, bits, stride);
     }
   }
 }

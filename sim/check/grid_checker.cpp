@@ -10,7 +10,7 @@ struct Shared {
   std::unordered_map<u64, Clock> flags;
 };
 
-class GridChecker final : public Listener {
+class GridChecker final : public Listener, public Judge {
  public:
   GridChecker(Cluster& cluster, std::shared_ptr<Shared> shared)
       : cluster_(cluster), shared_(std::move(shared)), now_{static_cast<u32>(cluster.index()), 1} {}
@@ -18,20 +18,26 @@ class GridChecker final : public Listener {
   void on_access(const AccessEvent& event) override {
     doubtful_.settle();
     const Warp& warp = *event.actor.warp;
+    event_ = &event;
     const Touch now = Touch::of(event, now_, warp.cta().rank * kMostWarps + warp.index());
     for (const Range& range : event.ranges) {
       if (!is_global(range.address)) continue;
-      shared_->shadow.access(range, now, [&](const Touch& earlier, u64 chunk, u16 bytes) {
-        if (earlier.stamp.component == now_.component || others_.covers(earlier.stamp)) return;
-        const auto tell = [=, this, actor = event.actor] {
-          report(earlier, actor, now.kind, chunk + std::countr_zero(bytes));
-        };
-        const bool plain_stores = range.host != nullptr && earlier.kind == AccessKind::write &&
-                                  now.kind == AccessKind::write;
-        plain_stores ? doubtful_.add(range.host + (chunk - range.address), bytes, tell) : tell();
-      });
+      shared_->shadow.access({&range, 1}, now, *this);
       if (now.strong) pass_flag(event, range.address);
     }
+  }
+
+  bool accepts(const Touch& earlier) override {
+    return earlier.stamp.component == now_.component || others_.covers(earlier.stamp);
+  }
+
+  void on_conflict(const Touch& earlier, const Range& range, u64 chunk, u16 bytes) override {
+    const auto tell = [=, this, actor = event_->actor, kind = event_->kind] {
+      report(earlier, actor, kind, chunk + std::countr_zero(bytes));
+    };
+    const bool plain_stores = range.host != nullptr && earlier.kind == AccessKind::write &&
+                              event_->kind == AccessKind::write;
+    plain_stores ? doubtful_.add(range.host + (chunk - range.address), bytes, tell) : tell();
   }
 
   void on_sync(const SyncEvent& event) override {
@@ -76,6 +82,7 @@ class GridChecker final : public Listener {
 
   Cluster& cluster_;
   std::shared_ptr<Shared> shared_;
+  const AccessEvent* event_ = nullptr;
   Stamp now_;
   u32 fenced_ = 0;
   Clock others_;

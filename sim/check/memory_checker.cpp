@@ -3,13 +3,6 @@
 #include "sim/check/wording.h"
 
 namespace tcsim::sim {
-namespace {
-
-bool is_on_chip(u64 address) {
-  return space_of(address) == Space::cluster_shared || address - kTensorWindow < kWindowBytes;
-}
-
-}  // namespace
 
 void DoubtfulStores::add(const std::byte* host, u16 bytes, std::function<void()> report) {
   for_lanes(bytes, [&](int byte) { stores_.push_back({host + byte, host[byte], report}); });
@@ -41,33 +34,52 @@ MemoryChecker::Verdict MemoryChecker::judge(const Touch& earlier, const Touch& n
              : Verdict::ordered;
 }
 
+class MemoryChecker::Hearing final : public Judge {
+ public:
+  Hearing(MemoryChecker& checker, const Actor& actor, const Touch& now)
+      : checker_(checker), actor_(actor), now_(now) {}
+
+  bool accepts(const Touch& earlier) override {
+    // Neighbouring bytes were mostly touched together.
+    if (earlier.stamp != last_.stamp || earlier.op != last_.op || earlier.kind != last_.kind)
+      verdict_ = checker_.judge(last_ = earlier, now_, *actor_.warp);
+    return verdict_ == Verdict::ordered ||
+           checker_.reported_.contains({earlier.op, actor_.op, verdict_});
+  }
+
+  void on_conflict(const Touch& earlier, const Range& range, u64 chunk, u16 bytes) override {
+    const u64 first = chunk + std::countr_zero(bytes);
+    const Range rest{first, range.address + range.bytes - first, range.lane};
+    const auto tell = [=, &checker = checker_, verdict = verdict_, actor = actor_,
+                       kind = now_.kind] { checker.report(verdict, earlier, actor, kind, rest); };
+    const bool plain_stores = range.host != nullptr && !earlier.async &&
+                              earlier.kind == AccessKind::write && now_.kind == AccessKind::write;
+    plain_stores ? checker_.doubtful_.add(range.host + (chunk - range.address), bytes, tell)
+                 : tell();
+  }
+
+  void on_unwritten(const Range& range) override { checker_.on_unwritten(actor_, range); }
+
+ private:
+  MemoryChecker& checker_;
+  const Actor& actor_;
+  const Touch& now_;
+  Touch last_;
+  Verdict verdict_ = Verdict::ordered;
+};
+
 void MemoryChecker::on_access(const AccessEvent& event) {
   const Actor& actor = event.actor;
   const Touch now =
       Touch::of(event, order_.stamp_of(actor, event.kind), order_.index_of(*actor.warp));
-  Touch last;  // Neighbouring chunks were mostly touched together.
-  Verdict verdict = Verdict::ordered;
-  for (const Range& range : event.ranges) {
-    if (one_of(space_of(range.address), {Space::local, Space::constant, Space::param})) continue;
-    const u64 unwritten =
-        shadow_.access(range, now, [&](const Touch& earlier, u64 chunk, u16 bytes) {
-          if (earlier.stamp != last.stamp || earlier.op != last.op || earlier.kind != last.kind)
-            verdict = judge(last = earlier, now, *actor.warp);
-          if (verdict == Verdict::ordered || reported_.contains({earlier.op, actor.op, verdict}))
-            return;
-          const u64 first = chunk + std::countr_zero(bytes);
-          const Range rest{first, range.address + range.bytes - first, range.lane};
-          const auto tell = [=, this, kind = event.kind] {
-            report(verdict, earlier, actor, kind, rest);
-          };
-          const bool plain_stores = range.host != nullptr && !earlier.async &&
-                                    earlier.kind == AccessKind::write &&
-                                    now.kind == AccessKind::write;
-          plain_stores ? doubtful_.add(range.host + (chunk - range.address), bytes, tell) : tell();
-        });
-    if (!is_on_chip(range.address)) continue;
-    on_visit(actor, range.address, now.stamp);
-    if (unwritten != 0) on_unwritten(actor, range, unwritten);
+  Hearing hearing(*this, actor, now);
+  shadow_.access(event.ranges, now, hearing);
+  if (cluster_.ctas().size() > 1 || actor.unit == AsyncUnit::bulk_group) {
+    for (u64 last = 0; const Range& range : event.ranges) {
+      if (std::exchange(last, range.address >> kRankShift) != range.address >> kRankShift &&
+          is_on_chip(range.address))
+        on_visit(actor, range.address, now.stamp);
+    }
   }
   if (now.strong && !now.async) order_.on_flag(event);
 }
@@ -121,7 +133,8 @@ void MemoryChecker::report(Verdict verdict, const Touch& earlier, const Actor& a
   cluster_.add_finding(std::move(finding));
 }
 
-void MemoryChecker::on_unwritten(const Actor& actor, const Range& range, u64 first) {
+void MemoryChecker::on_unwritten(const Actor& actor, const Range& range) {
+  const u64 first = range.address;
   if (suspected_.insert(actor.op).second) {
     cluster_.suspicions.push_back(
         {FindingKind::uninitialized,

@@ -42,13 +42,14 @@ class MemoryChecker {
   void on_finish();
 
  private:
+  class Hearing;
   enum class Verdict { ordered, race, needs_proxy_fence, needs_tensor_fence };
 
   Verdict judge(const Touch& earlier, const Touch& now, const Warp& warp) const;
   void report(Verdict verdict, const Touch& earlier, const Actor& actor, AccessKind kind,
               const Range& bytes);
   Site site_of_touch(const Touch& touch, std::string note) const;
-  void on_unwritten(const Actor& actor, const Range& range, u64 first);
+  void on_unwritten(const Actor& actor, const Range& range);
 
   Cluster& cluster_;
   Order& order_;

@@ -10,7 +10,7 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
     return !order_.past_of(*actor.warp).all.covers(owners[slot].stamp);
   };
   // A compiler's copies between the names of one accumulator are no instructions on the chip.
-  const bool renames = actor.op->statement->opcode.starts_with("mov") && !event.read.empty();
+  const bool renames = !event.read.empty() && actor.op->statement->opcode.starts_with("mov");
   for (const Slot slot : event.read) {
     if (!owners[slot].accumulates || !in_flight(slot)) continue;
     if (!renames) return report(actor, slot, owners[slot], AccessKind::read);
@@ -29,7 +29,8 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   }
   const Stamp stamp = order_.stamp_of(actor, AccessKind::write);
   for (const Slot slot : event.read) owners[slot] = {stamp, actor.op, false};
-  for (const Slot slot : event.written) owners[slot] = {stamp, actor.op, true};
+  const Owner owner{stamp, actor.op, true};
+ for (const Slot slot : event.written) owners[slot] = owner;
 }
 
 void RegisterChecker::report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind) {

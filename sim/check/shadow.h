@@ -10,12 +10,11 @@
 
 namespace tcsim::sim {
 
-/// One access to some bytes of a chunk.
+/// One access.
 struct Touch {
   Stamp stamp;
   u32 op = 0;
-  u16 warp = 0;   ///< In the cluster.
-  u16 bytes = 0;  ///< A bit for each.
+  u16 warp = 0;  ///< In the cluster.
   AccessKind kind = AccessKind::read;
   Proxy proxy = Proxy::generic;
   bool strong = false;
@@ -29,88 +28,81 @@ struct Touch {
   }
 };
 
+/// In shared memory or TMEM.
+constexpr bool is_on_chip(u64 address) {
+  return address - window_of(Space::shared) < kWindowBytes ||
+         address - kTensorWindow < kWindowBytes;
+}
+
+/// Told of the touches that conflict with an access.
+class Judge {
+ public:
+  virtual ~Judge() = default;
+  /// Whether there is nothing to say about the two.
+  virtual bool accepts(const Touch& earlier) = 0;
+  /// Otherwise, for each 16 bytes of a range that both touch, with a bit for each byte.
+  virtual void on_conflict(const Touch& earlier, const Range& range, u64 chunk, u16 bytes) = 0;
+  /// On the chip, a read begins with bytes that nothing has written.
+  virtual void on_unwritten(const Range& /*range*/) {}
+};
+
 class Shadow {
  public:
-  static constexpr u64 kChunkBytes = 16;
-
-  /// Records an access. Calls `judge(earlier, address, bytes)` for each touch of a chunk that
-  /// conflicts with it, and returns the first address that it reads and nothing has written, or 0.
-  template <class Judge>
-  u64 access(const Range& range, Touch touch, Judge judge) {
-    if (is_global(range.address) && is_put_off(range, touch)) return 0;
-    u64 unwritten = 0;
-    const u64 end = range.address + range.bytes;
-    for (u64 base = range.address & ~(kChunkBytes - 1); base < end; base += kChunkBytes) {
-      touch.bytes =
-          static_cast<u16>(low_bits(static_cast<int>(std::min(end - base, kChunkBytes))) &
-                           ~low_bits(static_cast<int>(std::max(range.address, base) - base)));
-      Chunk& chunk = chunk_at(base);
-      if (const u16 fresh = touch.bytes & ~chunk.written;
-          fresh != 0 && touch.kind != AccessKind::write && unwritten == 0)
-        unwritten = base + std::countr_zero(fresh);
-      if (touch.kind != AccessKind::read) chunk.written |= touch.bytes;
-      update(chunk.touches, touch, [&](const Touch& earlier) {
-        judge(earlier, base, static_cast<u16>(earlier.bytes & touch.bytes));
-      });
-    }
-    return unwritten;
-  }
-
+  /// Judges an access, and records it.
+  void access(std::span<const Range> ranges, const Touch& touch, Judge& judge);
   bool is_written(u64 address) {
-    return (chunk_at(address).written >> address % kChunkBytes & 1) != 0;
+    return page_at(address / kPageBytes).written.has(address % kPageBytes);
   }
 
  private:
-  static constexpr u64 kPageChunks = 64;
+  static constexpr u64 kPageBytes = 512;
 
-  struct Chunk {
-    std::vector<Touch> touches;
-    u16 written = 0;
+  /// A bit for each byte of a page.
+  struct Mask {
+    std::array<u64, kPageBytes / 64> words{};
+
+    void add(u64 first, u64 count);
+    bool has(u64 byte) const { return (words[byte / 64] >> byte % 64 & 1) != 0; }
+    bool meets(const Mask& other) const;
+    bool covers(const Mask& other) const;
+    void operator|=(const Mask& other);
+    /// Returns whether any bytes are left.
+    bool remove(const Mask& other);
   };
-  using Page = std::array<Chunk, kPageChunks>;
-
-  /// A weak write takes the place of all before it, and any access that of its own kind from its
-  /// own component.
-  template <class Judge>
-  static void update(std::vector<Touch>& touches, Touch touch, Judge judge) {
-    const bool replaces_all = touch.kind == AccessKind::write && !touch.strong;
-    const u16 bytes = touch.bytes;
-    std::size_t kept = 0;
-    for (Touch& earlier : touches) {
-      if ((earlier.bytes & bytes) != 0 && earlier.conflicts_with(touch)) judge(earlier);
-      const bool alike = earlier.stamp.component == touch.stamp.component &&
-                         earlier.kind == touch.kind && earlier.strong == touch.strong;
-      if (alike && earlier.stamp == touch.stamp && earlier.op == touch.op) {
-        touch.bytes |= earlier.bytes;
-      } else if (!(alike || replaces_all) || (earlier.bytes &= ~bytes) != 0) {
-        touches[kept++] = earlier;
-      }
-    }
-    touches.resize(kept);
-    constexpr std::size_t kMostTouches = 128;
-    if (kept == kMostTouches) touches.pop_back();
-    touches.push_back(touch);
-  }
-
-  Chunk& chunk_at(u64 address) {
-    const u64 number = address / (kChunkBytes * kPageChunks);
-    if (number != last_number_) find_page(number);
-    return (*last_page_)[address / kChunkBytes % kPageChunks];
-  }
-
-  void find_page(u64 number);
-  /// Reads of an allocation are only listed until something writes to it, which most never are.
-  bool is_put_off(const Range& range, const Touch& touch);
-
+  struct Entry {
+    Mask bytes;
+    Touch touch;
+  };
+  struct Page {
+    Mask written;
+    std::vector<Entry> writes;
+    std::vector<Entry>
+        reads;  ///< In order. Those that later ones replace are dropped now and then.
+    std::size_t most_reads = 64;
+  };
+  /// The part of an access that is in one page.
+  struct Visit {
+    u64 page = 0;
+    Mask bytes;
+    std::span<const Range> ranges;
+  };
   struct Reads {
     bool written = false;
     std::vector<std::pair<Range, Touch>> list;
   };
 
-  std::unordered_map<u64, std::unique_ptr<Page>> pages_;
+  Page& page_at(u64 number);
+  void visit(const Visit& visit, const Touch& touch, Judge& judge);
+  void drop_replaced_reads(Page& page);
+  static void tell_conflicts(const Visit& visit, const Entry& earlier, Judge& judge);
+  static void tell_unwritten(const Visit& visit, const Page& page, Judge& judge);
+  /// Reads of an allocation are only listed until something writes to it, which most never are.
+  bool is_put_off(const Range& range, const Touch& touch);
+
+  std::unordered_map<u64, Page> pages_;
+  std::array<std::pair<u64, Page*>, 1024> recent_{};
   std::unordered_map<u64, Reads> reads_;
-  u64 last_number_ = ~u64{0};
-  Page* last_page_ = nullptr;
+  std::vector<Entry> newer_;
 };
 
 }  // namespace tcsim::sim

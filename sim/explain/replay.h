@@ -11,7 +11,7 @@ class Replay {
   /// The launch must outlive it.
   Replay(const Launch& launch, const RunOptions& options)
       : launch_(launch),
-        options_{1, false, options.seed, options.step_budget},
+        options_{1, false, options.seed, options.step_budget, options.on_progress},
         executable_(launch, {.observed = true}) {}
 
   const Executable& executable() const { return executable_; }

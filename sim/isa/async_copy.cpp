@@ -6,6 +6,10 @@
 namespace tcsim::sim {
 namespace {
 
+void copy_few(std::byte* to, const std::byte* from, u32 bytes) {
+  bytes == 16 ? std::memcpy(to, from, 16) : std::memcpy(to, from, bytes);
+}
+
 class AsyncCopy final : public AsyncOperation {
  public:
   /// Addresses are checked now. A lane reads `sizes[lane]` bytes, and fills the rest with zeros.
@@ -32,6 +36,7 @@ class AsyncCopy final : public AsyncOperation {
       sources_[lane] = source.host;
       source_addresses[lane] = source.generic;
     });
+    for (int lane = 0; lane < kWarpSize; lane += 4) __builtin_prefetch(sources_[lane], 0, 2);
     tell(AccessKind::read, source_addresses);
     tell(AccessKind::write, target_addresses);
     if (Listener* inspector = warp.cluster().inspector()) {
@@ -46,18 +51,19 @@ class AsyncCopy final : public AsyncOperation {
  private:
   void read_sources() override {
     for_lanes(actor().lanes, [&](int lane) {
-      if (sizes_[lane] != 0) std::memcpy(data_[lane].data(), sources_[lane], sizes_[lane]);
+      if (sizes_[lane] != 0) copy_few(data_[lane].data(), sources_[lane], sizes_[lane]);
     });
   }
 
   void complete() override {
     for_lanes(actor().lanes,
-              [&](int lane) { std::memcpy(targets_[lane], data_[lane].data(), bytes_); });
+              [&](int lane) { copy_few(targets_[lane], data_[lane].data(), bytes_); });
   }
 
   void tell(AccessKind kind, const LaneAddresses& addresses) const {
     if (!is_heard()) return;
-    std::vector<Range> ranges;
+    thread_local std::vector<Range> ranges;
+    ranges.clear();
     for_lanes(actor().lanes, [&](int lane) {
       const u32 bytes = kind == AccessKind::read ? sizes_[lane] : bytes_;
       if (bytes != 0) add_range(ranges, {addresses[lane], bytes, lane});

@@ -124,7 +124,7 @@ class Conversion {
     const ref::FormatInfo& from = in_.info();
     const auto integral = to_.format == from_.format ? d_.rounding(kToInteger) : std::nullopt;
     const bool narrow = to.bits <= 8;
-    if (to.fraction_bits < from.fraction_bits) {
+    if (to.fraction_bits < from.fraction_bits && !(to_.is(Format::bf16) && from_.is(Format::f16))) {
       out_.rounding = take_rounding(to_.is(Format::ue8m0)  ? "rz rp"
                                     : narrow               ? "rn"
                                     : to_.is(Format::tf32) ? "rn rz rna"

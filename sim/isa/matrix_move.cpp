@@ -30,6 +30,9 @@ class Mover {
         pieces_.push_back({{first.line, first.bit + half}, bit / 32, bit % 32});
       }
     }
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      by_rows_ &=
+          bits_ == 32 && lanes_.at(lane).line == lane / 4 && lanes_.at(lane).bit == lane % 4 * 32;
   }
 
   const ref::MatrixMove& move() const { return move_; }
@@ -40,6 +43,11 @@ class Mover {
   void load(Warp& warp, const LanePointers& lines, const std::vector<Slot>& words) const {
     for (const Piece& piece : pieces_) {
       Lanes& word = warp[words[piece.word]];
+      if (by_rows_) {
+        for (std::size_t row = 0; row < 8; ++row)
+          std::memcpy(&word[4 * row], lines[piece.place.line + row] + piece.place.bit / 8, 16);
+        continue;
+      }
       if (piece.shift == 0) word.fill(0);
       const auto read = [&]<class T>(T bits) {
         const u32 mask = static_cast<u32>(low_bits(bits_));
@@ -79,6 +87,7 @@ class Mover {
   const ref::MatrixMove& move_;
   ref::Cell extent_;
   int bits_ = 0;
+  bool by_rows_ = true;  ///< Whether each four lanes have 16 bytes of a line.
   std::array<Place, kWarpSize> lanes_{};
   std::vector<Piece> pieces_;
 };

@@ -10,6 +10,21 @@ namespace {
 
 using Step = ref::WarpgroupMma::Step;
 
+/// While the warps of a warpgroup complete their products together, they share each B.
+class Sharing {
+ public:
+  Sharing() {
+    thread_local ref::WarpgroupMma::KeptOperands operands;
+    operands.forget();
+    kept = &operands;
+  }
+  Sharing(const Sharing&) = delete;
+  Sharing& operator=(const Sharing&) = delete;
+  ~Sharing() { kept = nullptr; }
+
+  static inline thread_local ref::WarpgroupMma::KeptOperands* kept = nullptr;
+};
+
 /// An instruction and its accumulators.
 struct Target {
   std::shared_ptr<const ref::WarpgroupMma> mma;
@@ -24,7 +39,9 @@ class Chain final : public AsyncOperation {
   Chain(Warp& warp, const Target& target, bool accumulates)
       : AsyncOperation(warp, kAllLanes, AsyncUnit::product),
         target_(target),
-        accumulates_(accumulates) {}
+        accumulates_(accumulates) {
+    steps_.reserve(4);
+  }
 
   const Target& target() const { return target_; }
   bool has_room() const { return stage() == AsyncStage::issued && steps_.size() < kMostSteps; }
@@ -35,7 +52,7 @@ class Chain final : public AsyncOperation {
 
   void read_sources() override {
     tile_ = warp().cluster().tiles.take();
-    target_.mma->gather(steps_, warp().cta().shared.data(), *tile_);
+    target_.mma->gather(steps_, warp().cta().shared.data(), *tile_, Sharing::kept);
   }
 
   void complete() override {
@@ -200,6 +217,7 @@ void wait_for_warpgroup(Warp& warp, LaneMask lanes, u32 newest) {
   for (int index = first; index < end; ++index) {
     if (queue_of(index).commits() < due) return warp.retry(lanes, warp.cta().commits);
   }
+  const Sharing sharing;
   for (int index = first; index < end; ++index)
     queue_of(index).wait(lanes, queue_of(index).commits() - due, AsyncStage::completed);
   warp.wait_for_groups(AsyncUnit::product, lanes, newest);

@@ -49,10 +49,12 @@ void AsyncQueue::commit(LaneMask lanes) {
 
 void AsyncQueue::wait(LaneMask lanes, u32 newest, AsyncStage stage) {
   for (const Entry& entry : entries_) {
-    bool due = false;
-    for_lanes(entry.operation->actor().lanes & lanes,
-              [&](int lane) { due |= committed_[lane] - entry.group[lane] > newest; });
-    if (due) entry.operation->advance(stage);
+    if (entry.operation->stage() >= stage) continue;
+    Lanes is_old;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      is_old[lane] = committed_[lane] - entry.group[lane] > newest ? 1 : 0;
+    if ((Warp::where(is_old) & entry.operation->actor().lanes & lanes) != 0)
+      entry.operation->advance(stage);
   }
   std::erase_if(entries_, [](const Entry& entry) {
     return entry.operation->stage() == AsyncStage::completed;

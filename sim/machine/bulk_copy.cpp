@@ -89,17 +89,19 @@ class BulkCopy final : public AsyncOperation {
 
   void read_sources() override {
     const ref::CopyPlan& plan = transfer_.plan;
-    data_.resize(plan.bytes());
-    std::byte* to = data_.data();
+    data_ = std::make_unique_for_overwrite<std::byte[]>(plan.bytes());  // NOLINT(*-avoid-c-arrays)
+    std::byte* to = data_.get();
     if (!loads()) {
       const std::byte* shared = transfer_.places[0].cta->shared.data();
       return plan.for_each_chunk(transfer_.tile,
                                  [&](u32 address) { to = std::copy_n(shared + address, 16, to); });
     }
-    for (std::size_t at = 0; plan.fill != 0 && at < data_.size(); at += sizeof plan.fill)
-      std::memcpy(to + at, &plan.fill, sizeof plan.fill);
+    for (std::size_t i = 0; i < rows_.size(); ++i) __builtin_prefetch(rows_[i]);
     for (std::size_t i = 0; i < rows_.size(); ++i, to += plan.row_bytes()) {
       const std::span row(to + plan.rows[i].skipped, plan.rows[i].inside);
+      for (std::size_t at = 0; row.size() != plan.row_bytes() && at < plan.row_bytes();
+           at += sizeof plan.fill)
+        std::memcpy(to + at, &plan.fill, sizeof plan.fill);
       std::copy_n(rows_[i], row.size(), row.data());
       if (plan.rounds_to_tf32) round_to_tf32(row);
     }
@@ -119,11 +121,11 @@ class BulkCopy final : public AsyncOperation {
     warp().cluster().activity.worked = true;
     if (!loads()) {
       for (std::size_t i = 0; i < rows_.size(); ++i)
-        put(rows_[i], data_.data() + i * plan.row_bytes(), plan.rows[i].inside);
+        put(rows_[i], data_.get() + i * plan.row_bytes(), plan.rows[i].inside);
       return;
     }
     for (const BulkTransfer::Place& place : transfer_.places) {
-      const std::byte* from = data_.data();
+      const std::byte* from = data_.get();
       std::byte* shared = place.cta->shared.data();
       const bool plain = !transfer_.reduction && plan.chunk_bytes == 16;
       plan.for_each_chunk(transfer_.tile, [&](u32 address) {
@@ -154,7 +156,7 @@ class BulkCopy final : public AsyncOperation {
 
   BulkTransfer transfer_;
   std::vector<std::byte*> rows_;
-  std::vector<std::byte> data_;
+  std::unique_ptr<std::byte[]> data_;  // NOLINT(*-avoid-c-arrays)
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "sim/machine/memory.h"
 
 #include "sim/machine/cluster.h"
+#include "sim/machine/vector_clones.h"
 
 namespace tcsim::sim {
 namespace {
@@ -126,6 +127,23 @@ Region checked_region(Warp& warp, int lane, Space space, u64 address, const Acce
   return region;
 }
 
+/// Whether the region allows every lane's access. If so, the pointers are right.
+TCSIM_VECTOR_CLONES bool locate_all(const Region& region, const LaneAddresses& addresses, u64 mask,
+                                    const Access& access, LanePointers& pointers) {
+  const u64 first = region.address;
+  const u64 last = region.bytes.size() - access.bytes;
+  const auto host = reinterpret_cast<u64>(region.bytes.data());
+  u64 outside = 0;
+  u64 any_bits = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const u64 offset = (addresses[lane] & mask) - first;
+    outside |= offset | (last - offset);
+    any_bits |= addresses[lane];
+    pointers[lane] = std::bit_cast<std::byte*>(host + offset);
+  }
+  return outside >> 63 == 0 && (any_bits & (access.alignment - 1)) == 0;
+}
+
 /// Every space but these has 32-bit addresses.
 u64 address_mask(Space space) {
   return low_bits(space == Space::generic || space == Space::global ? 64 : 32);
@@ -133,7 +151,7 @@ u64 address_mask(Space space) {
 
 }  // namespace
 
-LaneAddresses addresses_of(const Warp& warp, const Address& address) {
+TCSIM_VECTOR_CLONES LaneAddresses addresses_of(const Warp& warp, const Address& address) {
   const Lanes& low = warp[address.base];
   const Lanes& high = warp[address.wide ? address.base + 1 : address.base];
   const u64 high_mask = address.wide ? ~u64{0} : 0;
@@ -156,6 +174,14 @@ LanePointers locate(Warp& warp, LaneMask lanes, Space space, const LaneAddresses
   LanePointers pointers;
   const u64 mask = address_mask(space);
   Region region;
+  if (lanes == kAllLanes) {
+    region = checked_region(warp, 0, space, addresses[0] & mask, access);
+    if (region.space != Space::local && locate_all(region, addresses, mask, access, pointers)) {
+      for (int lane = 0; generic != nullptr && lane < kWarpSize; ++lane)
+        (*generic)[lane] = region.generic + ((addresses[lane] & mask) - region.address);
+      return pointers;
+    }
+  }
   for_lanes(lanes, [&](int lane) {
     const u64 address = addresses[lane] & mask;
     if (region.space == Space::local || !allows(region, address, access))

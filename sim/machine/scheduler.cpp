@@ -90,6 +90,7 @@ class Scheduler {
       const u64 epoch = epoch_;
       const Cluster::Turn turn = cluster.take_turn();
       const std::lock_guard lock(mutex_);
+      if (turn != Cluster::Turn::finished) tell_progress();
       if (turn == Cluster::Turn::idle)
         return park_idle(std::move(job), epoch, cluster.steps() - before);
       note_progress();
@@ -120,6 +121,11 @@ class Scheduler {
   void finish(Cluster& cluster) {
     keep_results(cluster);
     ++finished_;
+    tell_progress();
+  }
+
+  /// Also between turns, so that a caller can stop a long cluster by throwing.
+  void tell_progress() const {
     if (grid_.options.on_progress)
       grid_.options.on_progress(static_cast<double>(finished_) / static_cast<double>(total_));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ref/aligned.h"
 #include "ref/tensor_memory.h"
 #include "sim/machine/warp.h"
 
@@ -33,7 +34,10 @@ class TensorMemory final : public Waitable {
   u32* cells() { return cells_.data(); }
   /// Empty before the first allocation.
   std::span<const u32> contents() const { return cells_; }
-  Array snapshot() const { return Array::of(cells_, {ref::kTmemLanes, ref::kTmemColumns}); }
+  Array snapshot() const {
+    return Array::of(std::vector(cells_.begin(), cells_.end()),
+                     {ref::kTmemLanes, ref::kTmemColumns});
+  }
   const std::vector<Allocation>& allocations() const { return allocations_; }
   std::string describe() const override;
 
@@ -45,7 +49,7 @@ class TensorMemory final : public Waitable {
  private:
   bool is_allocated(int column) const;
 
-  std::vector<u32> cells_;
+  ref::AlignedVector<u32> cells_;
   std::vector<Allocation> allocations_;
 };
 

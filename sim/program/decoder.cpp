@@ -136,6 +136,8 @@ Slot Decoder::computed(int words, std::function<u64(const Warp&, int)> value) {
 }
 
 Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
+  if (operand.kind == Kind::vector && operand.items.size() == 1)
+    return source(operand.items[0], type, fit);
   if (operand.is_literal()) return constant(ptx::literal_bits(operand, type), type.words());
   if (operand.kind != Kind::name) misplaced(operand, "a register or a constant");
   if (operand.negated && !type.is_predicate()) bad_input("only a predicate can have '!'");
@@ -171,6 +173,8 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
 }
 
 Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
+  if (operand.kind == Kind::vector && operand.items.size() == 1)
+    return destination(operand.items[0], type, fit);
   if (operand.kind == Kind::name && operand.name == "_") return linker_.sink();
   const auto reg = find_register(operand);
   if (!reg && operand.kind == Kind::name && !lookup(operand) &&

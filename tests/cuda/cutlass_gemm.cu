@@ -81,7 +81,8 @@ struct Collective {
   using Class = conditional_t<kBlock == 0, arch::OpClassTensorOp, arch::OpClassBlockScaledTensorOp>;
   static constexpr int kAlignment = kBlock == 16 ? 32 : 16;
   using Epilogue = typename epilogue::collective::CollectiveBuilder<
-      Arch, Class, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, void, Rows, 4, float, Rows, 4, EpilogueSchedule>::CollectiveOp;
+      Arch, Class, Tile, Cluster, epilogue::collective::EpilogueTileAuto, float, float, void, Rows,
+      4, float, Rows, 4, EpilogueSchedule>::CollectiveOp;
   using Mainloop = typename gemm::collective::CollectiveBuilder<
       Arch, Class, Operand, Rows, kAlignment, Operand, Columns, kAlignment, float, Tile, Cluster,
       gemm::collective::StageCountAutoCarveout<sizeof(typename Epilogue::SharedStorage)>,

@@ -45,4 +45,6 @@ def cutlass_gemm(kind, folder):
         f"-I{CUTLASS}",
         f"-DKIND={kind}",
     ]
+    if GEMMS[kind] == "sm_120a":  # GCC 12 confuses C<16> with C<16u>, and so loses the kernel.
+        flags.append("-ccbin=clang++")
     return build(HERE / "cutlass_gemm.cu", folder / kind, ptx_only(GEMMS[kind]), *flags)

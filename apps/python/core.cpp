@@ -1,0 +1,224 @@
+// tcsim._core: only what Python cannot do itself. tcsim/_core.pyi has the signatures.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "apps/render/chart.h"
+#include "apps/render/explanation.h"
+#include "apps/render/page.h"
+#include "ref/catalogue.h"
+#include "ref/layout/instruction_chart.h"
+#include "sim/compare.h"
+#include "sim/io/launch_file.h"
+#include "sim/run.h"
+
+namespace tcsim::python {
+namespace {
+
+namespace nb = nanobind;
+using std::string;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Bytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig>;
+
+/// Lets another thread end a computation, at its next report of progress.
+struct Stop {
+  std::atomic<bool> requested = false;
+
+  std::function<void(double)> watch() const {
+    return [this](double /*fraction*/) {
+      if (requested) throw Error("stopped");
+    };
+  }
+};
+
+std::span<std::byte> bytes_of(const Bytes& bytes) {
+  return {std::bit_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+void bind_arrays(nb::module_& module) {
+  nb::class_<Array>(module, "Array")
+      .def("__init__",
+           [](Array* self, const Bytes& bytes, char kind, std::size_t size,
+              std::vector<std::size_t> shape) {
+             Array array({kind, size}, std::move(shape));
+             if (array.bytes().size() != bytes.size())
+               bad_input("the shape does not fit the bytes");
+             std::copy_n(bytes_of(bytes).begin(), bytes.size(), array.bytes().begin());
+             new (self) Array(std::move(array));
+           })
+      .def_prop_ro("dtype",
+                   [](const Array& array) {
+                     return fmt::format("{}{}", array.dtype().kind, array.dtype().size);
+                   })
+      .def_prop_ro("shape", &Array::shape)
+      .def(
+          "bytes",
+          [](Array& array) {
+            return nb::ndarray<nb::numpy, u8>(array.bytes().data(), {array.bytes().size()});
+          },
+          nb::rv_policy::reference_internal);
+  module.def(
+      "compare",
+      [](const Array& expected, const Array& actual,
+         const std::vector<Array>& factors) -> std::optional<string> {
+        std::vector<Buffer> inputs;
+        inputs.reserve(factors.size());
+        for (const Array& factor : factors) inputs.push_back({"", factor});
+        if (expected.bytes().size() != actual.bytes().size())
+          bad_input("the arrays differ in size");
+        const auto mismatch = sim::compare("actual", expected, actual, inputs);
+        return mismatch ? std::optional(to_text(*mismatch)) : std::nullopt;
+      },
+      Unlocked());
+}
+
+void bind_products(nb::module_& module) {
+  module.def("formats", [](const string& instruction, const string& arch) {
+    const ref::Variant v = ref::find_variant(instruction, ref::chip(parse_arch(arch)).target);
+    std::map<string, string> names;
+    for (const auto& [operand, format] : {std::pair("a", v.a),
+                                          {"b", v.b},
+                                          {"c", v.c},
+                                          {"d", v.d},
+                                          {"sfa", v.scaling.format},
+                                          {"sfb", v.scaling.format}})
+      names[operand] = name(format);
+    return names;
+  });
+  module.def(
+      "product",
+      [](bool whole, const string& spelling, const string& arch, std::map<string, Array*> arrays,
+         int threads, const Stop& stop) {
+        const auto take = [&](const string& key) {
+          return arrays.contains(key) ? std::optional(std::move(*arrays[key])) : std::nullopt;
+        };
+        const MatrixOperands operands{std::move(*arrays.at("a")), std::move(*arrays.at("b")),
+                                      take("c"), take("sfa"), take("sfb")};
+        std::vector<string> warnings;
+        const MatrixOptions options{threads, [&](const string& text) { warnings.push_back(text); },
+                                    stop.watch()};
+        const Instruction instruction(spelling, parse_arch(arch));
+        Array d = whole ? instruction.gemm(operands, options) : instruction.dot(operands, options);
+        return std::pair(std::move(d), std::move(warnings));
+      },
+      Unlocked());
+}
+
+void bind_layouts(nb::module_& module) {
+  nb::class_<ref::Chart>(module, "Chart")
+      .def_ro("title", &ref::Chart::title)
+      .def_prop_ro(
+          "shape",
+          [](const ref::Chart& chart) { return std::pair(chart.extent.row, chart.extent.col); })
+      .def("text", [](const ref::Chart& chart,
+                      const string& format) { return render::to_text(chart, format); })
+      .def("page", [](const ref::Chart& chart, const string& text) {
+        return render::page_of(chart.title, {chart}, text);
+      });
+  module.def(
+      "layout",
+      [](const string& instruction, const string& arch, const string& operand,
+         std::optional<u64> descriptor, u32 swizzle, bool mn_major, int selector) {
+        return ref::chart_of(
+            {instruction, parse_arch(arch), descriptor, swizzle, mn_major, selector}, operand);
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("tile", [](const string& instruction, const string& arch, int operand,
+                        std::map<string, string> layouts, bool mn_major) {
+    const ref::TilingRequest request{instruction,       parse_arch(arch), layouts["atoms"],
+                                     layouts["tile"],   layouts["block"], layouts["tv"],
+                                     layouts["shared"], mn_major,         layouts["swizzle"]};
+    const ref::Tiling tiling(request, static_cast<Operand>(operand));
+    const std::vector<ref::Verdict> verdicts = ref::audit(tiling, request);
+    std::vector<string> problems;
+    for (const ref::Verdict& verdict : verdicts) {
+      if (verdict.level == ref::Verdict::Level::problem) problems.push_back(verdict.text);
+    }
+    return std::tuple(tiling.chart(), render::to_text(verdicts), problems);
+  });
+}
+
+RunOptions options_of(const std::map<string, u64>& given, const Stop& stop) {
+  return {static_cast<int>(given.at("threads")),
+          given.at("check") != 0,
+          given.at("seed"),
+          given.at("max_steps"),
+          stop.watch(),
+          given.at("check_grid") != 0};
+}
+
+/// The report as JSON, its findings and mismatches as text, what was printed, and the buffers.
+auto run_launch(Launch& launch, const std::map<string, Bytes>& lent,
+                const std::map<string, u64>& options, const Stop& stop) {
+  sim::Hooks hooks;
+  for (const auto& [name, bytes] : lent) hooks.lent[name] = bytes_of(bytes);
+  RunResult result = sim::run(std::move(launch), options_of(options, stop), hooks);
+  std::vector<string> texts;
+  for (const Finding& finding : result.report.findings) texts.push_back(to_text(finding));
+  for (const Mismatch& mismatch : result.report.mismatches) texts.push_back(to_text(mismatch));
+  std::map<string, Array> buffers;
+  for (Buffer& buffer : result.buffers) buffers[buffer.name] = std::move(buffer.data);
+  return std::tuple(to_json(result.report), std::move(texts),
+                    std::vector<u8>(result.printed.begin(), result.printed.end()),
+                    std::move(buffers));
+}
+
+void bind_launches(nb::module_& module) {
+  nb::class_<Launch>(module, "Launch")
+      .def_static("load", load_launch, Unlocked())
+      .def_static("parse",
+                  [](const string& json, const string& ptx, std::map<string, Array*> arrays) {
+                    return io::parse_launch(
+                        json, {[&](const string&) { return ptx; },
+                               [&](const string& name) { return std::move(*arrays.at(name)); }});
+                  })
+      .def("choose_arch",
+           [](Launch& launch, const string& arch) { launch.arch = parse_arch(arch); })
+      .def("save", save_launch, Unlocked())
+      .def("run", run_launch, Unlocked())
+      .def(
+          "why",
+          [](const Launch& launch, const string& element, std::size_t mma, std::size_t k,
+             const std::map<string, u64>& options, const Stop& stop) {
+            const sim::Explanation found = sim::explain(launch, options_of(options, stop),
+                                                        sim::Element::parse(element, launch));
+            return std::pair(render::to_text(found, launch, {mma, k}), render::to_json(found));
+          },
+          Unlocked());
+  module.def("parameters", [](const string& text, const string& kernel) {
+    const ptx::Module parsed = ptx::parse(text, "kernel.ptx");
+    const ptx::Function& function = parsed.kernel(kernel);
+    std::vector<std::pair<bool, u64>> found;
+    for (const ptx::Variable& parameter :
+         std::span(function.variables).first(function.parameter_count))
+      found.emplace_back(parameter.type.is_float(), parameter.bytes());
+    return found;
+  });
+  module.def("chip", [](const string& arch) {
+    const ref::Chip& chip = ref::chip(parse_arch(arch));
+    return std::tuple(chip.target.sm, chip.multiprocessors, chip.shared_bytes);
+  });
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  const nb::exception<Error> base(module, "Error");
+  const nb::exception<InputError> input(module, "InputError", base);
+  const nb::exception<UnsupportedError> unsupported(module, "UnsupportedError", base);
+  nb::class_<Stop>(module, "Stop").def(nb::init<>()).def("request", [](Stop& stop) {
+    stop.requested = true;
+  });
+  bind_arrays(module);
+  bind_products(module);
+  bind_layouts(module);
+  bind_launches(module);
+}
+
+}  // namespace tcsim::python

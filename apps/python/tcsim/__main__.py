@@ -1,0 +1,15 @@
+"""The tcsim command."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
+    os.execv(Path(__file__).parent / "bin/tcsim", ["tcsim", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""A kernel with Python's values as its arguments."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from . import _core
+from ._native import Array, Tensor, as_numpy, is_torch, to_native
+
+Extent = int | Sequence[int]
+_MAP_TYPES = (
+    "uint8",
+    "uint16",
+    "uint32",
+    "int32",
+    "uint64",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+    "bfloat16",
+)
+
+
+@dataclass
+class TensorMap:
+    """A TMA descriptor. As in a launch file, lists have the innermost dimension first.
+
+    What is left out is taken from the tensor. `more` has any other keys of the launch file's.
+    """
+
+    tensor: Tensor
+    box: Sequence[int]
+    swizzle: int = 0
+    dtype: str | None = None
+    dims: Sequence[int] | None = None
+    strides: Sequence[int] | None = None
+    more: dict[str, Any] = field(default_factory=dict)
+
+    def _describe(self) -> dict[str, Any]:
+        array = as_numpy(self.tensor)
+        if self.strides is None and array.strides[-1] != array.itemsize:
+            raise _core.InputError("a tensor map needs a tensor whose last dimension is contiguous")
+        own_type = (
+            array.dtype.name if array.dtype.name in _MAP_TYPES else f"uint{8 * array.itemsize}"
+        )
+        return {
+            "dtype": self.dtype or own_type,
+            "dims": _integers(array.shape[::-1] if self.dims is None else self.dims),
+            "strides": _integers(array.strides[-2::-1] if self.strides is None else self.strides),
+            "box": _integers(self.box),
+            "swizzle": self.swizzle,
+            **self.more,
+        }
+
+
+@dataclass
+class Launch:
+    """Each argument is an array, a TensorMap, a number, None for a null pointer, or bytes.
+
+    The kernel works on the arrays' own memory. With a dict of arguments, its keys name the buffers.
+    """
+
+    ptx: str
+    args: Sequence[Any] | dict[str, Any] = ()
+    grid: Extent = 1
+    block: Extent = 32
+    shared_bytes: int = 0
+    cluster: Extent | None = None
+    kernel: str = ""
+    arch: str | None = None
+    cooperative: bool = False
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes a launch folder, with what the arrays hold now."""
+        self._native(lend=False)[0].save(folder)
+
+    def _native(self, lend: bool) -> tuple[_core.Launch, dict[str, Array]]:
+        """With `lend`, the buffers are empty, and the arrays that come with it take their place."""
+        args = (
+            self.args
+            if isinstance(self.args, dict)
+            else {f"arg{i}": value for i, value in enumerate(self.args)}
+        )
+        parameters = _core.parameters(self.ptx, self.kernel)
+        if len(args) != len(parameters):
+            raise _core.InputError(
+                f"the kernel has {len(parameters)} parameters, but is given {len(args)} arguments"
+            )
+        memory = _Memory(
+            {
+                name: value.tensor if isinstance(value, TensorMap) else value
+                for name, value in args.items()
+            }
+        )
+        description = {
+            "version": 1,
+            "ptx": "kernel.ptx",
+            "kernel": self.kernel,
+            "grid": _integers(self.grid),
+            "block": _integers(self.block),
+            "shared_bytes": int(self.shared_bytes),
+            "cooperative": self.cooperative,
+            "buffers": {
+                name: {"data": name, "scratch": name == "scratch"} for name in memory.buffers
+            },
+            "args": [
+                _describe(name, value, *parameter, memory)
+                for (name, value), parameter in zip(args.items(), parameters, strict=True)
+            ],
+        }
+        if self.cluster is not None:
+            description["cluster"] = _integers(self.cluster)
+        if self.arch is not None:
+            description["arch"] = self.arch
+        arrays = {name: to_native(np.empty(0) if lend else x) for name, x in memory.buffers.items()}
+        return _core.Launch.parse(json.dumps(description), self.ptx, arrays), memory.buffers
+
+
+class _Memory:
+    """The buffers behind the arguments. Views of one allocation share a buffer."""
+
+    def __init__(self, args: dict[str, Any]) -> None:
+        self.buffers: dict[str, Array] = {}
+        self.pointers: dict[str, dict[str, Any]] = {}
+        names: dict[tuple[int, int], str] = {}
+        for name, value in args.items():
+            if not hasattr(value, "__dlpack__"):
+                continue
+            view, whole = as_numpy(value), _allocation_of(value, name)
+            first, end = byte_bounds(whole)
+            owner = names.setdefault((first, end), name)
+            self.buffers.setdefault(
+                owner, view if view.flags.c_contiguous and view.nbytes == end - first else whole
+            )
+            self.pointers[name] = {
+                "buffer": owner,
+                "offset": view.ctypes.data - first if view.size else 0,
+            }
+            if isinstance(value, np.ndarray) and not whole.flags.writeable:
+                self.buffers[owner] = self.buffers[owner].copy()
+
+
+def _allocation_of(value: Tensor, name: str) -> Array:
+    """All the memory that it is a view of, in the order of memory."""
+    if is_torch(value):
+        storage = value.untyped_storage()
+        return as_numpy(
+            value.detach().new_empty(0).set_(storage, 0, (storage.nbytes() // value.itemsize,))
+        )
+    array = as_numpy(value)
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    array = (
+        array.transpose(np.argsort(array.strides)[::-1]) if not array.flags.c_contiguous else array
+    )
+    if not array.flags.c_contiguous or array.dtype.byteorder == ">":
+        raise _core.InputError(f"{name} is big-endian, or not a view of one block of memory")
+    return array
+
+
+def _describe(name: str, value: Any, is_float: bool, size: int, memory: _Memory) -> dict[str, Any]:
+    if isinstance(value, TensorMap):
+        return {"tensormap": memory.pointers[name] | value._describe()}
+    if name in memory.pointers:
+        return memory.pointers[name]
+    if isinstance(value, np.generic | bytes):
+        return {"struct": {"hex": (value if isinstance(value, bytes) else value.tobytes()).hex()}}
+    if isinstance(value, Real) and is_float:
+        return {"struct": {"hex": np.array(value, f"f{size}").tobytes().hex()}}
+    if isinstance(value, Integral) or value is None:
+        number = int(value or 0)
+        return {f"{'s' if number < 0 else 'u'}{8 * size}": number}
+    raise _core.InputError(
+        f"{name} is {value!r}, but its parameter has {size} bytes and is no float; give an array, an integer, a NumPy scalar or bytes"
+    )
+
+
+def _integers(extent: Extent) -> list[int]:
+    return [int(size) for size in np.atleast_1d(extent)]

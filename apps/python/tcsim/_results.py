@@ -1,0 +1,74 @@
+"""What came of a run."""
+
+import html
+from dataclasses import dataclass
+from typing import Any
+
+from . import _core
+from ._native import Array
+
+
+class _Printable:
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        colours = {"error": "crimson", "mismatch": "crimson", "warning": "darkorange"}
+        lines = []
+        for line in self.text.splitlines():
+            colour = next((c for start, c in colours.items() if line.startswith(start)), "inherit")
+            lines.append(f'<span style="color:{colour}">{html.escape(line)}</span>')
+        return "<pre>" + "\n".join(lines) + "</pre>"
+
+
+@dataclass(frozen=True)
+class Site:
+    """One warp at one instruction. `source` is like "kernel.py:88", where the PTX says."""
+
+    ptx_line: int
+    instruction: str
+    cta: list[int]
+    warp: int
+    note: str
+    source: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Finding(_Printable):
+    kind: str
+    severity: str
+    message: str
+    help: str
+    sites: list[Site]
+    text: str
+
+
+@dataclass(frozen=True, repr=False)
+class Result(_Printable):
+    """`report` is the command's JSON report. `buffers` are as the kernel left them."""
+
+    ok: bool
+    findings: list[Finding]
+    buffers: dict[str, Array]
+    printed: str
+    report: dict[str, Any]
+    text: str
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(_Printable):
+    """`mmas` has every product, as `tcsim why --json` gives them."""
+
+    mmas: list[dict[str, Any]]
+    text: str
+
+
+class KernelError(_core.Error):
+    """The kernel has an error finding, or an output is not as its launch folder expects."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+        self.findings = result.findings

@@ -1,0 +1,102 @@
+"""Running launches, and following their outputs back."""
+
+import json
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._launch import Launch
+from ._native import Array, from_native, interruptibly
+from ._results import Explanation, Finding, KernelError, Result, Site
+
+Source = Launch | str | PathLike[str]
+_MAX_STEPS = 200_000_000
+
+
+def run(
+    source: Source,
+    *args: Any,
+    arch: str | None = None,
+    check: bool = True,
+    check_grid: bool = False,
+    seed: int = 0,
+    threads: int = 0,
+    max_steps: int = _MAX_STEPS,
+    raises: bool = True,
+    **shape: Any,
+) -> Result:
+    """Runs a launch folder, a Launch, or PTX with `args` and the other fields of a Launch.
+
+    Raises KernelError for an error finding or a mismatch, unless `raises` is false.
+    """
+    if isinstance(source, str) and ".version" in source:
+        source = Launch(source, args, **shape)
+    elif args or shape:
+        raise _core.InputError("only PTX takes arguments and a shape; a launch has its own")
+    launch, arrays = _load(source, arch, lend=True)
+    lent = {name: array.reshape(-1).view(np.uint8) for name, array in arrays.items()}
+    options = _options(seed, max_steps, threads, check, check_grid)
+    text, entries, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
+    report = json.loads(text)
+    findings = [
+        Finding(**found | {"sites": [Site(**site) for site in found["sites"]], "text": entry})
+        for found, entry in zip(report["findings"], entries, strict=False)
+    ]
+    summary = f"{'ok' if report['ok'] else 'failed'} on {report['arch']}"
+    result = Result(
+        report["ok"],
+        findings,
+        {name: from_native(array) for name, array in buffers.items()} | arrays,
+        bytes(printed).decode(errors="replace"),
+        report,
+        "".join(entries) + summary,
+    )
+    if raises and not result.ok:
+        raise KernelError(result)
+    return result
+
+
+def why(
+    source: Source,
+    element: str,
+    *,
+    arch: str | None = None,
+    mma: int = 1,
+    k: int = 0,
+    seed: int = 0,
+    max_steps: int = _MAX_STEPS,
+) -> Explanation:
+    """Follows an output, such as "d[3,5]", back to its inputs. No array is changed."""
+    launch, _ = _load(source, arch, lend=False)
+    text, details = interruptibly(
+        lambda stop: launch.why(element, mma, k, _options(seed, max_steps), stop)
+    )
+    return Explanation(json.loads(details)["mmas"], text)
+
+
+def _load(source: Source, arch: str | None, lend: bool) -> tuple[_core.Launch, dict[str, Array]]:
+    if isinstance(source, Launch):
+        return replace(source, arch=arch or source.arch)._native(lend)
+    launch = _core.Launch.load(source)
+    if arch is not None:
+        launch.choose_arch(arch)
+    return launch, {}
+
+
+def _options(
+    seed: int, max_steps: int, threads: int = 1, check: bool = False, check_grid: bool = False
+) -> dict[str, int]:
+    options = {
+        "seed": seed,
+        "max_steps": max_steps,
+        "threads": threads,
+        "check": check,
+        "check_grid": check_grid,
+    }
+    for name, value in options.items():
+        if value != int(value) or not 0 <= value < 2**64:
+            raise _core.InputError(f"{name} is {value}, but must be a whole number from 0 up")
+    return {name: int(value) for name, value in options.items()}

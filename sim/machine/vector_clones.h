@@ -1,0 +1,8 @@
+#pragma once
+
+/// For a function whose loops over lanes gain much from vectors wider than x86-64's baseline.
+#if defined(__x86_64__) && defined(NDEBUG) && !defined(__clang__)
+#define TCSIM_VECTOR_CLONES [[gnu::target_clones("avx2", "default")]]
+#else
+#define TCSIM_VECTOR_CLONES
+#endif
