@@ -50,10 +50,13 @@ void gather_strips(const SharedOperand& operand, const std::byte* shared, Panel<
   };
   std::array<u32, kStrip> offsets;
   const u32 atom_bits = swizzle.atom == 16 ? 3 : 2;
- for (u32 i = 0; i < kStrip; ++i) offsets[i] = (i & low_bits(atom_bits)) * swizzle.span + (i >> atom_bits) * operand.descriptor.stride;
+  for (u32 i = 0; i < kStrip; ++i)
+    offsets[i] =
+        (i & low_bits(atom_bits)) * swizzle.span + (i >> atom_bits) * operand.descriptor.stride;
   const u32 strip_bytes = (kStrip >> atom_bits) * operand.descriptor.stride;
- for (int k = 0; k < operand.depth; k += operand.per_chunk) { u32 first = plain(operand.first_line, k);
- for (int line = 0; line < operand.lines; line += kStrip, first += strip_bytes) {
+  for (int k = 0; k < operand.depth; k += operand.per_chunk) {
+    u32 first = plain(operand.first_line, k);
+    for (int line = 0; line < operand.lines; line += kStrip, first += strip_bytes) {
       std::array<u32, kStrip> addresses;
       for (int i = 0; i < kStrip; ++i) addresses[i] = swizzle(first + offsets[i], base_offset);
       spread_chunks(shared, addresses.data(), operand.bits, flip, &panel(to_line + line, to_k + k));

@@ -30,7 +30,7 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   const Stamp stamp = order_.stamp_of(actor, AccessKind::write);
   for (const Slot slot : event.read) owners[slot] = {stamp, actor.op, false};
   const Owner owner{stamp, actor.op, true};
- for (const Slot slot : event.written) owners[slot] = owner;
+  for (const Slot slot : event.written) owners[slot] = owner;
 }
 
 void RegisterChecker::report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind) {

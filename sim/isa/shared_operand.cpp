@@ -32,9 +32,10 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   const u32 first = ref::chip(actor.warp->program().arch).first_shared_address();
   const auto end = static_cast<u32>(cta.shared.size());
   const u64 base = window_of(Space::shared) + cta.shared_base();
- const std::vector<Range>& ranges = ranges_of(operand, base);
- const bool inside = ranges.front().address >= base + first && ranges.back().address + ranges.back().bytes <= base + end;
- if (const auto outside = inside ? std::nullopt : operand.chunk_outside(first, end)) {
+  const std::vector<Range>& ranges = ranges_of(operand, base);
+  const bool inside = ranges.front().address >= base + first &&
+                      ranges.back().address + ranges.back().bytes <= base + end;
+  if (const auto outside = inside ? std::nullopt : operand.chunk_outside(first, end)) {
     const ref::MatrixDescriptor& fields = operand.descriptor;
     fault(actor, FindingKind::out_of_bounds,
           fmt::format("{}'s descriptor leads to {:#x}, but the CTA's shared memory is {:#x}..{:#x}",
@@ -46,8 +47,7 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   Listener* listener = actor.warp->cluster().listener();
   if (listener == nullptr) return;
 
-  listener->on_access({actor, AccessKind::read, Ordering::weak, Proxy::async,
-                       ranges});
+  listener->on_access({actor, AccessKind::read, Ordering::weak, Proxy::async, ranges});
 }
 
 }  // namespace tcsim::sim

@@ -96,7 +96,11 @@ def test_bad_operands(tcsim, instruction, arrays, words):
 def test_explain_shows_each_chips_result(tcsim):
     np.save(tcsim.folder / "a", np.float16([[1] + [2**-12] * 4]))
     np.save(tcsim.folder / "b", np.float16([[1] + [2**-13] * 4]))
-    text = tcsim("dot", "mma.m16n8k16.f32.f16.f16.f32", "--arch=sm_80", "--a=a.npy", "--b=b.npy", "--explain")
-    results = {arch: line for line in text.splitlines() for arch in ("sm_86", "sm_90a") if arch in line}
+    text = tcsim(
+        "dot", "mma.m16n8k16.f32.f16.f16.f32", "--arch=sm_80", "--a=a.npy", "--b=b.npy", "--explain"
+    )
+    results = {
+        arch: line for line in text.splitlines() for arch in ("sm_86", "sm_90a") if arch in line
+    }
     assert "0x3f800000" in results["sm_86"]
     assert "0x3f800001" in results["sm_90a"]

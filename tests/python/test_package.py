@@ -7,7 +7,6 @@ import time
 import ml_dtypes
 import numpy as np
 import pytest
-
 import tcsim
 from tcsim import packing
 
@@ -15,11 +14,14 @@ F16 = "mma.m16n8k16.f32.f16.f16.f32"
 NVFP4 = "tcgen05.mma.cta_group::1.kind::mxf4nvf4.block_scale.block16.m128n8k64.f32.e2m1.e2m1.ue4m3"
 RANDOM = np.random.default_rng(0)
 HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
-SCALE = HEAD + """.entry scale(.param .u64 from, .param .u64 to, .param .f32 by) {
+SCALE = (
+    HEAD
+    + """.entry scale(.param .u64 from, .param .u64 to, .param .f32 by) {
   .reg .b64 %a, %b; .reg .b32 %t, %x, %y;
   ld.param.u64 %a, [from]; ld.param.u64 %b, [to]; ld.param.f32 %y, [by]; mov.u32 %t, %tid.x;
   mad.wide.u32 %a, %t, 4, %a; mad.wide.u32 %b, %t, 4, %b;
   ld.global.f32 %x, [%a]; mul.f32 %x, %x, %y; st.global.f32 [%b], %x; }"""
+)
 
 
 def integers(*shape):
@@ -29,7 +31,13 @@ def integers(*shape):
 def test_a_product_of_ml_dtypes_is_exact():
     a, b, sfa, sfb = integers(5, 64), integers(64, 7), 2 ** integers(5, 4), 2 ** integers(4, 7)
     scales = {"sfa": sfa.astype(ml_dtypes.float8_e4m3fn), "sfb": sfb}
-    d = tcsim.gemm(NVFP4, a.astype(ml_dtypes.float4_e2m1fn), b.astype(ml_dtypes.bfloat16), arch="sm_100a", **scales)
+    d = tcsim.gemm(
+        NVFP4,
+        a.astype(ml_dtypes.float4_e2m1fn),
+        b.astype(ml_dtypes.bfloat16),
+        arch="sm_100a",
+        **scales,
+    )
     assert d.dtype == np.float32
     np.testing.assert_array_equal(d, np.float32((a * sfa.repeat(16, 1)) @ (b * sfb.repeat(16, 0))))
 
@@ -83,10 +91,13 @@ def test_a_saved_launch_runs_and_explains_itself(tmp_path):
 
 
 def test_a_tensor_map_is_made_from_its_array():
-    ptx = HEAD + """.entry k(.param .align 64 .b8 map[128]) { .shared .align 128 .b8 tile[128]; .reg .b64 %m;
+    ptx = (
+        HEAD
+        + """.entry k(.param .align 64 .b8 map[128]) { .shared .align 128 .b8 tile[128]; .reg .b64 %m;
       st.shared.u32 [tile], 7; fence.proxy.async; cvta.param.u64 %m, map;
       cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%m, {4, 2}], [tile];
       cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; }"""
+    )
     matrix = np.zeros((6, 16), np.int32)
     tcsim.run(ptx, tcsim.TensorMap(matrix[1:, 8:], [4, 1]), block=1, check=False)
     assert np.argwhere(matrix).tolist() == [[3, 12]]
@@ -124,7 +135,18 @@ def test_narrow_floats_are_packed_with_no_gaps():
         np.testing.assert_array_equal(packing.unpack(packing.pack(values, format), format), values)
 
 
-@pytest.mark.parametrize(("value", "format"), [(5, "e2m1"), (np.nan, "e2m1"), (3, "ue8m0"), (-1, "ue4m3"), (8, "s4"), (1 + 2**-11, "tf32"), (2, "b1")])
+@pytest.mark.parametrize(
+    ("value", "format"),
+    [
+        (5, "e2m1"),
+        (np.nan, "e2m1"),
+        (3, "ue8m0"),
+        (-1, "ue4m3"),
+        (8, "s4"),
+        (1 + 2**-11, "tf32"),
+        (2, "b1"),
+    ],
+)
 def test_a_value_that_does_not_fit_is_named(value, format):
     with pytest.raises(tcsim.InputError, match=r"at \[1\]"):
         packing.encode([1, value], format)
@@ -134,7 +156,10 @@ def test_scale_tiles_are_where_the_instruction_reads_them():
     scales = 2 ** integers(130, 6)
     tiles = packing.pack_scales(scales, "ue4m3")
     owners = tcsim.layout(NVFP4.replace("n8", "n128"), "sfa-shared", arch="sm_100a").owners
-    np.testing.assert_array_equal(packing.decode(tiles[0, 0, owners["address"]], "ue4m3"), scales[owners["row"], owners["col"]])
+    np.testing.assert_array_equal(
+        packing.decode(tiles[0, 0, owners["address"]], "ue4m3"),
+        scales[owners["row"], owners["col"]],
+    )
     np.testing.assert_array_equal(packing.unpack_scales(tiles, "ue4m3", scales.shape), scales)
 
 
@@ -145,12 +170,17 @@ def test_packed_sparse_fragments_multiply_in_a_kernel():
     stored, metadata = packing.compress(a)
     np.testing.assert_array_equal(packing.expand(stored, metadata), a)
     parts = {"a": stored, "b": b, "metadata": metadata}
-    words = np.vstack([packing.pack_fragment(x, sparse, name, arch="sm_90a") for name, x in parts.items()])
-    ptx = HEAD.replace("8.0", "8.5") + f""".entry k(.param .u64 words) {{ .reg .b32 %r<6>; .reg .b64 %p;
+    words = np.vstack(
+        [packing.pack_fragment(x, sparse, name, arch="sm_90a") for name, x in parts.items()]
+    )
+    ptx = (
+        HEAD.replace("8.0", "8.5")
+        + f""".entry k(.param .u64 words) {{ .reg .b32 %r<6>; .reg .b64 %p;
       ld.param.u64 %p, [words]; mov.u32 %r0, %tid.x; mad.wide.u32 %p, %r0, 4, %p; mov.b32 %r5, 0;
       {"".join(f"ld.global.b32 %r{i}, [%p+{128 * i}];" for i in range(5))}
       {sparse} {{%r0, %r1, %r2, %r3}}, {{%r0, %r1}}, {{%r2, %r3}}, {{%r5, %r5, %r5, %r5}}, %r4, 0;
       {"".join(f"st.global.b32 [%p+{128 * i}], %r{i};" for i in range(4))} }}"""
+    )
     tcsim.run(ptx, words)
     np.testing.assert_array_equal(packing.unpack_fragment(words, sparse, "d", arch="sm_90a"), a @ b)
     with pytest.raises(tcsim.InputError, match=r"\[0, 0..3\]"):

@@ -8,19 +8,23 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
+import tcsim
 import triton
 import triton.language as tl
+from tcsim import packing
+from tcsim.triton import Tensor, simulate
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-import tcsim
-from tcsim import packing
-from tcsim.triton import Tensor, simulate
 from tests.kernels import triton_kernels as kernels
 
 RANDOM = np.random.default_rng(0)
-F16 = {"sm_90a": "wgmma.m64n64k16.f32.f16.f16", "sm_100a": "tcgen05.mma.cta_group::1.kind::f16.m64n64k16.f32.f16.f16", "sm_80": "mma.m16n8k16.f32.f16.f16.f32"}
+F16 = {
+    "sm_90a": "wgmma.m64n64k16.f32.f16.f16",
+    "sm_100a": "tcgen05.mma.cta_group::1.kind::f16.m64n64k16.f32.f16.f16",
+    "sm_80": "mma.m16n8k16.f32.f16.f16.f32",
+}
 
 
 def tensors(*arrays):
@@ -28,7 +32,10 @@ def tensors(*arrays):
         return [Tensor(array) for array in arrays]
     import torch
 
-    return [torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name)) for x in arrays]
+    return [
+        torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
+        for x in arrays
+    ]
 
 
 def normal(*shape):
@@ -51,11 +58,19 @@ def test_a_matmul_has_the_instructions_bits(arch):
 @pytest.mark.parametrize("arch", F16)
 def test_tensor_descriptors_from_the_host_and_the_device(arch, tmp_path):
     a, b, d, e = normal(128, 96), normal(64, 96), *np.zeros((2, 128, 64), np.float32)
-    maps = [TensorDescriptor.from_tensor(x, [64, width]) for x, width in zip(tensors(a, b, d), (32, 32, 64), strict=True)]
+    maps = [
+        TensorDescriptor.from_tensor(x, [64, width])
+        for x, width in zip(tensors(a, b, d), (32, 32, 64), strict=True)
+    ]
     with simulate(arch, capture=tmp_path):
         kernels.gemm_by_descriptors[1, 2](*maps, 96, 64, 64, 32)
         kernels.gemm_by_device_descriptors[1, 2](*tensors(a, b, e), 128, 64, 96, 64, 64, 32)
-    saved = tcsim.run(tmp_path / "0001-gemm_by_descriptors").buffers["d"].view(np.float32).ravel()[: d.size]
+    saved = (
+        tcsim.run(tmp_path / "0001-gemm_by_descriptors")
+        .buffers["d"]
+        .view(np.float32)
+        .ravel()[: d.size]
+    )
     for result in (d, e, saved):
         assert tcsim.compare(tcsim.gemm(F16[arch], a, b.T, arch=arch), result) is None
 
@@ -75,7 +90,9 @@ def test_a_block_scaled_matmul_is_exact(arch, format):
 @pytest.mark.parametrize("causal", [False, True])
 def test_fused_attention(arch, causal):
     q, k, v, out = (normal(2, 200, 64) for _ in range(4))
-    kernels.attention[4, 2](*tensors(q, k, v, out, np.zeros(400, np.float32)), 200, 0.125, causal, 64, 64)
+    kernels.attention[4, 2](
+        *tensors(q, k, v, out, np.zeros(400, np.float32)), 200, 0.125, causal, 64, 64
+    )
     weights = np.exp(np.float64(q) @ np.float64(k).swapaxes(1, 2) / 8)
     weights = np.tril(weights) if causal else weights
     np.testing.assert_allclose(out, weights @ v / weights.sum(-1, keepdims=True), atol=2e-3)
@@ -105,7 +122,10 @@ def test_autotuning_takes_the_stated_configuration():
         with simulate("sm_90a", config=config):
             mark[1,](*tensors(x))
         assert x.sum() == count
-    with simulate("sm_90a", config={"BLOCK": 7}), pytest.raises(tcsim.InputError, match="2: BLOCK: 256"):
+    with (
+        simulate("sm_90a", config={"BLOCK": 7}),
+        pytest.raises(tcsim.InputError, match="2: BLOCK: 256"),
+    ):
         mark[1,](*tensors(x))
 
 
@@ -120,4 +140,6 @@ def test_the_readme_runs_under_the_pytest_option(tmp_path):
     pytest.importorskip("torch")
     readme = (Path(__file__).parents[2] / "README.md").read_text()
     (tmp_path / "test_readme.py").write_text(readme.split("```python\n")[1].split("```")[0])
-    subprocess.run([sys.executable, "-m", "pytest", "--tcsim-arch=sm_100a"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "--tcsim-arch=sm_100a"], cwd=tmp_path, check=True
+    )
