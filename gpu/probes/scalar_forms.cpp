@@ -113,7 +113,8 @@ std::vector<Pattern> fusion_patterns() {
   return {
       {{70}, "mul.$T %a, %a, %b; <add,sub>.$T %d, %a, <%c,%a>;", kTernary, "f16x2 f32"},
       {{70}, "mul.$T %a, %a, %b; <add,sub>.$T %d, %c, %a;", kTernary, "f16x2 f32"},
-      {{70}, "mul<,.rn,.ftz,.sat>.$T %a, %a, %b; add<,.rn,.ftz,.sat>.$T %d, %a, %c;", kTernary, "f32"},
+      {{70}, "mul<.rn,.ftz,.sat>.$T %a, %a, %b; add<,.rn,.ftz,.sat>.$T %d, %a, %c;", kTernary, "f32"},
+      {{70}, "mul.$T %a, %a, %b; add<.rn,.ftz,.sat>.$T %d, %a, %c;", kTernary, "f32"},
       {{70}, "mul.$T %a, %a, %b; <neg,abs>.$T %b, %a; sub.$T %d, %b, %c;", kTernary, "f32"},
       {{70}, "mul.$T %a, %a, %b; mul.$T %c, %c, %e; <add,sub>.$T %d, %a, %c;", "$T $T $T $T $T", "f32"},
       {{70}, "mul.$T %a, %a, %b; add.$T %d, %a, %c; <add,max>.$T %d, %a, %d;", kTernary, "f32"},

@@ -32,6 +32,7 @@ std::optional<int> count_regular(const Reading& reading, const Origin& origin, b
   const u64 right = at(0, 1).value_or(*first + 1) - *first;
   if (down == 0 || right == 0 || (dense && (down < right) != in.mn_major && down != right))
     return std::nullopt;
+  if (dense && down == right && at(1, 0)) return std::nullopt;  // It would read chunks twice.
   int known = 0;
   for (int i = 0; i * line_step < in.lines; ++i) {
     for (int j = 0; j * k_step < in.depth; ++j) {

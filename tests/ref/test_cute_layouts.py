@@ -11,7 +11,15 @@ def test_tmem_and_descriptor_layouts_are_cutes(tmp_path):
     program = tmp_path / "cute_layouts"
     library = BINARY.parents[1] / "ref/libtcsim_ref.a"
     includes = ["-I.", "-Iinclude", f"-I{compilers.CUTLASS}"]
-    sources = ["-x", "c++", "-std=c++20", "-w", "-c", "tests/ref/cute_layouts.cu"]
+    sources = [
+        "-x",
+        "c++",
+        "-std=c++20",
+        "-DFMT_USE_CONSTEXPR",
+        "-w",
+        "-c",
+        "tests/ref/cute_layouts.cu",
+    ]
     compilers.output_of(compilers.nvcc_path(), *includes, *sources, "-o", f"{program}.o")
     compilers.output_of("g++", f"{program}.o", library, "-lfmt", "-o", program)
     output = compilers.output_of(program)
