@@ -50,7 +50,8 @@ def sine_argument(bits: Integers) -> Integers:
     turns = values_of(bits) * float(np.float32(0.5 / np.pi))
     cut = (turns.view(np.int64) >> 29 << 29).view(np.float64)
     angle = (cut * 2**25).astype(np.int64)
-    return np.where(angle & BINADE, ~angle, angle) % BINADE
+    folded: Integers = np.where(angle & BINADE, ~angle, angle) % BINADE
+    return folded
 
 
 def tanh_argument(bits: Integers) -> Integers:

@@ -9,7 +9,7 @@ namespace tcsim::sim {
 struct Moment {
   Place place;
   u32 time = 0;
-  auto operator<=>(const Moment&) const = default;
+  auto operator<=>(const Moment&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// The way back from a moment. Each link is the moment at which the step before it read the value.

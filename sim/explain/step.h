@@ -26,7 +26,7 @@ struct Place {
   bool is_global() const { return !in_register && !is_in_tmem() && space_of(at) == Space::global; }
   u32 rank() const { return static_cast<u32>(bit_field(at, kRankShift, 8)); }
   ref::TmemBits tmem() const;
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What is there now, or nothing if that is not a register, shared memory or TMEM.

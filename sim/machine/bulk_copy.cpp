@@ -96,7 +96,7 @@ class BulkCopy final : public AsyncOperation {
       return plan.for_each_chunk(transfer_.tile,
                                  [&](u32 address) { to = std::copy_n(shared + address, 16, to); });
     }
-    for (std::size_t i = 0; i < rows_.size(); ++i) __builtin_prefetch(rows_[i]);
+    for (const std::byte* row : rows_) __builtin_prefetch(row);
     for (std::size_t i = 0; i < rows_.size(); ++i, to += plan.row_bytes()) {
       const std::span row(to + plan.rows[i].skipped, plan.rows[i].inside);
       for (std::size_t at = 0; row.size() != plan.row_bytes() && at < plan.row_bytes();

@@ -150,8 +150,10 @@ void check_descriptors() {
   }
 }
 
-void check_instruction(std::uint32_t bits, std::string_view spelling, bool transpose_b = false,
+template <class Descriptor>
+void check_instruction(Descriptor descriptor, std::string_view spelling, bool transpose_b = false,
                        bool negate_a = false) {
+  const auto bits = static_cast<std::uint32_t>(descriptor);
   const ref::Variant variant = ref::parse_variant(spelling);
   const auto form = ref::InstructionDescriptor::decode(bits, variant, {100, 'a'});
   expect(form.variant == variant && form.transpose_b == transpose_b && form.negate_a == negate_a &&
@@ -172,10 +174,12 @@ void check_instructions() {
                     "tcgen05.kind::tf32.m128n8k8.f32.tf32.tf32");
   check_instruction(make_instr_desc<int8_t, uint8_t, int32_t, 128, 48, K, K>(),
                     "tcgen05.kind::i8.m128n48k32.s32.s8.u8");
-  check_instruction(make_instr_desc<float_e5m2_t, float_e3m2_unpacksmem_t, float, 128, 8, K, K>(),
+  check_instruction(make_instr_desc<float_e5m2_t, cutlass::detail::float_e3m2_unpacksmem_t, float,
+                                    128, 8, K, K>(),
                     "tcgen05.kind::f8f6f4.m128n8k32.f32.e5m2.e3m2");
-  check_instruction(make_instr_desc_block_scaled<float_e2m3_unpacksmem_t, float_e2m1_unpacksmem_t,
-                                                 float, float_ue8m0_t, 128, 64, K, K>(),
+  check_instruction(make_instr_desc_block_scaled<cutlass::detail::float_e2m3_unpacksmem_t,
+                                                 cutlass::detail::float_e2m1_unpacksmem_t, float,
+                                                 float_ue8m0_t, 128, 64, K, K>(),
                     "tcgen05.kind::mxf8f6f4.block_scale.m128n64k32.f32.e2m3.e2m1.ue8m0");
   check_instruction(
       make_instr_desc_block_scaled<float_e2m1_t, float_e2m1_t, float, float_ue4m3_t, 256, 192, K,

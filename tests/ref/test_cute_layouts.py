@@ -21,7 +21,7 @@ def test_tmem_and_descriptor_layouts_are_cutes(tmp_path):
         "tests/ref/cute_layouts.cu",
     ]
     compilers.output_of(compilers.nvcc_path(), *includes, *sources, "-o", f"{program}.o")
-    compilers.output_of("g++", f"{program}.o", library, "-lfmt", "-o", program)
+    compilers.output_of("g++", f"{program}.o", library, "-lfmt", "-lhwy", "-o", program)
     output = compilers.output_of(program)
     assert "differs" not in output, re.findall("differs.*", output)
     assert int(re.search(r"(\d+) compared, 0 differ", output)[1]) > 200_000

@@ -3,7 +3,6 @@
 Nothing is rounded: a value that its format cannot hold is an InputError that names it.
 """
 
-import ml_dtypes
 import numpy as np
 
 from ._core import InputError, formats
@@ -25,7 +24,8 @@ def encode(values: Tensor, format: str) -> Array:
         raise InputError(
             f"{format} cannot hold {wrong.sum()} of the values; the first is {wide[place]} at {list(place)}"
         )
-    return bits & np.array(2 ** _width(format) - 1, bits.dtype)
+    bits &= np.array(2 ** _width(format) - 1, bits.dtype)
+    return bits
 
 
 def decode(bits: Tensor, format: str) -> Array:
@@ -145,6 +145,5 @@ def _dtype(format: str) -> np.dtype[np.generic]:
 
 
 def _width(format: str) -> int:
-    if format[0] in "sub" and format[1:].isdigit():
-        return int(format[1:])
-    return int(ml_dtypes.finfo(_dtype(format)).bits)
+    narrow = {"e3m2": 6, "e2m3": 6, "e2m1": 4, "s4": 4, "u4": 4, "b1": 1}
+    return narrow.get(format, 8 * _dtype(format).itemsize)
