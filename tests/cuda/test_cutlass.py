@@ -8,7 +8,7 @@ from tests.cuda.programs import GEMMS, cutlass_gemm
 from tests.support.launch import ROOT
 
 pytestmark = pytest.mark.release
-QUICK = ("sm90_streamk", "sm100_nvfp4")
+QUICK = ("sm90_streamk",)
 
 
 @pytest.mark.parametrize(
