@@ -3,7 +3,7 @@ find_package(benchmark REQUIRED)
 add_executable(tcsim_bench main.cpp yardstick.cpp)
 tcsim_configure(tcsim_bench)
 add_dependencies(tcsim_bench tcsim_cli)
-target_link_libraries(tcsim_bench PRIVATE tcsim benchmark::benchmark)
+target_link_libraries(tcsim_bench PRIVATE tcsim benchmark::benchmark hwy::hwy)
 target_compile_definitions(tcsim_bench PRIVATE
   TCSIM_BINARY="$<TARGET_FILE:tcsim_cli>" TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")
 # The yardstick gets all of this CPU, while tcsim stays portable.

@@ -2,6 +2,7 @@
 // runs both, and "ratio" is tcsim's fastest time over Eigen's.
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
+#include <hwy/targets.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -38,7 +39,7 @@ double seconds_of(Work work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Returns the peak of its resident memory, in MB.
+/// Returns a bound on its peak of resident memory, in MB: Linux counts this process's too.
 double run_tcsim(Arguments arguments) {
   arguments.insert(arguments.begin(), TCSIM_BINARY);
   std::vector<char*> words;
@@ -188,6 +189,25 @@ void plain_ptx(benchmark::State& state) {
                                          benchmark::Counter::kIsIterationInvariantRate};
 }
 
+/// In this process, where a vector unit can be turned off.
+void without_avx512(benchmark::State& state) {
+  const Instruction mma("mma.m16n8k16.f32.f16.f16.f32", Arch::sm_90a);
+  const MatrixOperands operands{random_bits(Format::f16, {kSize, kSize}, 1),
+                                random_bits(Format::f16, {kSize, kSize}, 2)};
+  const auto time = [&](std::int64_t disabled) {
+    hwy::DisableTargets(disabled);
+    return seconds_of([&] { mma.gemm(operands, {1}); });
+  };
+  double narrow = std::numeric_limits<double>::infinity();
+  double best = narrow;
+  for ([[maybe_unused]] const auto repetition : state) {
+    narrow = std::min(narrow, time(HWY_AVX3 | HWY_AVX3_DL));
+    best = std::min(best, time(0));
+    state.SetIterationTime(narrow);
+  }
+  state.counters["over_best"] = narrow / best;
+}
+
 void first_result(benchmark::State& state) { measure(state, save_kernel("ret;")); }
 
 /// Any launch, such as one that `tcsim exec --capture` saved, up to its first instruction.
@@ -224,6 +244,7 @@ void add_all() {
   add("gemm/f16/sm_80", gemm, "mma.m16n8k16.f32.f16.f16.f32", "sm_80", 0);
   for (const std::string name : {"pipelined", "specialised_fp16", "tcgen05"})
     add("kernel/" + name, kernel, name);
+  add("without_avx512", without_avx512);
   add("growth", growth);
   add("plain_ptx", plain_ptx);
   add("first_result", first_result);

@@ -14,8 +14,8 @@ class WarpgroupMma {
     SharedOperand b;
     bool negate = false;
     int selector = 0;
-    std::array<WarpRegister, 4> a_registers{};
-    WarpRegister metadata{};
+    std::vector<WarpRegister> a_registers{};
+    std::vector<u32> metadata{};  ///< Of each lane, if A is sparse.
   };
 
   /// The Bs of some products, for as long as shared memory does not change.

@@ -4,25 +4,29 @@ namespace tcsim::sim {
 
 namespace {
 
-/// In rising order. Kernels use the same few operands again and again.
-const std::vector<Range>& ranges_of(const ref::SharedOperand& operand, u64 base) {
-  struct Known {
-    ref::SharedOperand operand;
-    u64 base = 0;
-    std::vector<Range> ranges;
-  };
-  constexpr int kBits = 11;
-  thread_local std::vector<Known> table(1 << kBits);
-  Known& known = table[(base + operand.descriptor.start + (u64{1} << 18) * operand.first_line) *
-                           0x9e37'79b9'7f4a'7c15 >>
-                       (64 - kBits)];
-  if (known.base == base && known.operand == operand) return known.ranges;
-  known = {operand, base, {}};
+struct Footprint {
+  ref::SharedOperand operand;
+  u64 base = 0;
+  u32 least = 0;  ///< Of the chunks' addresses.
+  u32 most = 0;
+  std::vector<Range> ranges{};  ///< In rising order.
+};
+
+/// Kernels use the same few operands again and again.
+const Footprint& footprint_of(const ref::SharedOperand& operand, u64 base) {
+  constexpr int kBits = 12;
+  thread_local std::vector<Footprint> table(1 << kBits);
+  Footprint& known = table[(base + operand.descriptor.start + (u64{1} << 18) * operand.first_line) *
+                               0x9e37'79b9'7f4a'7c15 >>
+                           (64 - kBits)];
+  if (known.base == base && known.operand == operand) return known;
+
   std::vector<u32> addresses;
   operand.for_each_chunk([&](u32 address, int, int) { addresses.push_back(address); });
   std::sort(addresses.begin(), addresses.end());
+  known = {operand, base, addresses.front(), addresses.back()};
   for (const u32 address : addresses) add_range(known.ranges, {base + address, 16});
-  return known.ranges;
+  return known;
 }
 
 }  // namespace
@@ -32,9 +36,8 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   const u32 first = ref::chip(actor.warp->program().arch).first_shared_address();
   const auto end = static_cast<u32>(cta.shared.size());
   const u64 base = window_of(Space::shared) + cta.shared_base();
-  const std::vector<Range>& ranges = ranges_of(operand, base);
-  const bool inside = ranges.front().address >= base + first &&
-                      ranges.back().address + ranges.back().bytes <= base + end;
+  const Footprint& footprint = footprint_of(operand, base);
+  const bool inside = footprint.least >= first && footprint.most + 16 <= end;
   if (const auto outside = inside ? std::nullopt : operand.chunk_outside(first, end)) {
     const ref::MatrixDescriptor& fields = operand.descriptor;
     fault(actor, FindingKind::out_of_bounds,
@@ -47,7 +50,7 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   Listener* listener = actor.warp->cluster().listener();
   if (listener == nullptr) return;
 
-  listener->on_access({actor, AccessKind::read, Ordering::weak, Proxy::async, ranges});
+  listener->on_access({actor, AccessKind::read, Ordering::weak, Proxy::async, footprint.ranges});
 }
 
 }  // namespace tcsim::sim

@@ -130,13 +130,13 @@ struct Multiply {
       step.a = mma.a_operand(warp.read(a, 2, 0), transpose_a, warp.index() % 4);
       begin_operand_read(actor, warp.cta(), *step.a, "A");
     }
-    for (std::size_t i = 0; i < a_registers.size(); ++i)
-      step.a_registers.at(i) = warp[a_registers[i]];
+    step.a_registers.reserve(a_registers.size());
+    for (const Slot slot : a_registers) step.a_registers.push_back(warp[slot]);
     step.b = mma.b_operand(warp.read(b, 2, 0), transpose_b);
     begin_operand_read(actor, warp.cta(), step.b, "B");
     step.negate = negate;
     if (metadata == kNoSlot) return;
-    step.metadata = warp[metadata];
+    step.metadata.assign(warp[metadata].begin(), warp[metadata].end());
     step.selector = selector;
     check_metadata(warp, mma.model(), step.metadata.data(), selector);
   }
