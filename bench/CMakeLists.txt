@@ -18,3 +18,4 @@ add_custom_command(OUTPUT blackwell.ptx DEPENDS ${source} VERBATIM
 target_sources(tcsim_bench PRIVATE blackwell.ptx)
 target_compile_definitions(tcsim_bench PRIVATE
   TCSIM_BLACKWELL_PTX="${CMAKE_CURRENT_BINARY_DIR}/blackwell.ptx")
+target_compile_options(tcsim_bench PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
