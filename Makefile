@@ -52,7 +52,7 @@ test: test-build
 	$(PYTEST) -m 'not slow' --junit-xml build/pytest.xml
 
 test-gpu: all .venv/ready
-	TCSIM_REQUIRE_GPU=1 .venv/bin/pytest -q -m gpu --junit-xml build/pytest.xml
+	TCSIM_REQUIRE_GPU=1 .venv/bin/pytest -q -m gpu tests/gpu --junit-xml build/pytest.xml
 
 test-full: test test-sanitize test-fuzz test-neon
 	$(PYTEST) -m slow
@@ -62,7 +62,7 @@ test-sanitize: .venv/ready
 	cmake --preset sanitize
 	cmake --build build/sanitize -j $(JOBS)
 	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure
-	TCSIM=build/sanitize/bin/tcsim $(PYTEST) -m 'not slow and not release'
+	TCSIM=build/sanitize/bin/tcsim $(PYTEST) -m 'not slow and not release' --ignore tests/python
 
 test-fuzz:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)
