@@ -37,7 +37,8 @@ class GridChecker final : public Listener, public Judge {
     };
     const bool plain_stores = range.host != nullptr && earlier.kind == AccessKind::write &&
                               event_->kind == AccessKind::write;
-    plain_stores ? doubtful_.add(range.host + (chunk - range.address), bytes, tell) : tell();
+    plain_stores ? doubtful_.add(range.host - static_cast<s64>(range.address - chunk), bytes, tell)
+                 : tell();
   }
 
   void on_sync(const SyncEvent& event) override {

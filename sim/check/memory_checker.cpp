@@ -54,8 +54,9 @@ class MemoryChecker::Hearing final : public Judge {
                        kind = now_.kind] { checker.report(verdict, earlier, actor, kind, rest); };
     const bool plain_stores = range.host != nullptr && !earlier.async &&
                               earlier.kind == AccessKind::write && now_.kind == AccessKind::write;
-    plain_stores ? checker_.doubtful_.add(range.host + (chunk - range.address), bytes, tell)
-                 : tell();
+    plain_stores
+        ? checker_.doubtful_.add(range.host - static_cast<s64>(range.address - chunk), bytes, tell)
+        : tell();
   }
 
   void on_unwritten(const Range& range) override { checker_.on_unwritten(actor_, range); }
