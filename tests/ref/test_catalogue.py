@@ -204,7 +204,16 @@ class Ptxas:
 
 @pytest.mark.release
 @pytest.mark.parametrize(
-    "arch", ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a"]
+    "arch",
+    [
+        "sm_70",
+        "sm_90a",
+        "sm_120a",
+        *(
+            pytest.param(arch, marks=pytest.mark.slow)
+            for arch in ("sm_75", "sm_80", "sm_86", "sm_89", "sm_100a", "sm_103a")
+        ),
+    ],
 )
 def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
     ptxas = Ptxas(arch, tmp_path / "candidates.ptx")

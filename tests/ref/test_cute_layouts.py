@@ -27,7 +27,7 @@ def test_tmem_and_descriptor_layouts_are_cutes(tmp_path):
     assert int(re.search(r"(\d+) compared, 0 differ", output)[1]) > 200_000
 
 
-@pytest.mark.release
+@pytest.mark.slow
 def test_tilings_are_cutes(tcsim):
     program = tcsim.folder / "cute_tilings"
     flags = ["-x", "c++", "-std=c++17", "-w", "-cudart=none", f"-I{compilers.CUTLASS}"]
