@@ -108,6 +108,7 @@ def test_ctrl_c_stops_an_endless_kernel():
         time.sleep(0.2)  # This thread runs only if the kernel's has let go of the GIL.
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         tcsim.run(HEAD + ".entry k() { again: bra again; }", max_steps=2**62)
