@@ -19,7 +19,7 @@ struct Card {
   int memory_mhz;
 };
 
-/// The H100's were measured. The others are from NVIDIA's data sheets.
+/// The H100's were measured. The others are nominal.
 const Card& card() {
   static constexpr std::array<Card, 9> kCards{{{32 << 10, 6, 4096, 1530, 877},
                                                {16 << 10, 4, 256, 1590, 5001},

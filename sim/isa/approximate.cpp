@@ -76,9 +76,11 @@ const std::map<std::string_view, Approximation>& approximations() {
   return table;
 }
 
-void rely(Decoder& d) {
-  d.emit([&reliance = d.linker().rely_on(evidence_of_approximation(d.opcode(), d.arch()))](
-             Warp&, LaneMask) { reliance.use(); });
+void rely(Decoder& d, bool folded = false) {
+  const Evidence evidence = folded ? Evidence{d.opcode() + " of a constant",
+                                              EvidenceLevel::inferred, "what ptxas compiles it to"}
+                                   : evidence_of_approximation(d.opcode(), d.arch());
+  d.emit([&reliance = d.linker().rely_on(evidence)](Warp&, LaneMask) { reliance.use(); });
 }
 
 /// The f32 result, cut to 16 bits.
@@ -122,7 +124,10 @@ void decode_approximation(Decoder& d) {
   d.take_one("approx");
   const Type t = d.type(how.types);
   const bool ftz = mnemonic != "tanh" && !t.is(Format::f16) && d.take("ftz");
-  rely(d);
+  if (!ftz && (mnemonic == "rcp" ? t.is(Format::f64) : mnemonic == "ex2" && t.is(Format::bf16)))
+    d.take_one("ftz");
+  how.unit.folded = t.is(Format::f32) && mnemonic != "tanh" && d.is_constant(1);
+  rely(d, how.unit.folded);
   if (t.element_bits() == 16)
     return each_element(d, t, 1,
                         [unit = how.unit, t](u64 x) { return of_half(unit, t.format, x); });
@@ -133,7 +138,6 @@ void decode_approximation(Decoder& d) {
       return FloatRules{Format::f64}.out(ref::unpack(Format::f64, result), {x});
     });
   }
-  how.unit.folded = mnemonic != "tanh" && d.is_constant(1);
   map<u32, float>(d, {t, t}, [how, ftz](float x) {
     return host::bits(ftz ? how.unit(x) : how.with_subnormals(how.unit, x));
   });

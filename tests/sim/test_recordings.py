@@ -73,3 +73,13 @@ def test_a_report_names_what_may_not_be_the_chips_bits(tcsim):
         "mul and add with no rounding modifier": "inferred",
         "ex2.approx.f32": "silicon",
     }
+
+
+def test_a_function_of_a_constant_is_not_called_silicon(tcsim):
+    folder = Launch(ptx.kernel("ex2.approx.f32 %r0, 1.5;")).save(tcsim.folder / "launch")
+    assert [e["level"] for e in tcsim.report("run", folder)["evidence"]] == ["inferred"]
+
+
+@pytest.mark.parametrize("code", ["rcp.approx.f64 %rd0, %rd0;", "ex2.approx.bf16 %h0, %h0;"])
+def test_a_form_that_always_flushes_must_say_so(tcsim, code):
+    assert ".ftz" in tcsim.run(Launch(ptx.kernel(code)), status=2)
