@@ -12,6 +12,7 @@
 
 #include "base/aligned.h"
 #include "ref/arithmetic/arithmetic.h"
+#include "ref/arithmetic/vector/shuffle.h"
 
 namespace tcsim::ref {
 
@@ -42,7 +43,7 @@ class Panel {
   AlignedVector<Word> words_;
 };
 
-/// An A or B without scale factors that several products use, cached so that it is decoded once.
+/// An A without scale factors that several products use, cached so that it is decoded once.
 struct CachedPanel {
   Panel<u32> bits;
   bool is_decoded = false;          ///< Clear it when the bits change.
@@ -68,7 +69,6 @@ struct Tile {
   int stride = 0;
 
   CachedPanel* cached_a = nullptr;  ///< In place of `a`. Only for floats.
-  CachedPanel* cached_b = nullptr;
 
   /// Makes room for `instructions` chained along K.
   void resize(const Arithmetic& arithmetic, int m, int n, int instructions, bool is_sparse) {
@@ -76,7 +76,7 @@ struct Tile {
     cols = n;
     sparse = is_sparse;
     external_sums = nullptr;
-    cached_a = cached_b = nullptr;
+    cached_a = nullptr;
     const int k = arithmetic.k * instructions;
     a.resize(m, k);
     b.resize(n, sparse ? 2 * k : k);
@@ -92,7 +92,24 @@ struct Tile {
 void multiply(const Arithmetic& arithmetic, Tile<u32>& tile);
 void multiply(const Arithmetic& arithmetic, Tile<u64>& tile);
 
-/// One element of that product, from the scalar definition.
+/// One patch of floats without scale factors, whose operands are all in a warp's registers.
+struct RegisterPatch {
+  static constexpr std::size_t kMostWords = 8;
+
+  u64 id = 0;  ///< Equal for equal arithmetic and routes, and never 0.
+  int rows = 0;
+  QuadRoute a;
+  QuadRoute b;
+  QuadRoute sums;
+};
+
+/// The three steps in one, for mma.sync, whose products are too small to pay for a Tile. Each
+/// pointer is to the 32 lanes of a word.
+void multiply(const Arithmetic& arithmetic, const RegisterPatch& patch,
+              std::span<const u32* const> a, std::span<const u32* const> b, const u32* const* c,
+              u32* const* d);
+
+/// One element of a tile's product, from the scalar definition.
 template <class Word>
 Word multiply_by_definition(const Arithmetic& arithmetic, const Tile<Word>& tile, int row,
                             int col) {

@@ -1,39 +1,11 @@
 #include "ref/mma/mma_sync.h"
 
 #include <atomic>
-#include <cstring>
 
 namespace tcsim::ref {
 namespace {
 
-std::atomic<u64> last_mma_id = 0;
-
-/// Kernels multiply each fragment of A by several of B, and the reverse. So each host thread has a
-/// direct-mapped cache of decoded fragments, indexed by register address and checked by content.
-struct CachedFragment {
-  u64 mma_id = 0;
-  alignas(64) std::array<WarpRegister, 4> words{};
-  CachedPanel panel;
-};
-
-using FragmentCache = std::array<CachedFragment, 61>;
-
-CachedPanel* cached_panel(FragmentCache& all, u64 mma_id, const Route& route,
-                          std::span<const u32* const> words, int lines, int depth) {
-  CachedFragment& cached =
-      all[reinterpret_cast<std::uintptr_t>(words[0]) / sizeof(WarpRegister) % all.size()];
-  bool same = cached.mma_id == mma_id;
-  for (std::size_t i = 0; same && i < words.size(); ++i)
-    same = std::memcmp(words[i], cached.words[i].data(), sizeof(WarpRegister)) == 0;
-  if (same) return &cached.panel;
-  cached.mma_id = mma_id;
-  for (std::size_t i = 0; i < words.size(); ++i)
-    std::memcpy(cached.words[i].data(), words[i], sizeof(WarpRegister));
-  cached.panel.bits.resize(lines, depth);
-  cached.panel.is_decoded = false;
-  route.gather(words, cached.panel.bits.data());
-  return &cached.panel;
-}
+std::atomic<u64> last_patch_id = 0;
 
 template <class Word, class Convert>
 void convert_sums(Tile<Word>& tile, Convert convert) {
@@ -80,13 +52,19 @@ WarpMma::WarpMma(WarpModel model)
     : model_(std::move(model)),
       arithmetic_(model_.tile_arithmetic()),
       transposed_(model_.is_transposed()),
-      id_(model_.can_cache() && model_.a.words() <= 4 && model_.b.words() <= 4 ? ++last_mma_id : 0),
       rows_(model_.on_quadpairs ? 8 : model_.variant.shape.m),
       cols_(model_.on_quadpairs ? 8 : model_.variant.shape.n),
       a_(route(model_.a, Operand::a)),
       b_(route(model_.b, Operand::b)),
       c_(route(model_.c, Operand::c)),
-      d_(route(model_.d, Operand::d)) {}
+      d_(route(model_.d, Operand::d)) {
+  const bool is_one_patch =
+      model_.can_cache() && rows_ == kStrip && cols_ <= kStrip && arithmetic_.c == arithmetic_.d &&
+      std::cmp_less_equal(std::max(model_.a.words(), model_.b.words()), RegisterPatch::kMostWords);
+
+  if (is_one_patch && a_.is_in_quads() && b_.is_in_quads() && c_.is_in_quads() && c_ == d_)
+    patch_id_ = ++last_patch_id;
+}
 
 Route WarpMma::route(const Fragment& fragment, Operand operand) const {
   const auto offset = [&](Cell cell) {
@@ -101,7 +79,10 @@ Route WarpMma::route(const Fragment& fragment, Operand operand) const {
 }
 
 void WarpMma::run(const WarpRegisters& registers) const {
-  if (model_.arithmetic.method == Method::f64_chain) {
+  if (patch_id_ != 0) {
+    multiply(arithmetic_, {patch_id_, cols_, b_.quads(), a_.quads(), c_.quads()}, registers.b,
+             registers.a, registers.c.data(), registers.d.data());
+  } else if (model_.arithmetic.method == Method::f64_chain) {
     run_on<u64>(registers);
   } else {
     run_on<u32>(registers);
@@ -113,24 +94,16 @@ void WarpMma::run_on(const WarpRegisters& registers) const {
   thread_local Tile<Word> scratch;
   Tile<Word>& tile = scratch;
   const Arithmetic& arithmetic = arithmetic_;
-  thread_local u64 sized_for = 0;
-  if (std::exchange(sized_for, id_) != id_ || id_ == 0)
-    tile.resize(arithmetic, transposed_ ? cols_ : rows_, transposed_ ? rows_ : cols_, 1,
-                model_.variant.is_sparse());
+  tile.resize(arithmetic, transposed_ ? cols_ : rows_, transposed_ ? rows_ : cols_, 1,
+              model_.variant.is_sparse());
   if (tile.sparse) model_.gather_metadata(registers.metadata, registers.selector, tile.selected, 0);
   if (arithmetic.scaling.count != 0)
     gather_scales(registers, transposed_ ? tile.scale_b : tile.scale_a,
                   transposed_ ? tile.scale_a : tile.scale_b);
 
   const auto product = [&](auto lanes) {
-    if (id_ != 0) {
-      thread_local const auto cached = std::make_unique<std::array<FragmentCache, 2>>();
-      tile.cached_b = cached_panel(cached->front(), id_, a_, registers.a, rows_, arithmetic.k);
-      tile.cached_a = cached_panel(cached->back(), id_, b_, registers.b, cols_, arithmetic.k);
-    } else {
-      a_.gather(registers.a, (transposed_ ? tile.b : tile.a).data(), lanes);
-      b_.gather(registers.b, (transposed_ ? tile.a : tile.b).data(), lanes);
-    }
+    a_.gather(registers.a, (transposed_ ? tile.b : tile.a).data(), lanes);
+    b_.gather(registers.b, (transposed_ ? tile.a : tile.b).data(), lanes);
     c_.gather(registers.c, tile.sums.data(), lanes);
     const bool mixed = arithmetic.c != arithmetic.d;
     if (mixed) convert_sums(tile, [&](u64 c) { return to_accumulator(arithmetic, c); });

@@ -30,7 +30,7 @@ struct WarpModel {
            variant.a != Format::f64;
   }
   Arithmetic tile_arithmetic() const;
-  /// Whether a decoded operand can be reused as a CachedPanel.
+  /// Whether a decoded operand can be kept for other products.
   bool can_cache() const {
     return is_transposed() && variant.scaling.count == 0 && arithmetic.method != Method::integer;
   }
@@ -85,7 +85,7 @@ class WarpMma {
   WarpModel model_;
   Arithmetic arithmetic_;
   bool transposed_;
-  u64 id_;  ///< Its key in the fragment cache; 0 if it does not use the cache.
+  u64 patch_id_ = 0;  ///< 0 unless it runs as a RegisterPatch.
   int rows_;
   int cols_;
   Route a_;

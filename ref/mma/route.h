@@ -38,10 +38,14 @@ class Route {
       in_quads_ &= lanes_.at(lane) == lane / 4 + lane % 4 * lanes_[1];
   }
 
+  bool operator==(const Route&) const = default;
+  bool is_in_quads() const { return in_quads_; }
+  QuadRoute quads() const { return {values_, lanes_[1], mask_}; }
+
   template <class Word, class Lanes = AllLanes>
   void gather(std::span<const u32* const> words, Word* tile, Lanes lanes = {}) const {
     if constexpr (sizeof(Word) == 4 && Lanes::kCount == kWarpSize) {
-      if (in_quads_) return gather_quads({values_, lanes_[1], mask_}, words.data(), tile);
+      if (in_quads_) return gather_quads(quads(), words.data(), tile);
     }
     const u32 mask = mask_;
     for (const Value value : values_) {
@@ -59,8 +63,7 @@ class Route {
   template <class Word, class Lanes = AllLanes>
   void scatter(const Word* tile, std::span<u32* const> words, Lanes lanes = {}) const {
     if constexpr (sizeof(Word) == 4 && Lanes::kCount == kWarpSize) {
-      if (in_quads_ && mask_ == ~0U)
-        return scatter_quads({values_, lanes_[1], mask_}, tile, words.data());
+      if (in_quads_ && mask_ >= 0xffff) return scatter_quads(quads(), tile, words.data());
     }
     for (const Value value : values_) {
       u32* word = words[value.word];

@@ -28,8 +28,8 @@ struct Float {
   /// The low bits of its magnitude, in units of 2^-point, truncated toward zero.
   u32 fixed(int point) const {
     const int shift = exponent + point - kFractionBits;
-    const u32 significand = fraction | 1U << kFractionBits;
-    return std::abs(shift) >= 32 ? 0 : shift >= 0 ? significand << shift : significand >> -shift;
+    return static_cast<u32>(u64{fraction | 1U << kFractionBits} << 32 >>
+                            std::clamp(32 - shift, 0, 63));
   }
 
   u32 sign;
@@ -44,10 +44,29 @@ constexpr u32 square(u32 x) {
   return sum >> 1;
 }
 
+/// The same, quicker. No partial product of two of the upper eight bits is truncated, and all those
+/// of two lower bits are. Those of an upper and a lower bit are tabulated, for four lower at a
+/// time.
+u32 square_by_table(u32 x) {
+  static constexpr auto kCrossTerms = [] {
+    std::array<std::array<u8, 32>, 256> terms{};
+    for (u32 high = 0; high < terms.size(); ++high) {
+      const u32 alone = square(high << 9);
+      for (u32 low = 0; low < 16; ++low) {
+        terms[high][low] = static_cast<u8>(square(high << 9 | low << 1) - alone);
+        terms[high][16 + low] = static_cast<u8>(square(high << 9 | low << 5) - alone);
+      }
+    }
+    return terms;
+  }();
+  const u32 high = x >> 9;
+  return high * high / 2 + kCrossTerms[high][x >> 1 & 15] + kCrossTerms[high][16 + (x >> 5 & 15)];
+}
+
 s64 interpolate(std::span<const Segment> table, u32 argument) {
   const Segment& segment = table[argument >> kOffsetBits];
   const u32 offset = argument & low_bits(kOffsetBits);
-  return segment.c0 + s64{segment.c1} * offset + s64{segment.c2} * square(offset);
+  return segment.c0 + s64{segment.c1} * offset + s64{segment.c2} * square_by_table(offset);
 }
 
 /// sum * 2^power, truncated toward zero.

@@ -38,6 +38,8 @@ class Planner {
   }
 
   CopyPlan run() && {
+    constexpr std::size_t kUsualRows = 256;
+    plan_.rows.reserve(kUsualRows);
     if (access_.is_wide()) {
       walk_along_w();
     } else if (access_.mode == Mode::im2col) {
@@ -58,7 +60,8 @@ class Planner {
     const s64 end =
         point.at(axis) +
         (group_ != 0 && axis == rank_ - 2 ? 1 : static_cast<s64>(map_.get(D::kBox[axis])));
-    for (; point.at(axis) < end; point.at(axis) += steps_.at(axis)) walk_box(point, axis - 1);
+    for (; point.at(axis) < end; point.at(axis) += steps_.at(axis))
+      axis == first_spatial() ? add_row(point) : walk_box(point, axis - 1);
   }
 
   void walk_pixels() {
@@ -110,7 +113,7 @@ class Planner {
       bad_input("the box is larger than shared memory");
     const auto offset = static_cast<u32>(plan_.rows.size()) * pitch_;
     CopyPlan::Row& row = plan_.rows.emplace_back(CopyPlan::Row{.offset = offset});
-    u64 address = map_.get(D::kAddress);
+    u64 address = address_;
     for (int i = first_spatial(); i < rank_; ++i) {
       if (point.at(i) < 0 || point.at(i) >= dims_.at(i)) return;
       address += point.at(i) * strides_.at(i);
@@ -133,6 +136,7 @@ class Planner {
   const TensorAccess& access_;
   int rank_;
   u32 group_;
+  u64 address_ = map_.get(D::kAddress);
   u32 pitch_ = 0;
   Point start_{};
   Point dims_{};

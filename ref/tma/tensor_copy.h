@@ -34,9 +34,11 @@ struct CopyPlan {
   /// Calls `visit(shared address)` for each chunk of a tile at `tile`, row by row.
   template <class Visit>
   void for_each_chunk(u32 tile, Visit visit) const {
+    // Copies, which the visitor's stores cannot alias.
+    const Swizzle pattern = swizzle;
+    const u32 bytes = 16 * row_chunks;
     for (const Row& row : rows) {
-      for (u32 chunk = 0; chunk < row_chunks; ++chunk)
-        visit(swizzle(tile + row.offset + 16 * chunk));
+      for (u32 at = tile + row.offset, end = at + bytes; at != end; at += 16) visit(pattern(at));
     }
   }
 };

@@ -163,7 +163,7 @@ void GlobalChecker::check_concurrent(const Use& access, u64 offset, u64 count) {
     const auto conflict = footprint->find_conflict(access.use, offset, count);
     if (!conflict) continue;
     const Epoch end = end_of(*work);
-    const bool is_ordered = actor.op->flow == Flow::aligned
+    const bool is_ordered = actor.op->is_aligned()
                                 ? order_.knows(*actor.warp, end, View::unscoped)
                                 : order_.each_knows(actor, end, kAllLanes, View::unscoped);
     if (is_ordered || !reported_.insert({actor.op, work}).second) continue;

@@ -19,7 +19,7 @@ ShadowEntry& RaceDetector::begin(const Actor& actor, AccessKind kind, bool is_st
                       : cluster_.ctas().size() > 1 ? Scope::cluster
                                                    : Scope::cta;
   now_.record = {.op = static_cast<u32>(actor.op - actor.warp->program().ops.data()),
-                 .lanes = actor.op->flow == Flow::aligned ? kAllLanes : actor.lanes,
+                 .lanes = actor.op->is_aligned() ? kAllLanes : actor.lanes,
                  .cluster = static_cast<u32>(cluster_.index()),
                  .warp = static_cast<u16>(order_.index_of(*actor.warp)),
                  .kind = kind,
@@ -39,7 +39,7 @@ ShadowEntry& RaceDetector::begin(const LaneAccessEvent& event) {
   record.epoch = record.is_async ? async_.begin_access(actor, event.kind, Proxy::generic)
                                  : order_.epoch_of(*actor.warp);
   record.source = fold(event.source);
-  if (actor.op->flow != Flow::aligned && has_aligned_lanes(event)) record.lane_bytes = event.bytes;
+  if (!actor.op->is_aligned() && has_aligned_lanes(event)) record.lane_bytes = event.bytes;
   if (event.kind == AccessKind::write && !record.is_async) {
     const int leader = std::countr_zero(actor.lanes);
     host_offset_ = std::bit_cast<u64>(event.host[leader]) - event.addresses[leader];
@@ -78,7 +78,7 @@ TCSIM_VECTOR_CLONES void RaceDetector::check(ShadowPage& page, u64 address) {
 }
 
 /// Whether each lane only comes back to bytes that are its own.
-bool RaceDetector::is_own_again(const ShadowEntry& earlier) const {
+TCSIM_VECTOR_CLONES bool RaceDetector::is_own_again(const ShadowEntry& earlier) const {
   const AccessRecord& a = earlier.record;
   const AccessRecord& b = now_.record;
   return a.epoch.component == b.warp && a.cluster == b.cluster && a.lane_bytes == b.lane_bytes &&

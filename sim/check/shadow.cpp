@@ -53,6 +53,19 @@ void limit_duplicates(std::vector<ShadowEntry>& entries, const PageMask& bytes) 
     entries.erase(std::ranges::find_if(entries, is_duplicate));
 }
 
+/// In vector operations, since the mask is next read as vectors.
+[[gnu::always_inline]] inline PageMask mask_of_run(u32 first, u32 end) {
+  std::array<u32, kPageBytes / 32> words;
+  for (s32 i = 0; i < std::ssize(words); ++i) {
+    const auto from = [i](u32 byte) {
+      const s32 bit = std::max(static_cast<s32>(byte) - 32 * i, 0);
+      return ~0U << (bit & 31) & (bit < 32 ? ~0U : 0U);
+    };
+    words[i] = from(first) & ~from(end);
+  }
+  return std::bit_cast<PageMask>(words);
+}
+
 bool repeats(const ShadowEntry& last, const ShadowEntry& entry) {
   const AccessRecord& a = last.record;
   const AccessRecord& b = entry.record;
@@ -126,13 +139,13 @@ TCSIM_VECTOR_CLONES LaneMask select_page(const LaneAccessEvent& event, u64 page,
     offsets[lane] = bit != 0 ? offsets[lane] : ShadowEntry::kElsewhere;
   }
   std::copy(offsets.begin(), offsets.end(), entry.offsets.begin());
-  entry.bytes = {};
   const u32 first = offsets[std::countr_zero(lanes)];
   if (event.shape == AddressShape::uniform) {
-    entry.bytes.add(first, event.bytes);
+    entry.bytes = mask_of_run(first, first + event.bytes);
   } else if (event.shape == AddressShape::contiguous) {
-    entry.bytes.add(first, std::min<u64>(event.bytes * std::popcount(lanes), kPageBytes - first));
+    entry.bytes = mask_of_run(first, first + event.bytes * std::popcount(lanes));
   } else {
+    entry.bytes = {};
     const u64 bits = low_bits(static_cast<int>(event.bytes));
     for_lanes(lanes, [&](int lane) {
       entry.bytes.words[offsets[lane] / 64] |= bits << offsets[lane] % 64;

@@ -62,6 +62,7 @@ struct Kernel {
   u32 place_count = 0;
   std::vector<std::pair<Slot, u32>> constants;
   std::unordered_set<Slot> constant_registers;  ///< Those that are set once, to a constant.
+  std::unordered_map<Slot, Slot> aliases;       ///< Such registers, and the constants' slots.
   std::unordered_map<Slot, AsyncRegister> async_registers;
 
   std::vector<Parameter> parameters;

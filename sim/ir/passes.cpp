@@ -29,6 +29,9 @@ void find_constant_registers(const Function& function, Kernel& kernel) {
   for (const Instruction& instruction : function.instructions) {
     instruction.for_each_write([&](const Operand& to) { ++writes[to.slot - function.first_slot]; });
   }
+  for (const ValueLocation& parameter : function.parameters) {
+    if (parameter.slot != kNoSlot) ++writes[parameter.slot - function.first_slot];
+  }
   for (const Instruction& move : function.instructions) {
     if (move.operation != Operation::move || move.is_guarded() || move.operands.size() != 2)
       continue;

@@ -71,6 +71,8 @@ std::vector<Interval> find_intervals(const Function& function) {
 
 void share_places(const Function& function, Kernel& kernel) {
   std::vector<Interval> intervals = find_intervals(function);
+  std::erase_if(intervals,
+                [&](const Interval& each) { return kernel.aliases.contains(each.slot); });
   std::ranges::stable_sort(intervals, {}, &Interval::first);
   std::multimap<u32, const Interval*> live;  // By their last instruction.
   std::map<u32, std::vector<u32>> vacant;    // By their number of words.
@@ -94,9 +96,11 @@ void allocate_registers(Kernel& kernel, bool shares) {
   for (const Function& function : kernel.functions) {
     if (shares) share_places(function, kernel);
   }
-  for (u32& place : kernel.places) {
-    if (place == kNoSlot) place = kernel.place_count++;
+  for (Slot slot = 0; slot < kernel.slot_count; ++slot) {
+    if (kernel.places[slot] == kNoSlot && !kernel.aliases.contains(slot))
+      kernel.places[slot] = kernel.place_count++;
   }
+  for (const auto& [slot, constant] : kernel.aliases) kernel.places[slot] = kernel.places[constant];
 }
 
 }  // namespace tcsim::ir

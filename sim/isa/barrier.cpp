@@ -125,8 +125,10 @@ void proxy_fence(Decoder& d) {
   effect.space =
       kind == "async" ? d.space("global shared::cta shared::cluster") : take_restriction(d);
   take_ordering(d, "acquire release", Ordering::acquire_release, Scope::system);
-  if (d.operand_count() == 0)
-    return d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::proxy_fence, lanes); });
+  if (d.operand_count() == 0) {
+    d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::proxy_fence, lanes); });
+    return;
+  }
   d.immediate(1, 128, 128);
   d.emit([map = d.address(0, Space::generic)](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {

@@ -9,7 +9,7 @@ constexpr std::string_view kLogicTypes = "pred b16 b32 b64";
 template <class Function>
 void logic(Decoder& d) {
   const Type t = d.type(kLogicTypes);
-  with_word(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Function{}); });
+  with_words(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Function{}); });
 }
 
 void complement(Decoder& d) {

@@ -2,17 +2,16 @@
 
 namespace tcsim::sim {
 
-Op& Body::append(Flow flow) {
+Op& Body::append(Flow flow, Handler handler, const OpState* state) {
+  std::unique_ptr<const OpState> owned(state);
   Op& op = ops_.emplace_back();
+  op.handler = handler;
+  op.state = std::move(owned);
   op.flow = flow;
   op.guard = instruction_.guard.slot;
   op.guard_negated = instruction_.guard.negated;
   op.instruction = &instruction_;
   return op;
-}
-
-void Body::emit_action(std::unique_ptr<const Action> action, Flow flow) {
-  append(flow).action = std::move(action);
 }
 
 void Body::emit_collective(Collective collective) {
@@ -43,6 +42,12 @@ const EvidenceUse& Body::evidence(const Evidence& evidence) {
 bool Body::is_constant(std::size_t position) const {
   const ir::Operand& operand = instruction_.operand(position)[0];
   return operand.is_literal || context_.program.constant_registers.contains(operand.slot);
+}
+
+bool Body::alias_to_literal(Slot to, Slot literal, int words) {
+  if (context_.options.observed || !context_.program.constant_registers.contains(to)) return false;
+  for (int word = 0; word < words; ++word) context_.program.aliases[to + word] = literal + word;
+  return true;
 }
 
 void Body::bind() && {

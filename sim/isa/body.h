@@ -5,6 +5,7 @@
 #include <string>
 
 #include "sim/isa/build_program.h"
+#include "sim/isa/handlers.h"
 
 namespace tcsim::sim {
 
@@ -35,10 +36,18 @@ class Body {
 
   /// `run(Warp&, LaneMask)` is called for the lanes whose guard holds, if there are any.
   template <class Run>
-  void emit(Run run, Flow flow = Flow::plain) {
-    emit_action(action_of(std::move(run)), flow);
+  Op& emit(Run run, Flow flow = Flow::plain) {
+    return append(flow, handle<Run>, new StateOf<Run>(std::move(run)));
   }
-  void emit_action(std::unique_ptr<const Action> action, Flow flow = Flow::plain);
+  /// The same, compiled for each vector unit. See handlers.h.
+  template <class Run>
+  Op& emit_vectorised(Run run, Flow flow = Flow::plain) {
+    if constexpr (std::is_empty_v<Run> && !std::is_invocable_v<Run, Warp&, LaneMask>) {
+      return append(flow, vector_handler<Run>());
+    } else {
+      return append(flow, vector_handler<Run>(), new StateOf<Run>(std::move(run)));
+    }
+  }
   void emit_branch() { append(Flow::branch); }
   void emit_collective(Collective collective);
   /// For the end of a body that depends on what the passes find.
@@ -56,6 +65,10 @@ class Body {
   /// Whether ptxas knows an operand's value. Only after the passes.
   bool is_constant(std::size_t position) const;
 
+  /// Lets the register that a mov of a literal writes share the literal's slots, if nothing else
+  /// writes it. Only after the passes.
+  bool alias_to_literal(Slot to, Slot literal, int words);
+
   /// What instructions with the same key share, made on first use.
   template <class T, class Make>
   std::shared_ptr<const T> cached(const std::string& key, Make make) {
@@ -68,22 +81,13 @@ class Body {
   void bind() &&;
 
  protected:
-  template <class Run>
-  static std::unique_ptr<const Action> action_of(Run run) {
-    struct Closure final : Action {
-      explicit Closure(Run&& moved) : body(std::move(moved)) {}
-      void run(Warp& warp, LaneMask lanes) const override { body(warp, lanes); }
-      Run body;
-    };
-    return std::make_unique<Closure>(std::move(run));
-  }
-
-  Op& append(Flow flow);
-
   BuildContext& context_;
   ir::Instruction& instruction_;
 
  private:
+  /// The op owns `state`.
+  Op& append(Flow flow, Handler handler = nullptr, const OpState* state = nullptr);
+
   std::vector<Op> ops_;
   std::function<void(Body&)> rest_;
   int temporary_words_ = 0;

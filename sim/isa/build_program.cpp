@@ -64,10 +64,11 @@ void wait_for_async_registers(Body& prologue, const Program& program) {
   }
   if (read.empty() && written.empty()) return;
   if (role == ir::AsyncRole::loaded) {
-    return prologue.emit([](Warp& warp, LaneMask) {
+    prologue.emit([](Warp& warp, LaneMask) {
       if (std::exchange(warp.async.has_unused_loads, false))
         warp.async.wait_for_all(AsyncUnit::tensor_load, kAllLanes);
     });
+    return;
   }
   prologue.emit([read, written, role](Warp& warp, LaneMask lanes) {
     if (Listener* listener = warp.cluster().listener())
@@ -115,6 +116,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     function.end_slot = program->slot_count;
   }
   ir::allocate_registers(*program, !options.observed);
+  link_ops(*program);
   program->can_release = program->has([](const ir::Instruction& each) {
     return ir::releases(each.memory.order) &&
            one_of(each.operation,

@@ -178,8 +178,10 @@ void call(Decoder& d) {
 
 void return_from(Decoder& d) {
   d.take("uni");
-  if (d.in_kernel())
-    return d.emit([](Warp& warp, LaneMask lanes) { warp.exit(lanes); }, Flow::control);
+  if (d.in_kernel()) {
+    d.emit([](Warp& warp, LaneMask lanes) { warp.exit(lanes); }, Flow::control);
+    return;
+  }
   d.emit(
       [](Warp& warp, LaneMask lanes) {
         disperse(warp, lanes, [&](int lane) { return Lane(warp, lane).leave(); });

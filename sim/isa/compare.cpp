@@ -42,6 +42,28 @@ u32 relation(T a, T b) {
   return std::is_floating_point_v<T> && found == 0 ? kUnordered : found;
 }
 
+/// Each is `a == b` or `a < b`, perhaps with its operands exchanged or its result negated.
+void emit_integer_comparison(Body& d, Type t, u32 wanted, Slot result, std::array<Slot, 2> in) {
+  const u32 negate = std::has_single_bit(wanted) ? 0 : 1;
+  const u32 tested = negate != 0 ? wanted ^ (kLess | kEqual | kGreater) : wanted;
+  if (tested == kEqual && t.bits == 64) {
+    return map_slots<u32, WordPair, WordPair>(d, result, in, [negate](WordPair a, WordPair b) {
+      return static_cast<u32>(((a.low ^ b.low) | (a.high ^ b.high)) == 0) ^ negate;
+    });
+  }
+  if (tested == kEqual) {
+    return map_slots<u32, u32, u32>(
+        d, result, in, [negate, mask = static_cast<u32>(low_bits(t.bits))](u32 a, u32 b) {
+          return static_cast<u32>(((a ^ b) & mask) == 0) ^ negate;
+        });
+  }
+  if (tested == kGreater) std::swap(in[0], in[1]);
+  with_integer(t, [&]<class T>(T) {
+    map_slots<u32, T, T>(d, result, in,
+                         [negate](T a, T b) { return static_cast<u32>(a < b) ^ negate; });
+  });
+}
+
 /// Compares operands 1 and 2 into `result`: bit i for their i-th elements.
 void emit_comparison(Decoder& d, Type t, Slot result) {
   if (t.is(Format::bf16)) d.require({90});
@@ -53,7 +75,7 @@ void emit_comparison(Decoder& d, Type t, Slot result) {
     map_slots<u32, T, T>(d, result, in,
                          [wanted](T a, T b) { return (relation(a, b) & wanted) != 0; });
   };
-  if (!t.is_float()) return with_integer(t, on_host);
+  if (!t.is_float()) return emit_integer_comparison(d, t, wanted, result, in);
   if (t.is(Format::f64)) return on_host(double{});
   if (t.is(Format::f32) && !rules.ftz) return on_host(float{});
   each_slot(d, {result, kU32}, {{in[0], t}, {in[1], t}}, lane_function([=](u64 a, u64 b) {
@@ -121,8 +143,14 @@ void set_value(Decoder& d) {
 
 void select(Decoder& d) {
   const Type t = d.type(kSelectTypes);
-  with_word(t, [&]<class T>(T) {
-    map<T, T, T, u32>(d, {t, t, t, kPredicate}, [](T a, T b, u32 c) { return c != 0 ? a : b; });
+  with_words(t, [&]<class T>(T) {
+    map<T, T, T, u32>(d, {t, t, t, kPredicate}, [](T a, T b, u32 c) {
+      if constexpr (std::is_same_v<T, u32>) {
+        return c != 0 ? a : b;
+      } else {
+        return T{c != 0 ? a.low : b.low, c != 0 ? a.high : b.high};
+      }
+    });
   });
 }
 

@@ -62,7 +62,7 @@ void set_most_registers(Decoder& d) {
         RegisterPool& pool = warp.cta().registers;
         if (!pool.resize({warp.actor(lanes), increases, count})) warp.retry(lanes, pool);
       },
-      Flow::aligned);
+      Flow::aligned_control);
 }
 
 /// No profiler is there to count it.

@@ -63,11 +63,12 @@ class Conversion {
       if (from_.is(Format::bf16)) return on_host([](u32 x) { return x << 16; });
     }
     const bool to_half = from_ == kF32 && (to_.is(Format::f16) || to_.is(Format::bf16));
-    if (!(to_half || (from_ == kS32 && to_ == kF32)) || d_.remaining().size() != 1 ||
-        !d_.rounding("rn"))
+    if (!(to_half || ((from_ == kS32 || from_ == kU32) && to_ == kF32)) ||
+        d_.remaining().size() != 1 || !d_.rounding("rn"))
       return false;
     if (to_.is(Format::f16)) return on_host([](u32 x) { return host::to_f16(x); });
     if (to_.is(Format::bf16)) return on_host([](u32 x) { return host::to_bf16(x); });
+    if (from_ == kU32) return on_host([](u32 x) { return host::raw(static_cast<float>(x)); });
     return on_host([](u32 x) { return host::raw(static_cast<float>(static_cast<s32>(x))); });
   }
 
@@ -88,11 +89,24 @@ class Conversion {
         return static_cast<u64>(clamp_to(value_of(a, from), to.bits, to.is_signed()));
       });
     }
-    if (to_.bits < 32 || from_.bits < 16) return emit([](u64 a) { return a; });
-    with_integer(from_, [&]<class From>(From) {
-      with_word(
-          to_, [&]<class To>(To) { map_slots<To, From>(d_, result_, {source_}, std::identity{}); });
-    });
+    // The source is extended as its type says, and so is the result, for a wider register.
+    const auto extension = [](Type type) {
+      const auto mask = static_cast<u32>(low_bits(std::min(type.bits, 32)));
+      return [mask, sign = type.is_signed() ? mask - (mask >> 1) : 0](u32 x) {
+        return ((x & mask) ^ sign) - sign;
+      };
+    };
+    if (to_.bits < 64) {
+      return map_slots<u32, u32>(
+          d_, result_, {source_},
+          [from = extension(from_), to = extension(to_)](u32 x) { return to(from(x)); });
+    }
+    if (from_.bits == 64) return emit_copy(d_, result_, source_, 2);
+    map_slots<WordPair, u32>(
+        d_, result_, {source_},
+        [from = extension(from_), is_signed = static_cast<u32>(from_.is_signed())](u32 x) {
+          return WordPair{from(x), 0 - (from(x) >> 31 & is_signed)};
+        });
   }
 
   void integer_to_float() {

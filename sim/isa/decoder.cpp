@@ -1,5 +1,7 @@
 #include "sim/isa/decoder.h"
 
+#include "sim/isa/lanewise.h"
+
 #include "sim/isa/special_registers.h"
 #include "sim/machine/cluster.h"
 
@@ -154,11 +156,9 @@ std::vector<ptx::Operand> Decoder::items(const Operand& vector, int count) {
 
 Slot Decoder::computed(int words, std::function<u64(const Warp&, int)> value) {
   const Slot slot = temporary(words);
-  Op& op = append(Flow::plain);
-  op.guard = kNoSlot;
-  op.action = action_of([slot, words, value = std::move(value)](Warp& warp, LaneMask lanes) {
+  emit([slot, words, value = std::move(value)](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) { warp.write(slot, words, lane, value(warp, lane)); });
-  });
+  }).guard = kNoSlot;
   return slot;
 }
 
@@ -225,15 +225,8 @@ Slot Decoder::destination(const Operand& operand, Type type, Fit fit) {
   if (!reg || operand.negated || operand.value != 0) misplaced(operand, "a register");
   check_fit(operand, reg->type, type, fit);
   // An instruction extends its result to a whole word; the register's further words follow here.
-  for (int word = type.words(); word < reg->type.words(); ++word) {
-    extensions_.push_back(action_of(
-        [slot = reg->slot + word, extend_sign = type.is_signed()](Warp& warp, LaneMask lanes) {
-          Lanes top{};
-          for (int lane = 0; extend_sign && lane < kWarpSize; ++lane)
-            top[lane] = 0 - (warp[slot - 1][lane] >> 31);
-          warp.assign(slot, top, lanes);
-        }));
-  }
+  for (int word = type.words(); word < reg->type.words(); ++word)
+    extensions_.push_back({reg->slot + word, type.is_signed() ? ~0U : 0});
   return reg->slot;
 }
 
@@ -353,7 +346,11 @@ Body Decoder::finish() && {
   if (!remaining().empty()) bad_input("the modifier '.{}' does not belong here", remaining()[0]);
   if (operands_used_ < operand_count())
     bad_input("it takes {} operands, not {}", operands_used_, operand_count());
-  for (auto& action : extensions_) emit_action(std::move(action));
+  for (const Extension& top : extensions_) {
+    map_slots<u32, s32>(*this, top.slot, {top.slot - 1}, [mask = top.sign_mask](s32 below) {
+      return static_cast<u32>(below >> 31) & mask;
+    });
+  }
 
   std::vector<ir::Operand>& items = instruction_.operands;
   if (!std::ranges::is_sorted(items, {}, &ir::Operand::position))

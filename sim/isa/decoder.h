@@ -98,7 +98,12 @@ class Decoder : public Modifiers, public Body {
   const ptx::Statement& statement_;
   u32 position_ = 0;
   std::size_t operands_used_ = 0;
-  std::vector<std::unique_ptr<const Action>> extensions_;
+  /// A word of a destination that is wider than the result.
+  struct Extension {
+    Slot slot;
+    u32 sign_mask;  ///< 0 if it is filled with zeros.
+  };
+  std::vector<Extension> extensions_;
   std::vector<std::unique_ptr<std::string>> element_names_;
 };
 

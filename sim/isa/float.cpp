@@ -113,6 +113,32 @@ void emit_on_host(Body& d, Slot result, std::array<Slot, 3> in, bool ftz) {
   });
 }
 
+/// Both halves of a word, whether or not the type has two.
+void emit_half_fma(Body& d, Format format, Slot result, std::array<Slot, 3> in) {
+  const auto emit = [&](auto widen, auto narrow) {
+    map_slots<u32, u32, u32, u32>(d, result, in, [widen, narrow](u32 a, u32 b, u32 c) {
+      const auto half = [&](int shift) {
+        const auto value = [&](u32 x) { return host::value(widen(x >> shift)); };
+        return narrow(host::fma_to_odd(value(a), value(b), value(c))) << shift;
+      };
+      return half(0) | half(16);
+    });
+  };
+  if (format == Format::f16)
+    return emit([](u32 x) { return host::from_f16(x); }, [](u32 x) { return host::to_f16(x); });
+  emit([](u32 x) { return x << 16; }, [](u32 x) { return host::to_bf16(x); });
+}
+
+/// Sums and products are fused multiply-adds with a constant.
+template <class Arithmetic>
+void emit_half(Body& d, Format format, Slot result, std::array<Slot, 3> in) {
+  const auto twice = [&](double value) { return d.constant(encode(format, value) * 0x1'0001); };
+  if (std::is_same_v<Arithmetic, Add>) in = {in[1], twice(1), in[0]};
+  if (std::is_same_v<Arithmetic, Subtract>) in = {in[1], twice(-1), in[0]};
+  if (std::is_same_v<Arithmetic, Multiply>) in[2] = twice(-0.0);
+  emit_half_fma(d, format, result, in);
+}
+
 template <class Arithmetic>
 void emit_on_slots(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in) {
   const bool is_nearest = rules.rounding == Rounding::nearest_even && !rules.sat && !rules.relu;
@@ -122,6 +148,8 @@ void emit_on_slots(Body& d, Type t, const FloatRules& rules, Slot result, std::a
       emit_on_host<Arithmetic>(d, result + i, {in[0] + i, in[1] + i, in[2] + i}, rules.ftz);
     return;
   }
+  if (t.element_bits() == 16 && is_nearest && !rules.ftz)
+    return emit_half<Arithmetic>(d, t.format, result, in);
   if (t.is(Format::f64) && is_nearest) {
     return map_slots<u64, u64, u64, u64>(d, result, in, [rules](u64 a, u64 b, u64 c) {
       const double value = Arithmetic::host(std::bit_cast<double>(a), std::bit_cast<double>(b),

@@ -57,4 +57,16 @@ inline u32 from_f16(u32 x) {
                 choose(magnitude == 0x7c00, 0x7f80'0000, finite) | (x & 0x8000) << 16);
 }
 
+/// a b + c for 16-bit factors, rounded to odd: an inexact result has its last bit set, so that
+/// rounding it again to 16 bits gives the same as one rounding (Boldo and Melquiond, 2008).
+inline u32 fma_to_odd(float a, float b, float c) {
+  const double product = double{a} * b;  // Exact.
+  const double sum = product + c;
+  const double part = sum - product;
+  const double error = (product - (sum - part)) + (c - part);  // Knuth's TwoSum.
+  const auto rounded = static_cast<float>(sum);
+  const double rest = ((sum - rounded) + error) * sum;  // NaN for an infinity.
+  return (raw(rounded) - static_cast<u32>(rest < 0)) | static_cast<u32>(std::abs(rest) > 0);
+}
+
 }  // namespace tcsim::sim::host

@@ -65,7 +65,7 @@ void add_or_subtract(Decoder& d) {
   if (t.bits == 32 && t.is_signed() && d.take("sat")) {
     return each(d, {t, t, t}, [](s64 a, s64 b) { return saturate_s32(Function{}(a, b)); });
   }
-  with_word(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Function{}); });
+  with_words(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Function{}); });
 }
 
 /// mul is mad with nothing to add.

@@ -10,8 +10,8 @@ u64 extend_as(u64 bits, Type type) {
 }  // namespace
 
 void each_slot(Body& d, TypedSlot result, std::vector<TypedSlot> sources, LaneFunction function) {
-  d.emit([result, sources = std::move(sources), function = std::move(function)](Warp& warp,
-                                                                                LaneMask lanes) {
+  d.emit_vectorised([result, sources = std::move(sources), function = std::move(function)](
+                        Warp& warp, LaneMask lanes) {
     std::array<std::array<u64, kWarpSize>, 4> in{};
     for (std::size_t i = 0; i < sources.size(); ++i) {
       const auto [slot, type] = sources[i];
@@ -57,9 +57,8 @@ LaneFunction per_element(Type type, LaneFunction function) {
 
 void emit_copy(Body& d, Slot to, Slot from, int words) {
   if (words == 1) return map_slots<u32, u32>(d, to, {from}, std::identity{});
-  d.emit([=](Warp& warp, LaneMask lanes) {
-    for (int word = 0; word < words; ++word) warp.assign(to + word, warp[from + word], lanes);
-  });
+  for (int word = 0; word < words; word += 2)
+    map_slots<WordPair, WordPair>(d, to + word, {from + word}, std::identity{});
 }
 
 }  // namespace tcsim::sim

@@ -25,9 +25,27 @@ constexpr Type kF32 = Type::of<float>();
 constexpr std::string_view kIntegerTypes = "u16 u32 u64 s16 s32 s64";
 constexpr std::string_view kBitTypes = "b16 b32 b64";
 
+/// 64 bits as the registers hold them. Where it will do, it saves interleaving the words.
+struct WordPair {
+  u32 low;
+  u32 high;
+
+  friend WordPair operator+(WordPair a, WordPair b) {
+    return {a.low + b.low, a.high + b.high + static_cast<u32>(a.low + b.low < a.low)};
+  }
+  friend WordPair operator-(WordPair a, WordPair b) {
+    return {a.low - b.low, a.high - b.high - static_cast<u32>(a.low < b.low)};
+  }
+  friend WordPair operator&(WordPair a, WordPair b) { return {a.low & b.low, a.high & b.high}; }
+  friend WordPair operator|(WordPair a, WordPair b) { return {a.low | b.low, a.high | b.high}; }
+  friend WordPair operator^(WordPair a, WordPair b) { return {a.low ^ b.low, a.high ^ b.high}; }
+};
+
 template <class T>
 T lane_value(const Lanes* words, int lane) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, WordPair>) {
+    return {words[0][lane], words[1][lane]};
+  } else if constexpr (sizeof(T) == 8) {
     return std::bit_cast<T>(words[0][lane] | u64{words[1][lane]} << 32);
   } else if constexpr (sizeof(T) == 4) {
     return std::bit_cast<T>(words[0][lane]);
@@ -38,27 +56,28 @@ T lane_value(const Lanes* words, int lane) {
 
 /// `function` also sees the lanes that are off, so it must be safe for any input.
 template <class Function, class Result, class... Sources>
-class Map : public Action {
- public:
-  using Inputs = std::array<Slot, sizeof...(Sources)>;
+struct Map {
+  [[no_unique_address]] Function function;
 
-  Map(Function function, Slot result, Inputs sources)
-      : function_(function), result_(result), sources_(sources) {}
-
-  void run(Warp& warp, LaneMask lanes) const override {
-    apply(warp, lanes, std::index_sequence_for<Sources...>{});
+  void operator()(const Op& op, Warp& warp, LaneMask lanes) const {
+    apply(op, warp, lanes, std::index_sequence_for<Sources...>{});
   }
 
- protected:
   template <std::size_t... kIndex>
-  void apply(Warp& warp, LaneMask lanes, std::index_sequence<kIndex...> /*sources*/) const {
-    const std::array<const Lanes*, sizeof...(Sources)> in{&warp[sources_[kIndex]]...};
-    const Function function = function_;
+  void apply(const Op& op, Warp& warp, LaneMask lanes,
+             std::index_sequence<kIndex...> /*sources*/) const {
+    const std::array<const Lanes*, sizeof...(Sources)> in{
+        warp.at_offset(op.registers[kIndex + 1])...};
+    Lanes* const out = warp.at_offset(op.registers[0]);
+    const Function copy = function;
     Lanes low;
     Lanes high;
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      const auto value = static_cast<Result>(function(lane_value<Sources>(in[kIndex], lane)...));
-      if constexpr (sizeof(Result) == 8) {
+      const auto value = static_cast<Result>(copy(lane_value<Sources>(in[kIndex], lane)...));
+      if constexpr (std::is_same_v<Result, WordPair>) {
+        low[lane] = value.low;
+        high[lane] = value.high;
+      } else if constexpr (sizeof(Result) == 8) {
         low[lane] = static_cast<u32>(std::bit_cast<u64>(value));
         high[lane] = static_cast<u32>(std::bit_cast<u64>(value) >> 32);
       } else if constexpr (sizeof(Result) == 4) {
@@ -67,40 +86,18 @@ class Map : public Action {
         low[lane] = static_cast<u32>(s32{value});
       }
     }
-    warp.assign(result_, low, lanes);
-    if constexpr (sizeof(Result) == 8) warp.assign(result_ + 1, high, lanes);
-  }
-
- private:
-  Function function_;
-  Slot result_;
-  Inputs sources_;
-};
-
-#if defined(__x86_64__) && defined(NDEBUG)
-/// Baseline x86-64 has no vector multiply, shift or fused multiply-add to speak of.
-template <class Function, class Result, class... Sources>
-class Avx2Map final : public Map<Function, Result, Sources...> {
- public:
-  using Map<Function, Result, Sources...>::Map;
-
-  [[gnu::target("avx2,fma"), gnu::flatten]] void run(Warp& warp, LaneMask lanes) const override {
-    this->apply(warp, lanes, std::index_sequence_for<Sources...>{});
+    assign_lanes(out[0], low, lanes);
+    if constexpr (sizeof(Result) == 8) assign_lanes(out[1], high, lanes);
   }
 };
-#endif
 
 template <class Result, class... Sources, class Function>
 void map_slots(Body& d, Slot result, std::array<Slot, sizeof...(Sources)> sources,
                Function function) {
-#if defined(__x86_64__) && defined(NDEBUG)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return d.emit_action(std::unique_ptr<Action>(
-        new Avx2Map<Function, Result, Sources...>(function, result, sources)));
-  }
-#endif
-  d.emit_action(
-      std::unique_ptr<Action>(new Map<Function, Result, Sources...>(function, result, sources)));
+  Op& op = d.emit_vectorised(Map<Function, Result, Sources...>{function});
+  static_assert(sizeof...(Sources) < std::tuple_size_v<decltype(op.registers)>);
+  op.registers[0] = result;
+  std::copy(sources.begin(), sources.end(), &op.registers[1]);
 }
 
 template <class Result, class... Sources, class Function>
@@ -114,6 +111,12 @@ void map(Decoder& d, std::array<Type, 1 + sizeof...(Sources)> types, Function fu
 template <class Use>
 void with_word(Type type, Use use) {
   return type.bits == 64 ? use(u64{}) : use(u32{});
+}
+
+/// The same, with a WordPair for 64 bits.
+template <class Use>
+void with_words(Type type, Use use) {
+  return type.bits == 64 ? use(WordPair{}) : use(u32{});
 }
 
 /// Calls `use` with a value of the C++ type for an integer type of 16 to 64 bits.

@@ -152,19 +152,38 @@ TCSIM_VECTOR_CLONES bool load_near(Warp& warp, LaneMask lanes, const Transfer& t
   return true;
 }
 
+template <class Piece>
+[[gnu::noinline]] void load_weakly(Warp& warp, LaneMask lanes, const Transfer& t) {
+  check_window(warp, lanes, t.address);
+  if (load_near<Piece>(warp, lanes, t)) return;
+  const LocatedLanes from = begin_access(warp, lanes, t.address, t.access);
+  for_lanes(lanes, [&](int lane) { read_pieces<Piece>(warp, lane, t.slots, from[lane]); });
+}
+
+template <class Piece>
+void emit_weak_load(Body& d, const Transfer& t) {
+  if (!t.address.wide || !one_of(t.address.space, {Space::global, Space::generic})) {
+    d.emit([t](Warp& warp, LaneMask lanes) { load_weakly<Piece>(warp, lanes, t); });
+    return;
+  }
+  d.emit_vectorised([t](Warp& warp, LaneMask lanes) {
+    const std::byte* from = locate_broadcast(warp, lanes, t.address, t.access.bytes);
+    if (from == nullptr) return load_weakly<Piece>(warp, lanes, t);
+    for (const Slot slot : t.slots) {
+      Lanes words;
+      words.fill(word_at<Piece>(from));
+      warp.assign(slot, words, lanes);
+      from += sizeof(Piece);
+    }
+  });
+}
+
 void load(Decoder& d) {
   const Transfer t = take_transfer(d, AccessKind::read);
   const ir::MemoryEffect& effect = d.instruction().memory;
   with_piece(t.type, [&]<class Piece>(Piece) {
     // Older code polls with the loads that bypass L1.
-    if (effect.order == Ordering::weak && !effect.bypasses_l1) {
-      return d.emit([t](Warp& warp, LaneMask lanes) {
-        check_window(warp, lanes, t.address);
-        if (load_near<Piece>(warp, lanes, t)) return;
-        const LocatedLanes from = begin_access(warp, lanes, t.address, t.access);
-        for_lanes(lanes, [&](int lane) { read_pieces<Piece>(warp, lane, t.slots, from[lane]); });
-      });
-    }
+    if (effect.order == Ordering::weak && !effect.bypasses_l1) return emit_weak_load<Piece>(d, t);
     d.emit([t](Warp& warp, LaneMask lanes) {
       const auto lock = lock_strong_access(warp, t.address);
       const LocatedLanes from = begin_access(warp, lanes, t.address, t.access);
@@ -240,13 +259,14 @@ TCSIM_VECTOR_CLONES bool store_near(Warp& warp, LaneMask lanes, const Transfer& 
 void emit_store(Decoder& d, const Transfer& t) {
   with_piece(t.type, [&]<class Piece>(Piece) {
     if (d.instruction().memory.order == Ordering::weak) {
-      return d.emit([t](Warp& warp, LaneMask lanes) {
+      d.emit([t](Warp& warp, LaneMask lanes) {
         check_window(warp, lanes, t.address);
         if (store_near<Piece>(warp, lanes, t)) return;
         const LocatedLanes to = begin_access(warp, lanes, t.address, t.access);
         for_lanes_downwards(lanes,
                             [&](int lane) { write_pieces<Piece>(warp, lane, t.slots, to[lane]); });
       });
+      return;
     }
     d.emit([t](Warp& warp, LaneMask lanes) {
       const auto lock = lock_strong_access(warp, t.address);

@@ -2,6 +2,7 @@
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
 #include "sim/machine/memory.h"
+#include "sim/machine/vector_clones.h"
 
 namespace tcsim::sim {
 namespace {
@@ -77,17 +78,28 @@ void count_bytes(Decoder& d) {
                   });
 }
 
+/// The lanes that have the same address and the same `value` as the first.
+TCSIM_VECTOR_CLONES LaneMask lanes_alike(const Warp& warp, LaneMask lanes, const Address& address,
+                                         Slot value) {
+  const int first = std::countr_zero(lanes);
+  const Lanes& low = warp[address.base];
+  const Lanes& high = warp[address.base + (address.wide ? 1 : 0)];
+  const Lanes& values = warp[value];
+  LaneMask alike = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const u32 differs =
+        (low[lane] ^ low[first]) | (high[lane] ^ high[first]) | (values[lane] ^ values[first]);
+    alike |= kLaneBits[lane] & (differs == 0 ? ~0U : 0U);
+  }
+  return alike & lanes;
+}
+
 /// The usual case of many lanes: each gives one arrival at the same barrier, which expects them
 /// all.
 bool arrive_together(Warp& warp, LaneMask lanes, const Address& address, Slot number,
                      Ordering ordering) {
   const int leader = std::countr_zero(lanes);
-  bool alike = true;
-  for_lanes(lanes, [&](int lane) {
-    alike &= warp[number][lane] == 1 &&
-             address_of(warp, address, lane) == address_of(warp, address, leader);
-  });
-  if (!alike) return false;
+  if (warp[number][leader] != 1 || lanes_alike(warp, lanes, address, number) != lanes) return false;
   Mbarrier& barrier = find_mbarrier(warp, leader, address);
   if (std::cmp_less(barrier.pending_arrivals(), std::popcount(lanes))) return false;
   barrier.arrive(warp.actor(lanes), std::popcount(lanes), false, ordering);
@@ -164,18 +176,10 @@ void mbarrier_test(Decoder& d) {
   const Slot phase = by_parity ? d.source(2, kU32) : d.source(2, kB64);
   if (kMaySuspend && d.operand_count() > 3) d.source(3, kU32);  // A time limit, and any is legal.
   d.emit([=](Warp& warp, LaneMask lanes) {
-    const LaneAddresses addresses = addresses_of(warp, address);
-    const auto parity_of = [&](int lane) {
-      return by_parity ? warp[phase][lane] & 1 : warp[phase + 1][lane] >> 31;
-    };
     while (lanes != 0) {
       const int first = std::countr_zero(lanes);
-      const u32 parity = parity_of(first);
-      LaneMask alike = 0;
-      for_lanes(lanes, [&](int lane) {
-        alike |=
-            addresses[lane] == addresses[first] && parity_of(lane) == parity ? lane_bit(lane) : 0;
-      });
+      const u32 parity = by_parity ? warp[phase][first] & 1 : warp[phase + 1][first] >> 31;
+      const LaneMask alike = lanes_alike(warp, lanes, address, by_parity ? phase : phase + 1);
       lanes &= ~alike;
       Mbarrier& barrier = require_own(warp, first, find_mbarrier(warp, first, address));
       check_awaited_phase(warp.actor(alike), barrier, by_parity,

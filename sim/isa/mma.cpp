@@ -46,7 +46,7 @@ struct MmaBody {
                                        selector,
                                        scale_a.in(warp),
                                        scale_b.in(warp)};
-    if (auto problem = mma->check_scale_ids(registers))
+    if (auto problem = scale_a.data == kNoSlot ? std::nullopt : mma->check_scale_ids(registers))
       warp.fault(FindingKind::protocol, kAllLanes, *problem);
     if (metadata != kNoSlot) check_metadata(warp, mma->model(), registers.metadata, selector);
     evidence->mark();

@@ -26,13 +26,14 @@ void move_parts(Decoder& d, Type type, int width) {
   const int from_bits = std::min(part_type(from_count).bits, 32);
 
   if (to_bits == from_bits) {
-    return d.emit([to, from](Warp& warp, LaneMask lanes) {
+    d.emit_vectorised([to, from](Warp& warp, LaneMask lanes) {
       std::array<Lanes, 8> words;
       for (std::size_t i = 0; i < from.size(); ++i) words[i] = warp[from[i]];
       for (std::size_t i = 0; i < to.size(); ++i) warp.assign(to[i], words[i], lanes);
     });
+    return;
   }
-  d.emit([=](Warp& warp, LaneMask lanes) {
+  d.emit_vectorised([=](Warp& warp, LaneMask lanes) {
     std::array<Lanes, 2> whole{};
     const auto mask = static_cast<u32>(low_bits(from_bits));
     for (std::size_t i = 0, at = 0; i < from.size(); ++i, at += from_bits) {
@@ -52,8 +53,12 @@ void move(Decoder& d) {
   const Type t = d.type("pred b8 b16 b32 b64 b128 u8 u16 u32 u64 s8 s16 s32 s64 f16 f16x2 f32 f64");
   if (width > 1 || d.items(d.operand(0), 0).size() > 1 || d.items(d.operand(1), 0).size() > 1)
     return move_parts(d, t, width);
-  emit_copy(d, d.destination(d.items(d.operand(0), 1)[0], t),
-            d.source(d.items(d.operand(1), 1)[0], t), t.words());
+  const Slot to = d.destination(d.items(d.operand(0), 1)[0], t);
+  const Slot from = d.source(d.items(d.operand(1), 1)[0], t);
+  if (!d.instruction().operands.back().is_literal) return emit_copy(d, to, from, t.words());
+  d.emit_after_passes([to, from, words = t.words()](Body& body) {
+    if (!body.alias_to_literal(to, from, words)) emit_copy(body, to, from, words);
+  });
 }
 
 Space take_space(Decoder& d) {
@@ -70,8 +75,9 @@ void convert_address(Decoder& d) {
     space = Space::local;
   }
   const Type t = d.type("u64");
-  map<u64, u64>(d, {t, t},
-                [offset = sign * window_of(space)](u64 address) { return address + offset; });
+  const Slot source = d.source(1, t);
+  map_slots<WordPair, WordPair, WordPair>(
+      d, d.destination(0, t), {source, d.constant(sign * window_of(space), 2)}, std::plus{});
 }
 
 void is_in_space(Decoder& d) {

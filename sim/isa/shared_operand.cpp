@@ -15,11 +15,10 @@ struct TileBytes {
 
 /// Kernels use the same few operands again and again.
 const TileBytes& footprint_of(const ref::SharedOperand& operand, u64 base) {
-  constexpr int kBits = 12;
-  thread_local std::vector<TileBytes> table(1 << kBits);
-  TileBytes& known = table[(base + operand.descriptor.start + (u64{1} << 18) * operand.first_line) *
-                               0x9e37'79b9'7f4a'7c15 >>
-                           (64 - kBits)];
+  constexpr std::size_t kMostKnown = 4096;
+  thread_local std::unordered_map<u64, TileBytes> table;
+  if (table.size() == kMostKnown) table.clear();
+  TileBytes& known = table[base + operand.descriptor.start + (u64{1} << 48) * operand.first_line];
   if (known.base == base && known.operand == operand) return known;
 
   std::vector<u32> addresses;

@@ -75,7 +75,7 @@ void allocate_tmem(Decoder& d) {
         tmem.pair_allocations.departures = tmem.pair_allocations.arrivals;
         std::memcpy(begin_access(warp, 1, to, {AccessKind::write, 4})[0], &*column, 4);
       },
-      Flow::aligned);
+      Flow::aligned_control);
 }
 
 void deallocate_tmem(Decoder& d) {
@@ -90,7 +90,7 @@ void deallocate_tmem(Decoder& d) {
         tmem.pair_frees.departures = tmem.pair_frees.arrivals;
         tmem.free(warp.actor(lanes), ref::tmem_cell(warp[address][0]).col, columns);
       },
-      Flow::aligned);
+      Flow::aligned_control);
 }
 
 void relinquish(Decoder& d) {

@@ -104,9 +104,11 @@ void compare_with_warpgroup(Warp& warp, u64 a = 0, u64 b = 0) {
 /// The chip reads a descriptor from one lane.
 u64 uniform_descriptor(const Warp& warp, Slot slot) {
   if (slot == kNoSlot) return 0;
+  const Lanes& low = warp[slot];
+  const Lanes& high = warp[slot + 1];
   u32 differing = 0;
   for (int lane = 0; lane < kWarpSize; ++lane)
-    differing |= (warp[slot][lane] ^ warp[slot][0]) | (warp[slot + 1][lane] ^ warp[slot + 1][0]);
+    differing |= (low[lane] ^ low[0]) | (high[lane] ^ high[0]);
   if (differing != 0) {
     warp.report(
         FindingKind::divergence, kAllLanes,
@@ -262,7 +264,7 @@ void wait_for_wgmma_groups(Decoder& d) {
   take_warpgroup(d);
   d.emit([newest = take_group_count(d)](
              Warp& warp, LaneMask lanes) { wait_for_warpgroup(warp, lanes, newest); },
-         Flow::aligned);
+         Flow::aligned_control);
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ void AsyncQueue::issue(std::unique_ptr<AsyncOperation> operation) {
 }
 
 void AsyncQueue::commit(LaneMask lanes) {
-  for_lanes(lanes, [&](int lane) { ++committed_[lane]; });
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    committed_[lane] += (lanes & kLaneBits[lane]) != 0 ? 1 : 0;
 }
 
 void AsyncQueue::wait(LaneMask lanes, u32 newest, AsyncStage stage) {

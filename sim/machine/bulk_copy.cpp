@@ -1,5 +1,7 @@
 #include "sim/machine/bulk_copy.h"
 
+#include "sim/machine/region.h"
+
 namespace tcsim::sim {
 namespace {
 
@@ -41,15 +43,23 @@ class BulkCopy final : public AsyncOperation {
     const AccessKind kind = loads() ? AccessKind::read : destination_kind();
     std::vector<Range> ranges;
     rows_.reserve(transfer_.plan.rows.size());
+    if (is_heard()) ranges.reserve(rows_.capacity());
+    Region region;  // Of the last row that was checked in full.
     for (ref::CopyPlan::Row& row : transfer_.plan.rows) {
       // The end of a store's last chunk may lie in the allocation's padding.
       if (!loads() && row.inside != 0)
         row.inside -= bytes_in_padding(warp().grid(), row.address, row.inside);
-      const Located at = row.inside == 0 ? Located{}
-                                         : locate(warp(), lane, transfer_.rows_space, row.address,
-                                                  {kind, row.inside, 1});
-      rows_.push_back(at.host);
-      if (is_heard() && row.inside != 0) add_stored(ranges, {at.generic, row.inside, lane});
+      if (row.inside == 0) {
+        rows_.push_back(nullptr);
+        continue;
+      }
+      if (!region.holds(row.address, row.inside)) {
+        locate(warp(), lane, transfer_.rows_space, row.address, {kind, row.inside, 1});
+        region = find_region(warp(), lane, transfer_.rows_space, row.address);
+      }
+      const u64 offset = row.address - region.address;
+      rows_.push_back(region.bytes.data() + offset);
+      if (is_heard()) add_stored(ranges, {region.generic + offset, row.inside, lane});
     }
     announce(kind, Proxy::async, ranges, first_mbarrier(), distance());
   }
@@ -58,10 +68,10 @@ class BulkCopy final : public AsyncOperation {
     const AccessKind kind = loads() ? destination_kind() : AccessKind::read;
     std::vector<Range> offsets;
     const ref::CopyPlan& plan = transfer_.plan;
+    const bool keeps_rows = 16 * plan.row_chunks % plan.swizzle.span == 0;  // In their places.
     for (const ref::CopyPlan::Row& row : plan.rows) {
       const u32 first = transfer_.tile + row.offset;
-      if (16 * plan.row_chunks % plan.swizzle.span ==
-          0) {  // The swizzle keeps the row in its place.
+      if (keeps_rows) {
         add_range(offsets, {first, 16 * plan.row_chunks, lane});
         continue;
       }
@@ -157,12 +167,17 @@ class BulkCopy final : public AsyncOperation {
     for (const BulkTransfer::Place& place : transfer_.places) {
       const std::byte* from = data_.get();
       std::byte* shared = place.cta->shared.data();
-      const bool plain = !transfer_.reduction && plan.chunk_bytes == 16;
-      plan.for_each_chunk(transfer_.tile, [&](u32 address) {
-        plain ? copy_chunk(shared + address, from, address)
-              : put(shared + address, from, plan.chunk_bytes);
-        from += plan.chunk_bytes;
-      });
+      if (!transfer_.reduction && plan.chunk_bytes == 16 && !plan.flips) {
+        plan.for_each_chunk(transfer_.tile, [shared, from](u32 address) mutable {
+          std::memcpy(shared + address, std::exchange(from, from + 16), 16);
+        });
+      } else {
+        plan.for_each_chunk(transfer_.tile, [&](u32 address) {
+          plan.flips&& plan.chunk_bytes == 16 ? copy_chunk(shared + address, from, address)
+                                              : put(shared + address, from, plan.chunk_bytes);
+          from += plan.chunk_bytes;
+        });
+      }
       place.barrier->deliver_bytes(actor(), plan.bytes());
     }
   }

@@ -116,9 +116,8 @@ std::optional<Finding> find_divergence(const Warp& warp) {
     return std::nullopt;
   const Op& op = warp.program().ops[stuck->pc];
   const LaneMask wanted =
-      op.flow == Flow::aligned
-          ? kAllLanes
-          : warp[op.collective->members][std::countr_zero(stuck->lanes)] & warp.live();
+      op.is_aligned() ? kAllLanes
+                      : warp[op.collective->members][std::countr_zero(stuck->lanes)] & warp.live();
   const LaneMask missing = wanted & ~stuck->lanes;
   Finding finding{
       FindingKind::divergence,

@@ -46,13 +46,6 @@ struct Address {
   u64 offset = 0;
 };
 
-/// What an op does to the lanes that run it.
-class Action {
- public:
-  virtual ~Action() = default;
-  virtual void run(Warp& warp, LaneMask lanes) const = 0;
-};
-
 /// An instruction at which the lanes of a member mask wait for each other. They may be at different
 /// copies of it, so the body sees values, not registers.
 struct Collective {
@@ -68,21 +61,41 @@ struct Collective {
 
 enum class Flow : u8 {
   plain,
-  branch,   ///< To `target`.
-  control,  ///< The action may move lanes, end them or make them wait.
-  aligned,  ///< The same, and all 32 lanes run it together.
+  aligned,          ///< All 32 lanes run it together.
+  branch,           ///< To `target`.
+  control,          ///< It may move lanes, end them or make them wait.
+  aligned_control,  ///< Both.
   collective,
 };
 
-/// One step of the interpreter. An instruction is one op or a few.
+struct Op;
+
+/// Runs an op, and then calls the handler of the next one in its sequence (threaded code).
+using Handler = void (*)(const Op* op, Warp& warp, LaneMask lanes);
+
+/// What a handler needs to know of its instruction.
+struct OpState {
+  virtual ~OpState() = default;
+};
+
+/// One step of the interpreter. An instruction is one op or a few. Unguarded ops of a basic block
+/// that move no lanes form sequences, which run without going back to the interpreter's loop.
 struct Op {
-  std::unique_ptr<const Action> action;
+  Handler handler = nullptr;
+  Handler next = [](const Op*, Warp&, LaneMask) {};
+  std::unique_ptr<const OpState> state;
+  /// The result and sources of a lanewise op: slots at first, and in the finished program their
+  /// offsets in the register file.
+  std::array<u32, 4> registers{};
+  u8 following = 0;  ///< How many ops come after it in its sequence.
   Flow flow = Flow::plain;
   bool guard_negated = false;
   Slot guard = kNoSlot;
   u32 target = 0;
   std::unique_ptr<const Collective> collective;
   const ir::Instruction* instruction = nullptr;
+
+  bool is_aligned() const { return flow == Flow::aligned || flow == Flow::aligned_control; }
 };
 
 /// A slot that is filled when a warp starts.

@@ -30,6 +30,18 @@ inline LaneMask lanes_where(const Lanes& predicate) {
   return lanes;
 }
 
+/// Copies the given lanes.
+inline void assign_lanes(Lanes& to, const Lanes& values, LaneMask lanes) {
+  if (lanes == kAllLanes) {
+    to = values;
+    return;
+  }
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const u32 kept = (lanes & kLaneBits[lane]) == 0 ? ~0U : 0U;
+    to[lane] = (values[lane] & ~kept) | (to[lane] & kept);
+  }
+}
+
 /// A warp's slots.
 class RegisterFile {
  public:
@@ -49,15 +61,15 @@ class RegisterFile {
     if (words > 1) (*this)[slot + 1][lane] = static_cast<u32>(value >> 32);
   }
   void assign(Slot slot, const Lanes& values, LaneMask lanes) {
-    Lanes& to = (*this)[slot];
-    if (lanes == kAllLanes) {
-      to = values;
-      return;
-    }
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      const u32 chosen = (lanes & kLaneBits[lane]) != 0 ? ~0U : 0U;
-      to[lane] = (values[lane] & chosen) | (to[lane] & ~chosen);
-    }
+    assign_lanes((*this)[slot], values, lanes);
+  }
+
+  /// For Op::registers, which spare the hottest ops the look-up of their slots.
+  static u32 offset_of(const Program& program, Slot slot) {
+    return program.places[slot] * sizeof(Lanes);
+  }
+  Lanes* at_offset(u32 offset) {
+    return reinterpret_cast<Lanes*>(reinterpret_cast<std::byte*>(words_.data()) + offset);
   }
 
  private:

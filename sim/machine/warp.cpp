@@ -47,8 +47,8 @@ u64 Warp::run(u64 quantum) {
   return steps_ - first;
 }
 
-/// The interpreter's loop. It runs until the lanes reach or pass another path, or an op that is
-/// neither plain nor a branch. Lanes that branch apart mostly meet again before that.
+/// The interpreter's loop. It runs until the lanes reach or pass another path, or an op that
+/// may make them wait. Lanes that branch apart mostly meet again before that.
 void Warp::run_path(Path& path, u64 last_step) {
   const Op* const ops = program().ops.data();
   const u32 other_path = paths.next_after(path.pc);
@@ -58,28 +58,30 @@ void Warp::run_path(Path& path, u64 last_step) {
   Branches ahead;
   const Op* control = nullptr;
   LaneMask active = 0;
-  for (u64 step = steps_; step < last_step && !yields_;) {
+  for (end_of_sequence_ = steps_; end_of_sequence_ < last_step && !yields_;) {
     if (pc >= limit) {
       if (ahead.is_empty() || ahead.first_pc() >= other_path) break;
       ahead.resume_first(pc, lanes);
       limit = ahead.is_empty() ? other_path : std::min(other_path, ahead.first_pc());
     }
     const Op& op = ops[pc];
-    pc_ = pc++;
-    steps_ = ++step;
+    pc += 1 + op.following;
+    end_of_sequence_ += 1 + op.following;
     active = lanes;
     if (op.guard != kNoSlot) {
       active &= lanes_where((*this)[op.guard]) ^ (op.guard_negated ? kAllLanes : 0);
       if (active == 0) continue;
     }
-    if (op.flow == Flow::plain) [[likely]] {
-      op.action->run(*this, active);
+    if (op.flow == Flow::plain || (op.flow == Flow::aligned && active == kAllLanes)) {
+      op.handler(&op, *this, active);
     } else if (op.flow != Flow::branch) {
       control = &op;
+      pc -= op.following;
+      end_of_sequence_ -= op.following;
       break;
     } else if (active == lanes) {
+      if (op.target < pc && spin.has_polled()) end_iteration(lanes);
       pc = op.target;
-      if (pc <= pc_ && spin.has_polled()) end_iteration(lanes);
     } else {
       const LaneMask behind = op.target < pc ? active : lanes & ~active;
       ahead.add(std::max(pc, op.target), lanes & ~behind);
@@ -88,6 +90,7 @@ void Warp::run_path(Path& path, u64 last_step) {
       limit = std::min(limit, ahead.first_pc());
     }
   }
+  steps_ = end_of_sequence_;
   path.pc = pc;
   if (!ahead.is_empty()) paths.split(path, lanes, ahead);
   if (yields_) paths.yield(lanes);
@@ -95,12 +98,10 @@ void Warp::run_path(Path& path, u64 last_step) {
 }
 
 void Warp::run_control(const Op& op, LaneMask lanes) {
+  op_ = &op;
   if (op.flow == Flow::collective) return arrive_at_collective(*this, op, lanes);
-  if (op.flow == Flow::aligned) {
-    if (lanes != kAllLanes) return paths.converge(lanes, pc_, true);
-    converged_at_ = steps_;
-  }
-  op.action->run(*this, lanes);
+  if (op.is_aligned() && lanes != kAllLanes) return paths.converge(lanes, pc(), true);
+  op.handler(&op, *this, lanes);
 }
 
 void Warp::note_convergence(LaneMask lanes) {

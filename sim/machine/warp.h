@@ -50,19 +50,19 @@ class Warp : public RegisterFile {
 
   // For the scheduler.
 
-  /// Runs up to `quantum` ops, and returns how many ran.
+  /// Runs until the sequence in which it reaches `quantum` ops, and returns how many ran.
   u64 run(u64 quantum);
   bool is_finished() const { return live_ == 0; }
   LaneMask live() const { return live_; }
   const std::vector<Stall>& stalls() const { return stalls_; }
 
-  // For ops whose flow is not plain. The lanes have already moved on to the next op.
+  // For ops that control the flow. The lanes have already moved on to the next op.
 
-  u32 pc() const { return pc_; }
+  u32 pc() const { return static_cast<u32>(op_ - program().ops.data()); }
   void jump(LaneMask lanes, u32 pc) { paths.add({pc, lanes}); }
   /// Runs the op again once `awaited` has changed.
   void retry(LaneMask lanes, const Waitable& awaited) {
-    paths.add({pc_, lanes, Path::State::waiting, &awaited, awaited.phase, true});
+    paths.add({pc(), lanes, Path::State::waiting, &awaited, awaited.phase, true});
   }
   void exit(LaneMask lanes);
   /// Notes that the lanes have waited for each other.
@@ -70,10 +70,16 @@ class Warp : public RegisterFile {
 
   // For any op.
 
+  /// Makes it the running op. One that only computes registers need not.
+  void enter(const Op& op) {
+    op_ = &op;
+    steps_ = end_of_sequence_ - op.following;
+    if (op.is_aligned()) converged_at_ = steps_;
+  }
   void sleep(u64 nanoseconds) { slept_ += nanoseconds; }
   /// Notes that the lanes found `mbarrier`'s phase incomplete, or with null that they passed.
   void note_wait(LaneMask lanes, const Mbarrier* mbarrier);
-  Actor actor(LaneMask lanes) const { return {this, &program().ops[pc_], lanes}; }
+  Actor actor(LaneMask lanes) const { return {this, op_, lanes}; }
   void announce(SyncKind kind, LaneMask lanes, u64 object = 0, u64 phase = 0) const;
   /// As in fault.h, for the running op.
   [[noreturn]] void fault(FindingKind kind, LaneMask lanes, std::string message,
@@ -98,9 +104,10 @@ class Warp : public RegisterFile {
   Grid& grid_;
   int index_;
   LaneMask live_;
-  u32 pc_ = 0;
+  const Op* op_ = program().ops.data();
   bool yields_ = false;  ///< Ends its turn, and lets its other paths run first in the next.
   u64 steps_ = 0;
+  u64 end_of_sequence_ = 0;  ///< What `steps_` will be at the running sequence's last op.
   u64 slept_ = 0;
   u64 converged_at_ = 0;
 

@@ -44,22 +44,33 @@ HWY_INLINE void store_bits(IntVector bits, u32* to) {
   hn::StoreU(bits, Ints{}, reinterpret_cast<s32*>(to));
 }
 
-/// Widens one format to float.
-class Decoder {
- public:
-  explicit Decoder(Format format) : format_(info(format)) {}
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+/// Widens f16 to float.
+struct HalfDecoder {
+  HWY_INLINE FloatVector operator()(IntVector bits) const {
+    return hn::PromoteTo(Floats{}, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>{},
+                                               hn::DemoteTo(hn::Rebind<u16, Ints>{}, bits)));
+  }
+};
+#endif
+
+/// Widens a format that is a float's leading bits.
+struct PrefixDecoder {
+  int shift;
+  s32 mask;
 
   HWY_INLINE FloatVector operator()(IntVector bits) const {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-    if (format_.bits == 16 && format_.exponent_bits == 5) {
-      return hn::PromoteTo(Floats{}, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>{},
-                                                 hn::DemoteTo(hn::Rebind<u16, Ints>{}, bits)));
-    }
-#endif
+    return as_floats(hn::And(hn::ShiftLeftSame(bits, shift), ints(mask)));
+  }
+};
+
+/// Widens any format.
+class GeneralDecoder {
+ public:
+  explicit GeneralDecoder(const FormatInfo& format) : format_(format) {}
+
+  HWY_INLINE FloatVector operator()(IntVector bits) const {
     const int shift = 23 - format_.fraction_bits;
-    if (format_.exponent_bits == 8 && format_.is_signed) {  // A float's leading bits.
-      return as_floats(hn::And(hn::ShiftLeftSame(bits, 32 - format_.bits), ints(-(1 << shift))));
-    }
     const IntVector magnitude = hn::And(bits, ints(static_cast<s32>(format_.magnitude_mask())));
     IntVector value =
         hn::Add(hn::ShiftLeftSame(magnitude, shift), ints((127 - format_.bias()) << 23));
@@ -81,6 +92,30 @@ class Decoder {
     return hn::Gt(magnitude, ints(static_cast<s32>(limit)));
   }
 
+  FormatInfo format_;
+};
+
+/// Calls `use` with the quickest decoder of a format, so that its loops need not choose.
+template <class Use>
+HWY_INLINE auto with_decoder(const FormatInfo& format, Use use) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if (format.bits == 16 && format.exponent_bits == 5) return use(HalfDecoder{});
+#endif
+  if (format.exponent_bits == 8 && format.is_signed)
+    return use(PrefixDecoder{32 - format.bits, -(1 << (23 - format.fraction_bits))});
+  return use(GeneralDecoder(format));
+}
+
+/// Widens one format to float, and chooses how for each vector.
+class Decoder {
+ public:
+  explicit Decoder(Format format) : format_(info(format)) {}
+
+  HWY_INLINE FloatVector operator()(IntVector bits) const {
+    return with_decoder(format_, [bits](const auto& decode) HWY_ATTR { return decode(bits); });
+  }
+
+ private:
   FormatInfo format_;
 };
 

@@ -117,19 +117,22 @@ struct FloatStrip {
     values.resize(static_cast<std::size_t>(source.bits->depth()) * kStrip);
     exponents.resize(values.size() / 4);
     has_specials = false;
-    in_range = source.is_scaled() ? fill<true, false>(source, strip, is_a)
-                                  : fill<false, false>(source, strip, is_a);
+    const Decoder any(source.format);
+    in_range = source.is_scaled()
+                   ? fill<true, false>(any, source, strip, is_a)
+                   : with_decoder(info(source.format), [&](const auto& decoder) HWY_ATTR {
+                       return fill<false, false>(decoder, source, strip, is_a);
+                     });
     if (in_range) return;
     has_specials = true;
     original = values;
-    in_range = source.is_scaled() ? fill<true, true>(source, strip, is_a)
-                                  : fill<false, true>(source, strip, is_a);
+    in_range = source.is_scaled() ? fill<true, true>(any, source, strip, is_a)
+                                  : fill<false, true>(any, source, strip, is_a);
   }
 
  private:
-  template <bool kScaled, bool kFiniteOnly>
-  bool fill(const OperandSource& source, int strip, bool is_a) {
-    const Decoder decoder(source.format);
+  template <bool kScaled, bool kFiniteOnly, class Decode>
+  bool fill(Decode decoder, const OperandSource& source, int strip, bool is_a) {
     const IntVector least = ints(float_power(source.arithmetic->min_exponent(source.format)));
     const IntVector flip = ints(is_a ? -1 : 0);
     const IntVector offset = ints(is_a ? 128 - kMaxFactor : kMaxFactor);

@@ -7,49 +7,17 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "ref/arithmetic/vector/shuffle-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace tcsim::ref::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr int kLines = 8;
-using Words = hn::CappedTag<u32, kLines>;
-using Quad = std::array<hn::Vec<Words>, 4>;
-constexpr int kLanes = static_cast<int>(hn::MaxLanes(Words{}));
-
-HWY_INLINE Quad load_quad(const u32* lines) {
-  Quad quad;
-  hn::LoadInterleaved4(Words{}, lines, quad[0], quad[1], quad[2], quad[3]);
-  return quad;
+void gather_registers(const QuadRoute& route, const u32* const* words, u32* tile) {
+  gather(route, words, tile);
 }
 
-void gather(const QuadRoute& route, const u32* const* words, u32* tile) {
-  const auto mask = hn::Set(Words{}, route.mask);
-  const int stride = route.stride;
-  for (int line = 0; line < kLines; line += kLanes) {
-    Quad quad;
-    quad.fill(mask);
-    for (int loaded = -1; const RouteValue value : route.values) {
-      if (std::exchange(loaded, value.word) != value.word)
-        quad = load_quad(words[value.word] + 4 * line);
-      for (int t = 0; t < 4; ++t)
-        hn::StoreU(hn::And(hn::ShiftRightSame(quad[t], value.shift), mask), Words{},
-                   tile + value.offset + t * stride + line);
-    }
-  }
-}
-
-void scatter(const QuadRoute& route, const u32* tile, u32* const* words) {
-  const int stride = route.stride;
-  for (const RouteValue value : route.values) {
-    for (int line = 0; line < kLines; line += kLanes) {
-      Quad quad;
-      for (int t = 0; t < 4; ++t)
-        quad[t] = hn::LoadU(Words{}, tile + value.offset + t * stride + line);
-      hn::StoreInterleaved4(quad[0], quad[1], quad[2], quad[3], Words{},
-                            words[value.word] + 4 * line);
-    }
-  }
+void scatter_registers(const QuadRoute& route, const u32* tile, u32* const* words) {
+  scatter(route, tile, words);
 }
 
 /// The chunks of as many lines as a vector has lanes.
@@ -71,8 +39,8 @@ HWY_INLINE Quad load_chunks(const std::byte* base, const u32* offsets) {
           hn::InterleaveLower(Words{}, pairs[2], pairs[3]),
           hn::InterleaveUpper(Words{}, pairs[2], pairs[3])};
 #else
-  std::array<u32, std::size_t{4} * kLanes> lines;
-  for (int i = 0; i < kLanes; ++i) std::memcpy(&lines[4 * i], base + offsets[i], 16);
+  std::array<u32, std::size_t{4} * kWordLanes> lines;
+  for (int i = 0; i < kWordLanes; ++i) std::memcpy(&lines[4 * i], base + offsets[i], 16);
   return load_quad(lines.data());
 #endif
 }
@@ -81,7 +49,7 @@ template <int kBits>
 HWY_INLINE void spread_as(const std::byte* base, const u32* offsets, u32 flip, u32* strip) {
   constexpr int kPerWord = 32 / kBits;
   const auto mask = hn::Set(Words{}, static_cast<u32>(low_bits(kBits)));
-  for (int line = 0; line < 2 * kLines; line += kLanes) {
+  for (int line = 0; line < 2 * kLines; line += kWordLanes) {
     const Quad quad = load_chunks(base, offsets + line);
     HWY_UNROLL(32)
     for (int k = 0; k < 4 * kPerWord; ++k) {
@@ -105,16 +73,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tcsim::ref {
 
-HWY_EXPORT(gather);
-HWY_EXPORT(scatter);
+HWY_EXPORT(gather_registers);
+HWY_EXPORT(scatter_registers);
 HWY_EXPORT(spread);
 
 void gather_quads(const QuadRoute& route, const u32* const* words, u32* tile) {
-  HWY_DYNAMIC_DISPATCH(gather)(route, words, tile);
+  HWY_DYNAMIC_DISPATCH(gather_registers)(route, words, tile);
 }
 
 void scatter_quads(const QuadRoute& route, const u32* tile, u32* const* words) {
-  HWY_DYNAMIC_DISPATCH(scatter)(route, tile, words);
+  HWY_DYNAMIC_DISPATCH(scatter_registers)(route, tile, words);
 }
 
 void spread_chunks(const std::byte* base, const u32* offsets, int bits, u32 flip, u32* strip) {

@@ -13,6 +13,8 @@ struct RouteValue {
   int offset;
   int word;
   int shift;
+
+  bool operator==(const RouteValue&) const = default;
 };
 
 /// A fragment in which lane 4 g + t has its values at `offset + g + t * stride`.
@@ -23,7 +25,7 @@ struct QuadRoute {
 };
 
 void gather_quads(const QuadRoute& route, const u32* const* words, u32* tile);
-/// For values of 32 bits.
+/// For values of 16 or 32 bits.
 void scatter_quads(const QuadRoute& route, const u32* tile, u32* const* words);
 
 /// Spreads one chunk of 16 bytes from each of 16 lines over a strip, with the bits of `flip`

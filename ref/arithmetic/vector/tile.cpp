@@ -17,6 +17,7 @@
 #include "ref/arithmetic/vector/exact_kernel-inl.h"
 #include "ref/arithmetic/vector/float_kernel-inl.h"
 #include "ref/arithmetic/vector/integer_kernel-inl.h"
+#include "ref/arithmetic/vector/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tcsim::ref::HWY_NAMESPACE {
@@ -32,13 +33,9 @@ class Strips {
     for (std::size_t i = 0; i < count; ++i) strips_[i].has_floats = strips_[i].has_doubles = false;
   }
 
-  const FloatStrip& floats(int number, bool is_a) {
-    Strip& strip = strips_[number];
-    if (!std::exchange(strip.has_floats, true)) {
-      strip.floats.decode(source_, number, is_a);
-      strip.unit = find_unit(strip.floats, source_.lines_in(number));
-    }
-    return strip.floats;
+  HWY_INLINE const FloatStrip& floats(int number, bool is_a) {
+    if (!strips_[number].has_floats) decode_floats(number, is_a);
+    return strips_[number].floats;
   }
   /// Once its floats are decoded.
   const std::optional<int>& unit(int number) const { return strips_[number].unit; }
@@ -58,6 +55,13 @@ class Strips {
     bool has_doubles = false;
   };
 
+  HWY_NOINLINE void decode_floats(int number, bool is_a) {
+    Strip& strip = strips_[number];
+    strip.floats.decode(source_, number, is_a);
+    strip.unit = find_unit(strip.floats, source_.lines_in(number));
+    strip.has_floats = true;
+  }
+
   OperandSource source_{};
   std::vector<Strip> strips_;
 };
@@ -74,17 +78,57 @@ Strips& strips_of(Strips& scratch, CachedPanel* cached, const OperandSource& sou
   return strips;
 }
 
+/// Gives each patch to the first kernel that can take it.
+class PatchMultiplier {
+ public:
+  PatchMultiplier(const Arithmetic& arithmetic, Strips& a, Strips& b, const Panel<u32>* selected)
+      : arithmetic_(arithmetic), a_(a), b_(b), selected_(selected) {}
+
+  /// Strip `i` of A by strip `j` of B, added to the sums at `bits`.
+  HWY_INLINE void run(int i, int j, Patch& patch, u32* bits, int stride) const {
+    if (tries_floats_ && format_ == Format::f32) {
+      const FloatStrip& rows = a_.floats(i, true);
+      const FloatStrip& columns = b_.floats(j, false);
+      const auto& a_unit = a_.unit(i);
+      const auto& b_unit = b_.unit(j);
+      if (a_unit && b_unit && patch.cols == kStrip && patch.rows % 8 == 0 &&
+          multiply_exactly(arithmetic_.block, rows, columns, *a_unit + *b_unit, patch.rows, bits,
+                           stride))
+        return;
+      if (multiply_common_case(arithmetic_, rows, columns, patch, bits, stride)) return;
+    }
+    run_any(i, j, patch, bits, stride);
+  }
+
+ private:
+  HWY_NOINLINE void run_any(int i, int j, Patch& patch, u32* bits, int stride) const {
+    patch.load(format_, bits, stride);
+    if (!tries_floats_ ||
+        !multiply_in_floats(arithmetic_, a_.floats(i, true), b_.floats(j, false), patch)) {
+      patch.load(format_, bits, stride);
+      multiply_in_doubles(arithmetic_, a_.doubles(i), b_.doubles(j),
+                          selected_ != nullptr ? selected_->strip(i) : nullptr, patch);
+    }
+    patch.store(format_, bits, stride);
+  }
+
+  const Arithmetic& arithmetic_;
+  Strips& a_;
+  Strips& b_;
+  const Panel<u32>* selected_;  ///< Null unless A is sparse.
+  Format format_ = arithmetic_.accumulator();
+  bool tries_floats_ = suits_float_kernel(arithmetic_) && selected_ == nullptr;
+};
+
 void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
   thread_local std::array<Strips, 2> strips;
   Strips& a = strips_of(strips[0], tile.cached_a,
                         {&arithmetic, arithmetic.a, &tile.a, &tile.scale_a, tile.rows});
-  Strips& b = strips_of(strips[1], tile.cached_b,
-                        {&arithmetic, arithmetic.b, &tile.b, &tile.scale_b, tile.cols});
-  const Format format = arithmetic.accumulator();
-  const bool try_floats = suits_float_kernel(arithmetic) && !tile.sparse;
-
-  const bool by_rows =
-      tile.external_sums != nullptr;  // The patches are taken in the order of memory.
+  strips[1].reset({&arithmetic, arithmetic.b, &tile.b, &tile.scale_b, tile.cols}, false);
+  const PatchMultiplier multiplier(arithmetic, a, strips[1],
+                                   tile.sparse ? &tile.selected : nullptr);
+  // The patches are taken in the order of memory.
+  const bool by_rows = tile.external_sums != nullptr;
   const int stride = by_rows ? tile.stride : kStrip;
   for (int outer = 0; outer * kStrip < (by_rows ? tile.rows : tile.cols); ++outer) {
     for (int inner = 0; inner * kStrip < (by_rows ? tile.cols : tile.rows); ++inner) {
@@ -94,27 +138,79 @@ void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
                           : tile.sums.strip(j) + i * kPatch;
       Patch patch(std::min(kStrip, tile.rows - i * kStrip),
                   std::min(kStrip, tile.cols - j * kStrip));
-      if (try_floats && format == Format::f32) {
-        const FloatStrip& rows = a.floats(i, true);
-        const FloatStrip& columns = b.floats(j, false);
-        const auto& a_unit = a.unit(i);
-        const auto& b_unit = b.unit(j);
-        if (a_unit && b_unit && patch.cols == kStrip && patch.rows % 8 == 0 &&
-            multiply_exactly(arithmetic.block, rows, columns, *a_unit + *b_unit, patch.rows, bits,
-                             stride))
-          continue;
-        if (multiply_common_case(arithmetic, rows, columns, patch, bits, stride)) continue;
-      }
-      patch.load(format, bits, stride);
-      if (!try_floats ||
-          !multiply_in_floats(arithmetic, a.floats(i, true), b.floats(j, false), patch)) {
-        patch.load(format, bits, stride);
-        multiply_in_doubles(arithmetic, a.doubles(i), b.doubles(j),
-                            tile.sparse ? tile.selected.strip(i) : nullptr, patch);
-      }
-      patch.store(format, bits, stride);
+      multiplier.run(i, j, patch, bits, stride);
     }
   }
+}
+
+/// Kernels multiply each fragment of A by several of B, and the reverse. So the latest decoded
+/// fragments are kept, found by their registers' address and checked by their contents.
+class FragmentCache {
+ public:
+  HWY_INLINE Strips& find(const Arithmetic& arithmetic, Format format, u64 id,
+                          const QuadRoute& route, int lines, std::span<const u32* const> words) {
+    u8& index =
+        indices_[reinterpret_cast<std::uintptr_t>(words[0]) / sizeof(Register) % indices_.size()];
+    const bool is_known = entries_[index].holds(id, words);
+    if (!is_known) {
+      index = newest_ = (newest_ + 1) % entries_.size();
+      entries_[index].fill(id, route, arithmetic.k, words);
+    }
+    Entry& entry = entries_[index];
+    entry.strips.reset({&arithmetic, format, &entry.bits, &no_scales_, lines}, is_known);
+    return entry.strips;
+  }
+
+ private:
+  using Register = std::array<u32, 32>;
+
+  struct Entry {
+    HWY_INLINE bool holds(u64 wanted, std::span<const u32* const> words) const {
+      IntVector differences = ints(0);
+      for (std::size_t i = 0; i < words.size(); ++i) {
+        for (std::size_t lane = 0; lane < registers[i].size(); lane += kFloatLanes)
+          differences = hn::Or(differences,
+                               hn::Xor(load_bits(words[i] + lane), load_bits(&registers[i][lane])));
+      }
+      return id == wanted && hn::AllTrue(Ints{}, hn::Eq(differences, ints(0)));
+    }
+
+    HWY_NOINLINE void fill(u64 owner, const QuadRoute& route, int depth,
+                           std::span<const u32* const> words) {
+      id = owner;
+      for (std::size_t i = 0; i < words.size(); ++i) {
+        for (std::size_t lane = 0; lane < registers[i].size(); lane += kFloatLanes)
+          store_bits(load_bits(words[i] + lane), &registers[i][lane]);
+      }
+      bits.resize(kStrip, depth);
+      gather(route, words.data(), bits.data());
+    }
+
+    u64 id = 0;
+    Panel<u32> bits;
+    Strips strips;
+    alignas(64) std::array<Register, RegisterPatch::kMostWords> registers{};
+  };
+
+  std::array<Entry, 16> entries_;
+  std::array<u8, 251> indices_{};
+  u8 newest_ = 0;
+  Panel<u32> no_scales_;
+};
+
+void multiply_registers(const Arithmetic& arithmetic, const RegisterPatch& shape,
+                        std::span<const u32* const> a, std::span<const u32* const> b,
+                        const u32* const* c, u32* const* d) {
+  thread_local const auto owner = std::make_unique<std::array<FragmentCache, 2>>();
+  auto& [a_cache, b_cache] = *owner;
+  alignas(64) std::array<u32, kPatch> sums;
+  gather(shape.sums, c, sums.data());
+  Patch patch(shape.rows, kStrip);
+  PatchMultiplier(arithmetic,
+                  a_cache.find(arithmetic, arithmetic.a, shape.id, shape.a, shape.rows, a),
+                  b_cache.find(arithmetic, arithmetic.b, shape.id, shape.b, kStrip, b), nullptr)
+      .run(0, 0, patch, sums.data(), kStrip);
+  scatter(shape.sums, sums.data(), d);
 }
 
 void multiply_32(const Arithmetic& arithmetic, Tile<u32>& tile) {
@@ -157,6 +253,7 @@ namespace tcsim::ref {
 
 HWY_EXPORT(multiply_32);
 HWY_EXPORT(multiply_64);
+HWY_EXPORT(multiply_registers);
 HWY_EXPORT(target_name);
 
 void multiply(const Arithmetic& arithmetic, Tile<u32>& tile) {
@@ -165,6 +262,12 @@ void multiply(const Arithmetic& arithmetic, Tile<u32>& tile) {
 
 void multiply(const Arithmetic& arithmetic, Tile<u64>& tile) {
   HWY_DYNAMIC_DISPATCH(multiply_64)(arithmetic, tile);
+}
+
+void multiply(const Arithmetic& arithmetic, const RegisterPatch& patch,
+              std::span<const u32* const> a, std::span<const u32* const> b, const u32* const* c,
+              u32* const* d) {
+  HWY_DYNAMIC_DISPATCH(multiply_registers)(arithmetic, patch, a, b, c, d);
 }
 
 std::string vector_target() { return HWY_DYNAMIC_DISPATCH(target_name)(); }

@@ -1,0 +1,65 @@
+// Turns a function object into an op's handler. It is called as `step(Warp&, LaneMask)` or, if all
+// that it does is compute Op::registers, as `step(const Op&, Warp&, LaneMask)`.
+#pragma once
+
+#include "sim/machine/warp.h"
+
+namespace tcsim::sim {
+
+template <class Step>
+struct StateOf final : OpState {
+  explicit StateOf(Step&& moved) : step(std::move(moved)) {}
+  Step step;
+};
+
+template <class Step>
+void handle(const Op* op, Warp& warp, LaneMask lanes) {
+  if constexpr (std::is_invocable_v<Step, Warp&, LaneMask>) {
+    warp.enter(*op);
+    static_cast<const StateOf<Step>&>(*op->state).step(warp, lanes);
+  } else if constexpr (std::is_empty_v<Step>) {
+    Step{}(*op, warp, lanes);
+  } else {
+    static_cast<const StateOf<Step>&>(*op->state).step(*op, warp, lanes);
+  }
+  op->next(op + 1, warp, lanes);
+}
+
+// Baseline x86-64 has no vector multiply, shift or fused multiply-add to speak of. So a step whose
+// loops over lanes are hot is compiled for each vector unit, with all that it calls inlined.
+#if defined(__x86_64__) && defined(NDEBUG)
+template <class Step>
+[[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void handle_on_avx512(
+    const Op* op, Warp& warp, LaneMask lanes) {
+  handle<Step>(op, warp, lanes);
+}
+
+template <class Step>
+[[gnu::target("avx2,fma,bmi2"), gnu::flatten]] void handle_on_avx2(const Op* op, Warp& warp,
+                                                                   LaneMask lanes) {
+  handle<Step>(op, warp, lanes);
+}
+
+/// Few machines need it, so it is compiled for size, which is quick.
+template <class Step>
+[[gnu::cold, gnu::flatten]] void handle_on_baseline(const Op* op, Warp& warp, LaneMask lanes) {
+  handle<Step>(op, warp, lanes);
+}
+
+Handler choose_handler(Handler avx512, Handler avx2, Handler baseline);
+
+template <class Step>
+Handler vector_handler() {
+  return choose_handler(handle_on_avx512<Step>, handle_on_avx2<Step>, handle_on_baseline<Step>);
+}
+#else
+template <class Step>
+Handler vector_handler() {
+  return handle<Step>;
+}
+#endif
+
+/// Joins the ops into sequences, once the registers have been allocated.
+void link_ops(Program& program);
+
+}  // namespace tcsim::sim
