@@ -1,3 +1,8 @@
+# GCC copies structs in 16-byte pieces unless told otherwise, even where the vectors are wider. A
+# wider load of such a copy then has to wait until the stores have reached the cache.
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag(-mmove-max=512 TCSIM_HAS_WIDE_MOVES)
+
 # What every one of the project's own targets is compiled with. A fused multiply-add that the
 # source does not ask for would change bits. Nothing reads errno after a square root, and without
 # it the loops over lanes vectorise. GCC is quicker if it collects its garbage less often.
@@ -5,7 +10,8 @@ function(tcsim_compile_options target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
     -fno-semantic-interposition -Wall -Wextra -Wshadow -Wno-psabi $<$<BOOL:${TCSIM_WERROR}>:-Werror>
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;--param=ggc-min-heapsize=524288>")
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;--param=ggc-min-heapsize=524288>"
+    "$<$<BOOL:${TCSIM_HAS_WIDE_MOVES}>:-mmove-max=512;-mstore-max=512>")
 endfunction()
 
 function(tcsim_configure target)

@@ -78,7 +78,7 @@ const Resources& Kernel::resources() const {
                                       std::filesystem::path(settings().log).parent_path());
   }
   if (resources_) return *resources_;
-  Resources declared{registers_from_directives(code.text, source).value_or(0)};
+  Resources declared{static_cast<int>(source.register_limit().value_or(0))};
   for (const ptx::Variable& variable : source.variables)
     declared.local_bytes += variable.space == ptx::Space::local ? variable.bytes() : 0;
   if (declared.registers == 0) {

@@ -16,7 +16,6 @@ namespace {
 constexpr int kFileParts = 4;
 constexpr int kRegistersPerLane = 512;
 constexpr int kRegisterStep = 8;
-constexpr int kMostRegisters = 255;
 
 /// The head of an entry of .nv.info. A function's attribute has its symbol and a value after that.
 struct InfoEntry {
@@ -85,30 +84,6 @@ std::optional<Resources> resources_from_ptxas(std::string_view ptx, std::string_
   remove(input);
   remove(output);
   return resources_in_cubin(cubin, kernel);
-}
-
-std::optional<int> registers_from_directives(std::string_view ptx, const ptx::Function& kernel) {
-  std::optional<int> most;
-  const auto limit = [&](int registers) {
-    most = std::min(most.value_or(kMostRegisters), registers);
-  };
-  const std::optional<Dim3> block =
-      kernel.required_block ? kernel.required_block : kernel.largest_block;
-  ptx::Lexer lexer(ptx::trim(ptx.substr(kernel.name.data() - ptx.data())), "PTX");
-  while (!lexer.at("{") && !lexer.at(ptx::Token::Kind::end)) {
-    const std::string_view directive = lexer.take().text;
-    if (!one_of(directive, {".maxnreg", ".minnctapersm"})) continue;
-    const int count = std::max(1, std::stoi(std::string(lexer.take().text), nullptr, 0));
-    if (directive == ".maxnreg") {
-      limit(count);
-    } else if (block) {
-      const auto [x, y, z] = *block;
-      const u64 warps = ceil_div<u64>(count * ceil_div<u64>(u64{x} * y * z, kWarpSize), kFileParts);
-      if (warps * kRegisterStep - 1 < kRegistersPerLane)
-        limit(kRegistersPerLane / static_cast<int>(warps) / kRegisterStep * kRegisterStep);
-    }
-  }
-  return most;
 }
 
 int warps_that_fit(int registers) {

@@ -19,8 +19,6 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
 std::optional<Resources> resources_from_ptxas(std::string_view ptx, std::string_view kernel,
                                               const ref::Chip& chip,
                                               const std::filesystem::path& folder);
-/// The most registers that .maxnreg or .minnctapersm allow. `kernel` was parsed from `ptx`.
-std::optional<int> registers_from_directives(std::string_view ptx, const ptx::Function& kernel);
 
 /// How many warps of such threads the register file of a multiprocessor holds.
 int warps_that_fit(int registers);

@@ -47,8 +47,7 @@ bool launches_dependents(const Work& work) {
   const auto* call = std::get_if<KernelCall>(&work);
   return call != nullptr &&
          Context::get().kernel(call->function).program().has([](const ir::Instruction& each) {
-           return each.operation == ir::Operation::async_control &&
-                  each.text.ends_with("launch_dependents");
+           return each.operation == ir::Operation::launch_dependents;
          });
 }
 

@@ -39,13 +39,13 @@ bool takes_alignment(const ir::Instruction& instruction) {
 
 /// cvta.to.shared and its like give an offset, which is the same on a card.
 bool leaves_generic_space(const ir::Instruction& instruction) {
-  return instruction.text.starts_with("cvta.to.") &&
-         !instruction.text.starts_with("cvta.to.global");
+  const auto* cvta = std::get_if<ir::AddressConversion>(&instruction.form);
+  return cvta != nullptr && !cvta->to_generic && cvta->space != Space::global;
 }
 
 bool enters_window(const ir::Instruction& instruction) {
-  return instruction.mnemonic == "cvta" && !instruction.text.starts_with("cvta.to.") &&
-         !instruction.text.starts_with("cvta.global");
+  const auto* cvta = std::get_if<ir::AddressConversion>(&instruction.form);
+  return cvta != nullptr && cvta->to_generic && cvta->space != Space::global;
 }
 
 bool carries_nothing(const ir::Instruction& instruction) {
@@ -81,8 +81,8 @@ std::optional<bool> link(const ir::Instruction& instruction, const OperandWord& 
       if (from.position != 1) return std::nullopt;
       break;
     default:
-      if (!one_of(instruction.operation,
-                  {move, select, negate, add, subtract, extremum, bitwise, convert_address}))
+      if (!one_of(instruction.operation, {move, select, negate, add, subtract, extremum, bit_or,
+                                          bitwise, convert_address}))
         return false;
   }
   return overlaps ? std::optional(whole) : std::nullopt;
@@ -141,9 +141,9 @@ AddressFlow::AddressFlow(const ir::Instruction& instruction) {
   std::vector<OperandWord> sources = operand_words(instruction, Role::source);
   std::erase_if(sources, [](const OperandWord& word) { return word.bits == 1; });
   for (const OperandWord& word : sources) read.push_back(word.slot);
-  pair = one_of(instruction.operation, {compare, extremum})        ? Pair::compared
-         : one_of(instruction.operation, {add, subtract, bitwise}) ? Pair::subtracted
-                                                                   : Pair::unrelated;
+  pair = one_of(instruction.operation, {compare, extremum})                ? Pair::compared
+         : one_of(instruction.operation, {add, subtract, bit_or, bitwise}) ? Pair::subtracted
+                                                                           : Pair::unrelated;
   for (const OperandWord& to : destinations) {
     if (compares || to.bits == 1) continue;
     Output& output = outputs.emplace_back(Output{to.slot, {}});

@@ -53,8 +53,9 @@ Handling handling_of(const ir::Instruction& instruction) {
       return one_of(static_cast<u32>(literal.value_or(0)), {0xff, 0xffff}) ? moves
              : static_cast<u32>(literal.value_or(0)) == 0xffff'0000        ? widens
                                                                            : scrambles;
+    case bit_or:
+      return literal ? scrambles : moves;
     case bitwise:
-      return instruction.mnemonic == "or" && !literal ? moves : scrambles;
     case extract_field:
     case insert_field:
       return scrambles;
@@ -80,7 +81,7 @@ std::optional<ElementType> operand_type(const ir::Instruction& instruction, u32 
     return position < formats.size() ? ElementType::of(formats.at(position)) : std::nullopt;
   }
   if (instruction.types.empty() || !has_type_in_registers(instruction)) return std::nullopt;
-  if (instruction.mnemonic == "dp4a" && one_of(position, {1, 2}))
+  if (instruction.operation == Operation::byte_dot_product && one_of(position, {1, 2}))
     return ElementType{{instruction.types.at(position - 1).is_signed() ? 'i' : 'u', 1}};
   const Type type = position == 0
                         ? instruction.types[0]
@@ -135,7 +136,7 @@ class ElementTypes::Search {
   void cross(u32 number, bool widened) {
     const ir::Instruction& through = instruction(number);
     const u32 last_value =
-        one_of(through.operation, {Operation::select, Operation::permute_bytes, Operation::bitwise})
+        one_of(through.operation, {Operation::select, Operation::permute_bytes, Operation::bit_or})
             ? 2
             : 1;
     for (const ir::Operand& operand : through.operands) {
@@ -184,7 +185,7 @@ class ElementTypes::Search {
     if (handling == Handling::computes) return vote(operand_type(next, position), widened);
     // A selector or a shift's count is no element that passes through.
     const bool is_value =
-        position <= (one_of(next.operation, {select, permute_bytes, bitwise}) ? 2 : 1);
+        position <= (one_of(next.operation, {select, permute_bytes, bit_or}) ? 2 : 1);
     if (handling != Handling::scrambles && is_value)
       cross(number, widened || handling == Handling::widens);
   }

@@ -150,7 +150,7 @@ void MemoryFollower::follow() {
     if (map_position && operand.position != *map_position) continue;
     const auto& each = addresses.at(operand.position) =
         tracker_.index().addresses(step_.warp(), step_.lanes, step_.entry, operand);
-    const bool is_map = map_position || current.text.ends_with(".tensormap");
+    const bool is_map = map_position || current.is(ir::TensorMapUse::prefetch);
     const bool writes =
         current.operation == atomic || (operand.position == 0 && current.operation != hint);
     for_lanes(step_.lanes, [&](int lane) {
@@ -192,8 +192,7 @@ void MemoryFollower::move_tags(int lane, u64 first, u64 second) {
       if (lane == 0) facts_.written_tensor_maps.insert(first);
       return;
     case tensor_map_replace:
-      if (current.text.find(".global_address") != std::string_view::npos)
-        store_tags(lane, first, 1);
+      if (current.is(ir::TensorMapUse::replace_address)) store_tags(lane, first, 1);
       if (is_global(first)) facts_.written_tensor_maps.insert(first);
       return;
     default:
@@ -233,8 +232,7 @@ void MemoryFollower::store_tags(int lane, u64 address, std::size_t position) {
 
 /// The result may take the register of the value that is stored.
 void MemoryFollower::exchange_tags(int lane, u64 address) {
-  const std::string_view text = step_.instruction().text;
-  const bool compares = text.find(".cas") != std::string_view::npos;
+  const bool compares = step_.instruction().memory.compares;
   const std::byte* memory = bytes_at(step_.warp(), lane, address, step_.instruction().memory.bytes);
   if (memory == nullptr) return;
   std::vector<std::pair<Slot, Tag>> loaded;
@@ -242,7 +240,7 @@ void MemoryFollower::exchange_tags(int lane, u64 address) {
     if (item.is_register())
       loaded.emplace_back(item.slot + word, bytes == 4 ? tag_at(lane, address + offset) : Tag());
   });
-  bool stores = compares || text.find(".exch") != std::string_view::npos;
+  bool stores = compares || step_.instruction().memory.exchanges;
   for_each_piece(2, [&](const ir::Operand& item, int word, u32 offset, u32 bytes) {
     if (!compares) return;
     facts_.relate(tag_at(lane, address + offset), step_.tag_of(item, word, lane));

@@ -134,9 +134,10 @@ TCSIM_VECTOR_CLONES LaneMask select_page(const LaneAccessEvent& event, u64 page,
   }
   LaneMask lanes = 0;
   for (int lane = 0; lane < kWarpSize; ++lane) {
-    const u32 bit = offsets[lane] < kPageBytes ? kLaneBits[lane] & active : 0;
+    const u32 bit = kLaneBits[lane] & active & (offsets[lane] / u32{kPageBytes} == 0 ? ~0U : 0U);
+    const u32 elsewhere = bit == 0 ? ~0U : 0U;
     lanes |= bit;
-    offsets[lane] = bit != 0 ? offsets[lane] : ShadowEntry::kElsewhere;
+    offsets[lane] = (offsets[lane] & ~elsewhere) | (ShadowEntry::kElsewhere & elsewhere);
   }
   std::copy(offsets.begin(), offsets.end(), entry.offsets.begin());
   const u32 first = offsets[std::countr_zero(lanes)];

@@ -158,8 +158,9 @@ class Sources {
     const std::vector<Type>& types = instruction_.types;
     const bool converts = operation == Operation::convert;
     const bool packed = std::ranges::any_of(types, [](Type type) { return type.count == 2; });
-    const bool keeps_bits = one_of(operation, {Operation::bit_and, Operation::bitwise}) ||
-                            (converts && std::ranges::none_of(types, &Type::is_float));
+    const bool keeps_bits =
+        one_of(operation, {Operation::bit_and, Operation::bit_or, Operation::bitwise}) ||
+        (converts && std::ranges::none_of(types, &Type::is_float));
     const int half = packed ? 2 * bit / bits_of(0) : 0;
     if (converts && packed && instruction_.operand_count == 3) return from(2 - half, 0);
     if (operation == Operation::bit_and) {

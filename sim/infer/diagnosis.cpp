@@ -1,10 +1,16 @@
 #include "sim/infer/diagnosis.h"
 
+#include "ref/mma/matrix_move.h"
 #include "sim/infer/regularity.h"
 #include "sim/infer/repairs.h"
 
 namespace tcsim::sim::infer {
 namespace {
+
+bool is_ldmatrix(const ir::Instruction& instruction) {
+  const auto* const* move = std::get_if<const ref::MatrixMove*>(&instruction.form);
+  return move != nullptr && (*move)->kind == ref::MatrixMove::Kind::ldmatrix;
+}
 
 using enum Break::Kind;
 
@@ -116,7 +122,7 @@ class Suspect {
   bool is_by_ldmatrix() const {
     const std::vector<Hop> hops = hops_to(trace_, sample_);
     return is_factor() && one_of(break_.kind, {scattered, mismatched}) && !hops.empty() &&
-           trace_.moves[hops.front().move].instruction->mnemonic == "ldmatrix" &&
+           is_ldmatrix(*trace_.moves[hops.front().move].instruction) &&
            trace_.moves[hops.back().move].instruction->operation != Operation::bulk_load;
   }
 

@@ -198,7 +198,7 @@ class Search {
         offer({.transposes =
                    [=](const ir::Instruction& each) {
                      return alone ? &each == own
-                                  : is_transposable(each) && each.mnemonic == own->mnemonic;
+                                  : is_transposable(each) && each.operation == own->operation;
                    },
                .text = text});
       }

@@ -43,7 +43,7 @@ class Recorder final : public Listener {
       if ((state.arrived |= event.actor.lanes) != kAllLanes) return;
       state.arrived = 0;
       add_product([&] { products_.add_in_registers(event.actor, state.registers, nullptr); });
-    } else if (instruction.mnemonic == "tcgen05.shift") {
+    } else if (instruction.operation == Operation::tmem_shift) {
       throw Cut{"it shifts rows in TMEM, which is not followed"};
     } else if (instruction.operation != Operation::wgmma) {
       state.is_indexed = std::ranges::any_of(instruction.operands, [&](const ir::Operand& item) {

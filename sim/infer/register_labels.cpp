@@ -82,6 +82,7 @@ class RegisterLabels::Flow {
               .with(kShuffled);
         });
       case Operation::bit_and:
+      case Operation::bit_or:
       case Operation::bitwise:
         return write([&](int lane, int byte) { return logic(lane, byte); });
       case Operation::convert:

@@ -47,12 +47,14 @@ enum class Operation : u8 {
   divide,
   extremum,  ///< min and max
   bit_and,
-  bitwise,  ///< or, xor, not and lop3
+  bit_or,
+  bitwise,  ///< xor, not and lop3
   shift_left,
   shift_right,
   extract_field,
   insert_field,
-  permute_bytes,  ///< prmt with no mode
+  permute_bytes,     ///< prmt with no mode
+  byte_dot_product,  ///< dp4a
   convert,
   convert_address,  ///< cvta and mapa
 
@@ -80,7 +82,8 @@ enum class Operation : u8 {
   tcgen05_mma,
   tmem_load,
   tmem_store,
-  tmem_copy,        ///< tcgen05.cp and tcgen05.shift
+  tmem_copy,
+  tmem_shift,
   tmem_allocation,  ///< tcgen05.alloc, dealloc and relinquish_alloc_permit
 
   barrier,  ///< Of a warp, a CTA or a cluster.
@@ -89,6 +92,7 @@ enum class Operation : u8 {
   proxy_fence,
   mbarrier_init_fence,
   async_control,  ///< Commits, waits and fences of asynchronous operations.
+  launch_dependents,
 
   branch,
   call,
@@ -120,6 +124,7 @@ struct MemoryEffect {
   bool non_coherent = false;     ///< ld.global.nc and ldu
   bool bypasses_l1 = false;      ///< .cg and .cv
   bool compares = false;         ///< atom.cas
+  bool exchanges = false;        ///< atom.exch
 };
 
 /// An operand, or one item of a vector, a pair or a list.
@@ -165,6 +170,15 @@ struct Call {
 
 enum class ShuffleMode : u8 { up, down, butterfly, index };
 
+/// cvta
+struct AddressConversion {
+  Space space = Space::global;
+  bool to_generic = false;
+};
+
+/// What an instruction does with the tensor map at its address, if its operation does not say.
+enum class TensorMapUse : u8 { prefetch, replace_address };
+
 /// A product and a sum that ptxas makes one fused multiply-add of.
 struct Fusion {
   Slot factors = kNoSlot;  ///< Where the product keeps its two factors, two words for each.
@@ -184,8 +198,10 @@ struct Instruction {
   u32 operand_count = 0;
   MemoryEffect memory;
   std::vector<u32> targets;  ///< Of a branch, as indices into its function's instructions.
-  /// What is particular to a call, a shuffle, a matrix move, or an mma.sync or a wgmma.
-  std::variant<std::monostate, Call, ShuffleMode, const ref::MatrixMove*, const ref::Variant*> form;
+  /// What is particular to its kind of instruction. An mma.sync and a wgmma have a Variant.
+  std::variant<std::monostate, Call, ShuffleMode, AddressConversion, TensorMapUse,
+               const ref::MatrixMove*, const ref::Variant*>
+      form;
 
   // What the passes found.
   std::optional<Fusion> fusion;
@@ -205,6 +221,9 @@ struct Instruction {
             std::ranges::upper_bound(operands, position, {}, &Operand::position)};
   }
   bool is_guarded() const { return guard.is_register(); }
+  bool is(TensorMapUse use) const {
+    return std::holds_alternative<TensorMapUse>(form) && std::get<TensorMapUse>(form) == use;
+  }
   bool is_product() const {
     return one_of(operation, {Operation::mma, Operation::wgmma, Operation::tcgen05_mma});
   }

@@ -101,6 +101,7 @@ void atomic(Decoder& d) {
   d.accesses(AccessKind::atomic, space, bytes);
   in.access = {AccessKind::atomic, bytes};
   in.compares = d.record().memory.compares = operation == "cas";
+  d.record().memory.exchanges = operation == "exch";
   if (kReturns) {
     for (const auto& item : d.items(d.operand(index++), width))
       in.old.push_back(d.destination(item, t));

@@ -194,7 +194,7 @@ void permute(Decoder& d) {
 
 void add_bit_instructions(InstructionSet& set) {
   set.add("and", logic<std::bit_and<>>, Operation::bit_and);
-  set.add("or", logic<std::bit_or<>>, Operation::bitwise);
+  set.add("or", logic<std::bit_or<>>, Operation::bit_or);
   set.add("xor", logic<std::bit_xor<>>, Operation::bitwise);
   set.add("not", complement, Operation::bitwise);
   set.add("cnot", logical_not);

@@ -71,9 +71,12 @@ void profiler_event(Decoder& d) { d.immediate(0, 0, d.take("mask") ? 0xffff : 15
 /// The prerequisite grids have always finished, but the checker knows that they need not have.
 void grid_dependency(Decoder& d) {
   d.require({90});
-  if (d.take_one("launch_dependents wait") == "wait")
+  if (d.take_one("launch_dependents wait") == "wait") {
     d.emit(
         [](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::grid_dependency_wait, lanes); });
+  } else {
+    d.record().operation = Operation::launch_dependents;
+  }
 }
 
 }  // namespace

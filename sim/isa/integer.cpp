@@ -194,7 +194,7 @@ void add_integer_instructions(InstructionSet& set) {
   set.add("abs", absolute);
   set.add("sad", sum_of_differences);
   set.add("dp2a", dot_product<2>);
-  set.add("dp4a", dot_product<4>);
+  set.add("dp4a", dot_product<4>, Operation::byte_dot_product);
 }
 
 }  // namespace tcsim::sim

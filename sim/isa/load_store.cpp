@@ -318,7 +318,8 @@ void store_zeros(Decoder& d) {
 // There are no caches, so hints to them are checked and do nothing.
 
 void prefetch(Decoder& d) {
-  d.take_one("L1 L2 L2::evict_last L2::evict_normal tensormap");
+  if (d.take_one("L1 L2 L2::evict_last L2::evict_normal tensormap") == "tensormap")
+    d.record().form = ir::TensorMapUse::prefetch;
   d.address(0, d.space("global local const param"));
 }
 

@@ -68,16 +68,18 @@ Space take_space(Decoder& d) {
 }
 
 void convert_address(Decoder& d) {
-  const u64 sign = d.take("to") ? ~u64{0} : 1;
+  const bool to_generic = !d.take("to");
   Space space = take_space(d);
   if (space == Space::param && !d.in_kernel() && d.lookup(d.operand(1)).variable != nullptr &&
       !d.lookup(d.operand(1)).is_register()) {
     space = Space::local;
   }
   const Type t = d.type("u64");
+  d.record().form = ir::AddressConversion{space, to_generic};
   const Slot source = d.source(1, t);
   map_slots<WordPair, WordPair, WordPair>(
-      d, d.destination(0, t), {source, d.constant(sign * window_of(space), 2)}, std::plus{});
+      d, d.destination(0, t),
+      {source, d.constant(to_generic ? window_of(space) : 0 - window_of(space), 2)}, std::plus{});
 }
 
 void is_in_space(Decoder& d) {

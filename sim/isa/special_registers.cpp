@@ -1,6 +1,7 @@
 #include "sim/isa/special_registers.h"
 
 #include <map>
+#include <set>
 
 #include "sim/machine/cluster.h"
 
@@ -69,12 +70,28 @@ const std::map<std::string_view, Scalar>& scalars() {
       {"%reserved_smem_offset_cap", [](const Warp&, int) -> u64 { return kReservedSharedBytes; }},
       {"%dynamic_smem_size",
        [](const Warp& w, int) -> u64 { return geometry(w).dynamic_shared_bytes; }},
+      {"%aggr_smem_size",
+       [](const Warp& w, int) -> u64 {
+         return w.program().dynamic_shared_address + geometry(w).dynamic_shared_bytes;
+       }},
       {"%total_smem_size",
        [](const Warp& w, int) {
          return round_up<u64>(w.cta().shared.size() - chip(w).first_shared_address(), 128);
        }},
   };
   return table;
+}
+
+/// No profiler counts events, no graph is launched from the device, and the ISA leaves the other
+/// %envregs to the driver.
+bool is_always_zero(std::string_view name) {
+  static const std::set<std::string, std::less<>> names = [] {
+    std::set<std::string, std::less<>> all{"%current_graph_exec"};
+    for (int i = 0; i < 32; ++i) all.insert(fmt::format("%envreg{}", i));
+    for (int i = 0; i < 8; ++i) all.insert({fmt::format("%pm{}", i), fmt::format("%pm{}_64", i)});
+    return all;
+  }();
+  return names.contains(name);
 }
 
 }  // namespace
@@ -88,10 +105,7 @@ std::optional<SpecialRegister> find_special_register(std::string_view name) {
   if (one_of(name, {"%clock_hi", "%globaltimer_hi"})) {
     return {{[](const Warp& warp, int) { return warp.clock() >> 32; }, false, true}};
   }
-  for (const std::string_view prefix :
-       {"%envreg", "%pm", "%aggr_smem_size", "%current_graph_exec"}) {
-    if (name.starts_with(prefix)) unsupported("the special register {} is not supported", name);
-  }
+  if (is_always_zero(name)) return {{[](const Warp&, int) -> u64 { return 0; }}};
   const std::size_t dot = std::min(name.find('.'), name.size());
   const auto found = vectors().find(name.substr(0, dot));
   if (found == vectors().end() || !one_of(name.substr(dot), {".x", ".y", ".z"}))

@@ -300,7 +300,7 @@ void add_tcgen05_move_instructions(InstructionSet& set) {
   set.add("tcgen05.ld", tmem_load, Operation::tmem_load);
   set.add("tcgen05.st", tmem_store, Operation::tmem_store);
   set.add("tcgen05.cp", tmem_copy, Operation::tmem_copy);
-  set.add("tcgen05.shift", tmem_shift, Operation::tmem_copy);
+  set.add("tcgen05.shift", tmem_shift, Operation::tmem_shift);
 }
 
 }  // namespace tcsim::sim

@@ -67,6 +67,7 @@ void replace(Decoder& d) {
                                            "global_address rank elemtype interleave_layout "
                                            "swizzle_mode swizzle_atomicity fill_mode");
   const Type t = d.type(one_of(field, {"global_address", "global_stride"}) ? "b64" : "b32");
+  if (field == "global_address") d.record().form = ir::TensorMapUse::replace_address;
   const Edit edit = !indexed.empty()            ? take_indexed(d, field)
                     : field == "global_address" ? setter(Descriptor::kAddress)
                     : field == "rank" ? setter({Descriptor::kRank.first, Descriptor::kRank.bits})
