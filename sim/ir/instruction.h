@@ -208,6 +208,9 @@ struct Instruction {
   bool may_fuse = false;        ///< A sum of a product, whichever way ptxas is taken to choose.
   bool result_is_used = false;  ///< Whether any instruction reads a register that it writes.
 
+  /// For a load that may be a broadcast: the last such load is in its block, and had the same base.
+  bool repeats_base = false;
+
   // For messages.
   u32 opcode_id = 0;          ///< Equal for two instructions of a kernel with the same opcode.
   std::string_view mnemonic;  ///< "cp.async"
@@ -223,6 +226,12 @@ struct Instruction {
   bool is_guarded() const { return guard.is_register(); }
   bool is(TensorMapUse use) const {
     return std::holds_alternative<TensorMapUse>(form) && std::get<TensorMapUse>(form) == use;
+  }
+  /// Whether it is a plain load of device memory, whose lanes often all read one address.
+  bool may_broadcast() const {
+    return operation == Operation::load && memory.order == Ordering::weak && !memory.bypasses_l1 &&
+           one_of(memory.space, {Space::global, Space::generic}) && operand(1)[0].is_register() &&
+           operand(1)[0].bits == 64;
   }
   bool is_product() const {
     return one_of(operation, {Operation::mma, Operation::wgmma, Operation::tcgen05_mma});

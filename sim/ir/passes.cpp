@@ -56,6 +56,21 @@ void find_used_results(Function& function, const Kernel& kernel) {
         [&](const Operand& to) { instruction.result_is_used |= is_read[to.slot]; });
 }
 
+void find_repeated_bases(Function& function) {
+  for (const BasicBlock& block : function.blocks) {
+    Slot base = kNoSlot;
+    for (u32 i = block.first; i < block.end; ++i) {
+      Instruction& instruction = function.instructions[i];
+      if (instruction.may_broadcast()) {
+        instruction.repeats_base = instruction.operand(1)[0].slot == base;
+        base = instruction.is_guarded() ? kNoSlot : instruction.operand(1)[0].slot;
+      }
+      instruction.for_each_write(
+          [&](const Operand& to) { base = to.slot == base ? kNoSlot : base; });
+    }
+  }
+}
+
 void find_async_registers(const Function& function, Kernel& kernel) {
   for (const Instruction& instruction : function.instructions) {
     for (const Operand& operand : instruction.operands) {

@@ -12,6 +12,9 @@ void find_constant_registers(const Function& function, Kernel& kernel);
 
 void find_used_results(Function& function, const Kernel& kernel);
 
+/// Unrolled loops load at several offsets from one base, which is then examined once.
+void find_repeated_bases(Function& function);
+
 /// The registers of wgmma and tcgen05.ld, which are in use after the instruction has been issued.
 void find_async_registers(const Function& function, Kernel& kernel);
 

@@ -51,7 +51,7 @@ bool Body::alias_to_literal(Slot to, Slot literal, int words) {
 }
 
 void Body::bind() && {
-  if (rest_) rest_(*this);
+  for (const auto& part : rest_) part(*this);
   std::ranges::move(ops_, std::back_inserter(context_.program.ops));
 }
 

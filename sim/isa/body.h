@@ -51,7 +51,7 @@ class Body {
   void emit_branch() { append(Flow::branch); }
   void emit_collective(Collective collective);
   /// For the end of a body that depends on what the passes find.
-  void emit_after_passes(std::function<void(Body&)> rest) { rest_ = std::move(rest); }
+  void emit_after_passes(std::function<void(Body&)> rest) { rest_.push_back(std::move(rest)); }
 
   Slot constant(u64 value, int words = 1) { return context_.linker.constant(value, words); }
   /// Room for a value that lives no longer than the instruction.
@@ -89,7 +89,7 @@ class Body {
   Op& append(Flow flow, Handler handler = nullptr, const OpState* state = nullptr);
 
   std::vector<Op> ops_;
-  std::function<void(Body&)> rest_;
+  std::vector<std::function<void(Body&)>> rest_;
   int temporary_words_ = 0;
 };
 

@@ -110,6 +110,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     ir::find_basic_blocks(function);
     ir::find_constant_registers(function, *program);
     ir::find_used_results(function, *program);
+    ir::find_repeated_bases(function);
     ir::find_async_registers(function, *program);
     ir::fuse_products(function, *program);
     bind_function(context, function, std::move(bodies));

@@ -346,9 +346,11 @@ Body Decoder::finish() && {
   if (!remaining().empty()) bad_input("the modifier '.{}' does not belong here", remaining()[0]);
   if (operands_used_ < operand_count())
     bad_input("it takes {} operands, not {}", operands_used_, operand_count());
-  for (const Extension& top : extensions_) {
-    map_slots<u32, s32>(*this, top.slot, {top.slot - 1}, [mask = top.sign_mask](s32 below) {
-      return static_cast<u32>(below >> 31) & mask;
+  for (const Extension top : extensions_) {
+    emit_after_passes([top](Body& body) {
+      map_slots<u32, s32>(body, top.slot, {top.slot - 1}, [mask = top.sign_mask](s32 below) {
+        return static_cast<u32>(below >> 31) & mask;
+      });
     });
   }
 

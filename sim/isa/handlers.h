@@ -1,5 +1,6 @@
 // Turns a function object into an op's handler. It is called as `step(Warp&, LaneMask)` or, if all
-// that it does is compute Op::registers, as `step(const Op&, Warp&, LaneMask)`.
+// that it does is compute Op::registers, as `step(const Op&, Warp&, LaneMask)`. A vectorised step
+// may have a `try_first` with those arguments too, which returns whether it did the work.
 #pragma once
 
 #include "sim/machine/warp.h"
@@ -13,7 +14,7 @@ struct StateOf final : OpState {
 };
 
 template <class Step>
-void handle(const Op* op, Warp& warp, LaneMask lanes) {
+[[gnu::always_inline]] inline void run_step(const Op* op, Warp& warp, LaneMask lanes) {
   if constexpr (std::is_invocable_v<Step, Warp&, LaneMask>) {
     warp.enter(*op);
     static_cast<const StateOf<Step>&>(*op->state).step(warp, lanes);
@@ -25,25 +26,41 @@ void handle(const Op* op, Warp& warp, LaneMask lanes) {
   op->next(op + 1, warp, lanes);
 }
 
+template <class Step>
+[[gnu::noinline]] void handle(const Op* op, Warp& warp, LaneMask lanes) {
+  run_step<Step>(op, warp, lanes);
+}
+
+template <class Step>
+[[gnu::always_inline]] inline void run_vectorised(const Op* op, Warp& warp, LaneMask lanes) {
+  if constexpr (requires { &Step::try_first; }) {
+    if (!static_cast<const StateOf<Step>&>(*op->state).step.try_first(*op, warp, lanes))
+      return handle<Step>(op, warp, lanes);
+    op->next(op + 1, warp, lanes);
+  } else {
+    run_step<Step>(op, warp, lanes);
+  }
+}
+
 // Baseline x86-64 has no vector multiply, shift or fused multiply-add to speak of. So a step whose
 // loops over lanes are hot is compiled for each vector unit, with all that it calls inlined.
 #if defined(__x86_64__) && defined(NDEBUG)
 template <class Step>
 [[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void handle_on_avx512(
     const Op* op, Warp& warp, LaneMask lanes) {
-  handle<Step>(op, warp, lanes);
+  run_vectorised<Step>(op, warp, lanes);
 }
 
 template <class Step>
 [[gnu::target("avx2,fma,bmi2"), gnu::flatten]] void handle_on_avx2(const Op* op, Warp& warp,
                                                                    LaneMask lanes) {
-  handle<Step>(op, warp, lanes);
+  run_vectorised<Step>(op, warp, lanes);
 }
 
 /// Few machines need it, so it is compiled for size, which is quick.
 template <class Step>
 [[gnu::cold, gnu::flatten]] void handle_on_baseline(const Op* op, Warp& warp, LaneMask lanes) {
-  handle<Step>(op, warp, lanes);
+  run_vectorised<Step>(op, warp, lanes);
 }
 
 Handler choose_handler(Handler avx512, Handler avx2, Handler baseline);
@@ -55,7 +72,7 @@ Handler vector_handler() {
 #else
 template <class Step>
 Handler vector_handler() {
-  return handle<Step>;
+  return run_vectorised<Step>;
 }
 #endif
 

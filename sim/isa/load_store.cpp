@@ -153,29 +153,43 @@ TCSIM_VECTOR_CLONES bool load_near(Warp& warp, LaneMask lanes, const Transfer& t
 }
 
 template <class Piece>
-[[gnu::noinline]] void load_weakly(Warp& warp, LaneMask lanes, const Transfer& t) {
+void load_weakly(Warp& warp, LaneMask lanes, const Transfer& t) {
   check_window(warp, lanes, t.address);
   if (load_near<Piece>(warp, lanes, t)) return;
   const LocatedLanes from = begin_access(warp, lanes, t.address, t.access);
   for_lanes(lanes, [&](int lane) { read_pieces<Piece>(warp, lane, t.slots, from[lane]); });
 }
 
+/// A load whose lanes all read the same bytes. Op::registers has its first word and its base.
+template <class Piece, bool kRepeatsBase>
+struct Broadcast {
+  Transfer t;
+
+  bool try_first(const Op& op, Warp& warp, LaneMask lanes) const {
+    BroadcastBase& base = warp.broadcast;
+    if (!kRepeatsBase) base = examine_base(warp, lanes, warp.at_offset(op.registers[1]));
+    const u64 offset = base.offset + t.address.offset;
+    if (base.lanes != lanes || offset >= base.bytes.size() ||
+        base.bytes.size() - offset < t.access.bytes || (offset & (t.access.bytes - 1)) != 0)
+      return false;
+    const std::byte* from = &base.bytes[offset];
+    fill_lanes(*warp.at_offset(op.registers[0]), word_at<Piece>(from), lanes);
+    for (u32 i = 1; i < t.access.bytes / sizeof(Piece); ++i)
+      fill_lanes(warp[t.slots[i]], word_at<Piece>(from + i * sizeof(Piece)), lanes);
+    return true;
+  }
+  void operator()(Warp& warp, LaneMask lanes) const { load_weakly<Piece>(warp, lanes, t); }
+};
+
 template <class Piece>
 void emit_weak_load(Body& d, const Transfer& t) {
-  if (!t.address.wide || !one_of(t.address.space, {Space::global, Space::generic})) {
+  if (!d.instruction().may_broadcast()) {
     d.emit([t](Warp& warp, LaneMask lanes) { load_weakly<Piece>(warp, lanes, t); });
     return;
   }
-  d.emit_vectorised([t](Warp& warp, LaneMask lanes) {
-    const std::byte* from = locate_broadcast(warp, lanes, t.address, t.access.bytes);
-    if (from == nullptr) return load_weakly<Piece>(warp, lanes, t);
-    for (const Slot slot : t.slots) {
-      Lanes words;
-      words.fill(word_at<Piece>(from));
-      warp.assign(slot, words, lanes);
-      from += sizeof(Piece);
-    }
-  });
+  Op& op = d.instruction().repeats_base ? d.emit_vectorised(Broadcast<Piece, true>{t})
+                                        : d.emit_vectorised(Broadcast<Piece, false>{t});
+  op.registers = {t.slots[0], t.address.base};
 }
 
 void load(Decoder& d) {
@@ -183,7 +197,8 @@ void load(Decoder& d) {
   const ir::MemoryEffect& effect = d.instruction().memory;
   with_piece(t.type, [&]<class Piece>(Piece) {
     // Older code polls with the loads that bypass L1.
-    if (effect.order == Ordering::weak && !effect.bypasses_l1) return emit_weak_load<Piece>(d, t);
+    if (effect.order == Ordering::weak && !effect.bypasses_l1)
+      return d.emit_after_passes([t](Body& body) { emit_weak_load<Piece>(body, t); });
     d.emit([t](Warp& warp, LaneMask lanes) {
       const auto lock = lock_strong_access(warp, t.address);
       const LocatedLanes from = begin_access(warp, lanes, t.address, t.access);

@@ -63,6 +63,12 @@ class GlobalMemory {
     return slots_[index].get();
   }
 
+  /// The same, but never one at a host address. Its address is aligned to any access.
+  const Allocation* on_device_near(u64 address) const {
+    const u64 index = nearest_allocation(address);
+    return index < slots_.size() ? slots_[index].get() : nullptr;
+  }
+
   Heap heap;
   u64 heap_address = 0;
   u64 grid_barrier_address = 0;  ///< The driver's workspace for a cooperative launch.

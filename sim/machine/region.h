@@ -126,11 +126,7 @@ struct NearAccess {
   return !warp.program().is_observed;
 }
 
-/// The bytes of a weak load with a 64-bit base, if all its lanes read one address of device memory
-/// and no listener hears it.
-inline const std::byte* locate_broadcast(const Warp& warp, LaneMask lanes, const Address& address,
-                                         u32 bytes) {
-  const Lanes* words = &warp[address.base];
+inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes* words) {
   const int leader = std::countr_zero(lanes);
   const u32 low = words[0][leader];
   const u32 high = words[1][leader];
@@ -139,14 +135,13 @@ inline const std::byte* locate_broadcast(const Warp& warp, LaneMask lanes, const
     const u32 is_off = (lanes & kLaneBits[lane]) == 0 ? ~0U : 0U;
     differing |= ((words[0][lane] ^ low) | (words[1][lane] ^ high)) & ~is_off;
   }
-  const u64 at = (low | u64{high} << 32) + address.offset;
-  if (differing != 0 || at < kHostEnd || (at & (bytes - 1)) != 0) return nullptr;
-  const Allocation* allocation = warp.grid().memory.near(at);
+  const u64 base = low | u64{high} << 32;
+  const Allocation* allocation = differing == 0 ? warp.grid().memory.on_device_near(base) : nullptr;
   const Cluster& cluster = warp.cluster();
-  if (allocation == nullptr || !allocation->holds(at, bytes) ||
+  if (allocation == nullptr ||
       (cluster.listener() != nullptr && !cluster.are_reads_muted(allocation->address)))
-    return nullptr;
-  return allocation->bytes.data() + (at - allocation->address);
+    return {lanes};
+  return {lanes, base - allocation->address, allocation->bytes};
 }
 
 /// Puts a weak access to global or shared memory in the event stream, if it is heard.

@@ -42,6 +42,13 @@ inline void assign_lanes(Lanes& to, const Lanes& values, LaneMask lanes) {
   }
 }
 
+inline void fill_lanes(Lanes& to, u32 value, LaneMask lanes) {
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    const u32 kept = (lanes & kLaneBits[lane]) == 0 ? ~0U : 0U;
+    to[lane] = (value & ~kept) | (to[lane] & kept);
+  }
+}
+
 /// A warp's slots.
 class RegisterFile {
  public:

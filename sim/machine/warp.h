@@ -28,6 +28,14 @@ struct BarrierState {
   std::optional<u64> cluster_phase;  ///< From its barrier.cluster.arrive until its wait.
 };
 
+/// What the last load that may be a broadcast found its base to be.
+struct BroadcastBase {
+  LaneMask lanes = 0;
+  u64 offset = 0;  ///< In `bytes`.
+  /// The allocation. Empty unless all the lanes have this base, and no listener hears their reads.
+  std::span<const std::byte> bytes{};
+};
+
 class Warp : public RegisterFile {
  public:
   Warp(Cluster& cluster, Cta& cta, int index);
@@ -91,6 +99,7 @@ class Warp : public RegisterFile {
   SpinDetector spin;
   AsyncUnits async{*this};
   BarrierState barrier;
+  BroadcastBase broadcast;
 
  private:
   static constexpr u64 kCyclesPerStep = 4;

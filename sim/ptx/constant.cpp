@@ -77,7 +77,8 @@ int precedence_of(std::string_view symbol) {
   static const std::vector<std::vector<std::string_view>> levels{
       {"||"},       {"&&"},     {"|"},          {"^"}, {"&"}, {"==", "!="}, {"<", ">", "<=", ">="},
       {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}};
-  if (one_of(symbol, {",", ";", "]", "}"})) return 0;  // What nearly every operand ends with.
+  if (symbol.size() == 1 && one_of(symbol[0], {',', ';', ']', '}'}))
+    return 0;  // What nearly every operand ends with.
   const auto level =
       std::ranges::find_if(levels, [&](const auto& symbols) { return contains(symbols, symbol); });
   return level == levels.end() ? 0 : static_cast<int>(level - levels.begin()) + 1;

@@ -54,8 +54,15 @@ void Lexer::refuse(std::string_view feature) const {
 
 void Lexer::skip_blanks() {
   while (at_ < text_.size()) {
+    const char next = text_[at_];
+    if (next == ' ' || (next >= '\t' && next <= '\r')) {
+      line_ += next == '\n' ? 1 : 0;
+      ++at_;
+      continue;
+    }
+    if (next != '/' && next != '.') return;
     const std::string_view rest = text_.substr(at_);
-    std::size_t length = 1;
+    std::size_t length = 0;
     if (rest.starts_with("//")) {
       length = std::min(rest.find('\n'), rest.size());
     } else if (rest.starts_with("/*")) {
@@ -68,7 +75,7 @@ void Lexer::skip_blanks() {
       if (length == std::string_view::npos)
         bad_input("{}:{}: this .source_begin has no .source_end", file_, line_);
       length += kEnd.size();
-    } else if (!contains(std::string_view(" \t\r\n\f\v"), rest[0])) {
+    } else {
       return;
     }
     line_ += static_cast<int>(std::count(rest.begin(), rest.begin() + length, '\n'));
@@ -92,8 +99,8 @@ std::size_t Lexer::name_end(std::size_t from, bool dotted) const {
 std::size_t Lexer::number_end() const {
   const std::size_t end = name_end(at_, true);
   const std::string_view digits = text_.substr(at_, end - at_);
-  const bool open_exponent = digits.find_first_not_of("0123456789.") == digits.size() - 1 &&
-                             one_of(digits.back(), {'e', 'E'});
+  const bool open_exponent = one_of(digits.back(), {'e', 'E'}) &&
+                             digits.find_first_not_of("0123456789.") == digits.size() - 1;
   return open_exponent && end < text_.size() && one_of(text_[end], {'+', '-'})
              ? name_end(end + 1, false)
              : end;
@@ -125,7 +132,8 @@ Token Lexer::scan() {
     ++at_;
     return string;
   }
-  if (one_of(text_.substr(at_, 2), {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"})) {
+  if (first != ',' &&
+      one_of(text_.substr(at_, 2), {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"})) {
     return token(Token::Kind::symbol, at_ + 2);
   }
   if (first == '#')

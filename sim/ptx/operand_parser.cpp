@@ -36,7 +36,7 @@ Operand parse_number(Lexer& lexer) {
     valid = read(16);
   } else if (has_prefix('b')) {
     valid = read(2);
-  } else if (digits.find_first_of(".eE") != std::string_view::npos) {
+  } else if (std::ranges::any_of(digits, [](char c) { return one_of(c, {'.', 'e', 'E'}); })) {
     double value = 0;
     valid = whole(std::from_chars(digits.data(), digits.data() + digits.size(), value));
     number = {Kind::f64, std::bit_cast<u64>(value)};

@@ -40,8 +40,12 @@ NVCC_FLAGS = [
 FAILURE = re.compile(r"\b(failed|incorrect|miscompared)\b", re.IGNORECASE)
 SUCCESS = re.compile(r"\b(pass|passed|successful)\b", re.IGNORECASE)
 TIMED_OUT = 124
-# These two have faults of their own, which docs/corpus.md explains.
-FAULTY = {"37_gemm_layernorm", "47_ampere_gemm_universal_streamk_broadcast"}
+# These have faults of their own, which docs/corpus.md explains.
+FAULTY = {
+    "37_gemm_layernorm",
+    "47_ampere_gemm_universal_streamk_broadcast",
+    "86_blackwell_mixed_dtype",
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ def read_examples(cutlass: Path) -> list[Example]:
     examples = []
     for line in (HERE / "examples.txt").read_text().splitlines():
         if not line.startswith("#"):
-            arch, pattern, *arguments = string.Template(line).substitute(SIZES).split()
+            words = string.Template(line).safe_substitute(SIZES).split()
+            arch, pattern, *arguments = (word.replace("$HERE", str(HERE)) for word in words)
             (source,) = (cutlass / "examples").glob(f"{pattern}.cu")
             examples.append(Example(arch, source, arguments))
     return examples
