@@ -14,6 +14,8 @@ using Handle = void*;
 constexpr Result kSuccess = 0;
 constexpr Result kOutOfMemory = 2;
 constexpr Result kUnsupportedPtxVersion = 222;
+/// A kernel's faults, which every later call returns too.
+constexpr std::array<Result, 9> kKernelFaults{700, 702, 710, 714, 715, 716, 717, 718, 719};
 constexpr int kMultiprocessors = 16;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;

@@ -60,7 +60,15 @@ std::string Driver::error_name(cuda::Result result) const {
                                                                  : fmt::format("error {}", result);
 }
 
+/// Such as that of a copy which a kernel left in flight.
+void Driver::check_for_late_fault(cuda::Result result) const {
+  if (!contains(cuda::kKernelFaults, result)) return;
+  throw KernelFailed(fmt::format(
+      "the last kernel that ran on the GPU faulted after it had ended: {}", error_name(result)));
+}
+
 void Driver::check(cuda::Result result, std::string_view what) const {
+  check_for_late_fault(result);
   if (result == cuda::kOutOfMemory) unsupported("the GPU has too little memory {}", what);
   if (result != cuda::kSuccess) bad_input("the driver refuses {}: {}", what, error_name(result));
 }
@@ -114,6 +122,7 @@ void Driver::compile(const std::string& text) {
   std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
   const cuda::Result result =
       DRIVER(cuModuleLoadDataEx)(&module_, text.c_str(), 2, options.data(), values.data());
+  check_for_late_fault(result);
   if (result == cuda::kUnsupportedPtxVersion)
     unsupported("the PTX is newer than the driver's CUDA {}", card_.toolkit);
   if (result != cuda::kSuccess)

@@ -24,6 +24,7 @@ class Driver {
   template <class Function>
   Function* find(const char* symbol) const;
   std::string error_name(cuda::Result result) const;
+  void check_for_late_fault(cuda::Result result) const;
   void check(cuda::Result result, std::string_view what) const;
   void describe_card(int device);
   const ptx::Module& parse(const Launch& launch);

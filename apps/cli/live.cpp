@@ -83,8 +83,8 @@ class ProgramRun {
       const auto start = std::chrono::steady_clock::now();
       const auto conclude = [&, &symbol = kernel](Outcome outcome) {
         const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-        add_case(fmt::format("launch {}, {}", number, sim::short_name(symbol)), std::move(outcome),
-                 spent.count());
+        add_case(fmt::format("launch {}, {}", number, sim::kernel_title(symbol)),
+                 std::move(outcome), spent.count());
       };
       try {
         if (notice.event == Event::launch && !sim::matches_kernel(gpu_flags_.only, kernel))

@@ -1,10 +1,9 @@
 #include "apps/cuda/module.h"
 
-#include <charconv>
-
 #include "apps/cuda/device.h"
 #include "apps/cuda/log.h"
 #include "apps/cuda/status.h"
+#include "sim/capture/names.h"
 #include "sim/isa/build_program.h"
 #include "sim/machine/grid.h"
 
@@ -113,20 +112,7 @@ int Kernel::occupancy(int threads, u64 dynamic_shared) const {
   return count ? std::min(ctas, warps_that_fit(*count) / ceil_div(threads, kWarpSize)) : ctas;
 }
 
-std::string Kernel::short_name() const {
-  const std::string mangled(source.name);
-  // The demangler refuses names as long as CUTLASS's, so this reads the leading identifiers itself.
-  std::string last = mangled;
-  std::size_t at = mangled.starts_with("_Z") ? mangled.find_first_not_of("NL", 2) : mangled.size();
-  while (at < mangled.size() && std::isdigit(mangled[at]) != 0) {
-    std::size_t length = 0;
-    at =
-        std::from_chars(&mangled[at], mangled.data() + mangled.size(), length).ptr - mangled.data();
-    last = mangled.substr(at, length);
-    at = mangled.starts_with("_ZN") ? at + last.size() : mangled.size();
-  }
-  return last;
-}
+std::string Kernel::short_name() const { return sim::kernel_title(source.name); }
 
 Module::Loaded::Loaded(DeviceCode code, sim::GlobalMemory& memory)
     : text(std::move(code.ptx)),

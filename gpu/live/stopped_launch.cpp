@@ -1,5 +1,6 @@
 #include "gpu/live/stopped_launch.h"
 
+#include "sim/infer/infer.h"
 #include "sim/launch/compare.h"
 #include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
@@ -128,7 +129,11 @@ void StoppedLaunch::explain_differences(const sim::Capture& capture, Difference&
 
 Comparison StoppedLaunch::compare(const RunOptions& options) {
   using enum Difference::Verdict;
-  Difference result{same, "", sim::report_of(program_, sim::run_checked(dispatch_, options))};
+  const std::vector<Finding> layouts =
+      sim::check_layouts(dispatch_, image_.statics.addresses(), options);
+  sim::Outcome outcome = sim::run_checked(dispatch_, options);
+  sim::add_layout_findings(outcome.findings, outcome.finished, layouts);
+  Difference result{same, "", sim::report_of(program_, std::move(outcome))};
   if (const std::string fault = run_on_card(); !fault.empty()) {
     result.verdict = gpu_failed;
     result.explanation = "the kernel faulted on the GPU: " + fault;

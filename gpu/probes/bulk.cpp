@@ -46,6 +46,31 @@ Probe::Kernel build_copy(const std::string& opcode, std::string_view type, Arch 
   return kernel;
 }
 
+/// The bytes that it may leave out are indeterminate, so they are cleared afterwards.
+Probe::Kernel build_copy_that_ignores_ends(const std::string& opcode, Arch arch) {
+  const Probe::Part a{"a", {'u', 4}, {kBytes / 4}};
+  const Probe::Part d{"d", {'u', 4}, {kBytes / 4}};
+  ProbeWriter ptx(arch, {a, d, {"ends", {'u', 4}, {2}}});
+  ptx.require_version("9.2");
+  ptx.make_barrier(kBytes);
+  ptx.line("ld.global.v2.b32 {{%x, %y}}, [%ends_at];");
+  ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], {};", kBytes);
+  ptx.line("@%first {} [%smem], [%a_at], {}, %x, %y, [%bar];", opcode, kBytes);
+  ptx.await_barrier();
+  ptx.line("setp.lt.u32 %more, %t, %x; add.u32 %x, %smem, %t; @%more st.shared.b8 [%x], 0;");
+  ptx.line("setp.lt.u32 %more, %t, %y; add.u32 %x, %smem, {}; sub.u32 %x, %x, %t;", kBytes - 1);
+  ptx.line("@%more st.shared.b8 [%x], 0;");
+  ptx.copy_from_shared("d");
+  Probe::Kernel kernel = ptx.finish([](Random& random, const CaseBytes& bytes) {
+    fill_with_edges({}, 32, random, bytes[0]);
+    for (const std::size_t end : {0, 32}) write_bits(bytes[2], end, 32, random.below(16));
+  });
+  kernel.shared_bytes = kBytes + 8;
+  add_word_terms(d, kernel.outputs);
+  add_word_terms(a, kernel.inputs);
+  return kernel;
+}
+
 /// A 256-bit store of elements of `bits`, with a sink for every third one.
 Probe::Kernel build_store_with_sinks(const std::string& opcode, int bits, Arch arch) {
   const Probe::Part d{"d", {'u', 4}, {kWarpSize, 8}};
@@ -158,6 +183,11 @@ std::vector<Probe> bulk_probes(Arch arch) {
   };
   add("cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes", "");
   add("cp.async.bulk.global.shared::cta.bulk_group", "");
+  if (arch >= Arch::sm_100a) {
+    const std::string opcode =
+        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob";
+    probes.push_back({opcode, opcode, [=] { return build_copy_that_ignores_ends(opcode, arch); }});
+  }
   for (const int bits : {32, 64}) {
     const std::string opcode = fmt::format("st.global.v{}.b{}", 256 / bits, bits);
     if (arch >= Arch::sm_100a)

@@ -91,7 +91,8 @@ std::vector<WarpRegister> Instruction::execute(const WarpOperands& operands) con
     if (all.selector < 0 || all.selector >= selectors) {
       bad_input("the selector is {}, but must be below {}", all.selector, selectors);
     }
-    if (const auto bad = mma.model().check_metadata(all.metadata, all.selector)) {
+    const auto stored_a = [&](ref::Cell cell) { return mma.model().element_of_a(all.a, cell); };
+    if (const auto bad = mma.model().check_metadata(all.metadata, all.selector, stored_a)) {
       bad_input("lane {} has the invalid metadata {:#06b} at bit {}", bad->lane, bad->value,
                 bad->bit);
     }

@@ -39,7 +39,9 @@ WarpModel::WarpModel(const Variant& which, Arch arch)
       d(fragment(which, arch, Operand::d)) {
   arithmetic.a = register_format(which, which.a);
   arithmetic.b = register_format(which, which.b);
-  if (which.is_sparse()) metadata = metadata_fragment(which);
+  if (!which.is_sparse()) return;
+  metadata = metadata_fragment(which);
+  places_of_a.emplace(a);
 }
 
 Arithmetic WarpModel::tile_arithmetic() const {
@@ -144,13 +146,27 @@ void WarpMma::gather_scales(const WarpRegisters& registers, Panel<u32>& scale_a,
   }
 }
 
-std::optional<BadMetadata> WarpModel::check_metadata(const u32* words, int selector) const {
+std::optional<BadMetadata> WarpModel::check_metadata(
+    const u32* words, int selector, const std::function<u32(Cell)>& stored_a) const {
   const SparsePattern pattern(variant);
+  const int stored = pattern.chunk / 2;
+  bool is_blank = true;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    is_blank &= words[lane] == 0 || !is_selected(variant, selector, lane);
   std::optional<BadMetadata> first;
-  visit_metadata(*this, words, selector, [&](int lane, int bit, unsigned bits, Cell) {
-    if (!first && !pattern.is_valid(bits, variant.sparsity)) first = {lane, bit, bits};
+  visit_metadata(*this, words, selector, [&](int lane, int bit, unsigned bits, Cell cell) {
+    if (first || pattern.is_valid(bits, variant.sparsity)) return;
+    bool matters = bits != 0 || is_blank;
+    for (int i = 0; i < stored; ++i) matters |= stored_a({cell.row, cell.col * stored + i}) != 0;
+    if (matters) first = {lane, bit, bits};
   });
   return first;
+}
+
+u32 WarpModel::element_of_a(std::span<const u32* const> words, Cell cell) const {
+  const auto [lane, value] = places_of_a.value()[cell];
+  const int bit = value * a.element_bits;
+  return static_cast<u32>(bit_field(words[bit / 32][lane], bit % 32, a.element_bits));
 }
 
 std::optional<std::string> WarpMma::check_scale_ids(const WarpRegisters& registers) const {

@@ -1,6 +1,7 @@
 // mma.sync and wmma.mma: one warp multiplies operands that are all in its registers.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -22,7 +23,12 @@ struct WarpModel {
 
   /// Fills `selected` from stored element `first_k` on.
   void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
-  std::optional<BadMetadata> check_metadata(const u32* words, int selector) const;
+  /// `stored_a` gives an element of A as it is stored. Unless all of the metadata is zero, 0b0000
+  /// passes over a chunk of zeros: CUTLASS writes that, and the indices cannot matter.
+  std::optional<BadMetadata> check_metadata(const u32* words, int selector,
+                                            const std::function<u32(Cell)>& stored_a) const;
+  /// An element of a sparse A that is in registers.
+  u32 element_of_a(std::span<const u32* const> words, Cell cell) const;
 
   /// Whether the tile holds the transposed product, with the 16 rows of A along its vectors.
   bool is_transposed() const {
@@ -42,7 +48,8 @@ struct WarpModel {
   Fragment b;
   Fragment c;
   Fragment d;
-  Fragment metadata;  ///< If A is sparse.
+  Fragment metadata;                           ///< If A is sparse.
+  std::optional<InverseFragment> places_of_a;  ///< Likewise.
 };
 
 /// One multiply's registers. Each pointer is to the 32 lanes of one 32-bit word.

@@ -30,6 +30,16 @@ SharedOperand WarpgroupMma::b_operand(u64 descriptor, bool transposed) const {
           v.shape.k};
 }
 
+u32 WarpgroupMma::element_of_a(const Step& step, const std::byte* shared, Cell cell) const {
+  if (const auto& r = step.a_registers; !step.a)
+    return model_.element_of_a(std::array{r[0].data(), r[1].data(), r[2].data(), r[3].data()},
+                               cell);
+  u32 element = 0;
+  std::memcpy(&element, shared + step.a->bit_address(step.a->first_line + cell.row, cell.col) / 8,
+              step.a->bits / 8);
+  return element;
+}
+
 CachedPanel* WarpgroupMma::find_b(std::span<const Step> steps, OperandCache& cache) const {
   const auto same = [](const Step& step, const std::pair<SharedOperand, bool>& known) {
     return step.b == known.first && step.negate == known.second;

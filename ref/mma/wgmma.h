@@ -41,6 +41,9 @@ class WarpgroupMma {
   SharedOperand a_operand(u64 descriptor, bool transposed, int warp) const;
   SharedOperand b_operand(u64 descriptor, bool transposed) const;
 
+  /// An element of a sparse A, as it is stored.
+  u32 element_of_a(const Step& step, const std::byte* shared, Cell cell) const;
+
   /// Puts the A and B of steps that follow each other on the same accumulators into `tile`.
   /// With `cache`, the tile must be finished before the cache is cleared.
   void gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile,

@@ -8,6 +8,10 @@ namespace tcsim::sim {
 /// A function's or a variable's name without its namespaces, template arguments and parameters.
 std::string short_name(std::string_view symbol);
 
+/// For messages: a template's short name has that of its first argument, if that is a class, as in
+/// "device_kernel<GemmUniversal>".
+std::string kernel_title(std::string_view symbol);
+
 /// Whether a shell pattern matches a kernel's symbol or its short name.
 bool matches_kernel(const std::string& pattern, std::string_view symbol);
 

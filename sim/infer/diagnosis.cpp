@@ -62,11 +62,13 @@ class Suspect {
     if (role_ == Role::metadata) return {};
     if (role_ == Role::scale_a || role_ == Role::scale_b) return other_scales(sheets_, all_, spot_);
     std::vector<Change> changes = other_settings(sheets_, all_, spot_);
-    if (has_flag(kIndexed) || !is_sure_sign()) return changes;
-    std::ranges::move(
-        other_addresses(sheets_, all_, role_,
-                        break_.kind <= permuted || (role_ == Role::output && overwrites())),
-        std::back_inserter(changes));
+    if (has_flag(kIndexed)) return changes;
+    const bool in_global = break_.kind <= permuted || (role_ == Role::output && overwrites());
+    if (is_sure_sign())
+      std::ranges::move(other_addresses(sheets_, all_, role_, in_global),
+                        std::back_inserter(changes));
+    if (!in_global)
+      std::ranges::move(other_register_orders(sheets_, all_, role_), std::back_inserter(changes));
     return changes;
   }
 

@@ -127,6 +127,38 @@ class Solver {
       if (in_global) add(move_global_accesses(matrix), kLastResort);
       if (!found_.empty()) break;
     }
+    return take_changes();
+  }
+
+  std::vector<Change> reorder_registers() && {
+    Owners owners;
+    for (const Numbered& element : elements_) {
+      if (element.spot.position() == kHole) continue;
+      const std::vector<Hop> hops = hops_to(trace_, element.spot);
+      if (hops.empty() || is_on_chip(hops[0].address)) return {};
+      owners.insert(owner_of(hops[0], element.spot.position()));
+    }
+    if (owners.empty()) return {};
+    for (const Matrix& matrix : likely_matrices(trace_, all_, elements_))
+      add(move_global_accesses(matrix, &owners));
+    for (auto& [size, change] : found_)
+      change.detail =
+          "each lane has the right addresses, but for the wrong registers of its fragment";
+    return take_changes();
+  }
+
+ private:
+  static constexpr std::size_t kLastResort = 1 << 20;
+
+  /// A warp, a lane, and an element that it accesses.
+  using Owner = std::tuple<u32, u32, Position>;
+  using Owners = std::set<Owner>;
+
+  Owner owner_of(const Hop& hop, Position position) const {
+    return {trace_.moves[hop.move].warp, hop.piece, position};
+  }
+
+  std::vector<Change> take_changes() {
     std::vector<Change> changes;
     for (auto& [size, change] : found_) {
       change.role = role_;
@@ -135,9 +167,6 @@ class Solver {
     }
     return changes;
   }
-
- private:
-  static constexpr std::size_t kLastResort = 1 << 20;
 
   void add(const std::optional<Plan>& plan, std::size_t handicap = 0) {
     if (auto found = plan ? plan->finish() : std::nullopt)
@@ -300,14 +329,17 @@ class Solver {
                                            : "the next is " + describe(*std::next(moved.begin()))});
   }
 
-  /// The loads of a factor that goes straight to registers, or the stores of the output.
-  std::optional<Plan> move_global_accesses(const Matrix& matrix) const {
+  /// The loads of a factor that goes straight to registers, or the stores of the output. With
+  /// `owners`, each lane must keep to its own elements.
+  std::optional<Plan> move_global_accesses(const Matrix& matrix,
+                                           const Owners* owners = nullptr) const {
     Plan plan(trace_, role_, role_ == Role::output);
     for (const auto& [spot, line, column] : elements_) {
       if (spot.position() == kHole) continue;
       const std::vector<Hop> hops = hops_to(trace_, spot);
       if (hops.empty() || is_on_chip(hops[0].address) ||
           !all_.sources[role_].holds(matrix.at(line, column)) ||
+          (owners != nullptr && !owners->contains(owner_of(hops[0], matrix.at(line, column)))) ||
           !plan.put({hops[0].move, hops[0].piece}, hops[0].bit / 8, matrix.at(line, column) / 8,
                     line, column))
         return std::nullopt;
@@ -331,6 +363,13 @@ std::vector<Change> other_addresses(const Sheets& sheets, const Contraction& con
   const Source source = contraction.sources[role];
   if (!source || source.is_result()) return {};
   return Solver(sheets.trace(), contraction, role).run(in_global);
+}
+
+std::vector<Change> other_register_orders(const Sheets& sheets, const Contraction& contraction,
+                                          Role role) {
+  const Source source = contraction.sources[role];
+  if (!source || source.is_result()) return {};
+  return Solver(sheets.trace(), contraction, role).reorder_registers();
 }
 
 }  // namespace tcsim::sim::infer

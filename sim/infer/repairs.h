@@ -19,6 +19,11 @@ std::vector<Change> other_settings(Sheets& sheets, const Contraction& contractio
 std::vector<Change> other_addresses(const Sheets& sheets, const Contraction& contraction, Role role,
                                     bool in_global);
 
+/// The same, for an operand that goes straight between global memory and registers, if each lane
+/// would only access its own addresses in another order.
+std::vector<Change> other_register_orders(const Sheets& sheets, const Contraction& contraction,
+                                          Role role);
+
 /// The columns and ids in TMEM at which each step would find the scales that follow the last's,
 /// and other descriptors for the copies that put them there.
 std::vector<Change> other_scales(Sheets& sheets, const Contraction& contraction, const Spot& spot);

@@ -48,7 +48,10 @@ struct MmaBody {
                                        scale_b.in(warp)};
     if (auto problem = scale_a.data == kNoSlot ? std::nullopt : mma->check_scale_ids(registers))
       warp.fault(FindingKind::protocol, kAllLanes, *problem);
-    if (metadata != kNoSlot) check_metadata(warp, mma->model(), registers.metadata, selector);
+    if (metadata != kNoSlot) {
+      check_metadata(warp, mma->model(), registers.metadata, selector,
+                     [&](ref::Cell cell) { return mma->model().element_of_a(registers.a, cell); });
+    }
     evidence->mark();
     mma->run(registers);
   }
@@ -99,8 +102,9 @@ ref::WarpModel model_of(Decoder& d) {
 }
 
 void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata,
-                    int selector) {
-  const auto bad = warp.checks() ? model.check_metadata(metadata, selector) : std::nullopt;
+                    int selector, const std::function<u32(ref::Cell)>& stored_a) {
+  const auto bad =
+      warp.checks() ? model.check_metadata(metadata, selector, stored_a) : std::nullopt;
   if (!bad) return;
   warp.report(FindingKind::protocol, lane_bit(bad->lane),
               fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning",

@@ -11,6 +11,6 @@ ref::WarpModel model_of(Decoder& d);
 
 /// Reports sparse metadata that the ISA gives no meaning.
 void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* metadata,
-                    int selector);
+                    int selector, const std::function<u32(ref::Cell)>& stored_a);
 
 }  // namespace tcsim::sim

@@ -172,7 +172,9 @@ struct WgmmaBody {
     if (metadata == kNoSlot) return;
     step.metadata.assign(warp[metadata].begin(), warp[metadata].end());
     step.selector = selector;
-    check_metadata(warp, mma.model(), step.metadata.data(), selector);
+    check_metadata(warp, mma.model(), step.metadata.data(), selector, [&](ref::Cell cell) {
+      return mma.element_of_a(step, warp.cta().shared.data(), cell);
+    });
   }
 };
 

@@ -46,10 +46,18 @@ std::string source_line(const Site& site) {
   std::from_chars(place->data() + colon + 1, place->data() + place->size(), number);
   std::ifstream file(path);
   std::string line;
+  std::string opening;  // Of the statement, if its later lines are those of an asm's lists.
   for (; number != 0; --number) {
     if (!std::getline(file, line)) return "";
+    const std::size_t first = line.find_first_not_of(" \t");
+    if (first == std::string::npos || !contains(std::string_view("\":)"), line[first])) {
+      opening = line;
+    } else if (opening.find('"') == std::string::npos) {
+      opening += line.substr(first);
+    }
   }
-  return fit_for_terminal(std::move(line));
+  // nvcc gives an asm statement its last line, which says least.
+  return fit_for_terminal(std::move(fit_for_terminal(opening).starts_with("asm") ? opening : line));
 }
 
 }  // namespace tcsim::io

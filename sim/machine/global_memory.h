@@ -69,6 +69,10 @@ class GlobalMemory {
     return index < slots_.size() ? slots_[index].get() : nullptr;
   }
 
+  bool was_freed(u64 address) const {
+    return nearest_allocation(address) < slots_.size() && on_device_near(address) == nullptr;
+  }
+
   Heap heap;
   u64 heap_address = 0;
   u64 grid_barrier_address = 0;  ///< The driver's workspace for a cooperative launch.

@@ -40,6 +40,8 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
                fmt::format("{} at address {:#x}, which is in no buffer", what, address),
                is_shared
                    ? "this is a generic address of shared memory, but the instruction says .global"
+               : warp.grid().memory.was_freed(address)
+                   ? "the buffer that was there has been freed; keep it until the kernel has ended"
                : address < kWindowBytes
                    ? "is the pointer null, cut to 32 bits, or a shared address that lacks its cvta?"
                    : "check how the pointer is computed, and the order of the launch's arguments");

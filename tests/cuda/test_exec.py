@@ -119,3 +119,20 @@ def test_the_properties_of_cuda_12_are_where_its_header_has_them(tcsim):
         execute(tcsim, "--sms=7", "--", old, stderr=False)
         == "12 NVIDIA H100 (tcsim) 1980000 7 232448 1"
     )
+
+
+def test_a_use_after_free_names_its_cause_and_a_wrapper_s_argument(tcsim):
+    text = """namespace lib {
+      namespace ops { template <int N> struct Fill {}; }
+      template <class Op> __global__ void run(int* p) { *p = 1; }
+    }
+    int main() {
+      int* p;
+      cudaMalloc(&p, 4);
+      cudaFree(p);
+      lib::run<lib::ops::Fill<3>><<<1, 1>>>(p);
+      cudaDeviceSynchronize();
+    }"""
+    said = execute(tcsim, "--", program(tcsim, text, HOPPER), status=1)
+    assert "in run<Fill>:" in said
+    assert "has been freed" in said

@@ -9,7 +9,7 @@ import pytest
 
 from tests.conftest import BINARY
 from tests.kernels import blackwell
-from tests.support import compilers, layout_mutants
+from tests.support import compilers, layout_mutants, ptx
 from tests.support.launch import ROOT, Launch, integers, pointers
 
 SOURCE = "tests/infer/faults.cu"
@@ -140,3 +140,39 @@ def test_the_shared_programs_get_their_verdicts(shared):
     command = [sys.executable, shared / "verdicts/judge", shared / "verdicts/layout"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+
+
+def fragments_from_global(a_order, b_order, d_order):
+    """One m16n8k16, whose fragments go straight from and to rows of 16 or of 8 elements."""
+
+    def accesses(form, order, offsets):
+        return "".join(form.format(i, offsets[j]) + "\n" for i, j in enumerate(order))
+
+    code = f"""div.u32 %r20, %t, 4; rem.u32 %r21, %t, 4; mad.lo.u32 %r22, %r20, 8, %r21;
+        mad.wide.u32 %rd0, %r22, 4, %a; mad.wide.u32 %rd1, %r22, 4, %b; mad.wide.u32 %rd2, %t, 8, %d;
+        {accesses("ld.global.b32 %r{}, [%rd0+{}];", a_order, [0, 256, 16, 272])}
+        {accesses("ld.global.b32 %r1{}, [%rd1+{}];", b_order, [0, 16])}
+        mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {ptx.registers(30, 4)},
+            {ptx.registers(0, 4)}, {ptx.registers(10, 2)}, {{0., 0., 0., 0.}};
+        {accesses("st.global.b32 [%rd2+{1}], %r3{0};", d_order, [0, 4, 256, 260])}"""
+    shapes = {"a": ((16, 16), "f2"), "b": ((8, 16), "f2"), "d": ((16, 8), "f4")}
+    return Launch(ptx.kernel(code, *shapes), {name: np.zeros(*how) for name, how in shapes.items()})
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "d", "opcode"),
+    [
+        ((0, 1, 2, 3), (0, 1), (0, 1, 2, 3), None),
+        ((2, 3, 0, 1), (1, 0), (0, 1, 2, 3), None),  # The same order of k on both sides.
+        ((0, 2, 1, 3), (0, 1), (0, 1, 2, 3), "ld.global"),
+        ((0, 1, 2, 3), (1, 0), (0, 1, 2, 3), "ld.global"),
+        ((0, 1, 2, 3), (0, 1), (0, 2, 1, 3), "st.global"),
+    ],
+)
+def test_a_fragment_s_registers_in_the_wrong_order(tcsim, a, b, d, opcode):
+    launch = fragments_from_global(a, b, d).save(tcsim.folder / "launch")
+    findings = tcsim.report("run", launch)["findings"]
+    assert [each["kind"] for each in findings] == (["layout"] if opcode else [])
+    for finding in findings:
+        assert any(site["instruction"].startswith(opcode) for site in finding["sites"])
+        assert "every element pairs up" in finding["help"]

@@ -154,6 +154,59 @@ TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
   use_vector_unit(0);
 }
 
+/// A panel of one strip as registers: lane 4 g + t of a word has line g at one of four depths.
+struct PanelInRegisters {
+  PanelInRegisters(const Panel<u32>& panel, int lines, int depth) {
+    for (int k = 0; k < depth; k += 4) {
+      for (int line = 0; line < lines; line += 8) {
+        values.push_back({Panel<u32>::index(line, k, depth), static_cast<int>(words.size()), 0});
+        std::array<u32, 32>& word = words.emplace_back();
+        for (int lane = 0; lane < 32; ++lane) word.at(lane) = panel(line + lane / 4, k + lane % 4);
+      }
+    }
+    for (auto& word : words) pointers.push_back(word.data());
+  }
+  QuadRoute route() const { return {values, kStrip, ~0U}; }
+
+  std::vector<RouteValue> values;
+  std::vector<std::array<u32, 32>> words;
+  std::vector<u32*> pointers;
+};
+
+TEST(Tile, APatchInRegistersGivesTheDefinitionsBitsAsItsFragmentsChange) {
+  u64 id = u64{1} << 40;
+  for (const auto& [name, rule] : all_rules()) {
+    const Arithmetic& a = rule.arithmetic;
+    if (rule.sparse || a.method != Method::fused || a.k > 16 || a.scaling.count != 0) continue;
+    SCOPED_TRACE(name);
+    gpu::Random random(++id);
+    Tile<u32> tile;
+    tile.resize(a, 8, kStrip, 1, false);
+    for (int round = 0; round < 12; ++round) {
+      const gpu::Regime regime = gpu::choose_regime(a.a, a.b, a.accumulator(), random);
+      if (round % 2 == 0) fill(tile.a, 8, [&](int) { return draw(a.a, regime.a, random); });
+      if (round % 3 == 0) fill(tile.b, kStrip, [&](int) { return draw(a.b, regime.b, random); });
+      fill(tile.sums, kStrip, [&](int) { return draw(a.accumulator(), regime.c, random); });
+      const PanelInRegisters rows(tile.a, 8, a.k);
+      const PanelInRegisters columns(tile.b, kStrip, a.k);
+      const PanelInRegisters c(tile.sums, kStrip, 8);
+      Tile<u32> expected = tile;
+      for (int i = 0; i < 8 * kStrip; ++i)
+        expected.sums(i % kStrip, i / kStrip) =
+            multiply_by_definition(a, tile, i / kStrip, i % kStrip);
+      for (const std::int64_t target : vector_units()) {
+        use_vector_unit(target);
+        const PanelInRegisters d(tile.sums, kStrip, 8);
+        multiply(a, {id, 8, rows.route(), columns.route(), c.route()}, rows.pointers,
+                 columns.pointers, c.pointers.data(), d.pointers.data());
+        EXPECT_EQ(d.words, PanelInRegisters(expected.sums, kStrip, 8).words) << vector_target();
+      }
+    }
+  }
+  use_vector_unit(0);
+  EXPECT_GT(id, (u64{1} << 40) + 5);
+}
+
 TEST(Tile, ProductsAtTheEdgeOfExactnessGiveTheDefinitionsBits) {
   u64 seed = 0;
   for (const auto& [name, rule] : all_rules()) {

@@ -266,3 +266,41 @@ def test_a_store_packs_6_bit_elements(tcsim):
 )
 def test_desc_encodes_nothing_illegal(tcsim, words, flags):
     assert words in tcsim("desc", *flags.split(), status=2)
+
+
+def test_the_rarer_special_registers_are_as_on_an_h200(tcsim):
+    values = {"aggr_smem_size": 0x464, "total_smem_size": 0x80, "envreg31": 0, "pm7": 0}
+    code = "".join(
+        f"mov.u32 %r0, %{name}; st.global.u32 [%out+{4 * i}], %r0;" for i, name in enumerate(values)
+    )
+    code += "mov.u64 %rd0, %current_graph_exec; st.global.u64 [%out+16], %rd0;"
+    expected = np.uint32([*values.values(), 0, 0])
+    launch = Launch(
+        ptx.kernel(code, "out"),
+        {"out": ~expected},
+        block=(1, 1, 1),
+        expect={"out": expected},
+        more={"shared_bytes": 100},
+    )
+    assert "as expected" in tcsim.run(launch)
+
+
+SPARSE = {
+    "mma": "mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.f32.f16.f16.f32"
+    " {%r0, %r1, %r2, %r3}, {%r4, %r5, %r5, %r5}, {%r5, %r5, %r5, %r5}, {%r0, %r1, %r2, %r3}, %r6, 0;",
+    "wgmma": "wgmma.fence.sync.aligned; wgmma.mma_async.sp.sync.aligned.m64n8k32.f32.f16.f16"
+    " {%r0, %r1, %r2, %r3}, {%r4, %r5, %r5, %r5}, 64, %r6, 0, 0, 1, 1, 0;"
+    " wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;",
+}
+
+
+@pytest.mark.parametrize("unit", SPARSE)
+@pytest.mark.parametrize(
+    ("a", "metadata", "status"), [(0, 0x44444440, 0), (0x3C00, 0x44444440, 1), (0, 0, 1)]
+)
+def test_sparse_metadata_may_be_zero_over_a_chunk_of_zeros(tcsim, unit, a, metadata, status):
+    """Lane 0 has the first chunk of row 0, and its metadata."""
+    code = f"""selp.b32 %r4, {a}, 0x3c00, %first; mov.b32 %r5, 0x3c003c00;
+        selp.b32 %r6, {metadata}, {metadata and 0x44444444}, %first; {SPARSE[unit]}"""
+    launch = Launch(ptx.kernel(code), block=(128, 1, 1), more={"shared_bytes": 1024})
+    assert ("0b0000" in tcsim.run(launch, status=status)) == (status == 1)

@@ -44,6 +44,13 @@ def test_the_line_is_quoted_as_plain_text(tcsim):
     assert "      | wait( [2Jfull);\n      inlined: copy_sm90_tma.hpp:705 < k.cu:2\n" in text
 
 
+def test_an_asm_statement_is_quoted_from_its_start(tcsim):
+    (tcsim.folder / "k.cu").write_text(
+        'f();\n  asm volatile(\n    "trap;"\n    :: "r"(x)\n    : "memory");\n'
+    )
+    assert '      | asm volatile("trap;"\n' in tcsim.run(trap_inlined_in(("k.cu", 5)), status=1)
+
+
 @pytest.mark.parametrize("name", ["k.cu", ".", "/dev/null"])
 def test_a_line_that_is_not_there_is_not_quoted(tcsim, name):
     (tcsim.folder / "k.cu").write_text("only one line")

@@ -1,0 +1,66 @@
+"""Cases at the edges of the interpreter's shortcuts."""
+
+import numpy as np
+import pytest
+
+from tests.support import ptx
+from tests.support.launch import Launch
+
+TABLE = np.arange(100, 164, dtype=np.uint32)
+STORE = "mad.wide.u32 %rd7, %t, 4, %out; st.global.u32 [%rd7], %r0;"
+LANES = np.arange(32)
+
+
+def launch_of(code, expected=LANES, **kernel):
+    buffers = {"table": TABLE, "out": np.zeros(32, np.uint32)}
+    expected = np.broadcast_to(expected, 32).astype(np.uint32)
+    return Launch(ptx.kernel(code + STORE, *buffers, **kernel), buffers, expect={"out": expected})
+
+
+LOADS = {
+    "the base moves between two loads": (
+        "mov.b64 %rd0, %table; ld.global.u32 %r1, [%rd0]; mad.wide.u32 %rd0, %t, 4, %rd0;"
+        "ld.global.u32 %r0, [%rd0+4];",
+        101 + LANES,
+    ),
+    "only some lanes made the first": (
+        "mad.wide.u32 %rd0, %t, 4, %table; @%first ld.global.u32 %r1, [%rd0];"
+        "ld.global.u32 %r0, [%rd0+8];",
+        102 + LANES,
+    ),
+    "only some lanes make the second": (
+        "ld.global.u32 %r0, [%table]; @%first ld.global.u32 %r0, [%table+12];",
+        np.where(LANES == 0, 103, 100),
+    ),
+    "the base is before the buffer": (
+        "sub.u64 %rd0, %table, 64; ld.global.u32 %r1, [%rd0+64];"
+        "ld.global.v2.u32 {%r1, %r0}, [%rd0+72];",
+        103,
+    ),
+    "a narrow load fills a wide register": (
+        "mov.b64 %rd1, -1; ld.global.s8 %rd1, [%table]; ld.global.s8 %rd1, [%table+240];"
+        "mov.b64 {%r1, %r0}, %rd1;",
+        0xFFFFFFFF,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LOADS)
+@pytest.mark.parametrize("flags", [(), ("--no-check",)])
+def test_loads_from_one_base(tcsim, case, flags):
+    assert "as expected" in tcsim.run(launch_of(*LOADS[case]), *flags)
+
+
+@pytest.mark.parametrize(
+    ("offset", "kind"), [(256, "out-of-bounds"), (-4, "out-of-bounds"), (2, "misaligned")]
+)
+def test_a_later_load_from_one_base_is_checked_too(tcsim, offset, kind):
+    code = f"ld.global.u32 %r1, [%table]; ld.global.u32 %r0, [%table+{offset}];"
+    assert tcsim.finding(launch_of(code), "--no-check")["kind"] == kind
+
+
+def test_a_parameter_that_is_set_once_is_no_constant(tcsim):
+    prelude = """.func (.reg .b32 %y) f(.reg .b32 %x) {
+        mov.b32 %y, %x; mov.b32 %x, 7; add.u32 %y, %y, %x; ret; }"""
+    launch = launch_of("call (%r0), f, (%t);", LANES + 7, prelude=prelude)
+    assert "as expected" in tcsim.run(launch)
