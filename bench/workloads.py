@@ -1,6 +1,5 @@
 """Writes the launches and programs that the benchmark times: python -m bench.workloads FOLDER."""
 
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.cuda import programs
 from tests.kernels import blackwell, launches
-from tests.support import compilers
 from tests.support.launch import Launch
 
 HERE = Path(__file__).parent
@@ -49,8 +48,7 @@ def main(folder: Path) -> None:
     for name, sizes in GROWTH.items():
         save(launches.specialised("fp16", sizes), folder / "growth" / name)
     for source in HERE.glob("*.cu"):
-        command = [compilers.nvcc_path(), "-arch=sm_90a", source, "-o", folder / source.stem]
-        subprocess.run(command, check=True)
+        programs.build(source, folder / source.stem, "-arch=sm_90a")
 
 
 if __name__ == "__main__":

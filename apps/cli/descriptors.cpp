@@ -75,7 +75,7 @@ int matrix_descriptor(const DescriptorFlags& flags) {
   const Arch arch = parse_arch(flags.arch);
   const bool tcgen05 = is_for_tcgen05(arch);
   const auto format = ref::find_format(flags.type);
-  if (!format) bad_input("'{}' is no type of an operand, such as f16 or e4m3", flags.type);
+  if (!format) bad_input("'{}' is not an operand type, such as f16 or e4m3", flags.type);
   const bool mn_major = flags.major == "mn";
   check_operand(*format, mn_major, arch);
   const int bits = bit_width(*format) == 6 ? 8 : bit_width(*format);

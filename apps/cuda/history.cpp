@@ -103,8 +103,8 @@ void History::shorten(const StreamClock& host,
     }
     if (is_cut)
       log_note(
-          fmt::format("races with the oldest work went unchecked, since the host left more than {} "
-                      "events waiting",
+          fmt::format("races with the oldest work were not checked, since the host left more than "
+                      "{} events pending",
                       kMostRecords));
     join(*older, *next);
     next = records_.erase(next);

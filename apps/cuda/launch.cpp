@@ -237,8 +237,8 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
     log_note(fmt::format("not checked in {}: {}", kernel.short_name(), part));
   if (order.runs_once && report.finished && settings().options.check) {
     log_note(
-        fmt::format("{} took turns with other work, so it is not captured, and went unchecked for "
-                    "races with that work and for reads of memory that was never written",
+        fmt::format("{} took turns with other work, so it was not captured. It was not checked for "
+                    "races with that work, or for reads of memory that was never written",
                     kernel.short_name()));
   }
   tell(kernel, std::move(report));

@@ -163,7 +163,7 @@ std::string to_text(const Chart& chart, std::string_view format, bool colour) {
   if (format == "markdown") return as_markdown(chart);
   if (format == "svg") return as_svg(chart);
   if (format != "table")
-    bad_input("'{}' is no format; there are table, csv, json, markdown and svg", format);
+    bad_input("'{}' is not a format; the formats are table, csv, json, markdown and svg", format);
   return as_table(chart, colour);
 }
 

@@ -150,13 +150,10 @@ std::optional<BadMetadata> WarpModel::check_metadata(
     const u32* words, int selector, const std::function<u32(Cell)>& stored_a) const {
   const SparsePattern pattern(variant);
   const int stored = pattern.chunk / 2;
-  bool is_blank = true;
-  for (int lane = 0; lane < kWarpSize; ++lane)
-    is_blank &= words[lane] == 0 || !is_selected(variant, selector, lane);
   std::optional<BadMetadata> first;
   visit_metadata(*this, words, selector, [&](int lane, int bit, unsigned bits, Cell cell) {
     if (first || pattern.is_valid(bits, variant.sparsity)) return;
-    bool matters = bits != 0 || is_blank;
+    bool matters = bits != 0;
     for (int i = 0; i < stored; ++i) matters |= stored_a({cell.row, cell.col * stored + i}) != 0;
     if (matters) first = {lane, bit, bits};
   });

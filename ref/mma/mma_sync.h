@@ -23,8 +23,8 @@ struct WarpModel {
 
   /// Fills `selected` from stored element `first_k` on.
   void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
-  /// `stored_a` gives an element of A as it is stored. Unless all of the metadata is zero, 0b0000
-  /// passes over a chunk of zeros: CUTLASS writes that, and the indices cannot matter.
+  /// `stored_a` gives an element of A as it is stored. 0b0000 passes over a chunk of zeros:
+  /// CUTLASS writes that, and the indices cannot matter.
   std::optional<BadMetadata> check_metadata(const u32* words, int selector,
                                             const std::function<u32(Cell)>& stored_a) const;
   /// An element of a sparse A that is in registers.

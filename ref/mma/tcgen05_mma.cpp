@@ -186,7 +186,7 @@ std::optional<TmemBits> Tcgen05Mma::gather_metadata(const Slab& slab, Tile<u32>&
   const SparsePattern pattern(variant());
   const int stored = pattern.chunk / 2;
   std::optional<TmemBits> invalid;
-  bool is_blank = true;
+
   for (int row = 0; row < tile.rows; ++row) {
     for (int k = 0; k < tile.selected.depth(); ++k) {
       const TmemBits place = path_.metadata(path_.lane(slab.first_row + row, slab.part), k / stored,
@@ -197,14 +197,11 @@ std::optional<TmemBits> Tcgen05Mma::gather_metadata(const Slab& slab, Tile<u32>&
       if (!invalid && (bits != 0 || tile.a(row, k) != 0) &&
           !pattern.is_valid(bits, bits == 0b0110 ? Sparsity::sparse : Sparsity::ordered))
         invalid = {in_.metadata + place.cell, place.bit};
-      is_blank &= bits == 0;
+
       tile.selected(row, k) = k / stored * pattern.chunk + pattern.column(bits, k % stored);
     }
   }
-  if (!is_blank) return invalid;
-  const TmemBits first =
-      path_.metadata(path_.lane(slab.first_row, slab.part), 0, in_.form.selector);
-  return TmemBits{in_.metadata + first.cell, first.bit};
+  return invalid;
 }
 
 void Tcgen05Mma::accumulate(const Slab& slab, Tile<u32>& tile) const {

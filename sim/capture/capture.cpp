@@ -260,7 +260,8 @@ class Builder {
   }
 
   void add_function(u64 origin) {
-    if (origin == 0) out_.launch.caveat = "the kernel calls an address that comes from no pointer";
+    if (origin == 0)
+      out_.launch.caveat = "the kernel calls an address that is not derived from a pointer";
     const std::optional<Holder> holder = origin > Tag::kKernel ? holder_of(origin) : std::nullopt;
     if (!holder) return;
     const auto function = program_.function_at.find(tracker_.value_at(origin));

@@ -87,7 +87,7 @@ class Relocator {
       } else if (address != memory_.grid_barrier_address &&
                  (address != memory_.heap_address || origin != Tag::kKernel)) {
         out_.caveat = fmt::format(
-            "the address at ptx {} comes from no pointer that is stored whole and aligned",
+            "the address at ptx {} is not derived from a pointer that is stored whole and aligned",
             in_.index.entries()[*use.instructions.begin()].instruction->line);
       }
     }

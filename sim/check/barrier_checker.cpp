@@ -35,14 +35,15 @@ void BarrierChecker::check_pairing(const SyncEvent& event, const Phase& before) 
       event.actor,
       fmt::format("arrives at barrier {}, with a count of {} threads", event.object, event.count))};
   for (const auto& arrival : before.arrivals)
-    sites.push_back(
-        site_of(arrival.first, is_known(arrival)
-                                   ? "arrived at the phase before"
-                                   : "arrived at the phase before, but could have come later"));
+    sites.push_back(site_of(
+        arrival.first,
+        is_known(arrival)
+            ? "arrived at the phase before"
+            : "arrived in the previous phase, but nothing keeps it from arriving in this one"));
   cluster_.add_finding({FindingKind::protocol, Severity::error,
                         "a barrier's count can pair the wrong warps",
-                        "the count must be that of all the threads that arrive or wait, and groups "
-                        "of warps that run at the same time need barriers of their own",
+                        "the count must equal the number of threads that arrive or wait; give each "
+                        "group of warps that runs concurrently its own barrier",
                         std::move(sites)});
 }
 

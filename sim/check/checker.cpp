@@ -4,6 +4,7 @@
 #include "sim/check/global_checker.h"
 #include "sim/check/on_chip_checker.h"
 #include "sim/check/register_checker.h"
+#include "sim/check/repeated_accesses.h"
 
 namespace tcsim::sim {
 namespace {
@@ -17,11 +18,16 @@ class ClusterChecker final : public Listener {
 
   void on_lane_access(const LaneAccessEvent& event) override {
     races_.settle();
+    const ir::Instruction& instruction = event.actor.instruction();
+    if (instruction.operation == Operation::store && instruction.is_guarded())
+      races_.on_guarded_store(event.actor);
+    if (repeated_.contains(event)) return;
     event.shape == AddressShape::mixed ? split_by_memory(event) : on_memory(event);
+    races_.awaits_values() ? repeated_.forget() : repeated_.add(event);
   }
 
   void on_access(const AccessEvent& event) override {
-    races_.settle();
+    end_window();
     if (event.ranges.empty()) return;
     const u64 address = event.ranges[0].address;
     if (is_global(address)) return global_.on_access(event);
@@ -30,7 +36,7 @@ class ClusterChecker final : public Listener {
   }
 
   void on_sync(const SyncEvent& event) override {
-    races_.settle();
+    end_window();
     const Actor& actor = event.actor;
     switch (event.kind) {
       case SyncKind::barrier_arrive:
@@ -62,13 +68,13 @@ class ClusterChecker final : public Listener {
   }
 
   void on_async(const AsyncEvent& event) override {
-    races_.settle();
+    end_window();
     async_.on_async(event);
   }
   void on_registers(const RegisterEvent& event) override { registers_.on_registers(event); }
 
   void on_pause() override {
-    races_.settle();
+    end_window();
     if (races_.has_race_between_clusters()) launch_.has_race_between_clusters = true;
     if (launch_.needs_another_run() && launch_.stops_early && ++late_turns_ > kGraceTurns)
       throw TrackingTooCoarse{};
@@ -85,10 +91,12 @@ class ClusterChecker final : public Listener {
   }
 
  private:
+  void end_window() {
+    races_.settle();
+    repeated_.forget();
+  }
+
   void on_memory(const LaneAccessEvent& event) {
-    const ir::Instruction& instruction = event.actor.instruction();
-    if (instruction.operation == Operation::store && instruction.is_guarded())
-      races_.on_guarded_store(event.actor);
     if (is_global(event.addresses[0])) {
       global_.on_lane_access(event);
     } else if (event.addresses[0] - window_of(Space::shared) < kWindowBytes) {
@@ -147,6 +155,7 @@ class ClusterChecker final : public Listener {
   RaceDetector races_{cluster_, order_, async_, flags_, mbarriers_};
   OnChipChecker on_chip_{cluster_, races_, mbarriers_, peers_, unwritten_};
   GlobalChecker global_{*this, cluster_, launch_, order_, races_, unwritten_};
+  RepeatedAccesses repeated_;
   int late_turns_ = 0;
 };
 

@@ -2,7 +2,8 @@
 //
 // happens_before.h, async_order.h and flags.h follow what orders threads. shadow.h remembers
 // accesses, access_order.h compares two of them, and race_detector.h puts those together. The
-// checkers of on-chip and global memory feed it; the others each watch one protocol.
+// checkers of on-chip and global memory feed it, less repeated_accesses.h; the others each watch
+// one protocol.
 #pragma once
 
 #include "sim/machine/events.h"

@@ -164,8 +164,8 @@ void MbarrierChecker::check_delivery(State& state, const SyncEvent& event) {
     sites.push_back(site_of(*before, "delivered to the phase before"));
   report(FindingKind::protocol,
          "a copy's bytes may count for either of two phases, so the first can end early",
-         "expect the bytes of every copy that signals a phase, and wait for it before the next "
-         "phase's copies start",
+         "count every copy's bytes in its phase's expect_tx, and wait for that phase before the "
+         "next one's copies start",
          std::move(sites));
 }
 
@@ -181,13 +181,11 @@ void MbarrierChecker::test(State& state, const SyncEvent& event) {
   const bool passes = event.kind == SyncKind::mbarrier_pass;
   // Had it come before the phase ahead of its own had completed, it would have passed at once.
   if (!knows_phase(state, passes ? 2 : 1, actor)) {
-    report(
-        FindingKind::race, "a wait can pass on an old phase of its mbarrier",
-        std::string(kParityHelp),
-        {site_of(actor,
-                 fmt::format(
-                     "waits for phase {} of {}, but nothing says that the one before is complete",
-                     event.phase - (passes ? 1 : 0), state.barrier->name()))});
+    report(FindingKind::race, "a wait can pass on an old phase of its mbarrier",
+           std::string(kParityHelp),
+           {site_of(actor, fmt::format("waits for phase {} of {}, but nothing guarantees that the "
+                                       "previous phase is complete",
+                                       event.phase - (passes ? 1 : 0), state.barrier->name()))});
   }
   if (!passes) return;
   state.phases[1].awaited = true;
@@ -212,8 +210,8 @@ void MbarrierChecker::check_awaited(const State& state, bool at_end) {
   if (phase.awaited && phase.surplus) {
     report(FindingKind::protocol,
            "an arrival may count for either of two phases, so the first can end early",
-           "the count must be that of all the arrivals at one phase, and no thread may arrive "
-           "twice at it",
+           "the mbarrier's count must equal the arrivals in one phase, and no thread may arrive "
+           "twice in a phase",
            {site_of(*phase.surplus, state.barrier->name()),
             site_of(state.initializer, "sets its count")});
   }
@@ -236,7 +234,7 @@ void MbarrierChecker::on_finish() {
     if (const auto& copy = state.phases[0].copy; copy && barrier.missing_bytes() < 0) {
       report(
           FindingKind::protocol, "an mbarrier gets more bytes than it expects",
-          "expect the bytes of every copy that signals the phase",
+          "count every copy's bytes in the phase's expect_tx",
           {site_of(*copy, fmt::format("{} ends in {}", barrier.name(), barrier.describe_phase()))});
     }
   }

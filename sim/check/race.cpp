@@ -138,9 +138,10 @@ Finding describe_race(const Race& race) {
       return finding(
           race.kind == AccessKind::read && !earlier.is_async,
           done + ", with no proxy fence between them",
-          fmt::format("add fence.proxy.async after the first, in its thread or, after the barrier, "
-                      "in the issuing one; a fence for {} alone does not count",
-                      is_global(race.address) ? ".shared" : ".global"));
+          fmt::format(
+              "add fence.proxy.async after the first access: in the same thread, or after the "
+              "barrier in the thread that issues the second; a fence for {} alone does not count",
+              is_global(race.address) ? ".shared" : ".global"));
     case Verdict::no_tensor_map_fence:
       return finding(true, done + ", without both tensor map fences between them",
                      "put fence.proxy.tensormap::generic.release after the write, and .acquire "
@@ -156,7 +157,7 @@ Finding describe_race(const Race& race) {
       fmt::format("{} may still be {}", subject, describe_access(earlier.kind, true));
   if (race.is_strong && earlier.is_strong) {
     return finding(
-        true, message + ", and the scope of one leaves out the other's thread",
+        true, message + ", and one access's scope does not include the other's thread",
         relation == Relation::other_cluster ? "give both .gpu scope" : "give both .cluster scope");
   }
   const Program& program = race.actor.warp->program();

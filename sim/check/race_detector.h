@@ -41,6 +41,8 @@ class RaceDetector {
   void settle() {
     if (!stores_.empty()) settle_stores();
   }
+  /// Whether the last store is a race unless it leaves the bytes as they are.
+  bool awaits_values() const { return !stores_.empty(); }
   void on_guarded_store(const Actor& actor) { unused_.on_guarded_store(actor); }
   void on_tensor_map_acquire(const SyncEvent& event) { accesses_.on_tensor_map_acquire(event); }
   void on_finish() { unused_.on_finish(); }

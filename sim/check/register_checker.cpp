@@ -27,7 +27,7 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   }
   if (!fenced_.contains(actor.warp)) {
     warn(actor, FindingKind::protocol, "a warp's first wgmma has no wgmma.fence before it",
-         "add one; ptxas does, but may then run the wgmmas one at a time");
+         "add a wgmma.fence; ptxas inserts one, but may then run the wgmmas one at a time");
   }
   const Epoch epoch = async_.begin_access(actor, AccessKind::write, Proxy::generic);
   for (const Slot slot : event.read) owners[slot] = {epoch, actor.op, false};

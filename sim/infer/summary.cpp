@@ -223,7 +223,8 @@ class Summariser {
         return fmt::format("Cannot tell whether {} is right: it comes from several buffers.", role);
       case scattered:
         return fmt::format(
-            "Cannot tell what {} is: it is no matrix in memory, which is right only if its data is "
+            "Cannot tell what {} is: it is not a plain matrix in memory, which is right only if "
+            "its data is "
             "laid out to match.",
             role);
       case repeated:
@@ -232,7 +233,7 @@ class Summariser {
             "product does.",
             role, index);
       case misplaced:
-        return "Each accumulator is regular, but together they are no single matrix: they may be "
+        return "Each accumulator is regular, but together they do not form one matrix: they may be "
                "other tiles, batches or parts of K.";
       case uneven:
         return fmt::format(

@@ -94,7 +94,7 @@ void atomic(Decoder& d) {
   const auto bytes = static_cast<u32>(width * t.bytes());
   if (width > 1) d.require({90});
   if (width > 1 && (!t.is_float() || bytes > 16))
-    bad_input("a vector is of floats, and has at most 128 bits");
+    bad_input("a vector atomic takes only floats, and at most 128 bits");
 
   std::size_t index = 0;
   Operands in;

@@ -56,7 +56,8 @@ class BulkCopyBody {
         transfer.places[0].cta == &warp.cta()) {
       // Hopper makes the copy if there is a cluster, and faults if not.
       (warp.cluster().ctas().size() > 1 ? warn : report)(
-          warp.actor(group), FindingKind::protocol, "a copy between CTAs goes to its own CTA",
+          warp.actor(group), FindingKind::protocol,
+          "a copy between CTAs has its own CTA as the destination",
           "the ISA requires another CTA of the cluster");
     }
     issue_bulk_copy(warp, group, std::move(transfer));

@@ -219,7 +219,7 @@ void restore_stack(Decoder& d) {
       if (warp[top][number] < lane.frame() + function.frame_bytes ||
           warp[top][number] > stack.bytes.size()) {
         lane.fault(FindingKind::out_of_bounds,
-                   "stackrestore is given a value that no stacksave of this call gave");
+                   "stackrestore is given a value that is not from a stacksave in this call");
       }
       stack.bytes.resize(warp[top][number]);
     });

@@ -150,7 +150,7 @@ std::vector<ptx::Operand> Decoder::items(const Operand& vector, int count) {
     }
   }
   if (count != 0 && std::ssize(list) != count)
-    bad_input("a vector has {} elements, where {} belong", list.size(), count);
+    bad_input("a vector has {} elements, but must have {}", list.size(), count);
   return list;
 }
 

@@ -107,7 +107,7 @@ void check_window(const Warp& warp, LaneMask lanes, const Address& address) {
       static_cast<u32>(address_of(warp, address, std::countr_zero(lanes))) >> kRankShift == 0)
       [[unlikely]] {
     warn(warp.actor(lanes), FindingKind::protocol,
-         "a .shared::cta access has an address of another CTA, and reaches its own",
+         "a .shared::cta access has an address of another CTA, but goes to this CTA's memory",
          "use .shared::cluster for an address that mapa gave");
   }
 }

@@ -157,8 +157,7 @@ void check_awaited_phase(const Actor& actor, const Mbarrier& barrier, bool by_pa
   } else if (!by_parity && (given & ArrivalState::kIsState) != 0 &&
              static_cast<u32>(barrier.phase()) - ArrivalState::phase(given) > 1) {
     warn(actor, FindingKind::protocol,
-         "a wait is given a state that is of neither the mbarrier's current phase nor the one "
-         "before",
+         "a wait is given a state from neither the mbarrier's current phase nor the previous one",
          "wait with the state of the thread's latest arrival, before the next phase can complete");
   }
 }

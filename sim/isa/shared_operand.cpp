@@ -13,21 +13,36 @@ struct TileBytes {
   std::vector<Range> ranges{};  ///< In rising order.
 };
 
-/// Kernels use the same few operands again and again.
-const TileBytes& footprint_of(const ref::SharedOperand& operand, u64 base) {
-  constexpr std::size_t kMostKnown = 4096;
-  thread_local std::unordered_map<u64, TileBytes> table;
-  if (table.size() == kMostKnown) table.clear();
-  TileBytes& known = table[base + operand.descriptor.start + (u64{1} << 48) * operand.first_line];
-  if (known.base == base && known.operand == operand) return known;
-
+TileBytes find_bytes(const ref::SharedOperand& operand, u64 base) {
   std::vector<u32> addresses;
   operand.for_each_chunk([&](u32 address, int, int) { addresses.push_back(address); });
   std::sort(addresses.begin(), addresses.end());
   static std::atomic<u64> count = 0;
-  known = {operand, base, addresses.front(), addresses.back(), ++count};
-  for (const u32 address : addresses) add_range(known.ranges, {base + address, 16});
-  return known;
+  TileBytes tile{operand, base, addresses.front(), addresses.back(), ++count};
+  for (const u32 address : addresses) add_range(tile.ranges, {base + address, 16});
+  return tile;
+}
+
+/// Kernels use the same few operands again and again, so each host thread keeps them in a hash
+/// table, with linear probing.
+const TileBytes& footprint_of(const ref::SharedOperand& operand, u64 base) {
+  constexpr int kBits = 12;
+  constexpr std::size_t kSlots = 1 << kBits;
+  thread_local std::array<u16, kSlots> slots{};  // Each is 0, or an index into `tiles` plus 1.
+  thread_local std::vector<TileBytes> tiles;
+  if (tiles.size() == kSlots / 2) {
+    tiles.clear();
+    slots = {};
+  }
+  const u64 key = base + operand.descriptor.start + (u64{1} << 18) * operand.first_line;
+  for (u64 slot = key * 0x9e37'79b9'7f4a'7c15 >> (64 - kBits);; slot = (slot + 1) % kSlots) {
+    if (slots[slot] == 0) {
+      tiles.push_back(find_bytes(operand, base));
+      slots[slot] = static_cast<u16>(tiles.size());
+    }
+    const TileBytes& known = tiles[slots[slot] - 1];
+    if (known.base == base && known.operand == operand) return known;
+  }
 }
 
 }  // namespace

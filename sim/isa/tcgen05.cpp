@@ -153,7 +153,7 @@ void tcgen05_commit(Decoder& d) {
       Space space = address.space;
       if (space == Space::generic && given < kWindowBytes) {
         warn(warp.actor(lane_bit(lane)), FindingKind::protocol,
-             "a shared address is given where a generic one belongs");
+             "a shared address is given in place of a generic one");
         space = Space::cluster_shared;
       }
       const u64 named = mbarrier_at(warp, lane, space, given).address();

@@ -37,7 +37,7 @@ class TmemTransfer {
     const int own = warp.index() % 4 * 32;
     if (cell.row < 32 && own != 0) {
       warn(actor, FindingKind::protocol,
-           "a TMEM address names the first warp's lanes, and reaches this warp's own");
+           "a TMEM address names the first warp's lanes, but the access goes to this warp's lanes");
       cell.row += own;
     }
     if (cell.row < own || cell.row + lanes_ > own + 32) {

@@ -82,7 +82,8 @@ void reinterpret(Buffer& buffer, std::string_view type_and_shape) {
   const std::size_t bytes = buffer.data.bytes().size();
   std::vector<std::size_t> shape = buffer.data.shape();
   if (open != std::string::npos) {
-    if (!text.ends_with(']')) bad_input("'{}' is no type and shape, such as bf16[128,256]", text);
+    if (!text.ends_with(']'))
+      bad_input("'{}' is not a type and shape, such as bf16[128,256]", text);
     shape = parse_shape(std::string_view(text).substr(open + 1, text.size() - open - 2));
   } else if (const u64 row = shape.empty() ? 1 : shape.back() * buffer.data.dtype().size;
              !shape.empty() && row % type.dtype.size == 0) {

@@ -132,7 +132,7 @@ class Differences {
                                                          << low;
           };
           if (holds_for(rotate))
-            return fmt::format("the index from {0} up is split ({1},{2}) where ({2},{1}) belongs",
+            return fmt::format("the index from {0} up is split ({1},{2}) but should be ({2},{1})",
                                bit_name(low), 1 << (width - inner), 1 << inner);
         }
       }

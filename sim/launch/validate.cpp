@@ -70,7 +70,7 @@ void validate_buffers(const Launch& launch) {
     if (name.empty() || std::any_of(name.begin(), name.end(),
                                     [](u8 c) { return c < ' ' || c == '/' || c == '\\'; })) {
       bad_input(
-          "buffer '{}': a name becomes a file's, so it cannot be empty, or hold a slash or a "
+          "buffer '{}': the name is used for a file, so it cannot be empty, or have a slash or a "
           "control character",
           name);
     }

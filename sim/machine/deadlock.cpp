@@ -90,10 +90,10 @@ Finding blame(const Cluster& cluster, const Stall& stall) {
           : deadlock(
                 cluster,
                 fmt::format("{} can never complete {}", barrier.name(), barrier.describe_phase()),
-                suspicion == Suspicion::bytes ? "the bytes that are expected must equal those of "
-                                                "all the copies that signal this phase"
-                                              : "the count that it is initialised with must equal "
-                                                "the arrivals at each phase");
+                suspicion == Suspicion::bytes
+                    ? "the expect_tx count must equal the bytes of all the copies that signal this "
+                      "phase"
+                    : "the mbarrier's initial count must equal the arrivals in each phase");
   if (barrier.is_overpaid()) finding.kind = FindingKind::protocol;
   const Site culprit = site_of(stall.actor);
   std::stable_partition(finding.sites.begin(), finding.sites.end(), [&](const Site& site) {

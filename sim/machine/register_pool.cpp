@@ -55,10 +55,10 @@ u32 RegisterPool::spare(std::size_t warp) const {
 
 void RegisterPool::check_warpgroup(const Request& request) {
   if (log_.is_ahead(*request.actor.warp)) {
-    warn(
-        request.actor, FindingKind::protocol,
-        "a warp comes to a setmaxnreg before the rest of its warpgroup has executed the one before",
-        "synchronise the warpgroup between the two");
+    warn(request.actor, FindingKind::protocol,
+         "a warp reaches a setmaxnreg before the rest of its warpgroup has executed the previous "
+         "one",
+         "synchronise the warpgroup between the two");
   }
   const WarpgroupLog::Step own{request.actor, {request.count}};
   const WarpgroupLog::Step first = log_.add(own);

@@ -187,8 +187,8 @@ class Scheduler {
          })->cluster;
     const std::string help =
         started_ < total_ ? fmt::format(
-                                "the chip holds {} of these {} clusters at once, so none may wait "
-                                "for a later one",
+                                "the chip holds {} of these {} clusters at once, so a cluster must "
+                                "not wait for one that starts later",
                                 limit_, total_)
                           : "check that some thread writes the value that the loop waits for";
     Finding finding = deadlock(

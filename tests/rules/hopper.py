@@ -44,7 +44,7 @@ SETMAXNREG = [
               f"setp.lt.u32 %p0, %t, <32|128>;\n^@%p0 {DEC} 40;\n{USE}"),
     registers("the warps of a warpgroup execute the same setmaxnreg", "divergence", "different setmaxnreg",
               f"setp.lt.u32 %p0, %t, <64|128>;\n^@%p0 {DEC} 40;\n^@!%p0 {DEC} 48;\n{USE}"),
-    registers("a warpgroup synchronises between two setmaxnregs", "warning protocol", "the one before",
+    registers("a warpgroup synchronises between two setmaxnregs", "warning protocol", "previous one",
               f"{DEC} 64; <|bar.sync 0;>\n^{DEC} 40;\n{USE}"),
     registers("setmaxnreg needs a register count", "warning protocol", "count is unknown",
               f"^{DEC} 40;\n{USE}", directives=".maxntid 256 <|.minnctapersm 2>"),

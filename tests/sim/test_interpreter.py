@@ -64,3 +64,32 @@ def test_a_parameter_that_is_set_once_is_no_constant(tcsim):
         mov.b32 %y, %x; mov.b32 %x, 7; add.u32 %y, %y, %x; ret; }"""
     launch = launch_of("call (%r0), f, (%t);", LANES + 7, prelude=prelude)
     assert "as expected" in tcsim.run(launch)
+
+
+def test_a_store_that_repeats_races_once_its_value_differs(tcsim):
+    """Both warps store 0 to one word, until the second stores 1 in its ninth round."""
+    code = """mov.b32 %r1, 0; setp.eq.u32 %p1, %t, 32; setp.eq.or.u32 %p2, %t, 0, %p1;
+        @!%p2 ret; again: setp.eq.and.u32 %p0, %r1, LAST, %p1; selp.b32 %r2, 1, 0, %p0;
+        st.shared.b32 [%s], %r2; add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 9; @%p0 bra again;"""
+
+    def launch(last):
+        kernel = ptx.kernel(code.replace("LAST", str(last)))
+        return Launch(kernel, block=(64, 1, 1), more={"shared_bytes": 4})
+
+    assert "[race]" not in tcsim.run(launch(9))
+    assert tcsim.finding(launch(8))["kind"] == "race"
+
+
+def test_a_load_that_repeats_is_checked_again_after_a_barrier(tcsim):
+    """Warp 1 overwrites the word after the first barrier, while warp 0 goes on loading it."""
+    code = """setp.eq.u32 %p1, %t, 32; @%p1 st.shared.b32 [%s], 1; bar.sync 0; mov.b32 %r1, 0;
+        again: @%first ld.shared.b32 %r2, [%s]; add.u32 %r0, %r0, %r2; add.u32 %r1, %r1, 1;
+        setp.ne.u32 %p0, %r1, 5; @%p0 bra on; bar.sync 0; @%p1 st.shared.b32 [%s], 2;
+        on: setp.lt.u32 %p0, %r1, ROUNDS; @%p0 bra again; @%first st.global.b32 [%out], %r0;"""
+
+    def launch(rounds):
+        kernel = ptx.kernel(code.replace("ROUNDS", str(rounds)), "out")
+        return Launch(kernel, {"out": np.uint32([0])}, block=(64, 1, 1), more={"shared_bytes": 4})
+
+    assert "[race]" not in tcsim.run(launch(5))
+    assert tcsim.finding(launch(6))["kind"] == "race"

@@ -12,16 +12,9 @@ struct Operand {
   s64 batch_step = 0;
 };
 
-struct Gemm {
+struct Product {
   Operation of_a, of_b;
   s64 m, n, k;
-  const void* alpha;
-  Operand a, b;
-  const void* beta;
-  Operand c;
-  int compute;
-  s64 batches = 1;
-  bool has_lists = false;
 };
 
 DataType factor_type(int compute, DataType output) {
@@ -29,26 +22,27 @@ DataType factor_type(int compute, DataType output) {
   return DataType::f32;
 }
 
-void submit_gemm(const Handle& handle, const char* name, const Gemm& gemm) {
-  require(!is_narrow_float(gemm.a.type));  // Only cuBLASLt takes those.
-  require(gemm.a.type == gemm.b.type, Status::not_supported);
-  check_types(gemm.compute, gemm.a.type, gemm.c.type);
-  const auto matrix = [&](const Operand& given, s64 rows, s64 columns, Operation operation) {
-    Matrix made = Matrix::operand(given.type, given.address, rows, columns, given.pitch, operation);
-    made.batch_step = given.batch_step;
-    made.is_list = gemm.has_lists;
-    return made;
-  };
-  const DataType factors = factor_type(gemm.compute, gemm.c.type);
-  const Matrix c = matrix(gemm.c, gemm.m, gemm.n, Operation::none);
-  handle.submit(name,
-                {handle.factor(gemm.alpha, factors), matrix(gemm.a, gemm.m, gemm.k, gemm.of_a),
-                 matrix(gemm.b, gemm.k, gemm.n, gemm.of_b), handle.factor(gemm.beta, factors), c, c,
-                 gemm.batches});
-}
-
-Result run_gemm(const void* handle, const char* name, const Gemm& gemm) {
-  return call(handle, [&](const Handle& found) { submit_gemm(found, name, gemm); });
+/// With `has_lists`, the operands' addresses are those of lists of pointers.
+Result run_gemm(const void* handle, const char* name, const Product& product, const void* alpha,
+                const Operand& a, const Operand& b, const void* beta, const Operand& c, int compute,
+                s64 batches = 1, bool has_lists = false) {
+  return call(handle, [&](const Handle& found) {
+    require(!is_narrow_float(a.type));  // Only cuBLASLt takes those.
+    require(a.type == b.type, Status::not_supported);
+    check_types(compute, a.type, c.type);
+    const auto matrix = [&](const Operand& given, s64 rows, s64 columns, Operation operation) {
+      Matrix made =
+          Matrix::operand(given.type, given.address, rows, columns, given.pitch, operation);
+      made.batch_step = given.batch_step;
+      made.is_list = has_lists;
+      return made;
+    };
+    const auto [of_a, of_b, m, n, k] = product;
+    const DataType factors = factor_type(compute, c.type);
+    const Matrix sums = matrix(c, m, n, Operation::none);
+    found.submit(name, {found.factor(alpha, factors), matrix(a, m, k, of_a), matrix(b, k, n, of_b),
+                        found.factor(beta, factors), sums, sums, batches});
+  });
 }
 
 /// Each group has an entry in each array, and its matrices follow the last group's in the lists.
@@ -65,19 +59,21 @@ struct Groups {
 template <class Size>
 Result run_groups(const void* handle, const char* name, const Groups<Size>& groups,
                   std::array<Operand, 3> shared, int compute) {
-  return call(handle, [&](const Handle& found) {
-    auto& [a, b, c] = shared;
+  auto& [a, b, c] = shared;
+  int factor_bytes = 0;
+  Result result = call(handle, [&](const Handle&) {
     require(groups.count >= 0);
-    const int factor_bytes = bit_width(format_of(factor_type(compute, c.type))) / 8;
-    for (Size i = 0; i < groups.count; ++i) {
-      std::tie(a.pitch, b.pitch, c.pitch) = std::tie(groups.lda[i], groups.ldb[i], groups.ldc[i]);
-      submit_gemm(found, name,
-                  {groups.of_a[i], groups.of_b[i], groups.m[i], groups.n[i], groups.k[i],
-                   groups.alpha + i * factor_bytes, a, b, groups.beta + i * factor_bytes, c,
-                   compute, groups.batches[i], true});
-      for (Operand& list : shared) list.address += groups.batches[i] * sizeof(u64);
-    }
+    factor_bytes = bit_width(format_of(factor_type(compute, shared[2].type))) / 8;
   });
+  for (Size i = 0; result == Result::success && i < groups.count; ++i) {
+    std::tie(a.pitch, b.pitch, c.pitch) = std::tie(groups.lda[i], groups.ldb[i], groups.ldc[i]);
+    result = run_gemm(handle, name,
+                      {groups.of_a[i], groups.of_b[i], groups.m[i], groups.n[i], groups.k[i]},
+                      groups.alpha + i * factor_bytes, a, b, groups.beta + i * factor_bytes, c,
+                      compute, groups.batches[i], true);
+    for (Operand& list : shared) list.address += groups.batches[i] * sizeof(u64);
+  }
+  return result;
 }
 
 }  // namespace
@@ -87,74 +83,32 @@ Result run_groups(const void* handle, const char* name, const Groups<Size>& grou
 #define TCSIM_GEMM_HEAD(Size) \
   void *handle, Operation of_a, Operation of_b, Size m, Size n, Size k, const void *alpha
 
-#define TCSIM_GEMM(name, Size, type)                                                            \
-  Result name(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb, const void* beta, u64 c, \
-              Size ldc) {                                                                       \
-    return run_gemm(handle, #name,                                                              \
-                    {of_a,                                                                      \
-                     of_b,                                                                      \
-                     m,                                                                         \
-                     n,                                                                         \
-                     k,                                                                         \
-                     alpha,                                                                     \
-                     {a, type, lda},                                                            \
-                     {b, type, ldb},                                                            \
-                     beta,                                                                      \
-                     {c, type, ldc},                                                            \
-                     static_cast<int>(type)});                                                  \
+#define TCSIM_GEMM(name, Size, type)                                                             \
+  Result name(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb, const void* beta, u64 c,  \
+              Size ldc) {                                                                        \
+    return run_gemm(handle, #name, {of_a, of_b, m, n, k}, alpha, {a, type, lda}, {b, type, ldb}, \
+                    beta, {c, type, ldc}, static_cast<int>(type));                               \
   }
 
-#define TCSIM_BATCHED_GEMMS(stem, wide, Size, type)                                            \
-  Result stem##Batched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb,          \
-                             const void* beta, u64 c, Size ldc, Size batches) {                \
-    return run_gemm(handle, __func__,                                                          \
-                    {of_a,                                                                     \
-                     of_b,                                                                     \
-                     m,                                                                        \
-                     n,                                                                        \
-                     k,                                                                        \
-                     alpha,                                                                    \
-                     {a, type, lda},                                                           \
-                     {b, type, ldb},                                                           \
-                     beta,                                                                     \
-                     {c, type, ldc},                                                           \
-                     static_cast<int>(type),                                                   \
-                     batches,                                                                  \
-                     true});                                                                   \
-  }                                                                                            \
-  Result stem##StridedBatched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, s64 a_step, u64 b, \
-                                    Size ldb, s64 b_step, const void* beta, u64 c, Size ldc,   \
-                                    s64 c_step, Size batches) {                                \
-    return run_gemm(handle, __func__,                                                          \
-                    {of_a,                                                                     \
-                     of_b,                                                                     \
-                     m,                                                                        \
-                     n,                                                                        \
-                     k,                                                                        \
-                     alpha,                                                                    \
-                     {a, type, lda, a_step},                                                   \
-                     {b, type, ldb, b_step},                                                   \
-                     beta,                                                                     \
-                     {c, type, ldc, c_step},                                                   \
-                     static_cast<int>(type),                                                   \
-                     batches});                                                                \
+#define TCSIM_BATCHED_GEMMS(stem, wide, Size, type)                                               \
+  Result stem##Batched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb,             \
+                             const void* beta, u64 c, Size ldc, Size batches) {                   \
+    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, type, lda},               \
+                    {b, type, ldb}, beta, {c, type, ldc}, static_cast<int>(type), batches, true); \
+  }                                                                                               \
+  Result stem##StridedBatched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, s64 a_step, u64 b,    \
+                                    Size ldb, s64 b_step, const void* beta, u64 c, Size ldc,      \
+                                    s64 c_step, Size batches) {                                   \
+    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, type, lda, a_step},       \
+                    {b, type, ldb, b_step}, beta, {c, type, ldc, c_step}, static_cast<int>(type), \
+                    batches);                                                                     \
   }
 
 #define TCSIM_MIXED_GEMM(name, Size)                                                           \
   Result name(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b, DataType b_type, \
               Size ldb, const void* beta, u64 c, DataType c_type, Size ldc) {                  \
-    return run_gemm(handle, #name,                                                             \
-                    {of_a,                                                                     \
-                     of_b,                                                                     \
-                     m,                                                                        \
-                     n,                                                                        \
-                     k,                                                                        \
-                     alpha,                                                                    \
-                     {a, a_type, lda},                                                         \
-                     {b, b_type, ldb},                                                         \
-                     beta,                                                                     \
-                     {c, c_type, ldc},                                                         \
-                     static_cast<int>(Compute::f32)});                                         \
+    return run_gemm(handle, #name, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},             \
+                    {b, b_type, ldb}, beta, {c, c_type, ldc}, static_cast<int>(Compute::f32)); \
   }
 
 #define TCSIM_GROUPS_HEAD(Size)                                                             \
@@ -189,54 +143,21 @@ Result run_groups(const void* handle, const char* name, const Groups<Size>& grou
   Result cublasGemmEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b,        \
                             DataType b_type, Size ldb, const void* beta, u64 c, DataType c_type,   \
                             Size ldc, int compute) {                                               \
-    return run_gemm(handle, __func__,                                                              \
-                    {of_a,                                                                         \
-                     of_b,                                                                         \
-                     m,                                                                            \
-                     n,                                                                            \
-                     k,                                                                            \
-                     alpha,                                                                        \
-                     {a, a_type, lda},                                                             \
-                     {b, b_type, ldb},                                                             \
-                     beta,                                                                         \
-                     {c, c_type, ldc},                                                             \
-                     compute});                                                                    \
+    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},              \
+                    {b, b_type, ldb}, beta, {c, c_type, ldc}, compute);                            \
   }                                                                                                \
   Result cublasGemmBatchedEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b, \
                                    DataType b_type, Size ldb, const void* beta, u64 c,             \
                                    DataType c_type, Size ldc, Size batches, int compute) {         \
-    return run_gemm(handle, __func__,                                                              \
-                    {of_a,                                                                         \
-                     of_b,                                                                         \
-                     m,                                                                            \
-                     n,                                                                            \
-                     k,                                                                            \
-                     alpha,                                                                        \
-                     {a, a_type, lda},                                                             \
-                     {b, b_type, ldb},                                                             \
-                     beta,                                                                         \
-                     {c, c_type, ldc},                                                             \
-                     compute,                                                                      \
-                     batches,                                                                      \
-                     true});                                                                       \
+    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},              \
+                    {b, b_type, ldb}, beta, {c, c_type, ldc}, compute, batches, true);             \
   }                                                                                                \
   Result cublasGemmStridedBatchedEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, \
                                           s64 a_step, u64 b, DataType b_type, Size ldb,            \
                                           s64 b_step, const void* beta, u64 c, DataType c_type,    \
                                           Size ldc, s64 c_step, Size batches, int compute) {       \
-    return run_gemm(handle, __func__,                                                              \
-                    {of_a,                                                                         \
-                     of_b,                                                                         \
-                     m,                                                                            \
-                     n,                                                                            \
-                     k,                                                                            \
-                     alpha,                                                                        \
-                     {a, a_type, lda, a_step},                                                     \
-                     {b, b_type, ldb, b_step},                                                     \
-                     beta,                                                                         \
-                     {c, c_type, ldc, c_step},                                                     \
-                     compute,                                                                      \
-                     batches});                                                                    \
+    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda, a_step},      \
+                    {b, b_type, ldb, b_step}, beta, {c, c_type, ldc, c_step}, compute, batches);   \
   }                                                                                                \
   Result cublasGemmGroupedBatchedEx##wide(                                                         \
       TCSIM_GROUPS_HEAD(Size), u64 a, DataType a_type, const Size* lda, u64 b, DataType b_type,    \
