@@ -142,9 +142,7 @@ class MmaCase {
 
  private:
   ref::InstructionDescriptor draw_form() {
-    const auto transposes = [&](Format format) {
-      return ref::info(format).bits >= 8 && random_.percent(40);
-    };
+    const auto transposes = [&] { return path_.a_bits >= 8 && random_.percent(40); };
     const auto id = [&] {
       const int step = std::gcd(variant_.scaling.count, 4);
       return random_.below(4 / step) * step;
@@ -153,8 +151,8 @@ class MmaCase {
     return {variant_,
             floats && random_.percent(25),
             floats && random_.percent(25),
-            !a_in_tmem_ && transposes(variant_.a),
-            variant_.shape.n % (16 * variant_.cta_group) == 0 && transposes(variant_.b),
+            !a_in_tmem_ && transposes(),
+            variant_.shape.n % (16 * variant_.cta_group) == 0 && transposes(),
             variant_.is_sparse() && !path_.wide_metadata ? random_.below(2) : 0,
             id(),
             id()};

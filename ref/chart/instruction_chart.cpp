@@ -130,7 +130,7 @@ class MmaCharts {
     const int bits = info(is_a ? v_.a : v_.b).bits;
     const Swizzle swizzle{std::max(16U, request_.swizzle),
                           request_.mn_major && bits == 32 && request_.swizzle == 128 ? 32U : 16U};
-    if (request_.mn_major && (tmem ? bits < 8 : bits != 16))
+    if (request_.mn_major && (tmem ? one_of(v_.kind, {Kind::mxf4, Kind::mxf4nvf4}) : bits != 16))
       bad_input("this operand can only be K-major");
     const MatrixDescriptor fields =
         !request_.descriptor

@@ -62,13 +62,14 @@ class Reader {
 
 void check_transposes(const InstructionDescriptor& out, const Reader& in) {
   const Variant& v = out.variant;
-  if (out.transpose_a && info(v.a).bits < 8)
-    in.fail("transpose A", 15, 1, "but 4- and 6-bit operands are K-major");
-  if (out.transpose_b && info(v.b).bits < 8)
-    in.fail("transpose B", 16, 1, "but 4- and 6-bit operands are K-major");
-  if (out.transpose_b && info(v.b).bits == 8 && v.shape.n % (16 * v.cta_group) != 0) {
+  const bool is_packed = one_of(v.kind, {Kind::mxf4, Kind::mxf4nvf4});
+  constexpr std::string_view kPacked = "but the operands of kind::mxf4 and mxf4nvf4 are K-major";
+  if (out.transpose_a && is_packed) in.fail("transpose A", 15, 1, kPacked);
+  if (out.transpose_b && is_packed) in.fail("transpose B", 16, 1, kPacked);
+  if (out.transpose_b && info(v.b).bits <= 8 && v.shape.n % (16 * v.cta_group) != 0) {
     in.fail("transpose B", 16, 1,
-            fmt::format("but then an 8-bit B needs N to be a multiple of {}", 16 * v.cta_group));
+            fmt::format("but then a B of 8 bits or fewer needs N to be a multiple of {}",
+                        16 * v.cta_group));
   }
 }
 
@@ -134,7 +135,7 @@ u32 InstructionDescriptor::encode() const {
 }
 
 void check_tcgen05_operand(const MatrixDescriptor& fields, bool mn_major, int bits, Arch arch) {
-  if (mn_major && bits < 8) bad_input("a 4- or 6-bit operand must be K-major");
+  if (mn_major && bits == 4) bad_input("a 4-bit operand with no padding must be K-major");
   if (mn_major && (bits == 32) != (fields.swizzle.atom == 32)) {
     bad_input(
         "its swizzle mode (bits 61-63) must be 1, the 128-byte swizzle of 32-byte atoms, for an "

@@ -45,7 +45,7 @@ SharedOperand Tcgen05Mma::shared_operand(char which, u64 descriptor, bool transp
                       [&] {
                         const MatrixDescriptor fields = MatrixDescriptor::from_tcgen05(descriptor);
                         const int bits = info(which == 'A' ? variant().a : variant().b).bits;
-                        check_tcgen05_operand(fields, transposed, bits, arch);
+                        check_tcgen05_operand(fields, transposed, path_.a_bits, arch);
                         return SharedOperand{fields, transposed,        bits, 0, lines,
                                              depth,  128 / path_.a_bits};
                       });

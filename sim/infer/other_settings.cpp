@@ -144,7 +144,7 @@ class Search {
 
   bool can_turn(const ref::SharedOperand& given) const {
     return given.bits == 16 ||
-           (panel_->instruction->operation == Operation::tcgen05_mma && given.bits == 8);
+           (panel_->instruction->operation == Operation::tcgen05_mma && given.per_chunk == 16);
   }
 
   void try_single_fields(const ref::SharedOperand& given) {

@@ -169,7 +169,7 @@ DESCRIPTORS = [
     descriptor("a scale's id is a multiple of its vector's size", "protocol", "A scale id", scaled(either(FP4 | 1 << 29, FP4 | 2 << 29))),
     on_tmem("9.7.16.2.1.1", "only sm_103a has K = 96", "protocol", "sm_103a", scaled(either(FP4 | 1 << 31, FP4))),
     on_tmem("9.7.16.10.1", "integers are not negated", "protocol", "negate", mma(either(I8 | 1 << 13, I8), how=".cta_group::1.kind::i8")),
-    on_tmem("9.7.16.10.1", "4-bit operands are not transposed", "protocol", "K-major", scaled(either(FP4 | 1 << 15, FP4))),
+    on_tmem("9.7.16.10.1", "packed 4-bit operands are not transposed", "protocol", "K-major", scaled(either(FP4 | 1 << 15, FP4))),
     on_tmem("9.7.16.10.1", "a transposed 8-bit B has an N that is a multiple of 16", "protocol", "multiple of 16",
             mma(either(form(more=1 << 16), form(n=16, more=1 << 16)), how=".cta_group::1.kind::f8f6f4")),
     on_tmem("9.7.16.10.2", "an A in TMEM is not transposed", "protocol", "A is in TMEM", mma(either(form(more=1 << 15), form()), a="[%r70+32]")),

@@ -1,5 +1,6 @@
 """tcgen05 and the rest of Blackwell, on inputs whose results are exact."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -106,6 +107,25 @@ def test_a_pair_of_64_rows_each_has_half_of_n_in_each_half_of_the_lanes(tcsim):
     expected = np.zeros((2, 128, 64), np.float32)
     launch = on_tmem(mma(".cta_group::2", 128, 32, 0), image, expected.copy(), ctas=2)
     expected[:, :, :16] = (a @ b.T).reshape(2, 64, 2, 16).transpose(0, 2, 1, 3).reshape(2, 128, 16)
+    expect_tmem(tcsim, launch, expected)
+
+
+def test_a_padded_4_bit_operand_may_be_mn_major(tcsim):
+    """A chunk has 16 rows of A at one k, packed into its first 8 bytes."""
+    a, b = blackwell.small(1, 128, 32), blackwell.small(2, 16, 32)
+    nibbles = a.astype(ml_dtypes.float4_e2m1fn).view(np.uint8).T.reshape(4, 8, 8, 16)
+    chunks = np.zeros((8, 4, 8, 16), np.uint8)  # By 16 rows, by 8 k, by k.
+    chunks[..., :8] = (nibbles[..., ::2] | nibbles[..., 1::2] << 4).transpose(2, 0, 1, 3)
+    image = np.zeros(16384, np.uint8)
+    image[:4096] = chunks.ravel()
+    image[8192:8704] = core_matrices(b.astype(ml_dtypes.float8_e4m3fn))
+    code = (
+        f"@%p1 tcgen05.mma.cta_group::1.kind::f8f6f4 [%r70], {descriptor(0, 512)},"
+        f" {descriptor(8192)}, {form(128, 16, 5 << 7 | 1 << 15)}, 0;"
+    )
+    expected = np.zeros((128, 64), np.float32)
+    launch = on_tmem(code, image, expected.copy())
+    expected[:, :16] = a @ b.T
     expect_tmem(tcsim, launch, expected)
 
 
