@@ -8,6 +8,12 @@ namespace {
 
 u32 fold(u64 source) { return static_cast<u32>(source ^ source >> 32); }
 
+/// Compilers keep one, since it is a volatile asm. CUTLASS's sm_120 kernels have some that read
+/// beyond their stage.
+bool is_dead_matrix_load(const Op& op) {
+  return op.instruction->operation == Operation::matrix_load && !op.instruction->result_is_used;
+}
+
 }  // namespace
 
 ShadowEntry& RaceDetector::begin(const Actor& actor, AccessKind kind, bool is_strong, Proxy proxy,
@@ -185,6 +191,10 @@ void RaceDetector::report(Race race) {
         earlier.proxy != Proxy::tensor_map && !race.is_relaxed_path)
       race.commit = async_.commit_of(earlier.warp, earlier.unit, earlier.epoch.time);
     Finding finding = describe_race(race);
+    if (is_dead_matrix_load(ops[earlier.op]) || is_dead_matrix_load(*race.actor.op)) {
+      finding.severity = Severity::warning;
+      finding.help = "nothing uses the matrix that is loaded, so this cannot change a result";
+    }
     for (const Warp* warp : {race.actor.warp, &cluster_.warps()[earlier.warp]}) {
       if (const auto stale = mbarriers_.stale_wait_of(*warp);
           stale && is_unordered && finding.sites.size() == 2)

@@ -1,6 +1,7 @@
 """What CUTLASS writes, and hand-written PTX seldom has."""
 
 import numpy as np
+import pytest
 
 from tests.support import ptx
 from tests.support.launch import Launch
@@ -31,3 +32,14 @@ def test_lanes_may_store_the_same_tile_but_not_different_ones(tcsim):
 
     assert "as expected" in tcsim.run(launch(0))
     assert tcsim.finding(launch(16))["kind"] == "race"
+
+
+@pytest.mark.parametrize(("stored", "severity"), [("%t", "warning"), ("%r1", "error")])
+def test_a_racing_ldmatrix_is_an_error_only_if_it_is_used(tcsim, stored, severity):
+    code = f"""mad.lo.u32 %r0, %t, 4, %s; st.shared.b32 [%r0], %t;
+        ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%r1}}, [%s];
+        mad.wide.u32 %rd0, %t, 4, %out; st.global.b32 [%rd0], {stored};"""
+    buffers = {"out": np.zeros(64, np.uint32)}
+    launch = Launch(ptx.kernel(code, "out"), buffers, block=(64, 1, 1), more={"shared_bytes": 256})
+    report = tcsim.report("run", launch.save(tcsim.folder / "k"), status=int(severity == "error"))
+    assert {(each["kind"], each["severity"]) for each in report["findings"]} == {("race", severity)}
