@@ -47,6 +47,21 @@ def test_tilelang():
     assert any("wgmma" in used["instruction"] for used in session.report["evidence"])
 
 
+def test_cupy():
+    with tcsim.simulate("sm_90a"):
+        import cupy
+
+        twice = cupy.RawKernel(
+            'extern "C" __global__ void twice(float* x) { x[threadIdx.x] *= 2; }', "twice"
+        )
+        x = cupy.arange(32, dtype="float32")
+        twice((1,), (32,), (x,))
+        assert x.sum().item() == 31 * 32
+        with pytest.raises(tcsim.KernelError, match="out-of-bounds"):
+            twice((1,), (33,), (x,))
+            torch.cuda.synchronize()
+
+
 EXTENSION = """
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty_like.h>

@@ -20,6 +20,7 @@ _ADAPTERS = {
     "cuda.bindings.cyruntime": "cuda_bindings.adapt",
     "cutlass.cute": "cute_dsl.adapt",
     "cutlass.testing": "cute_dsl.adapt_benchmarks",
+    "cupy": "cupy_card.adapt",
     "tilelang.profiler.bench": "tile_lang.adapt_benchmarks",
     "tilelang.autotuner.tuner": "tile_lang.adapt_autotuner",
 }

@@ -1,0 +1,21 @@
+"""CuPy. It compiles its kernels as they are needed, its own operators too, so all of them run."""
+
+from typing import Any
+
+from .hooks import replace
+
+TESTED = "CuPy 14.2"
+
+
+def adapt(cupy: Any) -> None:
+    # Its builds of CUB and cuTENSOR are machine code.
+    cupy._core.set_elementwise_accelerators([])
+    cupy._core.set_reduction_accelerators([])
+    cupy._core.set_routine_accelerators([])
+    # With no pool, each array is an allocation of its own.
+    cupy.cuda.set_allocator(None)
+
+    @replace(cupy.cuda.compiler, "_compile_module_with_cache")
+    def _(compile_module: Any, source: str, options: Any = (), **others: Any) -> Any:
+        """Line info keeps the PTX in the cubin."""
+        return compile_module(source, (*options, "--generate-line-info"), **others)
