@@ -102,14 +102,6 @@ void relinquish(Decoder& d) {
       Flow::aligned);
 }
 
-template <AsyncUnit kUnit>
-void wait_for_tmem(Decoder& d) {
-  d.require(ref::kDatacenterBlackwell);
-  d.take_one("sync");
-  d.take_one("aligned");
-  d.emit([](Warp& warp, LaneMask lanes) { warp.async.wait_for_all(kUnit, lanes); }, Flow::aligned);
-}
-
 template <SyncKind kKind>
 void tcgen05_fence(Decoder& d) {
   d.require(ref::kDatacenterBlackwell);
@@ -219,8 +211,6 @@ void add_tcgen05_instructions(InstructionSet& set) {
   set.add("tcgen05.alloc", allocate_tmem, Operation::tmem_allocation);
   set.add("tcgen05.dealloc", deallocate_tmem, Operation::tmem_allocation);
   set.add("tcgen05.relinquish_alloc_permit", relinquish, Operation::tmem_allocation);
-  set.add("tcgen05.wait::ld", wait_for_tmem<AsyncUnit::tensor_load>, Operation::async_control);
-  set.add("tcgen05.wait::st", wait_for_tmem<AsyncUnit::tensor_store>, Operation::async_control);
   set.add("tcgen05.fence::before_thread_sync", tcgen05_fence<SyncKind::tensor_fence_before>,
           Operation::async_control);
   set.add("tcgen05.fence::after_thread_sync", tcgen05_fence<SyncKind::tensor_fence_after>,

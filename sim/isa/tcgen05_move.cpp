@@ -1,4 +1,4 @@
-// Into and out of TMEM: tcgen05.ld, st, cp and shift.
+// Into and out of TMEM: tcgen05.ld and st with their waits, cp and shift.
 #include "ref/mma/instruction_descriptor.h"
 #include "ref/mma/route.h"
 #include "sim/isa/reduction_step.h"
@@ -26,8 +26,8 @@ class TmemTransfer {
   const ref::Route& route() const { return route_; }
   bool splits() const { return splits_; }
 
-  /// Checks the access, and returns its first cell.
-  u32* begin(Warp& warp, const Actor& actor, AccessKind kind) const {
+  /// The first cell, which must be the same for every lane and within the warp's reach.
+  ref::Cell locate(Warp& warp) const {
     ref::Cell cell = address_.in(warp, 0);
     for (int lane = 1; lane < kWarpSize; ++lane) {
       if (address_.in(warp, lane) != cell)
@@ -36,7 +36,7 @@ class TmemTransfer {
     }
     const int own = warp.index() % 4 * 32;
     if (cell.row < 32 && own != 0) {
-      warn(actor, FindingKind::protocol,
+      warn(warp.actor(kAllLanes), FindingKind::protocol,
            "a TMEM address names the first warp's lanes, but the access goes to this warp's lanes");
       cell.row += own;
     }
@@ -47,14 +47,23 @@ class TmemTransfer {
                       cell.row, cell.row + lanes_ - 1, own, own + 31),
           "the lane field, from bit 16, is 32 times the warp's number in its warpgroup");
     }
+    return cell;
+  }
+
+  /// The second is empty unless it splits.
+  std::array<TmemArea, 2> areas(ref::Cell cell) const {
     const auto groups =
         static_cast<u32>(low_bits(ceil_div(cell.row + lanes_, 16)) & ~low_bits(cell.row / 16));
+    return {{{groups, cell.col, columns_},
+             {splits() ? groups : 0, cell.col + fragment_.lane_steps[4].col, columns_}}};
+  }
+
+  /// Checks the access, and returns its first cell.
+  u32* begin(Warp& warp, const Actor& actor, AccessKind kind, ref::Cell cell) const {
     TensorMemory& tmem = warp.cta().tmem;
-    tmem.begin_access(actor, warp.cta().rank, kind, {groups, cell.col, columns_}, "the data");
-    if (splits())
-      tmem.begin_access(actor, warp.cta().rank, kind,
-                        {groups, cell.col + fragment_.lane_steps[4].col, columns_},
-                        "the second half");
+    const auto [first, second] = areas(cell);
+    tmem.begin_access(actor, warp.cta().rank, kind, first, "the data");
+    if (splits()) tmem.begin_access(actor, warp.cta().rank, kind, second, "the second half");
     if (Listener* inspector = warp.cluster().inspector())
       inspector->on_tmem({actor, fragment_, cell});
     return tmem.cells() + ref::tmem_index(cell);
@@ -88,9 +97,9 @@ class TmemTransfer {
 /// It reads at once, which is when a missing wait for an MMA does the most harm.
 class Load final : public AsyncOperation {
  public:
-  Load(Warp& warp, const TmemTransfer& transfer, const std::vector<Slot>& slots)
+  Load(Warp& warp, const TmemTransfer& transfer, ref::Cell cell, const std::vector<Slot>& slots)
       : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_load) {
-    const u32* first = transfer.begin(warp, actor(), AccessKind::read);
+    const u32* first = transfer.begin(warp, actor(), AccessKind::read, cell);
     std::vector<u32*> words(slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i) words[i] = warp[slots[i]].data();
     transfer.route().scatter(first, words);
@@ -104,12 +113,16 @@ class Load final : public AsyncOperation {
 
 class Store final : public AsyncOperation {
  public:
-  Store(Warp& warp, const TmemTransfer& transfer, const std::vector<Slot>& slots)
+  Store(Warp& warp, const TmemTransfer& transfer, ref::Cell cell, const std::vector<Slot>& slots)
       : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_store),
         route_(transfer.route()),
-        first_(transfer.begin(warp, actor(), AccessKind::write)) {
+        first_(transfer.begin(warp, actor(), AccessKind::write, cell)) {
     values_.reserve(slots.size());
     for (const Slot slot : slots) values_.push_back(warp[slot]);
+    std::vector<TmemArea>& unawaited = warp.cta().tmem.unawaited_stores[warp.index()];
+    for (const TmemArea& area : transfer.areas(cell)) {
+      if (!contains(unawaited, area)) unawaited.push_back(area);
+    }
   }
 
  private:
@@ -124,6 +137,26 @@ class Store final : public AsyncOperation {
   u32* first_;
   std::vector<Lanes> values_;
 };
+
+void wait_for_loads(Warp& warp) { warp.async.wait_for_all(AsyncUnit::tensor_load, kAllLanes); }
+
+void wait_for_stores(Warp& warp) {
+  warp.cta().tmem.unawaited_stores[warp.index()].clear();
+  warp.async.wait_for_all(AsyncUnit::tensor_store, kAllLanes);
+}
+
+/// The ISA asks for a wait between a warp's store and its load of the same cells. CUTLASS's
+/// stream-K kernels have none, so a load that needs one is given it, with a warning.
+void await_own_stores(Warp& warp, const std::array<TmemArea, 2>& loaded) {
+  const auto is_loaded = [&](const TmemArea& area) {
+    return area.overlaps(loaded[0]) || area.overlaps(loaded[1]);
+  };
+  if (std::ranges::none_of(warp.cta().tmem.unawaited_stores[warp.index()], is_loaded)) return;
+  warn(warp.actor(kAllLanes), FindingKind::race,
+       "a tcgen05.ld reads TMEM that its warp's tcgen05.st has written, with no wait between them",
+       "add tcgen05.wait::st after the store");
+  wait_for_stores(warp);
+}
 
 void emit_row_reduction(Decoder& d, const std::vector<Slot>& slots) {
   d.require({101, 110, "af"});
@@ -148,7 +181,9 @@ void tmem_load(Decoder& d) {
   d.accesses(AccessKind::read, Space::generic, 0, Proxy::tmem);
   d.emit(
       [transfer, slots](Warp& warp, LaneMask) {
-        warp.async.issue(std::make_unique<Load>(warp, transfer, slots));
+        const ref::Cell cell = transfer.locate(warp);
+        await_own_stores(warp, transfer.areas(cell));
+        warp.async.issue(std::make_unique<Load>(warp, transfer, cell, slots));
       },
       Flow::aligned);
   if (reduces) return emit_row_reduction(d, slots);
@@ -162,9 +197,17 @@ void tmem_store(Decoder& d) {
       d.source_words(transfer.splits() ? 2 : 1, transfer.fragment().words(), d.type("b32"));
   d.emit(
       [transfer, slots](Warp& warp, LaneMask) {
-        warp.async.issue(std::make_unique<Store>(warp, transfer, slots));
+        warp.async.issue(std::make_unique<Store>(warp, transfer, transfer.locate(warp), slots));
       },
       Flow::aligned);
+}
+
+template <void (*kWait)(Warp&)>
+void wait_for_tmem(Decoder& d) {
+  d.require(ref::kDatacenterBlackwell);
+  d.take_one("sync");
+  d.take_one("aligned");
+  d.emit([](Warp& warp, LaneMask) { kWait(warp); }, Flow::aligned);
 }
 
 /// Each CTA's own shared memory goes to its own TMEM.
@@ -299,6 +342,8 @@ void shift_lanes(u32* cells, int column) {
 void add_tcgen05_move_instructions(InstructionSet& set) {
   set.add("tcgen05.ld", tmem_load, Operation::tmem_load);
   set.add("tcgen05.st", tmem_store, Operation::tmem_store);
+  set.add("tcgen05.wait::ld", wait_for_tmem<wait_for_loads>, Operation::async_control);
+  set.add("tcgen05.wait::st", wait_for_tmem<wait_for_stores>, Operation::async_control);
   set.add("tcgen05.cp", tmem_copy, Operation::tmem_copy);
   set.add("tcgen05.shift", tmem_shift, Operation::tmem_shift);
 }

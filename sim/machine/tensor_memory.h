@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/aligned.h"
 #include "ref/mma/tmem.h"
 #include "sim/machine/warp.h"
@@ -11,6 +13,12 @@ struct TmemArea {
   u32 groups = 0xff;  ///< A bit for each 16 lanes.
   int column = 0;
   int columns = 0;
+
+  bool operator==(const TmemArea&) const = default;
+  bool overlaps(const TmemArea& other) const {
+    return (groups & other.groups) != 0 && column < other.column + other.columns &&
+           other.column < column + columns;
+  }
 };
 
 /// One CTA's TMEM. Its phase counts allocations and frees, which a tcgen05.alloc may wait for.
@@ -63,6 +71,8 @@ class TensorMemory final : public Waitable {
   Collective pair_frees;
   std::array<Collector, 5> collectors{};  ///< b0 to b3, and a. A pair uses its even CTA's.
   Warp* last_issuer = nullptr;            ///< Of an mma, cp or shift.
+  /// By warp, what it has stored since its last tcgen05.wait::st.
+  std::map<int, std::vector<TmemArea>> unawaited_stores;
 
  private:
   bool is_allocated(int column) const;
