@@ -56,7 +56,11 @@ class Suspect {
     return *coverage_;
   }
 
-  bool is_excused() { return has_flag(kCombined) || (may_be_prepared() && !wastes_data()); }
+  bool is_excused() {
+    if (has_flag(kCombined) || (may_be_prepared() && !wastes_data())) return true;
+    return contains(break_.roles, Role::output) &&
+           is_partial_sum(trace_, first_spot(*spot_.chain, Role::output));
+  }
 
   std::vector<Change> candidates() {
     if (role_ == Role::metadata) return {};

@@ -295,6 +295,13 @@ class Recorder final : public Listener {
   std::size_t examined_outputs_ = 0;
 };
 
+bool may_signal(const ir::Instruction& instruction) {
+  const ir::MemoryEffect& memory = instruction.memory;
+  return memory.access.value_or(AccessKind::read) != AccessKind::read &&
+         one_of(memory.space, {Space::global, Space::generic}) && memory.order != Ordering::weak &&
+         one_of(instruction.operation, {Operation::store, Operation::atomic, Operation::reduction});
+}
+
 void run_alone(Cluster& cluster, const RunOptions& options) {
   constexpr int kPatience = 16;
   for (int waits = 0; waits < kPatience;) {
@@ -311,6 +318,7 @@ void run_alone(Cluster& cluster, const RunOptions& options) {
 
 Trace record_first_cluster(const Dispatch& dispatch, const RunOptions& options) {
   Trace trace;
+  trace.may_signal = dispatch.program.has(may_signal);
   Journal journal(dispatch.memory);
   const RunOptions settings{.threads = 1, .check = false, .step_budget = options.step_budget};
   Grid grid({dispatch.program, dispatch.geometry, dispatch.parameters, dispatch.memory}, settings,

@@ -74,6 +74,17 @@ bool is_verbatim(const Trace& trace, const Spot& spot) {
          std::ssize(distances) <= (panel != nullptr ? panel->ctas : 1);
 }
 
+bool is_partial_sum(const Trace& trace, const Spot& spot) {
+  if (spot.role != Role::output || !trace.may_signal) return false;
+  const std::vector<Hop> hops = hops_to(trace, spot);
+  if (hops.empty() || shared_write(trace, hops)) return false;
+  const std::vector<Move::Piece>& lanes = trace.moves[hops[0].move].pieces;
+  const auto has_gap = [](const Move::Piece& x, const Move::Piece& y) {
+    return x.to + x.bytes != y.to;
+  };
+  return lanes.size() == kWarpSize && std::ranges::adjacent_find(lanes, has_gap) == lanes.end();
+}
+
 std::vector<StagedByte> staged_bytes(const Trace& trace, Origin::Kind kind, Source source,
                                      u32 time) {
   std::vector<StagedByte> all;

@@ -36,6 +36,11 @@ bool is_staged(const Trace& trace, const Spot& spot);
 /// map declares a shape for them. The data may then have been laid out for the kernel beforehand.
 bool is_verbatim(const Trace& trace, const Spot& spot);
 
+/// Whether a result goes from registers to global memory in the order of the lanes, in a kernel
+/// that signals to other clusters. Stream-K hands on partial sums so, and they need to form no
+/// matrix.
+bool is_partial_sum(const Trace& trace, const Spot& spot);
+
 /// A byte that was put in shared memory.
 struct StagedByte {
   u64 origin = 0;  ///< As Origin::at.

@@ -141,8 +141,9 @@ class Trace {
   std::vector<u32> outputs;  ///< The moves that write global memory.
   std::deque<Panel> panels;
   std::deque<Accumulator> accumulators;
-  u64 bytes = 0;    ///< Roughly what all of it takes.
-  std::string cut;  ///< Why it ends before the cluster does, if it does.
+  bool may_signal = false;  ///< The kernel has code that could set a flag for another cluster.
+  u64 bytes = 0;            ///< Roughly what all of it takes.
+  std::string cut;          ///< Why it ends before the cluster does, if it does.
 
  private:
   struct Write {

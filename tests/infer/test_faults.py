@@ -142,7 +142,7 @@ def test_the_shared_programs_get_their_verdicts(shared):
     assert done.returncode == 0, done.stdout
 
 
-def fragments_from_global(a_order, b_order, d_order):
+def fragments_from_global(a_order, b_order, d_order, epilogue=""):
     """One m16n8k16, whose fragments go straight from and to rows of 16 or of 8 elements."""
 
     def accesses(form, order, offsets):
@@ -154,8 +154,8 @@ def fragments_from_global(a_order, b_order, d_order):
         {accesses("ld.global.b32 %r1{}, [%rd1+{}];", b_order, [0, 16])}
         mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {ptx.registers(30, 4)},
             {ptx.registers(0, 4)}, {ptx.registers(10, 2)}, {{0., 0., 0., 0.}};
-        {accesses("st.global.b32 [%rd2+{1}], %r3{0};", d_order, [0, 4, 256, 260])}"""
-    shapes = {"a": ((16, 16), "f2"), "b": ((8, 16), "f2"), "d": ((16, 8), "f4")}
+        {accesses("st.global.b32 [%rd2+{1}], %r3{0};", d_order, [0, 4, 256, 260])} {epilogue}"""
+    shapes = {"a": ((16, 16), "f2"), "b": ((8, 16), "f2"), "d": ((17, 8), "f4")}
     return Launch(ptx.kernel(code, *shapes), {name: np.zeros(*how) for name, how in shapes.items()})
 
 
@@ -176,3 +176,11 @@ def test_a_fragment_s_registers_in_the_wrong_order(tcsim, a, b, d, opcode):
     for finding in findings:
         assert any(site["instruction"].startswith(opcode) for site in finding["sites"])
         assert "every element pairs up" in finding["help"]
+
+
+@pytest.mark.parametrize("flag", ["", "red.release.gpu.global.add.u32 [%d+512], 1;"])
+def test_results_in_the_order_of_the_lanes_may_be_partial_sums(tcsim, flag):
+    stores = "st.global.v2.b32 [%rd2], {%r32, %r33}; st.global.v2.b32 [%rd2+256], {%r30, %r31};"
+    launch = fragments_from_global(range(4), range(2), [], stores + flag)
+    findings = tcsim.report("run", launch.save(tcsim.folder / "launch"))["findings"]
+    assert [each["kind"] for each in findings] == ([] if flag else ["layout"])
