@@ -18,31 +18,56 @@ void poison(Cta& cta, u64 address, std::byte byte) {
                                  lane * ref::kTmemColumns)[offset % kTensorGroupBytes] = byte;
 }
 
-/// As for_each_page, in one pass, for the rows of an ldmatrix or the like, whose lanes do not
+/// The 16-byte rows of an access, by page.
+struct NearRows {
+  static constexpr u32 kPages = 32;
+
+  u64 base = 0;
+  u32 pages = 0;  ///< A bit for each page from `base` on that has a row. 0 if they are far apart.
+  Lanes page;     ///< Of each lane.
+  Lanes row;      ///< Each lane's, as a bit within its page.
+};
+
+TCSIM_VECTOR_CLONES void find_rows(const LaneAddresses& addresses, NearRows& rows) {
+  const u64 base = (addresses[0] & ~(kPageBytes - 1)) - NearRows::kPages / 4 * kPageBytes;
+  u64 all = 0;
+  for (const u64 address : addresses) all |= address - base;
+  if (all >= NearRows::kPages * kPageBytes || all % 16 != 0) return;
+  Lanes offsets;
+  for (int lane = 0; lane < kWarpSize; ++lane) offsets[lane] = addresses[lane] - base;
+  u32 pages = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    rows.page[lane] = offsets[lane] / u32{kPageBytes};
+    rows.row[lane] = 1U << offsets[lane] / 16 % 32;
+    pages |= 1U << rows.page[lane];
+  }
+  rows.base = base;
+  rows.pages = pages;
+}
+
+TCSIM_VECTOR_CLONES void select_rows(const NearRows& rows, u32 page, PageMask& bytes) {
+  u32 present = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    present |= rows.row[lane] & (rows.page[lane] == page ? ~0U : 0U);
+  std::array<u32, kPageBytes / 32> words;
+  for (u32 i = 0; i < words.size(); ++i) {
+    const u32 two = present >> 2 * i;
+    words[i] = (-(two & 1) & 0xffff) | -(two >> 1 & 1) << 16;
+  }
+  bytes = std::bit_cast<PageMask>(words);
+}
+
+/// As for_each_page, but faster, for the rows of an ldmatrix or the like, whose lanes do not
 /// matter. Returns false if they are far apart.
 template <class Visit>
 bool for_each_near_page(const LaneAccessEvent& event, ShadowEntry& entry, Visit visit) {
-  constexpr u32 kPages = 32;
-  const u64 base = (event.addresses[0] & ~(kPageBytes - 1)) - kPages / 4 * kPageBytes;
-  u64 all = 0;
-  for (const u64 address : event.addresses) all |= address - base;
-  if (all >= kPages * kPageBytes || all % 16 != 0) return false;
-  // Each row is 16 bytes, so a word has four of them.
-  std::array<u32, kPages> rows{};
-  u32 pages = 0;
-  for (const u64 address : event.addresses) {
-    const u64 row = (address - base) / 16;
-    rows[row / 32] |= 1U << row % 32;
-    pages |= 1U << row / 32;
-  }
-  for_lanes(pages, [&](int page) {
-    for (std::size_t word = 0; word < entry.bytes.words.size(); ++word) {
-      const u64 four = rows[page] >> 4 * word & 15;
-      entry.bytes.words[word] = (four * 0x2000'4000'8001 & 0x1'0001'0001'0001) * 0xffff;
-    }
-    visit(base + page * kPageBytes);
+  NearRows rows;
+  find_rows(event.addresses, rows);
+  for_lanes(rows.pages, [&](int page) {
+    select_rows(rows, page, entry.bytes);
+    visit(rows.base + page * kPageBytes);
   });
-  return true;
+  return rows.pages != 0;
 }
 
 }  // namespace
@@ -82,7 +107,7 @@ void OnChipChecker::on_access(const AccessEvent& event) {
 
 TCSIM_VECTOR_CLONES void OnChipChecker::access_page(ShadowEntry& now, u64 address) {
   ShadowPage& page = page_at(address);
-  if (now.record.kind != AccessKind::write && !page.written().covers(now.bytes))
+  if (now.record.kind != AccessKind::write && !page.has_written(now.bytes))
     check_written(now, page, address);
   races_.check(page, address);
   if (now.record.kind != AccessKind::read) {
@@ -129,8 +154,9 @@ TCSIM_VECTOR_CLONES void OnChipChecker::find_writes(ShadowTile& tile) {
   tile.is_fully_written = true;
   for (const ShadowTile::Part& part : tile.parts) {
     const ShadowPage& page = page_at(part.address);
-    tile.is_fully_written &= page.written().covers(part.bytes);
+    tile.is_fully_written &= page.has_written(part.bytes);
     for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write}) {
+      if (!page.has(use)) continue;
       for (const ShadowEntry& entry : page[use].entries) {
         if (!entry.bytes.meets(part.bytes)) continue;
         const AccessRecord& write = entry.record;

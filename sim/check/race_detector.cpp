@@ -73,7 +73,7 @@ TCSIM_VECTOR_CLONES void RaceDetector::check(ShadowPage& page, u64 address) {
   for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write, AccessClass::read,
                                 AccessClass::coherent_read}) {
     ShadowPage::List& list = page[use];
-    if (list.entries.empty() || !can_race(now_.record.use, use) || !list.touched.meets(now_.bytes))
+    if (!page.has(use) || !can_race(now_.record.use, use) || !list.touched.meets(now_.bytes))
       continue;
     for (ShadowEntry& earlier : list.entries) {
       if (!accesses_.is_plainly_ordered(earlier.record) && earlier.bytes.meets(now_.bytes) &&

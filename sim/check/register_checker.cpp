@@ -14,14 +14,14 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   // A compiler's copies between the names of one accumulator are no instructions on the chip.
   const bool renames = !event.read.empty() && actor.instruction().operation == Operation::move;
   for (const Slot slot : event.read) {
-    if (!owners[slot].accumulates || !in_flight(slot)) continue;
+    if (owners[slot].accumulates == 0 || !in_flight(slot)) continue;
     if (!renames) return report(actor, slot, owners[slot], AccessKind::read);
     for (const Slot copy : event.written) owners[copy] = owners[slot];
     return;
   }
   if (actor.async_id == 0) {
     const auto slot = std::find_if(event.written.begin(), event.written.end(), in_flight);
-    if (slot != event.written.end() && !(renames && owners[*slot].accumulates))
+    if (slot != event.written.end() && !(renames && owners[*slot].accumulates != 0))
       report(actor, *slot, owners[*slot], AccessKind::write);
     return;
   }
@@ -30,11 +30,12 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
          "add a wgmma.fence; ptxas inserts one, but may then run the wgmmas one at a time");
   }
   const Epoch epoch = async_.begin_access(actor, AccessKind::write, Proxy::generic);
-  for (const Slot slot : event.read) owners[slot] = {epoch, actor.op, false};
+  const auto op = static_cast<u32>(actor.op - actor.warp->program().ops.data());
+  for (const Slot slot : event.read) owners[slot] = {epoch, op, 0};
   // A chain of instructions on the same accumulators is one operation.
   const auto is_owned = [&](Slot slot) { return owners[slot].epoch == epoch; };
   if (is_owned(event.written.front()) && is_owned(event.written.back())) return;
-  const Owner owner{epoch, actor.op, true};
+  const Owner owner{epoch, op, 1};
   for (const Slot slot : event.written) owners[slot] = owner;
 }
 
@@ -46,11 +47,11 @@ void RegisterChecker::report(const Actor& actor, Slot slot, const Owner& owner, 
        Severity::error,
        fmt::format("an instruction {} a register that a wgmma may still be {}",
                    kind == AccessKind::read ? "reads" : "writes",
-                   owner.accumulates ? "accumulating in" : "reading"),
+                   owner.accumulates != 0 ? "accumulating in" : "reading"),
        "wait for that group with wgmma.wait_group first",
        {site_of(actor,
                 fmt::format("register {}", actor.warp->program().async_registers.at(slot).name)),
-        site_of({actor.warp, owner.op, kAllLanes},
+        site_of({actor.warp, &actor.warp->program().ops[owner.op], kAllLanes},
                 commit != nullptr
                     ? fmt::format("committed at ptx {}, not yet awaited", commit->instruction->line)
                     : "not yet committed")}});

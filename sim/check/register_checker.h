@@ -18,8 +18,8 @@ class RegisterChecker {
  private:
   struct Owner {
     Epoch epoch;
-    const Op* op = nullptr;
-    bool accumulates = false;
+    u32 op = 0;
+    u32 accumulates = 0;  ///< Not a bool, so that the whole is one vector store.
   };
 
   void report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind);

@@ -78,11 +78,13 @@ bool repeats(const ShadowEntry& last, const ShadowEntry& entry) {
 
 /// A weak write takes the place of all that it is ordered after (as in FastTrack, Flanagan and
 /// Freund, PLDI 2009). Other accesses pile up until their list is compacted.
-bool ShadowPage::add(const ShadowEntry& entry) {
+TCSIM_VECTOR_CLONES bool ShadowPage::add(const ShadowEntry& entry) {
   if (entry.record.use == AccessClass::write && !entry.record.is_strong) forget(entry.bytes);
   List& list = (*this)[entry.record.use];
   std::vector<ShadowEntry>& entries = list.entries;
   list.touched |= entry.bytes;
+  classes |= 1 << static_cast<int>(entry.record.use);
+  if (!is_all_written && is_write(entry.record.use)) is_all_written = (~written()).is_empty();
   if (entry.record.is_duplicate) limit_duplicates(entries, entry.bytes);
   if (!entries.empty() && repeats(entries.back(), entry)) entries.pop_back();
   entries.push_back(entry);
@@ -96,8 +98,9 @@ bool ShadowPage::add(const ShadowEntry& entry) {
 }
 
 void ShadowPage::forget(const PageMask& bytes) {
-  for (List& list : lists) {
-    if (!list.entries.empty() && list.touched.meets(bytes)) replace_in(list.entries, bytes);
+  for (const AccessClass use : kAccessClasses) {
+    List& list = (*this)[use];
+    if (has(use) && list.touched.meets(bytes)) replace_in(list.entries, bytes);
   }
 }
 
@@ -111,7 +114,8 @@ void PageRecycler::operator()(ShadowPage* page) const {
     list.compact_at = 0;
   }
   page->tiles.clear();
-  page->mbarriers = page->accesses = 0;
+  page->mbarriers = page->accesses = page->classes = 0;
+  page->is_all_written = false;
   spare_pages().push_back(std::move(owner));
 }
 

@@ -121,15 +121,23 @@ struct ShadowPage {
   PageMask written() const {
     return (*this)[AccessClass::write].touched | (*this)[AccessClass::coherent_write].touched;
   }
+  bool has_written(const PageMask& bytes) const {
+    return is_all_written || written().covers(bytes);
+  }
+  bool has(AccessClass use) const { return (classes >> static_cast<int>(use) & 1) != 0; }
   /// Records an access. Returns false if older ones had to be forgotten to make room.
   bool add(const ShadowEntry& entry);
   /// Drops the accesses to some bytes.
   void forget(const PageMask& bytes);
 
-  std::array<List, kAccessClasses.size()> lists;
+  // These two sum up the lists, so that most accesses need to fetch few of them.
+  u8 classes = 0;  ///< A bit for each list that has ever had an entry.
+  bool is_all_written = false;
+
   u32 accesses = 0;
   u64 mbarriers = 0;               ///< A bit for each 8 bytes that hold a valid one.
   std::vector<ShadowTile*> tiles;  ///< Those that lie partly in it.
+  std::array<List, kAccessClasses.size()> lists;
 };
 
 /// Pages are reused, so that their lists seldom allocate.
