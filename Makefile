@@ -1,7 +1,7 @@
 # make            build build/bin/tcsim
 # make demo       run a compiler-made GEMM, and compare it with a GPU's recording
 # make test       the tests; CI also runs test-sanitize-quick and lint
-# make test-full  also the slow tests, sanitizers on everything, fuzzers and NEON
+# make test-full  also the slow tests, more of the sanitizers, fuzzers and NEON
 # make bench      speed, as ratios to Eigen
 # make corpus     CUTLASS's examples under exec, and with a card under diff; ONLY='48_* sm_80' picks
 # make corpus-python  kernel libraries from PyPI against PyTorch; part of a whole make corpus

@@ -106,6 +106,7 @@ def test_a_source_file_keeps_its_name_outside_ascii(tcsim):
     assert tcsim.finding(Launch(code))["sites"][0]["source"] == "josé 日本.cu:7"
 
 
+@pytest.mark.release
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_one_interrupt_reaches_the_program_once(send):
     counter = """if 1:

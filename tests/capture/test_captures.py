@@ -10,6 +10,8 @@ import pytest
 from tests.conftest import Tcsim
 from tests.cuda.programs import build, ptx_only
 
+pytestmark = pytest.mark.release
+
 SOURCE = Path(__file__).with_name("pointers.cu")
 
 

@@ -10,6 +10,8 @@ import pytest
 from tests.conftest import BINARY
 from tests.support import ptx
 
+pytestmark = pytest.mark.release
+
 PROGRAM = ["--", sys.executable, Path(__file__).with_name("driver_program.py")]
 TRIPLE = """mad.wide.u32 %rd0, %t, 4, %d; setp.lt.u32 %p0, %t, 4; @%p0 ld.global.f32 %r0, [%rd0];
     mul.f32 %r0, %r0, 3.0; @%p0 st.global.f32 [%rd0], %r0;"""
