@@ -32,7 +32,8 @@ class Coroutine {
   void pass_turn(std::unique_lock<std::mutex>& lock, bool to_body) {
     body_runs_ = to_body;
     turn_.notify_one();
-    turn_.wait(lock, [&] { return body_runs_ != to_body || has_ended_; });
+    // The untimed wait needs a newer libstdc++ than the wheel's manylinux tag allows.
+    while (body_runs_ == to_body && !has_ended_) turn_.wait_for(lock, std::chrono::hours(1));
   }
   void run() {
     std::packaged_task task(body_);

@@ -252,13 +252,11 @@ Step ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
   }
   if (const int blocks = variant.scaling.count; blocks != 0) {
     add(panel_of(Role::scale_a, path.rows, blocks, 8), in.scale_a, [&](int row, int block) {
-      return ref::TmemBits{ref::DataPath::scales(path.lane(row, 0), row),
-                           8 * (in.form.scale_a_id + block)};
+      return ref::DataPath::scale(path.lane(row, 0), row, in.form.scale_a_id + block, path.rows);
     });
     add(panel_of(Role::scale_b, variant.shape.n, blocks, 8), in.scale_b, [&](int col, int block) {
-      return ref::TmemBits{
-          ref::DataPath::scales(path.lane(0, col / path.columns), col % path.columns),
-          8 * (in.form.scale_b_id + block)};
+      return ref::DataPath::scale(path.lane(0, col / path.columns), col % path.columns,
+                                  in.form.scale_b_id + block, variant.shape.n);
     });
   }
   return step;

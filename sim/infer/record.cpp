@@ -86,6 +86,7 @@ class Recorder final : public Listener {
   }
 
   void on_copy(const CopyEvent& event) override {
+    if (event.packs) throw Cut{"it packs 6-bit results, which is not followed"};
     const ir::Instruction& instruction = event.actor.instruction();
     Move move = move_of(Move::Kind::copy, event.actor);
     move.pieces.assign(event.pieces.begin(), event.pieces.end());

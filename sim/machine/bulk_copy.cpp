@@ -111,7 +111,8 @@ class BulkCopy final : public AsyncOperation {
     inspector.on_copy({actor(), pieces,
                        plan.rows.size() > 1
                            ? std::optional(CopyEvent::Box{transfer_.tile, plan.swizzle})
-                           : std::nullopt});
+                           : std::nullopt,
+                       !loads() && plan.chunk_bytes != 16});
   }
 
   void read_sources() override {

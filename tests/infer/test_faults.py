@@ -184,3 +184,26 @@ def test_results_in_the_order_of_the_lanes_may_be_partial_sums(tcsim, flag):
     launch = fragments_from_global(range(4), range(2), [], stores + flag)
     findings = tcsim.report("run", launch.save(tcsim.folder / "launch"))["findings"]
     assert [each["kind"] for each in findings] == ([] if flag else ["layout"])
+
+
+def test_results_that_a_store_packs_into_6_bits_get_no_warning(tcsim):
+    code = f"""div.u32 %r20, %t, 4; rem.u32 %r21, %t, 4; mad.lo.u32 %r22, %r20, 8, %r21;
+        mad.wide.u32 %rd0, %r22, 4, %a; mad.wide.u32 %rd1, %r22, 4, %b; mad.lo.u32 %r23, %t, 2, %s;
+        {" ".join(f"ld.global.b32 %r{i}, [%rd0+{at}];" for i, at in enumerate([0, 256, 16, 272]))}
+        ld.global.b32 %r10, [%rd1]; ld.global.b32 %r11, [%rd1+16];
+        mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {ptx.registers(30, 4)},
+            {ptx.registers(0, 4)}, {ptx.registers(10, 2)}, {{0., 0., 0., 0.}};
+        cvt.rn.satfinite.e2m3x2.f32 %h0, %r31, %r30; st.shared.b16 [%r23], %h0;
+        cvt.rn.satfinite.e2m3x2.f32 %h0, %r33, %r32; st.shared.b16 [%r23+64], %h0;
+        fence.proxy.async; bar.sync 0;
+        @%first cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%map, {{0}}], [%s];
+        cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"""
+    packed = {"buffer": "d", "dtype": "16u6_align16b", "dims": [128], "box": [128]}
+    launch = Launch(
+        ptx.kernel(code, "a", "b", "map", target="sm_120a"),
+        {"a": np.zeros((16, 16), "f2"), "b": np.zeros((8, 16), "f2"), "d": np.zeros(96, "u1")},
+        [*pointers("a", "b"), {"tensormap": packed}],
+        more={"shared_bytes": 128},
+    ).save(tcsim.folder / "launch")
+    assert tcsim.report("run", launch)["findings"] == []
+    assert "because it packs 6-bit results" in tcsim("explain", launch)

@@ -215,9 +215,7 @@ ONE = ".cta_group::1"
     ids=lambda value: value[:16],
 )
 def test_faults(tcsim, kind, words, code):
-    finding = tcsim.finding(
-        on_tmem(code, np.ones(16384, np.uint8), np.zeros((128, 64), np.uint32))
-    )
+    finding = tcsim.finding(on_tmem(code, np.ones(16384, np.uint8), np.zeros((128, 64), np.uint32)))
     assert finding["kind"] == kind
     assert words in str(finding)
 

@@ -2,6 +2,8 @@
 
 from fractions import Fraction
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -169,6 +171,11 @@ def test_a_product_with_a_k_of_96(tcsim, block, scale_id):
     wide = [x * np.repeat(factors, block, 1) for x, factors in zip((a, b), scales, strict=True)]
     expected[:, :16] = wide[0] @ wide[1].T + 0.0
     expect_tmem(tcsim, launch, expected)
+
+    tcsim("view", launch.save(tcsim.folder / "viewed"), "--out=page.html")
+    cells = [divmod(scale_id + k, 4) for k in range(96 // block)]
+    followed = ".{1,50}".join(f'"read":"\\+{4 * (32 + 4 * cell) + byte}"' for cell, byte in cells)
+    assert re.search(followed, (tcsim.folder / "page.html").read_text())
 
 
 def copy_tensor(tcsim, code, tensor, target="sm_100a", **description):
