@@ -57,8 +57,9 @@ def test_cupy():
         x = cupy.arange(32, dtype="float32")
         twice((1,), (32,), (x,))
         assert x.sum().item() == 31 * 32
+
+        twice((1,), (33,), (x,))
         with pytest.raises(tcsim.KernelError, match="out-of-bounds"):
-            twice((1,), (33,), (x,))
             torch.cuda.synchronize()
 
 

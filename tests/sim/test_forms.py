@@ -1,8 +1,7 @@
 """The rarer forms of the ISA, against values worked out from its text."""
 
-from fractions import Fraction
-
 import re
+from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
