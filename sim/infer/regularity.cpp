@@ -218,7 +218,13 @@ class Examiner {
       const int line = first_known(scales->lines);
       const Break here{foreign, {role}, 0, line, first_known(scales->columns)};
       if (all_.sources[role].is_result() && !all_.sources[data_role].is_result()) return here;
-      if (auto found = check_order(*scales, *data, role)) return found;
+      if (auto found = check_order(*scales, *data, role)) {
+        // Data that is stored fragment by fragment has no order of k that its scales must share.
+        for (const Role factor : {Role::a, Role::b}) {
+          if (chain.fits[factor] && overlaps(*chain.fits[factor])) found->kind = mismatched;
+        }
+        return found;
+      }
       if (data->lines[line] == kUnknown) return std::nullopt;
       const auto [owner, added] =
           owners_.try_emplace(anchor(*scales, line), role, anchor(*data, line));

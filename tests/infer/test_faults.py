@@ -207,3 +207,8 @@ def test_results_that_a_store_packs_into_6_bits_get_no_warning(tcsim):
     ).save(tcsim.folder / "launch")
     assert tcsim.report("run", launch)["findings"] == []
     assert "because it packs 6-bit results" in tcsim("explain", launch)
+
+
+def test_scales_of_data_that_is_stored_in_fragments_get_no_warning(tcsim):
+    tcsim("fuzz", "--list=sm_120a", "--only=mma*scale_vec::4X*", "--outputs=1", "--save=probes")
+    assert tcsim.report("run", "probes")["findings"] == []
