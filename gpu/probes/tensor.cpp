@@ -132,8 +132,10 @@ void write_kernel(ProbeWriter& ptx, const Form& form) {
   }
   const std::string offsets =
       access.is_im2col() ? ", " + numbered("h", 0, access.is_wide() ? 2 : access.rank - 2) : "";
-  ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
-           split(form.opcode(), '.')[7], tensor, offsets);
+  if (!access.is_wide()) {  // sm_120 has the wide copy, but not its prefetch.
+    ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
+             split(form.opcode(), '.')[7], tensor, offsets);
+  }
   ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %w{};", int{kTransactionBytes});
   ptx.line("@%first {} [%x], {}, [%bar]{};", form.opcode(), tensor, offsets);
   ptx.await_barrier();
