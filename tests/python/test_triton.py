@@ -2,6 +2,7 @@
 
 import importlib.util
 import warnings
+from contextvars import ContextVar
 from pathlib import Path
 
 import ml_dtypes
@@ -14,6 +15,7 @@ from tcsim import packing
 from tcsim.triton import Tensor, simulate
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
+from triton.runtime import _allocation
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 from tests.kernels import triton_kernels as kernels
@@ -55,7 +57,10 @@ def test_a_matmul_has_the_instructions_bits(arch):
 
 
 @pytest.mark.parametrize("arch", F16)
-def test_tensor_descriptors_from_the_host_and_the_device(arch, tmp_path):
+def test_tensor_descriptors_from_the_host_and_the_device(arch, tmp_path, monkeypatch):
+    # torch.compile leaves an allocator set.
+    unset = ContextVar("allocator", default=_allocation.NullAllocator())  # noqa: B039
+    monkeypatch.setattr(_allocation, "_allocator", unset)
     a, b, d, e = normal(128, 96), normal(64, 96), *np.zeros((2, 128, 64), np.float32)
     maps = [
         TensorDescriptor.from_tensor(x, [64, width])
