@@ -115,7 +115,7 @@ void build_map(ProbeWriter& ptx, const Form& form) {
   ptx.line("fence.proxy.tensormap::generic.acquire.gpu [%map], 128;");
 }
 
-void write_kernel(ProbeWriter& ptx, const Form& form) {
+void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
   const ref::TensorAccess& access = form.access;
   ptx.copy_to_shared(access.stores ? "a" : "d");
   ptx.make_barrier(form.image_bytes());
@@ -132,7 +132,8 @@ void write_kernel(ProbeWriter& ptx, const Form& form) {
   }
   const std::string offsets =
       access.is_im2col() ? ", " + numbered("h", 0, access.is_wide() ? 2 : access.rank - 2) : "";
-  if (!access.is_wide()) {  // sm_120 has the wide copy, but not its prefetch.
+  if (one_of(access.mode, {Mode::tile, Mode::im2col}) ||
+      ref::kDatacenterBlackwell.includes(ref::chip(arch).target)) {
     ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
              split(form.opcode(), '.')[7], tensor, offsets);
   }
@@ -169,7 +170,7 @@ Probe::Kernel build(const Form& form, Arch arch) {
   const Probe::Part d{"d", {'u', 4}, {form.image_bytes() / 4}};
   ProbeWriter ptx(arch, {a, d, {"control", {'u', 4}, {kWords}}, {"built", {'u', 1}, {128}, true}},
                   kMaps);
-  write_kernel(ptx, form);
+  write_kernel(ptx, form, arch);
   std::vector<const ref::TensorType*> types;
   for (const ref::TensorType& type : ref::tensor_types()) {
     if (form.takes(type, arch)) types.push_back(&type);

@@ -18,11 +18,15 @@ Mode take_copy_mode(Decoder& d, bool stores, int rank) {
                     : word.ends_with('4')        ? Mode::four_rows
                                                  : Mode::tile;
   if (one_of(mode, {Mode::four_rows, Mode::im2col_w})) d.require({100});
-  if (mode == Mode::im2col_w_128 || (mode == Mode::four_rows && stores))
-    d.require(ref::kDatacenterBlackwell);
+  if (mode == Mode::im2col_w_128) d.require(ref::kDatacenterBlackwell);
   if (mode == Mode::four_rows ? rank != 2 : mode != Mode::tile && rank < 3)
     bad_input(".{} does not go with .{}d", word, rank);
   return mode;
+}
+
+/// Other Blackwell chips have gather4 and im2col::w only as a load to .shared::cta.
+void require_datacenter_for_mode(Decoder& d, Mode mode) {
+  if (one_of(mode, {Mode::four_rows, Mode::im2col_w})) d.require(ref::kDatacenterBlackwell);
 }
 
 /// `[map, {coordinates}]`, and im2col's offsets.
@@ -95,6 +99,7 @@ void decode_tensor_copy(Decoder& d) {
     bad_input("its state spaces do not go together");
   TensorOperands tensor(d, stores ? 0 : 1, stores);
   tensor.access.to_cluster = to == Space::cluster_shared;
+  if (to != Space::shared) require_datacenter_for_mode(d, tensor.access.mode);
   TileOperands shared{d.address(stores ? 1 : 0, stores ? from : to), 128};
   std::size_t next = 2;
   if (!stores) {
@@ -127,6 +132,7 @@ void decode_tensor_copy(Decoder& d) {
 /// There are no caches, but the chip checks a prefetch as it does a load.
 void decode_tensor_prefetch(Decoder& d) {
   TensorOperands tensor(d, 0, false);
+  require_datacenter_for_mode(d, tensor.access.mode);
   std::size_t next = 1;
   tensor.take_offsets(d, next);
   take_cache_policy(d, next);

@@ -1,6 +1,7 @@
 """The rarer forms of the ISA, against values worked out from its text."""
 
 import re
+import subprocess
 from fractions import Fraction
 
 import ml_dtypes
@@ -86,6 +87,30 @@ def test_a_target_runs_on_its_family(tcsim, target, arch):
     launch = Launch(ptx.kernel("", target=target, version="9.0"))
     assert f"ran on {arch}" in tcsim.run(launch, "--arch", arch)
     tcsim.run(launch, "--arch", "sm_80", status=2)
+
+
+@pytest.mark.parametrize("target", ["sm_100", "sm_100a", "sm_120a"])
+@pytest.mark.parametrize("to", ["shared::cta", "shared::cluster", "L2"])
+@pytest.mark.parametrize(
+    ("rank", "mode", "coordinates", "offsets"),
+    [(2, "tile::gather4", "0, 0, 1, 2, 3", ""), (3, "im2col::w", "0, 0, 0", ", {0, 0}")],
+)
+def test_a_target_has_the_tensor_modes_that_ptxas_gives_it(
+    tcsim, target, to, rank, mode, coordinates, offsets
+):
+    form, tensor = f"tensor.{rank}d.{to}.global.{mode}", f"[%rd0, {{{coordinates}}}]"
+    copy = (
+        f"prefetch.{form} {tensor}"
+        if to == "L2"
+        else f"{form}.mbarrier::complete_tx::bytes [%s], {tensor}, [%s]"
+    )
+    kernel = ptx.kernel(f"ret; cp.async.bulk.{copy}{offsets};", target=target)
+    try:
+        compilers.assemble(kernel, tcsim.folder)
+    except subprocess.CalledProcessError:
+        assert "sm_100a" in tcsim.run(Launch(kernel), status=2)
+    else:
+        tcsim.run(Launch(kernel))
 
 
 def test_blocksareclusters_multiplies_the_grid(tcsim):
