@@ -44,6 +44,7 @@ def test_the_card_is_there_only_in_the_block_and_has_its_chip():
 OPERATORS = {
     "views": lambda x: x.t()[1:, ::2].reshape(-1).flip(0),
     "scalars": lambda x: (x + 2).remainder(1.5) * torch.where(x > 0, 1.0, x) + (x.int() & 3),
+    "wide masks": lambda x: x * ((x.int() & 0x8000_0001) >> 30 ^ (x.char() | 0xF0)),
     "indices": lambda x: x[torch.tensor([3, 1])] + x[x > 0].sum() + x.topk(2).values.mean(),
     "in place": lambda x: x.clone().index_fill_(0, x.new_ones(1).long(), 3).mul_(x),
     "layers": lambda x: functional.rms_norm(functional.gelu(x @ x), [8]).softmax(-1),

@@ -131,7 +131,9 @@ def _wrapped_number(op: Any, number: Any, given: dict[str, Any]) -> Any:
     if torch._C._should_allow_numbers_as_tensors(op._opname):
         return number
     others = [t for name, t in given.items() if torch.is_tensor(t) and name != "condition"]
-    return torch.tensor(number, dtype=torch.result_type(others[0], number) if others else None)
+    # An integer that does not fit wraps around, which it does only on its way from a tensor.
+    value = torch.tensor(number) if isinstance(number, int) else number
+    return torch.as_tensor(value, dtype=torch.result_type(others[0], number) if others else None)
 
 
 @contextmanager
