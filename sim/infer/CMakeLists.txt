@@ -11,8 +11,10 @@ tcsim_library(infer USES check isa chart SOURCES
   record.cpp
   register_labels.cpp
   regularity.cpp
+  result_merger.cpp
   route.cpp
   sheets.cpp
   summary.cpp
   trace.cpp
+  uses.cpp
   wording.cpp)

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "sim/infer/regularity.h"
+#include "sim/infer/uses.h"
 
 namespace tcsim::sim::infer {
 namespace {
@@ -10,22 +10,16 @@ namespace {
 /// A's source, B's and the output's.
 using Key = std::array<Source, 3>;
 
-bool has_column(const Sheet& sheet, int k) {
-  for (int line = 0; line < sheet.lines; ++line) {
-    if (sheet.at(line, k) != kHole) return true;
-  }
-  return false;
-}
+/// How many reduced chains of the greatest length are examined.
+constexpr std::size_t kChainsPerWarp = 32;
 
 class Grouping {
  public:
   Grouping(Sheets& sheets, std::size_t most_steps) : sheets_(sheets), most_steps_(most_steps) {}
 
   std::vector<Contraction> run() && {
-    find_used_accumulators();
-    for (const auto& [accumulator, steps] : used_) {
-      for (const Step* step : steps) keys_.insert(key_of(accumulator, *step));
-    }
+    for (const auto& [accumulator, sheet] : sheets_.outputs()) add_used(accumulator);
+    for (const u32 accumulator : absorbed_accumulators()) add_used(accumulator);
     for (const auto& [accumulator, steps] : used_) {
       std::map<Key, Chain> chains;
       std::optional<Key> last;
@@ -52,20 +46,40 @@ class Grouping {
   }
 
  private:
-  void find_used_accumulators() {
-    std::vector<u32> pending;
-    for (const auto& [accumulator, sheet] : sheets_.outputs()) pending.push_back(accumulator);
-    while (!pending.empty()) {
+  /// With all that feed it or gate it.
+  void add_used(u32 accumulator) {
+    for (std::vector<u32> pending{accumulator}; !pending.empty();) {
       const auto [entry, added] = used_.try_emplace(pending.back());
       pending.pop_back();
       if (!added) continue;
       std::vector<const Step*>& steps = entry->second = sheets_.steps_of(entry->first);
       steps.resize(std::min(steps.size(), most_steps_));
+      std::ranges::copy(sheets_.trace().accumulators[entry->first].gates,
+                        std::back_inserter(pending));
       for (const Step* step : steps) {
+        keys_.insert(key_of(entry->first, *step));
         for (const Role role : {Role::a, Role::b})
           std::ranges::copy(sheets_.of(*step->panels[role]).producers, std::back_inserter(pending));
       }
     }
+  }
+
+  /// The first of each warp, but for those of products that have another use.
+  std::vector<u32> absorbed_accumulators() {
+    std::vector<u32> all;
+    std::map<u32, std::size_t> steps_by_warp;
+    for (u32 index = 0; index < sheets_.trace().accumulators.size(); ++index) {
+      const Accumulator& each = sheets_.trace().accumulators[index];
+      if (each.absorbed.rows.none() || each.steps.empty()) continue;
+      std::size_t& steps = steps_by_warp[each.steps[0].warp];
+      if (steps / kChainsPerWarp >= most_steps_) continue;
+      steps += std::min(each.steps.size(), most_steps_);
+      const Key key = key_of(index, each.steps[0]);
+      if (std::ranges::none_of(
+              keys_, [&](const Key& used) { return used[0] == key[0] && used[1] == key[1]; }))
+        all.push_back(index);
+    }
+    return all;
   }
 
   Key key_of(u32 accumulator, const Step& step) {
@@ -111,27 +125,17 @@ class Grouping {
       chain.sheets[Role::output] = {&sheets_.outputs().at(accumulator)};
       all.flags[Role::output] |= chain.sheets[Role::output][0]->flags;
     }
-    find_live_parts(all, chain);
+    find_live_ks(all, chain);
     all.chains.push_back(std::move(chain));
   }
 
-  static void find_live_parts(const Contraction& all, Chain& chain) {
-    chain.live_rows.resize(chain.sheets[Role::a][0]->lines, !chain.is_stored);
-    chain.live_cols.resize(chain.sheets[Role::b][0]->lines, !chain.is_stored);
-    for (const Sheet* output : chain.sheets[Role::output]) {
-      for (int row = 0; row < output->lines; ++row) {
-        for (int col = 0; col < output->depth; ++col) {
-          if (output->at(row, col) != kHole)
-            chain.live_rows.at(row) = chain.live_cols.at(col) = true;
-        }
-      }
-    }
+  static void find_live_ks(const Contraction& all, Chain& chain) {
     for (std::size_t step = 0; step < chain.steps.size(); ++step) {
       const Sheet& a = *chain.sheets[Role::a][step];
       const Sheet& b = *chain.sheets[Role::b][step];
       for (int k = 0; k < b.depth; ++k) {
-        chain.live_ks.push_back((!all.sources[Role::a] || has_column(a, k * a.depth / b.depth)) &&
-                                (!all.sources[Role::b] || has_column(b, k)));
+        chain.live_ks.push_back((!all.sources[Role::a] || a.has_column(k * a.depth / b.depth)) &&
+                                (!all.sources[Role::b] || b.has_column(k)));
       }
     }
   }
@@ -157,6 +161,12 @@ Position stride_of(std::span<const Position> terms) {
   return stride;
 }
 
+Terms mapped(const Terms& terms, const std::function<Position(Position)>& function) {
+  Terms all = terms;
+  for (Position& term : all) term = term == kUnknown ? kUnknown : function(term);
+  return all;
+}
+
 std::pair<Position, Position> bounds_of(std::span<const Position> terms) {
   std::optional<std::pair<Position, Position>> bounds;
   for (const Position term : terms) {
@@ -167,11 +177,13 @@ std::pair<Position, Position> bounds_of(std::span<const Position> terms) {
   return bounds.value_or(std::pair(0, 0));
 }
 
-bool Chain::is_live(Role role, int line, int column) const {
-  if (role == Role::output) return true;
-  const bool of_b = role == Role::b || role == Role::scale_b;
-  return (of_b ? live_cols : live_rows)[line] &&
+bool Chain::is_live_column(Role role, int column) const {
+  return role == Role::output ||
          live_ks[column * sheets[Role::b][0]->depth / sheets[role][0]->depth];
+}
+
+bool Chain::is_live(Role role, int line, int column) const {
+  return role == Role::output || (live.of(role)[line] && is_live_column(role, column));
 }
 
 Contraction::Strides Contraction::strides(Role role) const {
@@ -184,6 +196,15 @@ Contraction::Strides Contraction::strides(Role role) const {
   return all;
 }
 
+Position Contraction::least(Role role) const {
+  Position found = std::numeric_limits<Position>::max();
+  for (const Chain& chain : chains) {
+    if (const std::optional<Fit>& fit = chain.fits[role])
+      found = std::min(found, bounds_of(fit->lines).first + bounds_of(fit->columns).first);
+  }
+  return found;
+}
+
 bool Contraction::is_broken(Role role) const {
   return std::ranges::any_of(breaks,
                              [&](const Break& each) { return each.roles == std::vector{role}; });
@@ -191,7 +212,7 @@ bool Contraction::is_broken(Role role) const {
 
 std::vector<Contraction> find_contractions(Sheets& sheets, std::size_t most_steps) {
   std::vector<Contraction> all = Grouping(sheets, most_steps).run();
-  for (Contraction& contraction : all) find_breaks(contraction);
+  examine_by_use(sheets.trace(), all);
   return all;
 }
 

@@ -27,6 +27,8 @@ struct Fit {
 
 /// The greatest common divisor of the differences between the known terms, or 0.
 Position stride_of(std::span<const Position> terms);
+/// A function of each known term.
+Terms mapped(const Terms& terms, const std::function<Position(Position)>& function);
 /// The least and the greatest known term.
 std::pair<Position, Position> bounds_of(std::span<const Position> terms);
 
@@ -36,9 +38,15 @@ struct Chain {
   bool is_stored = false;
   ByRole<std::vector<const Sheet*>> sheets{};
   ByRole<std::optional<Fit>> fits{};
-  /// The rows and columns that are stored, and the k at which neither factor is a constant.
-  std::vector<bool> live_rows{}, live_cols{}, live_ks{};
+  Lines live{};                 ///< The rows and columns that are used.
+  std::vector<bool> live_ks{};  ///< Those at which neither factor is a constant.
+  Fit numbers{};                ///< Of the rows and the columns, by their use. Either may be empty.
 
+  /// Of the lines of a factor.
+  const Terms& numbers_of(Role role) const {
+    return role == Role::a ? numbers.lines : numbers.columns;
+  }
+  bool is_live_column(Role role, int column) const;
   bool is_live(Role role, int line, int column) const;
 };
 
@@ -61,11 +69,12 @@ struct Break {
   /// The element of the first role. `column` goes through all the steps.
   int line = 0;
   int column = 0;
-  bool along_k = false;  ///< Whether it concerns k, and not the lines.
+  bool along_k = false;        ///< Whether it concerns k, and not the lines.
+  std::optional<int> rival{};  ///< An earlier column that disagrees, and may be the one at fault.
 };
 
 struct Contraction {
-  ByRole<Source> sources{};  ///< The output's is empty if only other products use it.
+  ByRole<Source> sources{};  ///< The output's is empty if the results are not stored as they are.
   ByRole<u8> flags{};
   std::vector<Chain> chains{};
   std::vector<Break> breaks{};
@@ -76,6 +85,8 @@ struct Contraction {
     Position column = 0;
   };
   Strides strides(Role role) const;
+  /// The least position in the fits of an operand.
+  Position least(Role role) const;
   bool is_broken(Role role) const;
 };
 

@@ -14,7 +14,8 @@ bool is_ldmatrix(const ir::Instruction& instruction) {
 
 using enum Break::Kind;
 
-std::size_t distinct_elements(const Contraction& contraction, Role role) {
+/// In rising order.
+Terms distinct_elements(const Contraction& contraction, Role role) {
   std::set<const Sheet*> sheets;
   Terms all;
   for (const Chain& chain : contraction.chains) {
@@ -25,7 +26,8 @@ std::size_t distinct_elements(const Contraction& contraction, Role role) {
     }
   }
   std::ranges::sort(all);
-  return std::unique(all.begin(), all.end()) - all.begin();
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
 }
 
 bool has_repeats(const Sheet& sheet) {
@@ -49,6 +51,14 @@ class Suspect {
 
   const Spot& spot() const { return spot_; }
 
+  /// An element of another instruction's step that may be the one at fault.
+  std::optional<Spot> rival() const {
+    if (!break_.rival || !is_factor()) return std::nullopt;
+    const Spot other{spot_.chain, role_, spot_.line, *break_.rival};
+    return other.panel()->instruction != spot_.panel()->instruction ? std::optional(other)
+                                                                    : std::nullopt;
+  }
+
   const Coverage& coverage() {
     if (!coverage_)
       coverage_ =
@@ -66,6 +76,8 @@ class Suspect {
     if (role_ == Role::metadata) return {};
     if (role_ == Role::scale_a || role_ == Role::scale_b) return other_scales(sheets_, all_, spot_);
     std::vector<Change> changes = other_settings(sheets_, all_, spot_);
+    if (const std::optional<Spot> other = rival())
+      std::ranges::move(other_settings(sheets_, all_, *other), std::back_inserter(changes));
     if (has_flag(kIndexed)) return changes;
     const bool in_global = break_.kind <= permuted || (role_ == Role::output && overwrites());
     if (is_sure_sign())
@@ -76,17 +88,25 @@ class Suspect {
     return changes;
   }
 
-  /// A fix may not leave out elements that were used. Nor may it make a matrix of a small table.
-  bool keeps_elements(const Contraction& mended) const {
-    const std::size_t before = distinct_elements(all_, role_);
-    const std::size_t after = distinct_elements(mended, role_);
-    if (may_be_prepared()) return after > before;
-    return after >= before &&
-           (after <= 4 * before || role_ == Role::output || is_staged(trace_, sample_));
+  /// A fix may not use fewer elements, nor make a matrix of a small table. Nor may it leave
+  /// unread much of what was staged and used, as it would for weights that alternate with a gate's.
+  bool keeps_elements(const Replay& mended) const {
+    const Terms before = distinct_elements(all_, role_);
+    const Terms after = distinct_elements(mended.contraction, role_);
+    if (after.size() < before.size() + (may_be_prepared() ? 1 : 0)) return false;
+    if (role_ == Role::output) return true;
+    if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
+    std::unordered_set<Position> lost;
+    std::ranges::set_difference(before, after, std::inserter(lost, lost.end()));
+    for (const Panel& panel : trace_.panels) {
+      if (4 * lost.size() <= before.size()) return true;
+      for (const Position at : mended.sheets->of(panel).positions) lost.erase(at);
+    }
+    return 4 * lost.size() <= before.size();
   }
 
   bool is_guilty_with_no_fix() {
-    if (!spot_.chain->is_stored || has_flag(kIndexed) || break_.kind > permuted) return false;
+    if (has_flag(kIndexed) || break_.kind > permuted) return false;
     if (role_ == Role::output && break_.kind == repeated)
       return overwrites() && !all_.is_broken(Role::a) && !all_.is_broken(Role::b);
     if (role_ == Role::output && break_.kind == foreign) return drops_results();
@@ -163,7 +183,7 @@ class Suspect {
       stored += std::ranges::count_if(chain.sheets[role_][0]->positions,
                                       [](Position at) { return at >= 0; });
     return !one_of(store, {Operation::atomic, Operation::reduction, Operation::bulk_reduction}) &&
-           distinct_elements(all_, role_) < stored;
+           distinct_elements(all_, role_).size() < stored;
   }
 
   Sheets& sheets_;
@@ -213,7 +233,7 @@ std::optional<std::pair<Change, Replay>> best_change(const Replay& replay,
       std::optional<Replay> next = replay_with(replay, change, all.chains[first.chain].steps[0]);
       if (!next || next->contraction.is_broken(role)) continue;
       const Contraction& mended = next->contraction;
-      if (rank_of(mended) >= to_beat || !suspect.keeps_elements(mended)) continue;
+      if (rank_of(mended) >= to_beat || !suspect.keeps_elements(*next)) continue;
       to_beat = rank_of(mended);
       best.emplace(std::move(change), *std::move(next));
       if (to_beat == Rank{}) return best;
@@ -259,7 +279,8 @@ std::vector<Diagnosis> find_fixes(Sheets& sheets, const Contraction& contraction
       // Two matrices that disagree can often be mended at either.
       const Break& first = contraction.breaks[0];
       for (const Role role : first.roles) {
-        if (changes.size() == 1 && first.roles.size() == 2 && role != spot->role)
+        if (changes.size() == 1 && role != changed &&
+            (first.roles.size() == 2 || role == Role::output))
           all.back().others.push_back(spot_of(contraction, first, role));
       }
     }
@@ -276,8 +297,7 @@ void find_partial_fix(Sheets& sheets, const Contraction& contraction, const Susp
   for (Change& change : other_settings(sheets, contraction, diagnosis.spot)) {
     if (change.transposes) continue;
     std::optional<Replay> next = replay_with(given, change, diagnosis.spot.chain->steps[0]);
-    if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(next->contraction))
-      continue;
+    if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(*next)) continue;
     diagnosis.spot = first_difference(contraction, *next, role).value_or(diagnosis.spot);
     diagnosis.fix = std::move(change);
     diagnosis.mended = std::make_shared<const Replay>(*std::move(next));
@@ -313,6 +333,8 @@ std::vector<Diagnosis> diagnose(Sheets& sheets, const Contraction& contraction) 
     diagnosis.coverage = suspect.coverage();
     for (const Role role : std::span(found.roles).subspan(1))
       diagnosis.others.push_back(spot_of(contraction, found, role));
+    if (const std::optional<Spot> rival = suspect.rival(); rival && !diagnosis.fix)
+      diagnosis.others.push_back(*rival);
     all.push_back(std::move(diagnosis));
   }
   return all;

@@ -24,7 +24,7 @@ struct Diagnosis {
   bool along_k = false;
   /// The first element that the fix changes, or else the one that shows the break.
   Spot spot;
-  std::vector<Spot> others{};  ///< Of other operands that may be the ones at fault.
+  std::vector<Spot> others{};  ///< Of other operands or steps that may be at fault.
   Coverage coverage{};
   std::optional<Change> fix{};
   /// With this fix, and those of the other diagnoses of the contraction.

@@ -63,8 +63,7 @@ class Study {
     if (all.products.empty()) {
       all.notes.emplace_back(trace_.accumulators.empty()
                                  ? "Cannot tell: it runs no tensor-core instruction."
-                                 : "Cannot tell: no MMA's result is stored to global memory as it "
-                                   "is. It may be reduced first.");
+                                 : "Cannot tell: no MMA's result is stored, reduced or multiplied.");
     }
     return all;
   }

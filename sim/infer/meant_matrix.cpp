@@ -2,46 +2,20 @@
 
 #include <numeric>
 
+#include "sim/infer/uses.h"
+
 namespace tcsim::sim::infer {
 namespace {
-
-Terms mapped(const Terms& terms, const std::function<Position(Position)>& function) {
-  Terms all = terms;
-  for (Position& term : all) term = term == kUnknown ? kUnknown : function(term);
-  return all;
-}
-
-Position least_position(const Contraction& all, Role role) {
-  Position found = std::numeric_limits<Position>::max();
-  for (const Chain& chain : all.chains) {
-    if (const std::optional<Fit>& fit = chain.fits[role])
-      found = std::min(found, bounds_of(fit->lines).first + bounds_of(fit->columns).first);
-  }
-  return found;
-}
 
 /// What is known of a matrix that numbers another's elements.
 struct Reference {
   Reference(const Contraction& all, Role which)
-      : role(which), strides(all.strides(which)), least(least_position(all, which)) {}
+      : role(which), strides(all.strides(which)), least(all.least(which)) {}
 
   Role role;
   Contraction::Strides strides;
   Position least;
 };
-
-/// The lines of A or B, as the output numbers them.
-Terms lines_by_output(const Chain& chain, const Reference& output, bool of_a) {
-  const auto [down, right] = output.strides;
-  const std::optional<Fit>& fit = chain.fits[Role::output];
-  if (!fit || down == 0 || right == 0) return {};
-  const Position base = bounds_of(of_a ? fit->columns : fit->lines).first - output.least;
-  const Position own = of_a ? down : right;
-  const Position pitch = std::max(down, right);
-  return mapped(of_a ? fit->lines : fit->columns, [&](Position term) {
-    return own == pitch ? (term + base) / pitch : (term + base) % pitch / own;
-  });
-}
 
 /// The output's rows or columns, stored or not, as A or B numbers them.
 Terms lines_by_factor(const Chain& chain, const Reference& factor, Source source) {
@@ -59,17 +33,33 @@ Terms lines_by_factor(const Chain& chain, const Reference& factor, Source source
   return mapped(lines, [&](Position at) { return (at - factor.least) / stride; });
 }
 
+/// The lines of a factor in each chain, as the least position in each numbers them.
+std::vector<Terms> lines_by_start(const Contraction& all, Role role) {
+  std::vector<Terms> starts;
+  Terms every;
+  for (const Chain& chain : all.chains) {
+    Terms& own = starts.emplace_back(chain.sheets[role][0]->lines, kUnknown);
+    for (const Sheet* sheet : chain.sheets[role]) {
+      for (int cell = 0; const Position at : sheet->positions) {
+        const int line = cell++ / sheet->depth;
+        if (chain.live.of(role)[line] && all.sources[role].holds(at))
+          own[line] = own[line] == kUnknown ? at : std::min(own[line], at);
+      }
+    }
+    every.insert(every.end(), own.begin(), own.end());
+  }
+  const Position least = bounds_of(every).first;
+  const Position stride = std::max<Position>(1, stride_of(every));
+  for (Terms& own : starts) own = mapped(own, [&](Position at) { return (at - least) / stride; });
+  return starts;
+}
+
 /// As the other factor numbers them, or else in the order of the steps.
 Terms ks_of(const Contraction& all, const Chain& chain, Role role) {
-  const Role other = role == Role::a ? Role::b : Role::a;
-  const std::optional<Fit>& fit = chain.fits[other];
+  if (Terms ks = ks_by_other_factor(all, chain, role); !ks.empty()) return ks;
   Terms ks(chain.sheets[role].size() * chain.sheets[role][0]->depth);
   std::iota(ks.begin(), ks.end(), 0);
-  const Position stride = fit ? stride_of(fit->columns) : 0;
-  if (!fit || all.is_broken(other) || fit->columns.size() != ks.size() || stride == 0) return ks;
-  return mapped(fit->columns, [&, least = bounds_of(fit->columns).first](Position term) {
-    return (term - least) / stride;
-  });
+  return ks;
 }
 
 /// The global addresses of the pieces of each move that has any in a buffer.
@@ -142,15 +132,17 @@ int agreement(const Matrix& matrix, std::span<const Numbered> elements) {
 
 std::vector<Numbered> number_elements(const Contraction& all, Role role) {
   const bool is_output = role == Role::output;
-  if (!is_output && all.is_broken(Role::output)) return {};
   const Reference a(all, Role::a);
   const Reference b(all, Role::b);
-  const Reference output(all, Role::output);
+  const bool is_reduced = !all.chains[0].is_stored && all.chains[0].numbers_of(role).empty();
+  const std::vector<Terms> own_lines =
+      is_reduced ? lines_by_start(all, role) : std::vector<Terms>();
   std::vector<Numbered> elements;
   std::set<const Sheet*> seen;
   for (const Chain& chain : all.chains) {
-    const Terms lines = is_output ? lines_by_factor(chain, a, all.sources[Role::a])
-                                  : lines_by_output(chain, output, role == Role::a);
+    const Terms lines = is_output           ? lines_by_factor(chain, a, all.sources[Role::a])
+                        : own_lines.empty() ? chain.numbers_of(role)
+                                            : own_lines[&chain - all.chains.data()];
     const Terms columns =
         is_output ? lines_by_factor(chain, b, all.sources[Role::b]) : ks_of(all, chain, role);
     if (lines.empty() || columns.empty()) return {};
@@ -181,10 +173,14 @@ std::vector<Matrix> likely_matrices(const Trace& trace, const Contraction& all,
   Position lowest = source.end;
   for (const std::set<u64>& access : accesses)
     lowest = std::min(lowest, static_cast<Position>(8 * *access.begin()));
+  // A buffer may hold several matrices, such as the weights of a gate and of what it gates.
+  Position own_lowest = source.end;
   Position lines = 0;
   Position columns = 0;
   for (const Numbered& element : elements) {
     if (element.spot.position() == kHole) continue;
+    if (source.holds(element.spot.position()))
+      own_lowest = std::min(own_lowest, element.spot.position());
     lines = std::max(lines, element.line + 1);
     columns = std::max(columns, element.column + 1);
   }
@@ -195,11 +191,13 @@ std::vector<Matrix> likely_matrices(const Trace& trace, const Contraction& all,
   }
   std::multimap<int, Matrix, std::greater<>> ranked;
   for (const Position pitch : pitches) {
-    for (const Matrix matrix : {Matrix{lowest, pitch, unit}, Matrix{lowest, unit, pitch}}) {
-      if (pitch < unit * (matrix.down == unit ? lines : columns) ||
-          (source.end - lowest) / pitch + 1 < (matrix.down == unit ? columns : lines))
-        continue;
-      ranked.emplace(agreement(matrix, elements), matrix);
+    for (const Position first : std::set{lowest, own_lowest}) {
+      for (const Matrix matrix : {Matrix{first, pitch, unit}, Matrix{first, unit, pitch}}) {
+        if (pitch < unit * (matrix.down == unit ? lines : columns) ||
+            (source.end - first) / pitch + 1 < (matrix.down == unit ? columns : lines))
+          continue;
+        ranked.emplace(agreement(matrix, elements), matrix);
+      }
     }
   }
   std::vector<Matrix> matrices;

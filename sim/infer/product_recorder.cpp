@@ -135,18 +135,6 @@ void ProductRecorder::add_extras(Step& step, const Actor& actor, const RegisterL
   }
 }
 
-u32 ProductRecorder::add_accumulator(const ref::Variant& variant, int rows, int cols,
-                                     const Step& step) {
-  const auto index = static_cast<u32>(trace_.accumulators.size());
-  trace_.accumulators.push_back({variant, rows, cols, trace_.now()});
-  trace_.moves.push_back({.kind = Move::Kind::product,
-                          .instruction = step.instruction,
-                          .warp = step.warp,
-                          .accumulator = index});
-  trace_.bytes += sizeof(Accumulator) + sizeof(Move);
-  return index;
-}
-
 std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int rows, int cols) const {
   if (first.kind != Origin::Kind::result || last.kind != first.kind || first.row() != 0 ||
       first.col() != 0 || last.at != first.at + ((rows - 1) << 8) + cols - 1)
@@ -198,7 +186,7 @@ void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& regis
   if (!accumulator) {
     accumulator = static_cast<u32>(trace_.accumulators.size());
     for (std::size_t part = 0; part < cells.size(); ++part)
-      add_accumulator(variant, rows, cols, step);
+      trace_.add_accumulator(variant, rows, cols, step);
   }
 
   if (event != nullptr) ++visits_[{step.instruction, step.warp}];
@@ -280,7 +268,7 @@ void ProductRecorder::add_in_tmem(const ProductEvent& event) {
     const std::optional<u32> known =
         event.accumulates ? continued(cell(0, 0), cell(path.rows - 1, cols - 1), path.rows, cols)
                           : std::nullopt;
-    const u32 accumulator = known ? *known : add_accumulator(variant, path.rows, cols, step);
+    const u32 accumulator = known ? *known : trace_.add_accumulator(variant, path.rows, cols, step);
     trace_.accumulators[accumulator].steps.push_back(step);
     const u32 writer = trace_.writer_of(address(0, 0), trace_.now()).value_or(Writer{}).move;
     if (known && trace_.moves[writer].kind == Move::Kind::product) continue;
@@ -293,24 +281,6 @@ void ProductRecorder::add_in_tmem(const ProductEvent& event) {
     }
     trace_.add_write(std::move(move));
   }
-}
-
-Label ProductRecorder::add_results(Origin x, Origin y) {
-  u32 sum = x.accumulator();
-  const Accumulator& first = trace_.accumulators[sum];
-  const Accumulator& second = trace_.accumulators[y.accumulator()];
-  if (x.at != y.at && first.rows == second.rows && first.cols == second.cols) {
-    const auto [entry, added] = sums_.try_emplace({sum, y.accumulator()});
-    if (added) {
-      const Move& move = trace_.moves[first.move];
-      entry->second =
-          add_accumulator(first.variant, first.rows, first.cols, {move.instruction, move.warp});
-      trace_.accumulators.back().parts = {sum, y.accumulator()};
-    }
-    sum = entry->second;
-  }
-  return {trace_.accumulators[sum].move, static_cast<u16>(x.col()), static_cast<u8>(x.row()),
-          static_cast<u8>(x.flags | kResult)};
 }
 
 }  // namespace tcsim::sim::infer

@@ -13,8 +13,6 @@ class ProductRecorder {
   /// An mma.sync or a wmma.mma, which have no event, or a wgmma.
   void add_in_registers(const Actor& actor, RegisterLabels& registers, const ProductEvent* event);
   void add_in_tmem(const ProductEvent& event);
-  /// As RegisterLabels::Adder.
-  Label add_results(Origin x, Origin y);
 
  private:
   using Places = std::shared_ptr<const std::vector<u32>>;
@@ -30,7 +28,6 @@ class ProductRecorder {
   void add_extras(Step& step, const Actor& actor, const RegisterLabels& registers);
   Step tmem_step(const ProductEvent& event, u32 rank);
 
-  u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& step);
   /// The accumulator whose first and last cells these are.
   std::optional<u32> continued(Origin first, Origin last, int rows, int cols) const;
   std::vector<Word> label_cells(u32 first_accumulator, const std::vector<Panel>& fragment) const;
@@ -41,7 +38,6 @@ class ProductRecorder {
   std::map<std::pair<const ref::Variant*, Role>, std::vector<Panel>> fragments_;
   std::map<std::vector<u64>, const Panel*> known_panels_;
   std::map<std::pair<u32, const ref::Variant*>, std::vector<Word>> cells_;
-  std::map<std::pair<u32, u32>, u32> sums_;
   std::map<std::pair<const ir::Instruction*, u32>, u64> visits_;  ///< By warp.
 };
 

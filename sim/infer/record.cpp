@@ -27,11 +27,10 @@ class Recorder final : public Listener {
       : trace_(trace),
         cluster_(cluster),
         journal_(journal),
-        products_(trace, cluster.grid().program.arch) {
-    for (std::size_t warp = 0; warp < cluster.warps().size(); ++warp) {
-      warps_.push_back({{trace, cluster.grid().program.slot_count,
-                         [this](Origin x, Origin y) { return products_.add_results(x, y); }}});
-    }
+        products_(trace, cluster.grid().program.arch),
+        merger_(trace) {
+    for (std::size_t warp = 0; warp < cluster.warps().size(); ++warp)
+      warps_.push_back({{trace, cluster.grid().program.slot_count, merger_}});
   }
 
   bool wants_details() const override { return true; }
@@ -86,7 +85,7 @@ class Recorder final : public Listener {
   }
 
   void on_copy(const CopyEvent& event) override {
-    if (event.packs) throw Cut{"it packs 6-bit results, which is not followed"};
+    if (event.packs) return absorb(event.pieces);
     const ir::Instruction& instruction = event.actor.instruction();
     Move move = move_of(Move::Kind::copy, event.actor);
     move.pieces.assign(event.pieces.begin(), event.pieces.end());
@@ -150,6 +149,14 @@ class Recorder final : public Listener {
     const WarpState& state = state_of(actor);
     return {kind, &actor.instruction(), cluster_.index_of(*actor.warp), state.epoch,
             state.is_indexed ? u8{kIndexed} : u8{0}};
+  }
+
+  void absorb(std::span<const CopyEvent::Piece> chunks) {
+    const Follower follower(trace_);
+    for (const CopyEvent::Piece& chunk : chunks) {
+      for (u64 at = chunk.from; at < chunk.from + 16 && chunk.to != 0; ++at)
+        merger_.absorb(follower.from_memory(8 * at, trace_.now()));
+    }
   }
 
   /// Accesses are told before they are made.
@@ -292,6 +299,7 @@ class Recorder final : public Listener {
   Journal& journal_;
   std::map<const Allocation*, Journal::Recorder> journals_;
   ProductRecorder products_;
+  ResultMerger merger_;
   std::vector<WarpState> warps_;
   std::size_t examined_outputs_ = 0;
 };

@@ -118,7 +118,7 @@ class RegisterLabels::Flow {
     const u32 chosen = value(3, lane) != 0 ? 1 : 2;
     const Label label = in_[chosen].at(lane, byte);
     const Label other = in_[3 - chosen].at(lane, byte);
-    return !label && (other.flags & kResult) != 0 ? other : label;
+    return !label && (other.flags & kResult) != 0 ? other.with(kMasked) : label;
   }
 
   /// The bits of a byte of `and` or `lop3` that depend on one source.
@@ -208,23 +208,16 @@ class RegisterLabels::Flow {
       if (y.is_summary() && (!x.is_summary() || y.move == Label::kSum)) std::swap(x, y);
       const bool goes_on = operation == Operation::extremum ||
                            (operation == Operation::add && x.move == Label::kSum);
+      if (goes_on) labels_.merger_.absorb(labels_.follower_.from_label(y));
       return goes_on || y.is_summary() || (y.flags & kScalar) != 0 ? x : y;
     }
     const Origin first = labels_.follower_.from_label(x);
     const Origin second = labels_.follower_.from_label(y);
     if (first.kind == Origin::Kind::result && second.kind == first.kind)
-      return combine_results(operation, first, second);
+      return labels_.merger_.merge(operation, first, second);
     if (first.kind != second.kind) return first.kind > second.kind ? x : y;
     if ((x.flags & kScalar) != (y.flags & kScalar)) return (x.flags & kScalar) != 0 ? y : x;
     return x.with(kCombined);
-  }
-
-  Label combine_results(Operation operation, Origin x, Origin y) const {
-    if (y.at < x.at) std::swap(x, y);
-    const bool same_cell = x.row() == y.row() && x.col() == y.col();
-    if (x.at != y.at && (!same_cell || operation == Operation::extremum))
-      return {operation == Operation::extremum ? Label::kMaximum : Label::kSum};
-    return labels_.adder_(x, operation == Operation::add ? y : x);
   }
 
   RegisterLabels& labels_;

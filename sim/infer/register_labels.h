@@ -1,7 +1,7 @@
 // The labels of a warp's registers, and how instructions that touch no memory pass them on.
 #pragma once
 
-#include "sim/infer/follow.h"
+#include "sim/infer/result_merger.h"
 #include "sim/machine/warp.h"
 
 namespace tcsim::sim::infer {
@@ -26,11 +26,8 @@ class OperandLabels {
 
 class RegisterLabels {
  public:
-  /// Labels the sum of the same cell of two accumulators. If they are one, it labels that cell.
-  using Adder = std::function<Label(Origin, Origin)>;
-
-  RegisterLabels(const Trace& trace, Slot slots, Adder adder)
-      : follower_(trace), slots_(slots), adder_(std::move(adder)) {}
+  RegisterLabels(const Trace& trace, Slot slots, ResultMerger& merger)
+      : follower_(trace), slots_(slots), merger_(merger) {}
 
   /// Call before the instruction runs.
   void pass_on(const Warp& warp, const ir::Instruction& instruction, LaneMask lanes);
@@ -53,7 +50,7 @@ class RegisterLabels {
 
   Follower follower_;
   std::vector<Word> slots_;
-  Adder adder_;
+  ResultMerger& merger_;
 };
 
 template <class Labeller>

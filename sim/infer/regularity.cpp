@@ -8,15 +8,13 @@ using enum Break::Kind;
 /// Extends a fit by one step.
 std::optional<Break> extend(Fit& fit, const Chain& chain, Role role, int step, Source source) {
   const Sheet& sheet = *chain.sheets[role][step];
-  const std::vector<bool>& live =
-      role == Role::b || role == Role::scale_b ? chain.live_cols : chain.live_rows;
+  const auto& live = chain.live.of(role);
   fit.lines.resize(sheet.lines, kUnknown);
-  const auto any_line = static_cast<int>(std::ranges::find(live, true) - live.begin());
   bool is_seeded = std::ranges::any_of(fit.lines, [](Position term) { return term != kUnknown; });
   for (int k = 0; k < sheet.depth; ++k) {
     const int index = step * sheet.depth + k;
     Position& column = fit.columns.emplace_back(kUnknown);
-    if (!chain.is_live(role, any_line, index)) continue;
+    if (!chain.is_live_column(role, index)) continue;
     for (int line = 0; line < sheet.lines && column == kUnknown; ++line) {
       if (!live[line] || sheet.at(line, k) < 0) continue;
       if (!std::exchange(is_seeded, true)) fit.lines[line] = 0;
@@ -79,6 +77,19 @@ struct Pairing {
     return count;
   }
 
+  bool blames_first() const { return disorder(0) >= disorder(1); }
+  bool agrees() const { return sides[0] == sides[1]; }
+  int first_difference() const {
+    return indices[std::ranges::mismatch(sides[0], sides[1]).in1 - sides[0].begin()];
+  }
+  /// Whether they differ, but only in their order.
+  bool is_permutation() const {
+    if (agrees()) return false;
+    std::array<Terms, 2> sorted = sides;
+    for (Terms& side : sorted) std::ranges::sort(side);
+    return sorted[0] == sorted[1];
+  }
+
   std::vector<int> indices;
   std::array<Terms, 2> sides;
 };
@@ -122,6 +133,7 @@ class Examiner {
     add_scales(Role::scale_a, Role::a);
     add_scales(Role::scale_b, Role::b);
     if (own == 0 && all_.breaks.empty()) add([&](Chain& chain) { return check_place(chain); });
+    for (const Role role : {Role::a, Role::b}) add_against_use(role);
     for (const Role role : {Role::a, Role::b, Role::output}) {
       if (std::ranges::none_of(all_.breaks,
                                [&](const Break& each) { return contains(each.roles, role); }))
@@ -146,14 +158,19 @@ class Examiner {
     if (chain.sheets[role].empty()) return std::nullopt;
     Fit fit;
     for (int step = 0; step < std::ssize(chain.sheets[role]); ++step) {
-      if (auto found = extend(fit, chain, role, step, all_.sources[role])) return found;
+      std::optional<Break> found = extend(fit, chain, role, step, all_.sources[role]);
+      if (found && found->kind == scattered && step != 0) found->rival = first_known(fit.columns);
+      if (found) return found;
     }
     if (const Sheet& first = *chain.sheets[role].at(0); first.stray)
       return Break{foreign, {role}, 0, *first.stray / first.depth, *first.stray % first.depth};
     if (!all_.sources[role] || fit.lines.empty()) return std::nullopt;
     chain.fits[role] = fit;
-    if (const auto k = first_repeat(fit.columns))
-      return Break{repeated, {role}, 0, first_known(fit.lines), *k, true};
+    if (const auto k = first_repeat(fit.columns)) {
+      const auto earlier =
+          static_cast<int>(std::ranges::find(fit.columns, fit.columns[*k]) - fit.columns.begin());
+      return Break{repeated, {role}, 0, first_known(fit.lines), *k, true, earlier};
+    }
     if (const auto line = first_repeat(fit.lines))
       return Break{repeated, {role}, 0, *line, first_known(fit.columns)};
     return std::nullopt;
@@ -166,14 +183,11 @@ class Examiner {
       const std::optional<Fit>& first = chain.fits[x];
       const std::optional<Fit>& second = chain.fits[y];
       if (!first || !second) return std::nullopt;
-      Pairing pairing = pair(*first, *second);
-      auto& [left, right] = pairing.sides;
-      if (left == right) return std::nullopt;
-      const int index = pairing.indices[std::ranges::mismatch(left, right).in1 - left.begin()];
-      const bool blames_first = pairing.disorder(0) >= pairing.disorder(1);
-      std::ranges::sort(left);
-      std::ranges::sort(right);
-      const bool is_permuted = left == right && !overlaps(*first) && !overlaps(*second);
+      const Pairing pairing = pair(*first, *second);
+      if (pairing.agrees()) return std::nullopt;
+      const int index = pairing.first_difference();
+      const bool blames_first = pairing.blames_first();
+      const bool is_permuted = pairing.is_permutation() && !overlaps(*first) && !overlaps(*second);
       const Fit& blamed = blames_first ? *first : *second;
       Break found{is_permuted ? permuted : mismatched,
                   blames_first ? std::vector{x, y} : std::vector{y, x},
@@ -188,6 +202,35 @@ class Examiner {
       }
       return found;
     });
+  }
+
+  /// For results that are not stored: whether a factor has the lines that their use calls for. If
+  /// the use has the odder order, the break is that of the product that uses them.
+  void add_against_use(Role role) {
+    if (all_.is_broken(role)) return;
+    Terms lines;
+    Terms numbers;
+    std::vector<Break> places;
+    for (std::size_t index = 0; index < all_.chains.size(); ++index) {
+      const Chain& chain = all_.chains[index];
+      const std::optional<Fit>& fit = chain.fits[role];
+      const Terms& given = chain.numbers_of(role);
+      if (!fit || given.empty() || overlaps(*fit)) continue;
+      const auto at = [&](Break::Kind kind, int line) {
+        return Break{kind, {role}, index, line, first_known(fit->columns)};
+      };
+      if (const Pairing own(fit->lines, given); !own.agrees() && own.blames_first())
+        return all_.breaks.push_back(
+            at(own.is_permutation() ? permuted : mismatched, own.first_difference()));
+      for (int line = 0; line < std::ssize(given); ++line) {
+        lines.push_back(fit->lines[line] == kUnknown ? kUnknown : anchor(*fit, line));
+        numbers.push_back(given[line]);
+        places.push_back(at(misplaced, line));
+      }
+    }
+    const Pairing whole(lines, numbers);
+    if (all_.breaks.empty() && whole.is_permutation() && whole.blames_first())
+      all_.breaks.push_back(places[whole.first_difference()]);
   }
 
   /// Scales are stored in many layouts. In all of them, a later block's lies further on, and so

@@ -16,6 +16,13 @@ u64 number_of_line(const Sheet& sheet, int line) {
 
 }  // namespace
 
+bool Sheet::has_column(int k) const {
+  for (int line = 0; line < lines; ++line) {
+    if (at(line, k) != kHole) return true;
+  }
+  return false;
+}
+
 Sheets Sheets::with(Change change) const {
   Sheets changed = *this;
   changed.numberings_.clear();
@@ -109,8 +116,11 @@ const Sheet& Sheets::of(const Panel& panel) {
       // Results that share a byte have one label between them.
       if (is_result && (k * panel.bits % 8 != 0 || depth_ > kMostDepth)) continue;
       sheet.flags |= is_result ? origin.flags & (kShuffled | kIndexed) : origin.flags;
-      const Position at = sheet.positions[line * panel.depth + k] = position_of(origin);
-      if (at >= kFirstResult) sheet.producers.insert(origin.accumulator());
+      sheet.positions[line * panel.depth + k] = position_of(origin);
+      if (!is_result) continue;
+      sheet.producers.insert(origin.accumulator());
+      sheet.results.resize(sheet.positions.size());
+      sheet.results[line * panel.depth + k] = origin;
     }
   }
   --depth_;
@@ -143,6 +153,7 @@ const std::map<u32, Sheet>& Sheets::outputs() {
   if (outputs_) return *outputs_;
   std::map<u32, Sheet> all;
   std::set<const ir::Instruction*> strays;
+  std::set<Source> with_strays;
   const Follower follower(trace_, change_for(Role::output, nullptr));
   for (const u32 time : trace_.outputs) {
     const Move& move = trace_.moves[time];
@@ -158,14 +169,19 @@ const std::map<u32, Sheet>& Sheets::outputs() {
         } else if (byte == 0 &&
                    (origin.kind == Origin::Kind::unwritten || (origin.flags & kStaged) != 0)) {
           strays.insert(move.instruction);
+          with_strays.insert(source_of(static_cast<Position>(8 * to)));
         }
       }
     }
   }
   for (auto& [accumulator, sheet] : all) {
-    if (!sheet.stray && contains(sheet.positions, kHole)) sheet.stray = sheet.stored_twice;
+    const bool is_partial = contains(sheet.positions, kHole);
+    if (!sheet.stray && is_partial) sheet.stray = sheet.stored_twice;
+    const bool any_store =
+        is_partial && (sheet.flags & kStaged) != 0 && with_strays.contains(sheet.source);
     for (int cell = 0; cell < std::ssize(sheet.sinks) && !strays.empty() && !sheet.stray; ++cell) {
-      if (strays.contains(trace_.moves[sheet.sinks[cell].writer.move].instruction))
+      if (any_store ? sheet.positions[cell] != kHole
+                    : strays.contains(trace_.moves[sheet.sinks[cell].writer.move].instruction))
         sheet.stray = cell;
     }
   }

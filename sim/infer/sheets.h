@@ -38,14 +38,16 @@ struct Sheet {
   std::vector<Position> positions;
   Source source{};  ///< Of its first element.
   u8 flags = 0;
-  std::set<u32> producers{};  ///< The accumulators that it reads.
-  std::vector<Sink> sinks{};  ///< For an output, what stored each element.
+  std::set<u32> producers{};      ///< The accumulators that it reads.
+  std::vector<Origin> results{};  ///< If it reads any, the cell that each element is.
+  std::vector<Sink> sinks{};      ///< For an output, what stored each element.
   /// For an output that is staged in shared memory, a cell whose store also stores what is no
   /// result, or stores it a second time.
   std::optional<int> stray{};
   std::optional<int> stored_twice{};  ///< The same, but by any two stores.
 
   Position at(int line, int k) const { return positions[line * depth + k]; }
+  bool has_column(int k) const;
 };
 
 class Sheets {

@@ -61,8 +61,7 @@ class Summariser {
     int most = 0;
     const bool is_mended = !diagnoses_.empty() && diagnoses_[0].mended;
     for (const Chain& chain : (is_mended ? diagnoses_[0].mended->contraction : all_).chains) {
-      most = std::max<int>(
-          most, std::ranges::count(role == Role::a ? chain.live_rows : chain.live_cols, true));
+      most = std::max(most, static_cast<int>(chain.live.of(role).count()));
       const std::optional<Fit>& fit = chain.fits[role];
       if (!fit) continue;
       const Position first = bounds_of(fit->columns).first;
@@ -254,6 +253,11 @@ class Summariser {
       if (all_.sources[role] && has_flag(role, kConverted | kCombined))
         out_.notes.push_back(fmt::format("{} is converted or scaled on its way.", name(role)));
     }
+    if (const Chain& first = all_.chains[0];
+        !first.is_stored && first.numbers.lines.empty() && first.numbers.columns.empty())
+      out_.notes.emplace_back(
+          "The results are reduced or packed on their way, so the order of their rows and columns "
+          "is not checked.");
     if (variant_.is_sparse())
       out_.notes.emplace_back(
           "A is sparse: it stores half of each row, and the metadata says which half.");

@@ -23,6 +23,17 @@ void Trace::add_write(Move move, u32 least_bytes) {
   moves.push_back(std::move(move));
 }
 
+u32 Trace::add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first) {
+  const auto index = static_cast<u32>(accumulators.size());
+  accumulators.push_back({variant, rows, cols, now()});
+  moves.push_back({.kind = Move::Kind::product,
+                   .instruction = first.instruction,
+                   .warp = first.warp,
+                   .accumulator = index});
+  bytes += sizeof(Accumulator) + sizeof(Move);
+  return index;
+}
+
 std::optional<Writer> Trace::writer_of(u64 address, u32 time) const {
   if (address / 16 != last_chunk_) {
     const auto found = writes_.find(address / 16);

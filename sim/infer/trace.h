@@ -6,7 +6,9 @@
 // any element of an MMA can be followed back afterwards, and again with a hop changed (follow.h).
 #pragma once
 
+#include <bitset>
 #include <deque>
+#include <set>
 
 #include "ref/catalogue/variant.h"
 #include "sim/machine/address_map.h"
@@ -23,6 +25,7 @@ enum Flag : u8 {
   kCombined = 16,  ///< It was unpacked from bit fields, or merged with other data.
   kIndexed = 32,   ///< An address on its way was computed from data, as in a gather.
   kStaged = 64,    ///< It has been in shared memory.
+  kMasked = 128,   ///< A constant was selected in place of this result.
 };
 
 struct Label {
@@ -109,6 +112,16 @@ struct Step {
   ByRole<const Panel*> panels{};
 };
 
+/// Some rows and columns of an accumulator.
+struct Lines {
+  std::bitset<256> rows;
+  std::bitset<256> cols;
+
+  const std::bitset<256>& of(Role role) const {
+    return role == Role::b || role == Role::scale_b ? cols : rows;
+  }
+};
+
 /// The MMAs that add to the same cells, one after another, or a sum of two such chains.
 struct Accumulator {
   ref::Variant variant;
@@ -117,6 +130,8 @@ struct Accumulator {
   u32 move = 0;  ///< The one that its labels name.
   std::vector<Step> steps{};
   std::vector<u32> parts{};
+  std::set<u32> gates{};  ///< Those that it is multiplied by, cell by cell, as in SwiGLU.
+  Lines absorbed{};       ///< With results that are reduced or packed, and so followed no further.
 };
 
 /// A piece of a move that wrote a byte.
@@ -134,6 +149,7 @@ class Trace {
   u32 now() const { return static_cast<u32>(moves.size()); }
   /// Adds a move that writes. Its pieces cover at least `least_bytes`, with zeros beyond their own.
   void add_write(Move move, u32 least_bytes = 0);
+  u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first);
   /// The last before `time`.
   std::optional<Writer> writer_of(u64 address, u32 time) const;
 

@@ -66,9 +66,10 @@ Wording::Wording(const Dispatch& dispatch, Sheets& sheets,
                  const std::vector<Contraction>& contractions)
     : dispatch_(dispatch), sheets_(sheets) {
   for (const Contraction& each : contractions) {
-    for (const Source source : each.sources) {
-      if (source.is_result() && !contains(intermediates_, source)) intermediates_.push_back(source);
-    }
+    const ByRole<Source>& sources = each.sources;
+    if (sources[Role::output]) continue;
+    const Source results = sheets.results_of(sources[Role::a], sources[Role::b]);
+    if (!contains(intermediates_, results)) intermediates_.push_back(results);
   }
 }
 

@@ -14,7 +14,7 @@ class Wording {
   Wording(const Dispatch& dispatch, Sheets& sheets, const std::vector<Contraction>& contractions);
 
   const Trace& trace() const { return sheets_.trace(); }
-  /// A buffer's name, or "t1" for the results of the first product that are used by another.
+  /// A buffer's name, or "t1" for the results of the first product that is not stored as it is.
   std::string name_of(Source source) const;
   /// The same for what a contraction computes.
   std::string name_of_output(const Contraction& contraction) const;

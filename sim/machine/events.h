@@ -170,8 +170,8 @@ struct CopyEvent {
   Actor actor;
   std::span<const Piece> pieces;
   std::optional<Box> box{};
-  bool packs =
-      false;  ///< It makes 12 bytes of each 16, so a piece's bytes do not keep their places.
+  /// It makes 12 bytes of each 16, so a piece's bytes do not keep their places.
+  bool packs = false;
 };
 
 /// A wgmma or a tcgen05.mma, as it is issued.

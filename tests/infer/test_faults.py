@@ -206,7 +206,7 @@ def test_results_that_a_store_packs_into_6_bits_get_no_warning(tcsim):
         more={"shared_bytes": 128},
     ).save(tcsim.folder / "launch")
     assert tcsim.report("run", launch)["findings"] == []
-    assert "because it packs 6-bit results" in tcsim("explain", launch)
+    assert "k < 16 of a[m,k] * b[n,k]" in tcsim("explain", launch)
 
 
 def test_scales_of_data_that_is_stored_in_fragments_get_no_warning(tcsim):

@@ -126,3 +126,54 @@ def block_scales(x, w, table, d):
         b = tl.load(w + ks[:, None] * 64 + lines[None, :])
         total += tl.dot(a, b) * tl.load(table + first + lines)[:, None]
     tl.store(d + lines[:, None] * 64 + lines[None, :], total)
+
+
+@triton.jit
+def panel(x, w):
+    """64 x 64 results of x[m,k] * w[k,n], with 128 k, and rows of w that have 128 elements."""
+    lines = tl.arange(0, 64)
+    total = tl.zeros((64, 64), tl.float32)
+    for first in range(0, 128, 64):
+        ks = first + lines
+        a = tl.load(x + lines[:, None] * 128 + ks[None, :])
+        total = tl.dot(a, tl.load(w + ks[:, None] * 128 + lines[None, :]), total)
+    return total
+
+
+@triton.jit
+def gated(x, w, table, d):
+    lines = tl.arange(0, 64)
+    gate = panel(x, w)
+    tl.store(d + lines[:, None] * 64 + lines[None, :], tl.maximum(gate, 0) * panel(x, w + 64))
+
+
+@triton.jit
+def row_norms(x, w, table, d):
+    total = panel(x, w)
+    tl.store(d + tl.arange(0, 64), tl.sum(total * tl.abs(total) * (tl.arange(0, 64) + 1), 1))
+
+
+@triton.jit
+def row_maxima(x, w, table, d):
+    tl.store(d + tl.arange(0, 64), tl.max(panel(x, w), 1))
+
+
+@triton.jit
+def gate_in_blocks(x, w, table, d):
+    """The weights of the gate alternate with the others, 16 columns at a time."""
+    lines = tl.arange(0, 64)
+    a = tl.load(x + lines[:, None] * 64 + lines[None, :])
+    both = tl.dot(a, tl.load(w + lines[:, None] * 128 + tl.arange(0, 128)[None, :]))
+    gate, up = tl.split(both.reshape(64, 4, 2, 16).permute(0, 1, 3, 2))
+    tl.store(d + lines[:, None] * 64 + lines[None, :], (tl.maximum(gate, 0) * up).reshape(64, 64))
+
+
+@triton.jit
+def alternating_weights(x, w, table, d):
+    """The same, as two products."""
+    lines = tl.arange(0, 64)
+    a = tl.load(x + lines[:, None] * 64 + lines[None, :])
+    tile = lines[:, None] * 128 + (lines // 16 * 32 + lines % 16)[None, :]
+    gate = tl.dot(a, tl.load(w + tile))
+    up = tl.dot(a, tl.load(w + 16 + tile))
+    tl.store(d + lines[:, None] * 64 + lines[None, :], tl.maximum(gate, 0) * up)
