@@ -138,7 +138,9 @@ Origin Follower::follow(Cursor at) const {
       }
       pass_load(at);
     }
-    if (at.bit_address == 0) return {};
+    // The zeros that a copy fills in belong to an operand's tile.
+    if (at.bit_address == 0)
+      return {constant, trace_.moves[at.time].kind == Move::Kind::copy ? u8{kStaged} : u8{0}};
     if (!is_on_chip(at.bit_address / 8)) return {input, at.flags, at.bit_address};
     const auto writer = find_writer(at, is_changed);
     // A call fills its callee's frame with no event.

@@ -116,7 +116,10 @@ class Solver {
 
   std::vector<Change> run(bool in_global) && {
     if (elements_.empty()) return {};
+    std::set<Position> solved;  // Only the likeliest strides count, for each first element.
     for (const Matrix& matrix : likely_matrices(trace_, all_, elements_)) {
+      if (solved.contains(matrix.first)) continue;
+      const std::size_t known = found_.size();
       if (const std::vector<Demand> demands =
               role_ == Role::output ? demands_of_stores(matrix) : demands_of_products(matrix);
           can_meet(demands)) {
@@ -125,7 +128,7 @@ class Solver {
         add(move_writes(demands));
       }
       if (in_global) add(move_global_accesses(matrix), kLastResort);
-      if (!found_.empty()) break;
+      if (found_.size() != known) solved.insert(matrix.first);
     }
     return take_changes();
   }

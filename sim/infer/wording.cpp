@@ -67,9 +67,11 @@ Wording::Wording(const Dispatch& dispatch, Sheets& sheets,
     : dispatch_(dispatch), sheets_(sheets) {
   for (const Contraction& each : contractions) {
     const ByRole<Source>& sources = each.sources;
-    if (sources[Role::output]) continue;
-    const Source results = sheets.results_of(sources[Role::a], sources[Role::b]);
-    if (!contains(intermediates_, results)) intermediates_.push_back(results);
+    const Source results =
+        sources[Role::output] ? Source{} : sheets.results_of(sources[Role::a], sources[Role::b]);
+    for (const Source source : {sources[Role::a], sources[Role::b], results}) {
+      if (source.is_result() && !contains(intermediates_, source)) intermediates_.push_back(source);
+    }
   }
 }
 

@@ -2,11 +2,10 @@
 
 import json
 
-import numpy as np
 import pytest
 
-from tests.support import compilers
-from tests.support.launch import ROOT, Launch, pointers
+from tests.infer.launches import triton_launch
+from tests.support.launch import ROOT
 
 TRACES = ROOT / "traces"
 
@@ -81,38 +80,27 @@ UNUSUAL = {
     "gram": "x[m,k] * x[n,k]",
     "toeplitz": "x[offset(m) + offset(k)]",
     "fourier": "Cannot tell",
-    "interleaved_gate": "Cannot tell",
+    "interleaved_gate": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
+    "gated": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
+    "gate_in_blocks": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
+    "alternating_weights": "t1[m,n] = sum over k < 64 of x[m,k] * w[",
+    "row_norms": "the order of their rows and columns is not checked",
+    "row_maxima": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "block_scales": "d[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
 }
+QUICK = {("gather", 90), ("split_k", 90), ("im2col", 90), ("gate_in_blocks", 80), ("row_norms", 90)}
 
 
 @pytest.mark.parametrize(
     ("kernel", "capability"),
     [
         pytest.param(
-            kernel, capability, marks=[] if capability == 90 and i < 3 else pytest.mark.slow
+            kernel, capability, marks=[] if (kernel, capability) in QUICK else pytest.mark.slow
         )
-        for i, kernel in enumerate(UNUSUAL)
+        for kernel in UNUSUAL
         for capability in (80, 90, 100)
     ],
 )
 def test_an_unusual_product_is_told_or_left_open(tcsim, kernel, capability):
-    pytest.importorskip("triton")
-    from tests.infer import triton_kernels
-
-    types = ["*fp16", "*fp16", "*i32", "*fp32"]
-    compiled = compilers.triton(getattr(triton_kernels, kernel), capability, types, {})
-    buffers = {
-        "x": np.ones(10_000, "f2"),
-        "w": np.ones(10_000, "f2"),
-        "table": np.tile(np.random.default_rng(0).permutation(64), 8).astype("i4"),
-        "d": np.zeros(10_000, "f4"),
-    }
-    launch = Launch(
-        compiled.asm["ptx"],
-        buffers,
-        [*pointers(*buffers), {"u64": 0}, {"u64": 0}],
-        block=(128, 1, 1),
-        more={"shared_bytes": compiled.metadata.shared},
-    )
+    launch = triton_launch(kernel, capability)
     assert UNUSUAL[kernel] in json.dumps(explain(tcsim, launch.save(tcsim.folder / "launch")))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import BINARY
+from tests.infer.launches import triton_launch
 from tests.kernels import blackwell
 from tests.support import compilers, layout_mutants, ptx
 from tests.support.launch import ROOT, Launch, integers, pointers
@@ -131,6 +132,53 @@ def test_layout_mutants_are_named(tmp_path):
     for name in ("single", "pair_nvfp4", "triton_mxfp8"):
         folders.append(blackwell.LAUNCHES[name]().save(tmp_path / name))
     verdicts = sum((judge_mutants(folder, tmp_path / "mutant") for folder in folders), Counter())
+    print(dict(verdicts))
+    require_most_are_fixed(verdicts)
+
+
+def fused_launch(kernel, capability):
+    launch = triton_launch(kernel, capability)
+    x, w = (np.float32(launch.buffers[name]).reshape(128, 128) for name in "xw")
+    gate, up = np.hsplit(x[:64] @ w, 2)
+    d = np.maximum(gate, 0) * up if kernel == "gated" else gate.max(axis=1)
+    launch.expect = {"d": np.pad(d.ravel(), (0, 128 * 128 - d.size))}
+    return launch
+
+
+@pytest.mark.parametrize(
+    ("kernel", "capability", "change"),
+    [
+        ("gated", 90, "wgmma.mma_async.sync.ali, one: A: half the SBO"),
+        ("gated", 90, "wgmma.mma_async.sync.ali, one: B: twice the SBO"),
+        ("row_maxima", 80, "cp.async.cg.shared.globa, all: lane ^ 1"),
+        ("row_maxima", 100, "tcgen05.mma.cta_group::1, all: B: no swizzle"),
+        ("triton_sm80_chained", None, "st.shared.v4.b32, all: lane ^ 1"),
+        ("attention_sm80_fp16", None, "ldmatrix.sync.aligned.m8, one: lane ^ 8"),
+        ("attention_sm90_fp16", None, "wgmma.mma_async.sync.ali, all: B: twice the SBO"),
+    ],
+)
+def test_a_fault_in_a_product_that_is_not_stored_gets_its_fix(tmp_path, kernel, capability, change):
+    folder = TRACES / kernel
+    if capability:
+        folder = fused_launch(kernel, capability).save(tmp_path / "right")
+    mutant = next(each for each in layout_mutants.mutants(folder) if each.change == change)
+    assert layout_mutants.verdict(BINARY, folder, mutant, tmp_path / "mutant")[0] == "fixed"
+
+
+def test_an_epilogue_that_stores_a_tile_s_zeros_in_place_of_results_is_named(tmp_path):
+    folder = TRACES / "triton_sm80_i8"
+    change = "st.shared.v4.b32, all: lane % 16"
+    mutant = next(each for each in layout_mutants.mutants(folder) if each.change == change)
+    assert layout_mutants.verdict(BINARY, folder, mutant, tmp_path / "mutant")[0] != "missed"
+
+
+@pytest.mark.slow
+def test_layout_mutants_of_fused_kernels_are_named(tcsim):
+    folders = [TRACES / f"triton_sm{capability}_chained" for capability in (80, 90)]
+    for capability in (80, 90, 100):
+        folders.append(fused_launch("gated", capability).save(tcsim.folder / str(capability)))
+    tcsim("run", *folders)
+    verdicts = sum((judge_mutants(each, tcsim.folder / "mutant") for each in folders), Counter())
     print(dict(verdicts))
     require_most_are_fixed(verdicts)
 
