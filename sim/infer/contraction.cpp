@@ -21,19 +21,23 @@ class Grouping {
     for (const auto& [accumulator, sheet] : sheets_.outputs()) add_used(accumulator);
     for (const u32 accumulator : absorbed_accumulators()) add_used(accumulator);
     for (const auto& [accumulator, steps] : used_) {
+      // Products that have no output in common need not be alike.
+      std::set<Key> own;
+      for (const Step* step : steps) own.insert(key_of(accumulator, *step));
+      const std::set<Key>& peers = sheets_.outputs().contains(accumulator) ? keys_ : own;
       std::map<Key, Chain> chains;
       std::optional<Key> last;
       std::vector<const Step*> waiting;
       for (const Step* step : steps) {
         // A step that has only the zeros beyond an edge belongs with its neighbours.
         waiting.push_back(step);
-        const Key key = meant_key(key_of(accumulator, *step));
+        const Key key = meant_key(key_of(accumulator, *step), peers);
         if (key[0] && key[1]) last = key;
         if (!last && step != steps.back()) continue;
         std::ranges::copy(
             std::exchange(waiting, {}),
             std::back_inserter(
-                chains[last.value_or(meant_key(key_of(accumulator, *steps[0])))].steps));
+                chains[last.value_or(meant_key(key_of(accumulator, *steps[0]), peers))].steps));
       }
       for (auto& [key, chain] : chains) add(key, accumulator, std::move(chain));
     }
@@ -90,13 +94,13 @@ class Grouping {
 
   /// A step that takes both factors from one buffer, where others take one, has strayed into the
   /// neighbouring tile.
-  Key meant_key(const Key& key) const {
+  static Key meant_key(const Key& key, const std::set<Key>& peers) {
     if (key[0] != key[1] || !key[0]) return key;
-    const auto meant = std::ranges::find_if(keys_, [&](const Key& other) {
+    const auto meant = std::ranges::find_if(peers, [&](const Key& other) {
       return other[2] == key[2] && other[0] && other[1] &&
              (other[0] == key[0]) != (other[1] == key[1]);
     });
-    return meant == keys_.end() ? key : *meant;
+    return meant == peers.end() ? key : *meant;
   }
 
   void add(const Key& key, u32 accumulator, Chain chain) {

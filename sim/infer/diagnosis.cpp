@@ -60,9 +60,11 @@ class Suspect {
   }
 
   const Coverage& coverage() {
-    if (!coverage_)
-      coverage_ =
-          coverage_of(sheets_, spot_, break_.kind == foreign ? Source{} : all_.sources[role_]);
+    if (coverage_) return *coverage_;
+    coverage_ = coverage_of(sheets_, spot_, all_.sources[role_]);
+    // Of two buffers, either may be the one that is meant.
+    if (break_.kind == foreign && coverage_->unread.empty())
+      coverage_ = coverage_of(sheets_, spot_, sheets_.source_of(spot_.position()));
     return *coverage_;
   }
 

@@ -98,6 +98,21 @@ Position Sheets::position_of(Origin origin) {
                                        number_of_line(*b, origin.col()));
 }
 
+void Sheets::place_results(Sheet& sheet) {
+  // Where a mask puts a constant in place of a gated result, the element has its gate's label.
+  std::map<u32, u32> gated;
+  for (const u32 producer : sheet.producers) {
+    for (const u32 gate : trace_.accumulators[producer].gates) gated.emplace(gate, producer);
+  }
+  for (std::size_t cell = 0; cell < sheet.results.size(); ++cell) {
+    Origin& origin = sheet.results[cell];
+    if (origin.kind != Origin::Kind::result) continue;
+    if (const auto own = gated.find(origin.accumulator()); own != gated.end())
+      origin.at = u64{own->second} << 16 | origin.row() << 8 | origin.col();
+    sheet.positions[cell] = position_of(origin);
+  }
+}
+
 const Sheet& Sheets::of(const Panel& panel) {
   if (const auto known = sheets_.find(&panel); known != sheets_.end()) return *known->second;
   // Each product that a result has passed through is a call deeper.
@@ -116,13 +131,16 @@ const Sheet& Sheets::of(const Panel& panel) {
       // Results that share a byte have one label between them.
       if (is_result && (k * panel.bits % 8 != 0 || depth_ > kMostDepth)) continue;
       sheet.flags |= is_result ? origin.flags & (kShuffled | kIndexed) : origin.flags;
-      sheet.positions[line * panel.depth + k] = position_of(origin);
-      if (!is_result) continue;
-      sheet.producers.insert(origin.accumulator());
-      sheet.results.resize(sheet.positions.size());
-      sheet.results[line * panel.depth + k] = origin;
+      if (is_result) {
+        sheet.producers.insert(origin.accumulator());
+        sheet.results.resize(sheet.positions.size());
+        sheet.results[line * panel.depth + k] = origin;
+      } else {
+        sheet.positions[line * panel.depth + k] = position_of(origin);
+      }
     }
   }
+  place_results(sheet);
   --depth_;
   const auto first = std::ranges::find_if(sheet.positions, [](Position at) { return at >= 0; });
   if (first != sheet.positions.end()) sheet.source = source_of(*first);

@@ -78,7 +78,7 @@ class Sheets {
   };
 
   const Change* change_for(Role role, const ir::Instruction* instruction) const;
-
+  void place_results(Sheet& sheet);
   void add_output(Sheet& sheet, Origin origin, Position at, Sheet::Sink sink) const;
 
   const Trace& trace_;

@@ -84,11 +84,19 @@ UNUSUAL = {
     "gated": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "gate_in_blocks": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
     "alternating_weights": "t1[m,n] = sum over k < 64 of x[m,k] * w[",
+    "masked_gradient": "t2[m,n] = sum over k < 64 of x[m,k] * x[n,k]",
     "row_norms": "the order of their rows and columns is not checked",
     "row_maxima": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "block_scales": "d[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
 }
-QUICK = {("gather", 90), ("split_k", 90), ("im2col", 90), ("gate_in_blocks", 80), ("row_norms", 90)}
+QUICK = {
+    ("gather", 90),
+    ("split_k", 90),
+    ("im2col", 90),
+    ("gate_in_blocks", 80),
+    ("masked_gradient", 100),
+    ("row_norms", 90),
+}
 
 
 @pytest.mark.parametrize(

@@ -177,3 +177,22 @@ def alternating_weights(x, w, table, d):
     gate = tl.dot(a, tl.load(w + tile))
     up = tl.dot(a, tl.load(w + 16 + tile))
     tl.store(d + lines[:, None] * 64 + lines[None, :], tl.maximum(gate, 0) * up)
+
+
+@triton.jit
+def masked_gradient(x, w, table, d):
+    """dK of causal attention."""
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    keys, values = tl.load(x + tile), tl.load(x + 4096 + tile)
+    total = tl.zeros((64, 64), tl.float32)
+    for first in tl.range(0, 64, 16, num_stages=3):
+        rows = first + tl.arange(0, 16)
+        queries = tl.load(w + rows[:, None] * 64 + lines[None, :])
+        others = tl.load(x + 8192 + rows[:, None] * 64 + lines[None, :])
+        peaks, deltas = tl.load(d + 8192 + rows), tl.load(d + 9216 + rows)
+        weights = tl.exp2(tl.dot(keys, queries.T) - peaks[None, :])
+        weights = tl.where(rows[None, :] >= lines[:, None], weights, 0.0)
+        gradients = weights * (tl.dot(values, others.T) - deltas[None, :])
+        total = tl.dot(gradients.to(tl.float16), queries, total)
+    tl.store(d + tile, total)
