@@ -25,20 +25,12 @@ class Grouping {
       std::set<Key> own;
       for (const Step* step : steps) own.insert(key_of(accumulator, *step));
       const std::set<Key>& peers = sheets_.outputs().contains(accumulator) ? keys_ : own;
+      std::vector<Key> keys;
+      keys.reserve(steps.size());
+      for (const Step* step : steps) keys.push_back(meant_key(key_of(accumulator, *step), peers));
+      fill_in_zeros(keys);
       std::map<Key, Chain> chains;
-      std::optional<Key> last;
-      std::vector<const Step*> waiting;
-      for (const Step* step : steps) {
-        // A step that has only the zeros beyond an edge belongs with its neighbours.
-        waiting.push_back(step);
-        const Key key = meant_key(key_of(accumulator, *step), peers);
-        if (key[0] && key[1]) last = key;
-        if (!last && step != steps.back()) continue;
-        std::ranges::copy(
-            std::exchange(waiting, {}),
-            std::back_inserter(
-                chains[last.value_or(meant_key(key_of(accumulator, *steps[0]), peers))].steps));
-      }
+      for (std::size_t i = 0; i < steps.size(); ++i) chains[keys[i]].steps.push_back(steps[i]);
       for (auto& [key, chain] : chains) add(key, accumulator, std::move(chain));
     }
     std::ranges::stable_sort(contractions_, {},
@@ -101,6 +93,14 @@ class Grouping {
              (other[0] == key[0]) != (other[1] == key[1]);
     });
     return meant == peers.end() ? key : *meant;
+  }
+
+  /// A step that has only the zeros beyond an edge belongs with its neighbours.
+  static void fill_in_zeros(std::vector<Key>& keys) {
+    const auto count = [](const Key& key) { return (key[0] ? 1 : 0) + (key[1] ? 1 : 0); };
+    if (keys.empty()) return;
+    Key last = std::ranges::max(keys, {}, count);
+    for (Key& key : keys) last = key = count(key) < count(last) ? last : key;
   }
 
   void add(const Key& key, u32 accumulator, Chain chain) {

@@ -95,7 +95,8 @@ class Suspect {
   bool keeps_elements(const Replay& mended) const {
     const Terms before = distinct_elements(all_, role_);
     const Terms after = distinct_elements(mended.contraction, role_);
-    if (after.size() < before.size() + (may_be_prepared() ? 1 : 0)) return false;
+    const bool must_gain = may_be_prepared() || (role_ == Role::output && break_.kind == foreign);
+    if (after.size() < before.size() + (must_gain ? 1 : 0)) return false;
     if (role_ == Role::output) return true;
     if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
     std::unordered_set<Position> lost;
@@ -154,12 +155,13 @@ class Suspect {
            trace_.moves[hops.back().move].instruction->operation != Operation::bulk_load;
   }
 
-  /// Whether some products of real rows and columns are never stored.
+  /// Whether some products of real rows and columns are neither stored nor reduced.
   bool drops_results() const {
     std::set<const Step*> stored;
     for (const Chain& chain : all_.chains) {
       stored.insert(chain.steps[0]);
       const Sheet& output = *chain.sheets[Role::output][0];
+      if (trace_.accumulators[chain.accumulator].absorbed.rows.any()) return false;
       for (int cell = 0; cell < output.lines * output.depth; ++cell) {
         if (output.positions[cell] == kHole &&
             chain.sheets[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
@@ -172,7 +174,8 @@ class Suspect {
         return sheets_.of(*each.steps[0].panels[role]).source == all_.sources[role];
       };
       return each.steps.size() >= all_.chains[0].steps.size() && each.move < trace_.outputs[0] &&
-             !stored.contains(each.steps.data()) && is_real(Role::a) && is_real(Role::b);
+             !stored.contains(each.steps.data()) && each.absorbed.rows.none() && is_real(Role::a) &&
+             is_real(Role::b);
     });
   }
 
@@ -198,11 +201,13 @@ class Suspect {
   std::optional<Coverage> coverage_;
 };
 
-std::optional<Replay> replay_with(const Replay& replay, const Change& change, const Step* step) {
+/// The contraction that has the chain's first step in the same accumulator, after one more change.
+std::optional<Replay> replay_with(const Replay& replay, const Change& change, const Chain& chain) {
   auto sheets = std::make_shared<Sheets>(replay.sheets->with(change));
   for (Contraction& each : find_contractions(*sheets, kExaminedSteps)) {
-    if (std::ranges::any_of(each.chains,
-                            [&](const Chain& chain) { return contains(chain.steps, step); }))
+    if (std::ranges::any_of(each.chains, [&](const Chain& other) {
+          return other.accumulator == chain.accumulator && contains(other.steps, chain.steps[0]);
+        }))
       return Replay{std::move(sheets), std::move(each)};
   }
   return std::nullopt;
@@ -232,7 +237,7 @@ std::optional<std::pair<Change, Replay>> best_change(const Replay& replay,
     if (std::ranges::find(made, role, &Change::role) != made.end() || suspect.is_excused())
       continue;
     for (Change& change : suspect.candidates()) {
-      std::optional<Replay> next = replay_with(replay, change, all.chains[first.chain].steps[0]);
+      std::optional<Replay> next = replay_with(replay, change, all.chains[first.chain]);
       if (!next || next->contraction.is_broken(role)) continue;
       const Contraction& mended = next->contraction;
       if (rank_of(mended) >= to_beat || !suspect.keeps_elements(*next)) continue;
@@ -298,7 +303,7 @@ void find_partial_fix(Sheets& sheets, const Contraction& contraction, const Susp
   const Replay given{std::make_shared<Sheets>(sheets), contraction};
   for (Change& change : other_settings(sheets, contraction, diagnosis.spot)) {
     if (change.transposes) continue;
-    std::optional<Replay> next = replay_with(given, change, diagnosis.spot.chain->steps[0]);
+    std::optional<Replay> next = replay_with(given, change, *diagnosis.spot.chain);
     if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(*next)) continue;
     diagnosis.spot = first_difference(contraction, *next, role).value_or(diagnosis.spot);
     diagnosis.fix = std::move(change);

@@ -172,7 +172,7 @@ void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& regis
   const std::vector<Panel>& cells = fragment_of(variant, Role::output);
   const int rows = cells[0].lines;
   const int cols = cells[0].depth;
-  Step step{&instruction, actor.warp->cluster().index_of(*actor.warp)};
+  Step step{&instruction, actor.warp->cluster().index_of(*actor.warp), trace_.now()};
 
   std::optional<u32> accumulator;
   if ((event == nullptr || event->accumulates) && variant.c == variant.d) {
@@ -218,7 +218,8 @@ Step ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
   const ref::DataPath& path = event.tensor_core->path();
   const ref::Tcgen05Mma::Operands& in = event.tensor_core->operands();
   const int ctas = variant.cta_group;
-  Step step{&event.actor.instruction(), event.actor.warp->cluster().index_of(*event.actor.warp)};
+  Step step{&event.actor.instruction(), event.actor.warp->cluster().index_of(*event.actor.warp),
+            trace_.now()};
   const auto add = [&](const Panel& panel, ref::Cell base,
                        const std::function<ref::TmemBits(int, int)>& place) {
     step.panels[panel.role] = in_tmem(panel, step, rank, base, place);

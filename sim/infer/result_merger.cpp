@@ -5,7 +5,10 @@ namespace tcsim::sim::infer {
 Label ResultMerger::merge(Operation operation, Origin x, Origin y) {
   if (y.at < x.at) std::swap(x, y);
   const bool same_cell = x.row() == y.row() && x.col() == y.col();
-  if (x.at != y.at && (!same_cell || operation == Operation::extremum)) {
+  // A sum under a mask picks a row or a column out of several tiles.
+  const bool reduces = operation == Operation::extremum ||
+                       (operation == Operation::add && ((x.flags | y.flags) & kMasked) != 0);
+  if (x.at != y.at && (!same_cell || reduces)) {
     absorb(x);
     absorb(y);
     return {operation == Operation::extremum ? Label::kMaximum : Label::kSum};

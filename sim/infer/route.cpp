@@ -15,6 +15,21 @@ void for_each_element(const Spot& spot, Visit visit) {
   }
 }
 
+/// The bytes of shared memory that `ld` reads, each with the move that wrote it. They may have
+/// other uses than an MMA's, or be masked.
+std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
+  std::set<std::pair<u64, u32>> all;
+  for (u32 time = 1; time < trace.now(); ++time) {
+    const Move& move = trace.moves[time];
+    if (move.instruction->operation != Operation::load) continue;
+    for (const Move::Piece& piece : move.pieces) {
+      for (u64 at = piece.from; at < piece.from + piece.bytes && is_shared(at); ++at)
+        all.emplace(at, trace.writer_of(at, time).value_or(Writer{}).move);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 Spot first_spot(const Chain& chain, Role role, int step) {
@@ -123,8 +138,11 @@ Coverage coverage_of(Sheets& sheets, const Spot& spot, Source source) {
         unread.erase(byte);
     }
   }
+  const std::set<std::pair<u64, u32>> loaded =
+      unread.empty() ? std::set<std::pair<u64, u32>>() : plainly_loaded(trace);
   for (const StagedByte& byte : staged) {
-    if (unread.contains(byte.origin / 8)) coverage.unread.push_back(byte.address);
+    if (unread.contains(byte.origin / 8) && !loaded.contains({byte.address, byte.writer.move}))
+      coverage.unread.push_back(byte.address);
   }
   std::ranges::sort(coverage.unread);
   coverage.unread.erase(std::unique(coverage.unread.begin(), coverage.unread.end()),

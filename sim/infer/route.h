@@ -53,7 +53,8 @@ std::vector<StagedByte> staged_bytes(const Trace& trace, Origin::Kind kind, Sour
 
 /// Addresses in shared memory, in rising order.
 struct Coverage {
-  std::vector<u64> unread;  ///< Of inputs that were there by the spot's step, and no MMA ever read.
+  std::vector<u64>
+      unread;  ///< Of inputs that were there by the spot's step, and nothing ever read.
   std::vector<u64> reread;  ///< That the spot's step reads as two different elements.
 };
 /// `source` may be empty, for every buffer.

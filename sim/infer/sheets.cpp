@@ -156,11 +156,14 @@ void Sheets::add_output(Sheet& sheet, Origin origin, Position at, Sheet::Sink si
   }
   if (origin.col() >= sheet.depth || origin.row() >= sheet.lines || !sheet.source.holds(at)) return;
   const int cell = origin.row() * sheet.depth + origin.col();
+  const std::vector<Step>& steps = trace_.accumulators[origin.accumulator()].steps;
   if (sheet.positions[cell] == kHole) {
     sheet.positions[cell] = at;
     sheet.sinks[cell] = sink;
     sheet.flags |= origin.flags & (kShuffled | kIndexed | kStaged);
-  } else if (sheet.positions[cell] != at && (origin.flags & kStaged) != 0 && !sheet.stray) {
+  } else if (sheet.positions[cell] != at && (origin.flags & kStaged) != 0 && !sheet.stray &&
+             // A running sum may be stored again once it has grown.
+             (steps.empty() || steps.back().time <= sheet.sinks[cell].writer.move)) {
     const bool same_store = trace_.moves[sheet.sinks[cell].writer.move].instruction ==
                             trace_.moves[sink.writer.move].instruction;
     (same_store ? sheet.stray : sheet.stored_twice) = cell;

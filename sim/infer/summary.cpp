@@ -219,7 +219,11 @@ class Summariser {
         return fmt::format("Cannot tell what {} is: part of it is memory that nothing wrote.",
                            role);
       case foreign:
-        return fmt::format("Cannot tell whether {} is right: it comes from several buffers.", role);
+        return found.roles[0] == Role::output
+                   ? "Cannot tell whether D is right: results are stored twice, or among other "
+                     "data."
+                   : fmt::format("Cannot tell whether {} is right: it comes from several buffers.",
+                                 role);
       case scattered:
         return fmt::format(
             "Cannot tell what {} is: it is not a plain matrix in memory, which is right only if "

@@ -109,6 +109,7 @@ struct Panel {
 struct Step {
   const ir::Instruction* instruction = nullptr;
   u32 warp = 0;
+  u32 time = 0;
   ByRole<const Panel*> panels{};
 };
 

@@ -85,6 +85,10 @@ UNUSUAL = {
     "gate_in_blocks": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
     "alternating_weights": "t1[m,n] = sum over k < 64 of x[m,k] * w[",
     "masked_gradient": "t2[m,n] = sum over k < 64 of x[m,k] * x[n,k]",
+    "running_state": "d[m,n] = sum over k < 192 of x[k,m] * w[k,n]",
+    "repeated_output": "stored twice",
+    "masked_input": "of w[offset(m) + offset(k)] * B[n,k]",
+    "substitution": "of x[m,k] * w[k,n]",
     "row_norms": "the order of their rows and columns is not checked",
     "row_maxima": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "block_scales": "d[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
@@ -95,6 +99,10 @@ QUICK = {
     ("im2col", 90),
     ("gate_in_blocks", 80),
     ("masked_gradient", 100),
+    ("running_state", 80),
+    ("repeated_output", 90),
+    ("masked_input", 90),
+    ("substitution", 80),
     ("row_norms", 90),
 }
 

@@ -196,3 +196,52 @@ def masked_gradient(x, w, table, d):
         gradients = weights * (tl.dot(values, others.T) - deltas[None, :])
         total = tl.dot(gradients.to(tl.float16), queries, total)
     tl.store(d + tile, total)
+
+
+@triton.jit
+def running_state(x, w, table, d):
+    """Linear attention's state, which is stored before each chunk."""
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    state = tl.zeros((64, 64), tl.float32)
+    for chunk in range(3):
+        tl.store(d + (2 - chunk) * 4096 + tile, state)
+        state = tl.dot(tl.load(x + chunk * 4096 + tile).T, tl.load(w + chunk * 4096 + tile), state)
+
+
+@triton.jit
+def repeated_output(x, w, table, d):
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    total = tl.dot(tl.load(x + tile), tl.load(w + tile))
+    for copy in range(tl.num_programs(0) + 1):
+        tl.store(d + (1 - copy) * 4096 + tile, total)
+
+
+@triton.jit
+def masked_input(x, w, table, d):
+    """Two products in one sum, which each have a factor that is no input."""
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    ones = (tile % 3).to(tl.float16)
+    total = tl.zeros((64, 64), tl.float32)
+    for chunk in tl.range(0, 2, num_stages=2):
+        total = tl.dot(tl.load(x + chunk * 4096 + tile), ones, total)
+        lower = tl.where(lines[:, None] >= lines[None, :], tl.load(w + chunk * 4096 + tile), 0)
+        total = tl.dot(lower, ones, total)
+    tl.store(d + tile, total)
+
+
+@triton.jit
+def substitution(x, w, table, d):
+    """Inverts a triangular product, a row at a time."""
+    lines = tl.arange(0, 32)
+    tile = lines[:, None] * 32 + lines[None, :]
+    below = lines[:, None] > lines[None, :]
+    inverse = tl.where(below, tl.dot(tl.load(x + tile), tl.load(w + tile)), 0)
+    for row in range(1, 32):
+        is_row = lines[:, None] == row
+        own = tl.sum(tl.where(is_row, inverse, 0), 0)
+        own += tl.sum(own[:, None] * inverse, 0) * (lines < row)
+        inverse = tl.where(is_row, own, inverse)
+    tl.store(d.to(x.dtype) + tile, inverse.to(tl.float16))
