@@ -37,14 +37,22 @@ Reading Follower::reading_of(const Panel& panel) const {
 }
 
 Origin Follower::from_panel(const Panel& panel, const Reading& reading, int line, int k) const {
-  if (panel.words.empty()) return from_memory(address_in(panel, reading, line, k), panel.time);
-  const u32 place = (*panel.places)[line * panel.depth + k];
-  const Word& word = panel.words[place >> 10];
-  Label label;
-  const u32 end = std::min(32U, place % 32 + panel.bits);
-  for (u32 bit = place % 32; word && !label && bit < end; bit += 8)
-    label = (*word)[place >> 5 & 31][bit / 8].plus_bits(static_cast<int>(bit % 8));
-  return from_label(label);
+  const auto from_bit = [&](u32 bit) {
+    if (panel.words.empty())
+      return from_memory(address_in(panel, reading, line, k) + bit, panel.time);
+    const u32 place = (*panel.places)[line * panel.depth + k];
+    const Word& word = panel.words[place >> 10];
+    bit += place % 32;
+    return from_label(word ? (*word)[place >> 5 & 31][bit / 8].plus_bits(static_cast<int>(bit % 8))
+                           : Label{});
+  };
+  // An element that was widened by a shift, as e5m2 is to f16, begins with zeros.
+  Origin origin = from_bit(0);
+  for (int bit = 8;
+       bit < std::min(32, panel.bits) && origin.kind == Origin::Kind::constant && origin.flags == 0;
+       bit += 8)
+    origin = from_bit(bit);
+  return origin;
 }
 
 u64 Follower::destination(Writer writer) const {

@@ -89,6 +89,7 @@ UNUSUAL = {
     "repeated_output": "stored twice",
     "masked_input": "of w[offset(m) + offset(k)] * B[n,k]",
     "substitution": "of x[m,k] * w[k,n]",
+    "widened": "d[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
     "row_norms": "the order of their rows and columns is not checked",
     "row_maxima": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "block_scales": "d[m,n] = sum over k < 128 of x[m,k] * w[k,n]",

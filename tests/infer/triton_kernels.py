@@ -245,3 +245,11 @@ def substitution(x, w, table, d):
         own += tl.sum(own[:, None] * inverse, 0) * (lines < row)
         inverse = tl.where(is_row, own, inverse)
     tl.store(d.to(x.dtype) + tile, inverse.to(tl.float16))
+
+
+@triton.jit
+def widened(x, w, table, d):
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    high = tl.load(x.to(tl.pointer_type(tl.uint8)) + tile).to(tl.uint16) << 8
+    product(high.to(tl.float16, bitcast=True), tl.load(w + tile), d)
