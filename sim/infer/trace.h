@@ -154,7 +154,7 @@ class Trace {
   /// The last before `time`.
   std::optional<Writer> writer_of(u64 address, u32 time) const;
 
-  std::deque<Move> moves{1};
+  std::vector<Move> moves{1};
   std::vector<u32> outputs;  ///< The moves that write global memory.
   std::deque<Panel> panels;
   std::deque<Accumulator> accumulators;
