@@ -61,9 +61,10 @@ class Study {
     if (!trace_.cut.empty())
       all.notes.push_back(fmt::format("It was not followed to its end, because {}.", trace_.cut));
     if (all.products.empty()) {
-      all.notes.emplace_back(trace_.accumulators.empty()
-                                 ? "Cannot tell: it runs no tensor-core instruction."
-                                 : "Cannot tell: no MMA's result is stored, reduced or multiplied.");
+      all.notes.emplace_back(
+          trace_.accumulators.empty()
+              ? "Cannot tell: it runs no tensor-core instruction."
+              : "Cannot tell: no MMA's result is stored, reduced or multiplied.");
     }
     return all;
   }
