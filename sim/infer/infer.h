@@ -4,6 +4,7 @@
 //   record.h       runs the first cluster, for a trace of what it moves and multiplies (trace.h)
 //   sheets.h       follows each element of each MMA back to global memory, and each result forward
 //   contraction.h  groups the MMAs into products, and finds the breaks in their patterns
+//   uses.h         says which of a product's results count, and in which order they are meant
 //   diagnosis.h    replays the trace with small changes (repairs.h), and decides what is a fault
 //   wording.h      makes the findings, and summary.h the account that `tcsim explain` prints
 #pragma once
