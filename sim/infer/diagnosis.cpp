@@ -30,6 +30,17 @@ Terms distinct_elements(const Contraction& contraction, Role role) {
   return all;
 }
 
+/// The elements that no MMA of the trace reads. Those in `known` are read. Both are in order.
+std::size_t count_unread(Sheets& sheets, const Terms& elements, const Terms& known) {
+  std::unordered_set<Position> unread;
+  std::ranges::set_difference(elements, known, std::inserter(unread, unread.end()));
+  for (const Panel& panel : sheets.trace().panels) {
+    if (unread.empty()) break;
+    for (const Position at : sheets.of(panel).positions) unread.erase(at);
+  }
+  return unread.size();
+}
+
 bool has_repeats(const Sheet& sheet) {
   Terms all = sheet.positions;
   std::erase(all, kHole);
@@ -90,8 +101,8 @@ class Suspect {
     return changes;
   }
 
-  /// A fix may not use fewer elements, nor make a matrix of a small table. Nor may it leave
-  /// unread much of what was staged and used, as it would for weights that alternate with a gate's.
+  /// A fix may not use fewer elements, nor make a matrix of a small table. For a weak break, it may
+  /// not leave much more of the tiles unread, as it would for weights that alternate with a gate's.
   bool keeps_elements(const Replay& mended) const {
     const Terms before = distinct_elements(all_, role_);
     const Terms after = distinct_elements(mended.contraction, role_);
@@ -99,13 +110,9 @@ class Suspect {
     if (after.size() < before.size() + (must_gain ? 1 : 0)) return false;
     if (role_ == Role::output) return true;
     if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
-    std::unordered_set<Position> lost;
-    std::ranges::set_difference(before, after, std::inserter(lost, lost.end()));
-    for (const Panel& panel : trace_.panels) {
-      if (4 * lost.size() <= before.size()) return true;
-      for (const Position at : mended.sheets->of(panel).positions) lost.erase(at);
-    }
-    return 4 * lost.size() <= before.size();
+    if (break_.kind <= permuted) return true;
+    return count_unread(*mended.sheets, before, after) <=
+           count_unread(sheets_, after, before) + before.size() / 4;
   }
 
   bool is_guilty_with_no_fix() {
