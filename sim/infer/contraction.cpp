@@ -152,6 +152,41 @@ class Grouping {
   std::vector<Contraction> contractions_;
 };
 
+/// A step's tiles of A and of B, each known by its first element.
+std::pair<Position, Position> tiles_of(const Chain& chain, std::size_t step) {
+  const auto first = [&](Role role) {
+    const std::vector<Position>& all = chain.sheets[role][step]->positions;
+    const auto found = std::ranges::find_if(all, [](Position at) { return at >= 0; });
+    return found == all.end() ? kHole : *found;
+  };
+  return {first(Role::a), first(Role::b)};
+}
+
+void mark_complex(std::vector<Contraction>& all) {
+  if (std::ranges::all_of(all, [](const Contraction& each) { return each.breaks.empty(); })) return;
+  std::set<std::pair<Position, Position>> pairs;
+  for (const Contraction& each : all) {
+    for (const Chain& chain : each.chains) {
+      for (std::size_t step = 0; step < chain.steps.size(); ++step) {
+        if (const auto [a, b] = tiles_of(chain, step); a != kHole && b != kHole)
+          pairs.emplace(a, b);
+      }
+    }
+  }
+  const auto is_crossed = [&](const Chain& chain) {
+    const auto [first_a, first_b] = tiles_of(chain, 0);
+    for (std::size_t step = 1; step < chain.steps.size(); ++step) {
+      const auto [a, b] = tiles_of(chain, step);
+      if (a != first_a && b != first_b && pairs.contains({first_a, b}) &&
+          pairs.contains({a, first_b}))
+        return true;
+    }
+    return false;
+  };
+  for (Contraction& each : all)
+    each.is_complex = !each.breaks.empty() && std::ranges::any_of(each.chains, is_crossed);
+}
+
 }  // namespace
 
 Position stride_of(std::span<const Position> terms) {
@@ -217,6 +252,7 @@ bool Contraction::is_broken(Role role) const {
 std::vector<Contraction> find_contractions(Sheets& sheets, std::size_t most_steps) {
   std::vector<Contraction> all = Grouping(sheets, most_steps).run();
   examine_by_use(sheets.trace(), all);
+  mark_complex(all);
   return all;
 }
 

@@ -78,6 +78,14 @@ struct Contraction {
   ByRole<u8> flags{};
   std::vector<Chain> chains{};
   std::vector<Break> breaks{};
+  /// Whether two tiles of A in one sum each meet both of two tiles of B, as real and imaginary
+  /// parts do. Parts then pass for k. Only a contraction with breaks is tested for this.
+  bool is_complex = false;
+
+  /// Whether a break may be only a matter of where the real and imaginary parts lie.
+  bool is_due_to_parts(const Break& found) const {
+    return is_complex && found.kind > Break::Kind::scattered;
+  }
 
   /// Each is 0 where it is not known.
   struct Strides {

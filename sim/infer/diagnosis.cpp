@@ -80,6 +80,7 @@ class Suspect {
   }
 
   bool is_excused() {
+    if (all_.is_due_to_parts(break_)) return true;
     if (has_flag(kCombined) || (may_be_prepared() && !wastes_data())) return true;
     return contains(break_.roles, Role::output) &&
            is_partial_sum(trace_, first_spot(*spot_.chain, Role::output));

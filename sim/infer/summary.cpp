@@ -207,6 +207,9 @@ class Summariser {
 
   std::string doubt(const Break& found) const {
     const std::string_view role = name(found.roles[0]);
+    if (all_.is_due_to_parts(found))
+      return "Cannot tell whether the factors and the output agree: their tiles meet crosswise, as "
+             "the parts of complex numbers do, and k counts each part.";
     const std::string_view index = found.along_k ? "k" : "rows or columns";
     if (std::ranges::any_of(found.roles, [&](Role each) { return has_flag(each, kIndexed); }))
       return fmt::format("{} is addressed through indices in memory, which are not checked.", role);
@@ -266,7 +269,8 @@ class Summariser {
       out_.notes.emplace_back(
           "A is sparse: it stores half of each row, and the metadata says which half.");
     for (const Break& found : all_.breaks) {
-      if (diagnoses_.empty()) out_.notes.push_back(doubt(found));
+      if (std::string note = doubt(found); diagnoses_.empty() && !contains(out_.notes, note))
+        out_.notes.push_back(std::move(note));
     }
   }
 
