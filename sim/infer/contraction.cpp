@@ -152,39 +152,43 @@ class Grouping {
   std::vector<Contraction> contractions_;
 };
 
-/// A step's tiles of A and of B, each known by its first element.
-std::pair<Position, Position> tiles_of(const Chain& chain, std::size_t step) {
-  const auto first = [&](Role role) {
-    const std::vector<Position>& all = chain.sheets[role][step]->positions;
-    const auto found = std::ranges::find_if(all, [](Position at) { return at >= 0; });
-    return found == all.end() ? kHole : *found;
+/// The tiles of A and of B that meet in a sum, each known by its first element.
+using Pairs = std::set<std::pair<Position, Position>>;
+
+Pairs pairs_of(const Chain& chain) {
+  const auto first_of = [](const Sheet* sheet) {
+    const auto found = std::ranges::find_if(sheet->positions, [](Position at) { return at >= 0; });
+    return found == sheet->positions.end() ? kHole : *found;
   };
-  return {first(Role::a), first(Role::b)};
+  Pairs pairs;
+  for (std::size_t step = 0; step < chain.steps.size(); ++step) {
+    const Position a = first_of(chain.sheets[Role::a][step]);
+    const Position b = first_of(chain.sheets[Role::b][step]);
+    if (a != kHole && b != kHole) pairs.emplace(a, b);
+  }
+  return pairs;
 }
 
+/// An epilogue that mixes the two parts leaves their sums in different contractions.
 void mark_complex(std::vector<Contraction>& all) {
   if (std::ranges::all_of(all, [](const Contraction& each) { return each.breaks.empty(); })) return;
-  std::set<std::pair<Position, Position>> pairs;
-  for (const Contraction& each : all) {
+  using Tiles = std::array<std::set<Position>, 2>;
+  std::map<Tiles, std::pair<Contraction*, Pairs>> first_sums;
+  for (Contraction& each : all) {
     for (const Chain& chain : each.chains) {
-      for (std::size_t step = 0; step < chain.steps.size(); ++step) {
-        if (const auto [a, b] = tiles_of(chain, step); a != kHole && b != kHole)
-          pairs.emplace(a, b);
+      const Pairs pairs = pairs_of(chain);
+      if (pairs.empty()) continue;
+      Tiles tiles;
+      for (const auto& [a, b] : pairs) {
+        tiles[0].insert(a);
+        tiles[1].insert(b);
       }
+      const auto& first = first_sums.try_emplace(std::move(tiles), &each, pairs).first->second;
+      if (std::ranges::none_of(pairs,
+                               [&](const auto& pair) { return first.second.contains(pair); }))
+        each.is_complex = first.first->is_complex = true;
     }
   }
-  const auto is_crossed = [&](const Chain& chain) {
-    const auto [first_a, first_b] = tiles_of(chain, 0);
-    for (std::size_t step = 1; step < chain.steps.size(); ++step) {
-      const auto [a, b] = tiles_of(chain, step);
-      if (a != first_a && b != first_b && pairs.contains({first_a, b}) &&
-          pairs.contains({a, first_b}))
-        return true;
-    }
-    return false;
-  };
-  for (Contraction& each : all)
-    each.is_complex = !each.breaks.empty() && std::ranges::any_of(each.chains, is_crossed);
 }
 
 }  // namespace

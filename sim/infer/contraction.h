@@ -78,8 +78,8 @@ struct Contraction {
   ByRole<u8> flags{};
   std::vector<Chain> chains{};
   std::vector<Break> breaks{};
-  /// Whether two tiles of A in one sum each meet both of two tiles of B, as real and imaginary
-  /// parts do. Parts then pass for k. Only a contraction with breaks is tested for this.
+  /// Whether two sums pair the same tiles crosswise, as those of a real and an imaginary part do.
+  /// Parts then pass for k. This is tested only where there are breaks.
   bool is_complex = false;
 
   /// Whether a break may be only a matter of where the real and imaginary parts lie.

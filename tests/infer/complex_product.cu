@@ -7,10 +7,11 @@ __device__ void mma(double (&d)[2], double a, double b) {
 }
 
 /// Strides are in doubles; a `part` leads from a real part to its imaginary one.
+/// The product is multiplied by 1 + `alpha_imaginary` i.
 /// With a `fault`, a row of A's tile is written in another order than it is read in.
 extern "C" __global__ void complex_product(const double* a, const double* b, double* d, int a_line,
                                            int a_k, int a_part, int b_line, int b_k, int b_part,
-                                           int d_step, int d_part, int fault) {
+                                           int d_step, int d_part, int alpha_imaginary, int fault) {
   __shared__ double tiles[2][2][8][16];
   const int lane = threadIdx.x;
   for (int i = lane; i < 256; i += 32) {
@@ -32,7 +33,13 @@ extern "C" __global__ void complex_product(const double* a, const double* b, dou
     mma(imaginary, element(0, 1), element(1, 0));
   }
   for (int i = 0; i < 2; ++i) {
-    d[(2 * lane + i) * d_step] = real[i];
-    d[(2 * lane + i) * d_step + d_part] = imaginary[i];
+    double* out = &d[(2 * lane + i) * d_step];
+    if (alpha_imaginary == 0) {
+      out[0] = real[i];
+      out[d_part] = imaginary[i];
+    } else {
+      out[0] = real[i] - alpha_imaginary * imaginary[i];
+      out[d_part] = imaginary[i] + alpha_imaginary * real[i];
+    }
   }
 }

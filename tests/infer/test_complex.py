@@ -17,28 +17,31 @@ LAYOUTS = {
 OUTPUTS = {"interleaved": (2, 1), "planar": (1, 64)}
 
 
-def launch(a_layout, b_layout, output, fault=0):
+def launch(a_layout, b_layout, output, alpha=1, fault=0):
     buffers, matrices = {"d": np.zeros(128)}, []
     for seed, (name, layout) in enumerate({"a": a_layout, "b": b_layout}.items()):
         buffers[name] = np.float64(blackwell.small(seed, 16, 16)).ravel()
         places = np.tensordot(LAYOUTS[layout], np.indices((8, 16, 2)), 1)
         matrices.append(buffers[name][places] @ [1, 1j])
-    product = (matrices[0] @ matrices[1].T).view("f8").reshape(64, 2)
+    product = (alpha * matrices[0] @ matrices[1].T).view("f8").reshape(64, 2)
     return Launch(
         compilers.nvcc("tests/infer/complex_product.cu", "sm_80"),
         buffers,
         pointers("a", "b", "d")
-        + integers(*LAYOUTS[a_layout], *LAYOUTS[b_layout], *OUTPUTS[output], fault),
+        + integers(
+            *LAYOUTS[a_layout], *LAYOUTS[b_layout], *OUTPUTS[output], int(alpha.imag), fault
+        ),
         block=(32, 1, 1),
         expect={"d": (product.T if output == "planar" else product).ravel() + 0.0},
     )
 
 
+@pytest.mark.parametrize("alpha", [1, 1 + 2j])
 @pytest.mark.parametrize("output", OUTPUTS)
 @pytest.mark.parametrize("b_layout", LAYOUTS)
 @pytest.mark.parametrize("a_layout", LAYOUTS)
-def test_a_right_product_has_no_warning(tcsim, a_layout, b_layout, output):
-    right = launch(a_layout, b_layout, output).save(tcsim.folder / "right")
+def test_a_right_product_has_no_warning(tcsim, a_layout, b_layout, output, alpha):
+    right = launch(a_layout, b_layout, output, alpha).save(tcsim.folder / "right")
     assert tcsim.report("run", right)["findings"] == []
 
 

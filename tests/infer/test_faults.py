@@ -150,6 +150,8 @@ def fused_launch(kernel, capability):
     [
         ("gated", 90, "wgmma.mma_async.sync.ali, one: A: half the SBO"),
         ("gated", 90, "wgmma.mma_async.sync.ali, one: B: twice the SBO"),
+        ("gated", 90, "wgmma.mma_async.sync.ali, all: transpose flag -2"),
+        ("specialised_fp16", None, "wgmma.mma_async.sync.ali, all: transpose flag -2"),
         ("row_maxima", 80, "cp.async.cg.shared.globa, all: lane ^ 1"),
         ("row_maxima", 100, "tcgen05.mma.cta_group::1, all: B: no swizzle"),
         ("triton_sm80_chained", None, "st.shared.v4.b32, all: lane ^ 1"),
