@@ -22,7 +22,7 @@ FUZZ_SECONDS ?= 60
 MANYLINUX ?= manylinux_2_34_$(shell uname -m)
 NEED := scripts/install-packages
 PYTEST := .venv/bin/pytest -q -n $(JOBS)
-QUICK_TESTS := tests/sim/test_findings.py tests/sim/test_inputs.py tests/sim/test_races.py
+QUICK_TESTS := tests/sim/machine/test_findings.py tests/sim/launch/test_inputs.py tests/sim/check/test_races.py
 WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
 
@@ -79,7 +79,7 @@ test-sanitize: .venv/ready
 	cmake --preset sanitize
 	cmake --build build/sanitize -j $(JOBS)
 	ctest --test-dir build/sanitize -j $(JOBS) --output-on-failure
-	TCSIM=build/sanitize/bin/tcsim $(PYTEST) -m 'not slow and not release' --ignore tests/python
+	TCSIM=build/sanitize/bin/tcsim $(PYTEST) -m 'not slow and not release' --ignore tests/apps/python
 
 test-fuzz:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)

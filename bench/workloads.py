@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.cuda import programs
+from tests.apps.cuda import programs
 from tests.kernels import blackwell, launches
 from tests.support.launch import Launch
 

@@ -3,14 +3,14 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(tcsim_tests
-  capture/round_trip_test.cpp
+  sim/capture/round_trip_test.cpp
   gpu/kernels_test.cpp
   gpu/teeth_test.cpp
   ref/fragment_test.cpp
   ref/instruction_test.cpp
   ref/real_test.cpp
   ref/tile_test.cpp
-  sim/run_test.cpp)
+  sim/launch/run_test.cpp)
 tcsim_configure(tcsim_tests)
 target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
 target_compile_definitions(tcsim_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")
@@ -19,7 +19,7 @@ set_source_files_properties(ref/real_test.cpp PROPERTIES COMPILE_OPTIONS -fround
 gtest_discover_tests(tcsim_tests PROPERTIES LABELS cpu DISCOVERY_MODE PRE_TEST)
 
 # A program of its own, so that ThreadSanitizer's build needs only the layers up to sim/launch.
-add_executable(tcsim_thread_tests sim/threads_test.cpp)
+add_executable(tcsim_thread_tests sim/machine/threads_test.cpp)
 tcsim_configure(tcsim_thread_tests)
 target_link_libraries(tcsim_thread_tests PRIVATE tcsim_launch GTest::gtest_main)
 target_compile_definitions(tcsim_thread_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/explain/dump.h"
+#include "sim/inspect/dump.h"
 #include "tcsim/launch.h"
 
 namespace tcsim::cli {

@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "gpu/device.h"
 #include "gpu/diff.h"
-#include "sim/explain/bank_counter.h"
+#include "sim/inspect/bank_counter.h"
 #include "sim/launch/element_type.h"
 #include "sim/launch/function_pointers.h"
 #include "sim/launch/launch_folders.h"

@@ -8,10 +8,10 @@
 #include "apps/cuda/log.h"
 #include "apps/render/findings.h"
 #include "apps/render/progress.h"
-#include "sim/infer/infer.h"
 #include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
 #include "sim/machine/cluster.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::cuda {
 namespace {

@@ -1,8 +1,8 @@
 // What `why` and `run --dump` print.
 #pragma once
 
-#include "sim/explain/dump.h"
-#include "sim/explain/why.h"
+#include "sim/inspect/dump.h"
+#include "sim/inspect/why.h"
 
 namespace tcsim::render {
 

@@ -1,7 +1,7 @@
 // What `tcsim explain` prints.
 #pragma once
 
-#include "sim/infer/infer.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::render {
 

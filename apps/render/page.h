@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/render/chart.h"
-#include "sim/explain/why.h"
-#include "sim/infer/infer.h"
+#include "sim/inspect/why.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::render {
 

@@ -1,9 +1,9 @@
 #include "gpu/live/stopped_launch.h"
 
-#include "sim/infer/infer.h"
 #include "sim/launch/compare.h"
 #include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::gpu::live {
 namespace {

@@ -1,4 +1,4 @@
-tcsim_library(launch USES infer SOURCES
+tcsim_library(launch USES products SOURCES
   compare.cpp
   dispatch.cpp
   element_type.cpp

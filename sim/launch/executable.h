@@ -1,9 +1,9 @@
 // A launch's kernel, decoded once and ready to run on its buffers as often as needed.
 #pragma once
 
-#include "sim/infer/infer.h"
 #include "sim/isa/build_program.h"
 #include "sim/launch/dispatch.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::sim {
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from tests.capture.test_captures import build_pointers
+from tests.sim.capture.test_captures import build_pointers
 from tests.conftest import BINARY
-from tests.rules import hopper
+from tests.sim.isa import hopper
 from tests.support import litmus
 from tests.support.launch import ROOT
 

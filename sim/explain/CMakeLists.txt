@@ -1,8 +1,0 @@
-tcsim_library(explain USES launch SOURCES
-  bank_counter.cpp
-  dump.cpp
-  history.cpp
-  product_view.cpp
-  sources.cpp
-  step.cpp
-  why.cpp)

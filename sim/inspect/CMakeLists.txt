@@ -1,0 +1,8 @@
+tcsim_library(inspect USES launch SOURCES
+  bank_counter.cpp
+  dump.cpp
+  history.cpp
+  product_view.cpp
+  sources.cpp
+  step.cpp
+  why.cpp)

@@ -1,0 +1,142 @@
+#include "sim/inspect/history.h"
+
+#include <set>
+
+namespace tcsim::sim {
+namespace {
+
+constexpr u64 kMostBytes = u64{4} << 30;
+/// How far the search from one moment goes through arithmetic with several sources.
+constexpr std::size_t kMostVisits = 2048;
+
+}  // namespace
+
+class History::Recorder final : public Observer {
+ public:
+  Recorder(History& history, const Cluster& cluster)
+      : history_(history), cluster_(cluster), current_(cluster.warps().size()) {
+    history.register_writes_.resize(current_.size() * history.program_.slot_count);
+  }
+
+  void on_copy(const CopyEvent& event) override { add(event, event.pieces.size_bytes()); }
+  void on_product(const ProductEvent& event) override { add(event, sizeof(ref::Tcgen05Mma)); }
+  void on_tmem(const TmemEvent& event) override { add(event, 0); }
+
+  void on_access(const AccessEvent& event) override {
+    add(event, sizeof(LaneAddresses));
+    if (event.kind == AccessKind::read) return;
+    const u32 time = current_[cluster_.index_of(*event.actor.warp)];
+    const Step& step = history_[time];
+    if (event.actor.async_id != 0 || step.detail().addresses.empty()) {
+      for (const Range& range : event.ranges)
+        note_write(Place::in_memory(range.address), range.bytes, time);
+      return;
+    }
+    for_lanes(event.actor.lanes, [&](int lane) {
+      note_write(Place::in_memory(step.detail().addresses[lane], 0, step.warp * kWarpSize + lane),
+                 step.detail().bytes_each, time);
+    });
+  }
+
+ private:
+  void observe(const StepEvent& event) override {
+    const u32 time = history_.end();
+    const Step& step = history_.steps_.emplace_back(event);
+    current_[step.warp] = time;
+    step.instruction().for_each_write([&](const ir::Operand& to) {
+      const std::size_t first = std::size_t{step.warp} * history_.program_.slot_count + to.slot;
+      for (int word = 0; word < to.words(); ++word)
+        history_.register_writes_[first + word].push_back(time);
+      spend(8 * to.words());
+    });
+    spend(sizeof step + (step.detail().controls.empty() ? 0 : 2 * sizeof(Step::Detail)));
+  }
+
+  template <class Event>
+  void add(const Event& event, u64 bytes) {
+    history_.steps_[current_[cluster_.index_of(*event.actor.warp)]].add(event);
+    spend(sizeof(Step::Detail) + bytes);
+  }
+
+  void note_write(Place place, u64 bytes, u32 time) {
+    for (const u64 end = place.at + bytes; place.at < end; place.at += 16 - place.at % 16) {
+      const auto mask = static_cast<u16>(
+          low_bits(static_cast<int>(std::min<u64>(end - place.at, 16))) << place.at % 16);
+      history_.memory_writes_[chunk_of(place)].push_back({time, mask});
+      spend(2 * sizeof(Write));
+    }
+  }
+
+  void spend(u64 bytes) {
+    if ((spent_ += bytes) > kMostBytes)
+      unsupported(
+          "the history of cluster {} is over {} GiB; try a smaller K, or fewer tiles for each CTA",
+          cluster_.index(), kMostBytes >> 30);
+  }
+
+  History& history_;
+  const Cluster& cluster_;
+  std::vector<u32> current_;  ///< Each warp's latest step.
+  u64 spent_ = 0;
+};
+
+std::unique_ptr<Listener> History::recorder(Cluster& cluster) {
+  return std::make_unique<Recorder>(*this, cluster);
+}
+
+std::optional<u32> History::writer_of(const Moment& moment) const {
+  Place place = moment.place;
+  if (place.in_register) {
+    const std::vector<u32>& times =
+        register_writes_[std::size_t{place.thread / kWarpSize} * program_.slot_count + place.at];
+    for (auto time = std::lower_bound(times.begin(), times.end(), moment.time);
+         time != times.begin();) {
+      if ((steps_[*--time].lanes >> place.thread % kWarpSize & 1) != 0) return *time;
+    }
+    return std::nullopt;
+  }
+  if (place.is_in_tmem())
+    place.at = tensor_address(place.rank(), place.tmem().cell.row / 16, place.tmem().cell.col);
+  const auto found = memory_writes_.find(chunk_of(place));
+  if (found == memory_writes_.end()) return std::nullopt;
+  const std::vector<Write>& writes = found->second;
+  for (auto write =
+           std::partition_point(writes.begin(), writes.end(),
+                                [&](const Write& each) { return each.time < moment.time; });
+       write != writes.begin();) {
+    if (((--write)->bytes >> place.at % 16 & 1) != 0) return write->time;
+  }
+  return std::nullopt;
+}
+
+Trail History::trail_from(const Moment& start) const {
+  struct Visit {
+    Moment moment;
+    std::size_t parent;
+  };
+  std::vector<Visit> visits{{start, 0}};
+  std::set<Moment> seen{start};
+  std::pair<int, std::size_t> best{-1, 0};  // An MMA, an input, or any other end.
+  for (std::size_t i = 0; i < visits.size() && best.first < 2; ++i) {
+    const Moment moment = visits[i].moment;
+    const std::optional<u32> time = writer_of(moment);
+    const bool product = time && steps_[*time].is_product();
+    const std::vector<Place> sources =
+        time && !product ? steps_[*time].sources_of(moment.place) : std::vector<Place>{};
+    const int worth = product ? 2 : !time && moment.place.is_global() ? 1 : 0;
+    if (sources.empty() && worth > best.first) best = {worth, i};
+    for (const Place& source : sources) {
+      const Moment earlier{source, time.value_or(0)};
+      if (visits.size() < kMostVisits && seen.insert(earlier).second)
+        visits.push_back({earlier, i});
+    }
+  }
+  Trail trail{{}, writer_of(visits[best.second].moment)};
+  for (std::size_t i = best.second; i != 0; i = visits[i].parent)
+    trail.links.push_back(visits[i].moment);
+  trail.links.push_back(start);
+  std::reverse(trail.links.begin(), trail.links.end());
+  return trail;
+}
+
+}  // namespace tcsim::sim

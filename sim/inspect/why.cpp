@@ -1,0 +1,285 @@
+#include "sim/inspect/why.h"
+
+#include <charconv>
+
+#include "ref/number/elements.h"
+#include "sim/inspect/history.h"
+#include "sim/inspect/product_view.h"
+#include "sim/inspect/replay.h"
+#include "sim/launch/element_type.h"
+
+namespace tcsim::sim {
+namespace {
+
+/// Finds the cluster that writes an address last.
+class WriteWatcher final : public Observer {
+ public:
+  WriteWatcher(u64 address, std::optional<u64>& writer) : address_(address), writer_(writer) {}
+
+  bool wants_details() const override { return false; }
+  void on_finish() override {}
+  void on_access(const AccessEvent& event) override {
+    for (const Range& range : event.ranges) {
+      if (event.kind != AccessKind::read && address_ - range.address < range.bytes)
+        writer_ = event.actor.warp->cluster().index();
+    }
+  }
+
+ private:
+  void observe(const StepEvent& /*event*/) override {}
+
+  u64 address_;
+  std::optional<u64>& writer_;
+};
+
+/// What to do with the cluster just before some of its steps.
+using Samples = std::multimap<u32, std::function<void(const Cluster&)>>;
+
+class Sampler final : public Observer {
+ public:
+  explicit Sampler(const Samples& samples) : next_(samples.begin()), end_(samples.end()) {}
+
+ private:
+  void observe(const StepEvent& event) override {
+    for (; next_ != end_ && next_->first == time_; ++next_) next_->second(event.warp.cluster());
+    if (next_ == end_) throw Done{};
+    ++time_;
+  }
+
+  Samples::const_iterator next_;
+  Samples::const_iterator end_;
+  u32 time_ = 0;
+};
+
+class Explainer {
+ public:
+  Explainer(const Launch& launch, const RunOptions& options)
+      : launch_(launch), replay_(launch, options), history_(replay_.executable().program()) {}
+
+  Explanation explain(Element element) && {
+    out_.element = element;
+    out_.result.name = element.name(launch_);
+    const Array& data = launch_.buffers[element.buffer].data;
+    const auto address = [&] {
+      return replay_.executable().address_of_buffer(element.buffer) +
+             element.index * data.dtype().size;
+    };
+    std::optional<u64> writer;
+    Launch after;
+    replay_.run([&](Cluster&) { return std::make_unique<WriteWatcher>(address(), writer); }, after);
+    out_.bits = element_bits(after.buffers[element.buffer].data, element.index);
+    out_.result.value = ElementType::of(after.buffers[element.buffer]).value(out_.bits);
+    if (!writer) {
+      out_.result.origin = "its first value: nothing wrote it";
+      return std::move(out_);
+    }
+    cluster_ = *writer;
+    replay_.observe(cluster_, [&](Cluster& cluster) { return history_.recorder(cluster); });
+    std::deque<Pending> chain;
+    for (Trail trail = follow({Place::in_memory(address()), history_.end()}, out_.result);
+         ends_in_product(trail);)
+      trail = add_product(trail, chain.emplace_front());
+    if (!samples_.empty())
+      replay_.observe(cluster_, [&](Cluster&) { return std::make_unique<Sampler>(samples_); });
+    for (Pending& pending : chain) out_.products.push_back(std::move(pending).finish());
+    return std::move(out_);
+  }
+
+ private:
+  /// A contribution whose values are still to be sampled.
+  struct Pending {
+    Contribution product;
+    std::vector<Factor> metadata;
+    ref::Variant variant;
+
+    Contribution finish() && {
+      if (!variant.is_sparse()) return std::move(product);
+      const ref::SparsePattern pattern(variant);
+      const int stored = pattern.chunk / 2;
+      const std::vector<Factor> all = std::exchange(product.b, {});
+      for (int k = 0; k < variant.stored_k(); ++k)
+        product.b.push_back(
+            all[k / stored * pattern.chunk +
+                pattern.column(static_cast<unsigned>(metadata[k / stored].value), k % stored)]);
+      return std::move(product);
+    }
+  };
+
+  bool ends_in_product(const Trail& trail) const {
+    return trail.last_step && history_[*trail.last_step].is_product();
+  }
+
+  Site site_of(u32 time, std::string note) const {
+    const Step& step = history_[time];
+    const Executable& code = replay_.executable();
+    if (!step.detail().note.empty()) note += ", " + step.detail().note;
+    return sim::site_of(code.program(), step.instruction(),
+                        code.geometry().cta_id(cluster_, step.rank), step.warp_in_cta,
+                        std::move(note));
+  }
+
+  std::optional<Element> element_at(const Place& place) const {
+    for (std::size_t buffer = 0; place.is_global() && buffer < launch_.buffers.size(); ++buffer) {
+      const Array& data = launch_.buffers[buffer].data;
+      if (const u64 offset = place.at - replay_.executable().address_of_buffer(buffer);
+          offset < data.bytes().size())
+        return Element{buffer, offset / data.dtype().size};
+    }
+    return std::nullopt;
+  }
+
+  /// `step` is one that names the register, if the place is in one.
+  std::string describe(const Place& place, u32 step) const {
+    const std::string bit = place.bit == 0 ? "" : fmt::format(", bit {}", place.bit);
+    if (place.in_register)
+      return fmt::format("{} of lane {}{}", history_[step].register_name(place.at),
+                         place.thread % kWarpSize, bit);
+    if (const auto element = element_at(place)) return element->name(launch_) + bit;
+    const std::string cta = replay_.executable().geometry().cluster == Dim3{1, 1, 1}
+                                ? ""
+                                : fmt::format(" of CTA {}", place.rank());
+    if (place.is_in_tmem())
+      return fmt::format(
+          "TMEM lane {}, column {}{}{}", place.tmem().cell.row, place.tmem().cell.col,
+          place.tmem().bit == 0 ? "" : fmt::format(", bit {}", place.tmem().bit), cta);
+    if (space_of(place.at) == Space::cluster_shared)
+      return fmt::format("shared {:#x}{}{}", in_cta(place.at, 0), bit, cta);
+    return fmt::format("{} memory", name(space_of(place.at)));
+  }
+
+  Trail follow(const Moment& start, Factor& factor) const {
+    Trail trail = history_.trail_from(start);
+    for (const Moment& link : trail.links) {
+      if (link.time != history_.end())
+        factor.trail.push_back(site_of(link.time, "from " + describe(link.place, link.time)));
+    }
+    const Moment& last = trail.links.back();
+    if (!trail.last_step) {
+      factor.input = element_at(last.place);
+      const bool on_chip = last.place.in_register || last.place.is_in_tmem() ||
+                           space_of(last.place.at) == Space::cluster_shared;
+      factor.origin = describe(last.place, last.time) + (on_chip ? ", never written" : "");
+    } else {
+      const Step& step = history_[*trail.last_step];
+      factor.origin = fmt::format("{} at ptx {}",
+                                  step.is_product()              ? "the MMA"
+                                  : step.detail().pieces.empty() ? "a constant"
+                                                                 : "the fill of the copy",
+                                  step.instruction().line);
+    }
+    return trail;
+  }
+
+  void sample(const Moment& moment, Format format, double& value) {
+    samples_.emplace(moment.time, [place = moment.place, format, &value](const Cluster& cluster) {
+      value = decode(format, read_place(cluster, place, ref::info(format).bits));
+    });
+  }
+
+  Trail fill(Factor& factor, std::string name, const ProductView::Found& place, u32 time,
+             Format format) {
+    factor.name = std::move(name);
+    factor.origin = "a constant";
+    if (!place) return {};
+    sample({*place, time}, format, factor.value);
+    return follow({*place, time}, factor);
+  }
+
+  /// Returns the trail of its C.
+  Trail add_product(const Trail& trail, Pending& pending) {
+    const u32 time = trail.last_step.value_or(0);
+    const Moment& result = trail.links.back();
+    ProductView view(history_[time], replay_.executable().program().arch);
+    const ref::Variant& v = pending.variant = view.variant();
+    Contribution& product = pending.product;
+    const auto [row, col] = product.cell = view.focus_on(result.place);
+    product.site =
+        site_of(time, fmt::format("D[{},{}] is {}", row, col, describe(result.place, time)));
+    sample(result, v.d, product.d);
+    if (result.place.is_in_tmem() && samples_.size() == 1) sample_tmem(result, v.cta_group);
+
+    const int blocks = v.scaling.count;
+    product.a.resize(v.stored_k());
+    product.b.resize(v.shape.k);
+    product.scales.resize(std::size_t{2} * blocks);
+    pending.metadata.resize(v.is_sparse() ? v.shape.k / ref::SparsePattern(v).chunk : 0);
+    for (int k = 0; k < v.stored_k(); ++k)
+      fill(product.a[k], fmt::format("A[{},{}]", row, k), view.a(row, k), time, v.a);
+    for (int k = 0; k < v.shape.k; ++k)
+      fill(product.b[k], fmt::format("B[{},{}]", k, col), view.b(k, col), time, v.b);
+    for (int i = 0; i < 2 * blocks; ++i) {
+      fill(product.scales[i],
+           i < blocks ? fmt::format("SFA[{},{}]", row, i)
+                      : fmt::format("SFB[{},{}]", i - blocks, col),
+           view.scale(i < blocks, product.cell, i % blocks), time, v.scaling.format);
+    }
+    for (int chunk = 0; chunk < std::ssize(pending.metadata); ++chunk)
+      fill(pending.metadata[chunk], "", view.metadata(row, chunk), time, Format::u4);
+    return fill(product.c, fmt::format("C[{},{}]", row, col), view.c(product.cell), time, v.c);
+  }
+
+  void sample_tmem(const Moment& moment, int ctas) {
+    samples_.emplace(moment.time, [this, ctas, first = moment.place.rank() / ctas * ctas](
+                                      const Cluster& cluster) {
+      for (int cta = 0; cta < ctas; ++cta)
+        out_.tmem.push_back(cluster.ctas()[first + cta].tmem.snapshot());
+    });
+  }
+
+  const Launch& launch_;
+  Replay replay_;
+  History history_;
+  u64 cluster_ = 0;
+  Samples samples_;
+  Explanation out_;
+};
+
+}  // namespace
+
+Element Element::parse(std::string_view text, const Launch& launch) {
+  const std::size_t open = text.rfind('[');
+  std::string bare(text.substr(std::min(open, text.size())));
+  std::erase(bare, ' ');
+  if (!bare.ends_with(']')) bad_input("'{}' is no element, such as d[3,5]", text);
+  // A name may have spaces in it, and even around it.
+  std::string_view wanted = text.substr(0, open);
+  auto buffer = std::ranges::find(launch.buffers, wanted, &Buffer::name);
+  if (buffer == launch.buffers.end()) {
+    wanted = wanted.substr(0, wanted.find_last_not_of(' ') + 1);
+    wanted.remove_prefix(std::min(wanted.find_first_not_of(' '), wanted.size()));
+    buffer = std::ranges::find(launch.buffers, wanted, &Buffer::name);
+  }
+  if (buffer == launch.buffers.end()) bad_input("the launch has no buffer '{}'", wanted);
+  if (buffer->data.dtype().size > sizeof(u64))
+    unsupported("the elements of '{}' are over 8 bytes", buffer->name);
+  const std::vector<std::string_view> numbers =
+      split(std::string_view(bare).substr(1, bare.size() - 2), ',');
+  const std::vector<std::size_t> shape =
+      numbers.size() == 1 ? std::vector{buffer->data.size()} : buffer->data.shape();
+  Element element{static_cast<std::size_t>(buffer - launch.buffers.begin())};
+  for (std::size_t axis = 0; axis < numbers.size(); ++axis) {
+    std::size_t number = 0;
+    const auto [rest, error] = std::from_chars(numbers[axis].begin(), numbers[axis].end(), number);
+    if (numbers.size() != shape.size() || error != std::errc{} || rest != numbers[axis].end() ||
+        number >= shape[axis]) {
+      bad_input("'{}' is not within {}, whose shape is {}", text, buffer->name,
+                list_text(buffer->data.shape()));
+    }
+    element.index = element.index * shape[axis] + number;
+  }
+  return element;
+}
+
+std::string Element::name(const Launch& launch) const {
+  std::string place = list_text(coordinates(launch.buffers[buffer].data.shape(), index));
+  std::erase(place, ' ');
+  return launch.buffers[buffer].name + place;
+}
+
+Explanation explain(const Launch& launch, const RunOptions& options, Element element) {
+  Explanation explanation = Explainer(launch, options).explain(element);
+  explanation.findings = infer_products(launch, options).findings;
+  return explanation;
+}
+
+}  // namespace tcsim::sim

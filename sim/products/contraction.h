@@ -1,0 +1,104 @@
+// Groups a trace's MMAs into the products that they compute, and finds where those are irregular.
+//
+// In a right kernel an element's position is a term for its line plus a term for its k, whatever
+// permutations the kernel applies to either. In a plain matrix product, moreover, A's terms for k
+// are a multiple of B's, each comes once, and the terms for lines are multiples of the output's. A
+// kernel that gathers rows or slides a window keeps only some of this, so a break is no fault by
+// itself: diagnosis.h decides that.
+#pragma once
+
+#include <limits>
+
+#include "sim/products/sheets.h"
+
+namespace tcsim::sim::products {
+
+/// For a line or a k that no used element has.
+constexpr Position kUnknown = std::numeric_limits<Position>::min();
+
+using Terms = std::vector<Position>;
+
+/// position = lines[line] + columns[k], where k goes through all the steps of a chain. An output's
+/// lines are its rows.
+struct Fit {
+  Terms lines;
+  Terms columns;
+};
+
+/// The greatest common divisor of the differences between the known terms, or 0.
+Position stride_of(std::span<const Position> terms);
+/// A function of each known term.
+Terms mapped(const Terms& terms, const std::function<Position(Position)>& function);
+/// The least and the greatest known term.
+std::pair<Position, Position> bounds_of(std::span<const Position> terms);
+
+struct Chain {
+  u32 accumulator = 0;
+  std::vector<const Step*> steps{};
+  bool is_stored = false;
+  ByRole<std::vector<const Sheet*>> sheets{};
+  ByRole<std::optional<Fit>> fits{};
+  Lines live{};                 ///< The rows and columns that are used.
+  std::vector<bool> live_ks{};  ///< Those at which neither factor is a constant.
+  Fit numbers{};                ///< Of the rows and the columns, by their use. Either may be empty.
+
+  /// Of the lines of a factor.
+  const Terms& numbers_of(Role role) const {
+    return role == Role::a ? numbers.lines : numbers.columns;
+  }
+  bool is_live_column(Role role, int column) const;
+  bool is_live(Role role, int line, int column) const;
+};
+
+struct Break {
+  /// From the strongest sign of a fault to the weakest.
+  enum class Kind : u8 {
+    unwritten,   ///< An element comes from memory that nothing wrote.
+    foreign,     ///< It comes from another buffer than the rest.
+    scattered,   ///< Positions are no sum of a term for the line and one for k.
+    repeated,    ///< Two lines, or two k, are the same.
+    permuted,    ///< Two matrices have the same lines or k, in different orders.
+    mismatched,  ///< They differ in some other way.
+    misplaced,   ///< Each chain is regular, but they do not fit together.
+    uneven,      ///< The matrix overlaps itself, or its chains have different strides.
+  };
+
+  Kind kind = Kind::scattered;
+  std::vector<Role> roles;  ///< That may be at fault, the likeliest first.
+  std::size_t chain = 0;
+  /// The element of the first role. `column` goes through all the steps.
+  int line = 0;
+  int column = 0;
+  bool along_k = false;        ///< Whether it concerns k, and not the lines.
+  std::optional<int> rival{};  ///< An earlier column that disagrees, and may be the one at fault.
+};
+
+struct Contraction {
+  ByRole<Source> sources{};  ///< The output's is empty if the results are not stored as they are.
+  ByRole<u8> flags{};
+  std::vector<Chain> chains{};
+  std::vector<Break> breaks{};
+  /// Whether two sums pair the same tiles crosswise, as those of a real and an imaginary part do.
+  /// Parts then pass for k. This is tested only where there are breaks.
+  bool is_complex = false;
+
+  /// Whether a break may be only a matter of where the real and imaginary parts lie.
+  bool is_due_to_parts(const Break& found) const {
+    return is_complex && found.kind > Break::Kind::scattered;
+  }
+
+  /// Each is 0 where it is not known.
+  struct Strides {
+    Position line = 0;
+    Position column = 0;
+  };
+  Strides strides(Role role) const;
+  /// The least position in the fits of an operand.
+  Position least(Role role) const;
+  bool is_broken(Role role) const;
+};
+
+/// In the order in which they begin. Only the first `most_steps` MMAs of a chain are examined.
+std::vector<Contraction> find_contractions(Sheets& sheets, std::size_t most_steps);
+
+}  // namespace tcsim::sim::products

@@ -1,0 +1,358 @@
+#include "sim/products/diagnosis.h"
+
+#include "ref/mma/matrix_move.h"
+#include "sim/products/regularity.h"
+#include "sim/products/repairs.h"
+
+namespace tcsim::sim::products {
+namespace {
+
+bool is_ldmatrix(const ir::Instruction& instruction) {
+  const auto* const* move = std::get_if<const ref::MatrixMove*>(&instruction.form);
+  return move != nullptr && (*move)->kind == ref::MatrixMove::Kind::ldmatrix;
+}
+
+using enum Break::Kind;
+
+/// In rising order.
+Terms distinct_elements(const Contraction& contraction, Role role) {
+  std::set<const Sheet*> sheets;
+  Terms all;
+  for (const Chain& chain : contraction.chains) {
+    for (const Sheet* sheet : chain.sheets[role]) {
+      if (sheets.insert(sheet).second)
+        std::ranges::copy_if(sheet->positions, std::back_inserter(all),
+                             [&](Position at) { return contraction.sources[role].holds(at); });
+    }
+  }
+  std::ranges::sort(all);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+/// The elements that no MMA of the trace reads. Those in `known` are read. Both are in order.
+std::size_t count_unread(Sheets& sheets, const Terms& elements, const Terms& known) {
+  std::unordered_set<Position> unread;
+  std::ranges::set_difference(elements, known, std::inserter(unread, unread.end()));
+  for (const Panel& panel : sheets.trace().panels) {
+    if (unread.empty()) break;
+    for (const Position at : sheets.of(panel).positions) unread.erase(at);
+  }
+  return unread.size();
+}
+
+bool has_repeats(const Sheet& sheet) {
+  Terms all = sheet.positions;
+  std::erase(all, kHole);
+  std::ranges::sort(all);
+  return std::ranges::adjacent_find(all) != all.end();
+}
+
+/// What is known about one operand that a break names.
+class Suspect {
+ public:
+  Suspect(Sheets& sheets, const Contraction& contraction, const Break& found, Role role)
+      : sheets_(sheets),
+        trace_(sheets.trace()),
+        all_(contraction),
+        break_(found),
+        role_(role),
+        spot_(spot_of(contraction, found, role)),
+        sample_(first_spot(*spot_.chain, role, spot_.step())) {}
+
+  const Spot& spot() const { return spot_; }
+
+  /// An element of another instruction's step that may be the one at fault.
+  std::optional<Spot> rival() const {
+    if (!break_.rival || !is_factor()) return std::nullopt;
+    const Spot other{spot_.chain, role_, spot_.line, *break_.rival};
+    return other.panel()->instruction != spot_.panel()->instruction ? std::optional(other)
+                                                                    : std::nullopt;
+  }
+
+  const Coverage& coverage() {
+    if (coverage_) return *coverage_;
+    coverage_ = coverage_of(sheets_, spot_, all_.sources[role_]);
+    // Of two buffers, either may be the one that is meant.
+    if (break_.kind == foreign && coverage_->unread.empty())
+      coverage_ = coverage_of(sheets_, spot_, sheets_.source_of(spot_.position()));
+    return *coverage_;
+  }
+
+  bool is_excused() {
+    if (all_.is_due_to_parts(break_)) return true;
+    if (has_flag(kCombined) || (may_be_prepared() && !wastes_data())) return true;
+    return contains(break_.roles, Role::output) &&
+           is_partial_sum(trace_, first_spot(*spot_.chain, Role::output));
+  }
+
+  std::vector<Change> candidates() {
+    if (role_ == Role::metadata) return {};
+    if (role_ == Role::scale_a || role_ == Role::scale_b) return other_scales(sheets_, all_, spot_);
+    std::vector<Change> changes = other_settings(sheets_, all_, spot_);
+    if (const std::optional<Spot> other = rival())
+      std::ranges::move(other_settings(sheets_, all_, *other), std::back_inserter(changes));
+    if (has_flag(kIndexed)) return changes;
+    const bool in_global = break_.kind <= permuted || (role_ == Role::output && overwrites());
+    if (is_sure_sign())
+      std::ranges::move(other_addresses(sheets_, all_, role_, in_global),
+                        std::back_inserter(changes));
+    if (!in_global)
+      std::ranges::move(other_register_orders(sheets_, all_, role_), std::back_inserter(changes));
+    return changes;
+  }
+
+  /// A fix may not use fewer elements, nor make a matrix of a small table. For a weak break, it may
+  /// not leave much more of the tiles unread, as it would for weights that alternate with a gate's.
+  bool keeps_elements(const Replay& mended) const {
+    const Terms before = distinct_elements(all_, role_);
+    const Terms after = distinct_elements(mended.contraction, role_);
+    const bool must_gain = may_be_prepared() || (role_ == Role::output && break_.kind == foreign);
+    if (after.size() < before.size() + (must_gain ? 1 : 0)) return false;
+    if (role_ == Role::output) return true;
+    if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
+    if (break_.kind <= permuted) return true;
+    return count_unread(*mended.sheets, before, after) <=
+           count_unread(sheets_, after, before) + before.size() / 4;
+  }
+
+  bool is_guilty_with_no_fix() {
+    if (has_flag(kIndexed) || break_.kind > permuted) return false;
+    if (role_ == Role::output && break_.kind == repeated)
+      return overwrites() && !all_.is_broken(Role::a) && !all_.is_broken(Role::b);
+    if (role_ == Role::output && break_.kind == foreign) return drops_results();
+    if (break_.kind == permuted) return true;
+    if (!is_staged(trace_, sample_) || (is_factor() && may_be_prepared())) return false;
+    if (break_.kind == scattered && !is_separable(*spot_.chain, role_, spot_.step()) &&
+        !has_repeats(spot_.sheet()) && !may_be_prepared())
+      return true;
+    // One element may be split over several MMAs for precision, and one scale may serve several.
+    const bool may_repeat =
+        (all_.flags[role_] & kConverted) != 0 || (one_of(role_, {Role::scale_a, Role::scale_b}) &&
+                                                  spot_.panel()->words.empty() && break_.along_k);
+    return !(break_.kind == repeated && may_repeat) && wastes_data();
+  }
+
+ private:
+  bool has_flag(u8 flag) const {
+    return std::ranges::any_of(break_.roles,
+                               [&](Role role) { return (all_.flags[role] & flag) != 0; });
+  }
+
+  bool is_factor() const { return role_ == Role::a || role_ == Role::b; }
+
+  /// Whether the data may have been laid out in advance for the way in which it is read.
+  bool may_be_prepared() const {
+    return break_.kind != permuted && !is_by_ldmatrix() && is_verbatim(trace_, sample_);
+  }
+
+  /// New addresses can make anything regular, so a break must be more than an unusual layout.
+  bool is_sure_sign() {
+    if (break_.kind <= permuted || (role_ == Role::output && overwrites())) return true;
+    return break_.kind == uneven ? wastes_data() : is_staged(trace_, sample_);
+  }
+
+  bool wastes_data() { return !coverage().unread.empty(); }
+
+  /// Data that is laid out in advance is fetched in bulk, or in the order of the lanes, which needs
+  /// no ldmatrix.
+  bool is_by_ldmatrix() const {
+    const std::vector<Hop> hops = hops_to(trace_, sample_);
+    return is_factor() && one_of(break_.kind, {scattered, mismatched}) && !hops.empty() &&
+           is_ldmatrix(*trace_.moves[hops.front().move].instruction) &&
+           trace_.moves[hops.back().move].instruction->operation != Operation::bulk_load;
+  }
+
+  /// Whether some products of real rows and columns are neither stored nor reduced.
+  bool drops_results() const {
+    std::set<const Step*> stored;
+    for (const Chain& chain : all_.chains) {
+      stored.insert(chain.steps[0]);
+      const Sheet& output = *chain.sheets[Role::output][0];
+      if (trace_.accumulators[chain.accumulator].absorbed.rows.any()) return false;
+      for (int cell = 0; cell < output.lines * output.depth; ++cell) {
+        if (output.positions[cell] == kHole &&
+            chain.sheets[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
+            chain.sheets[Role::b][0]->at(cell % output.depth, 0) >= 0)
+          return true;
+      }
+    }
+    return std::ranges::any_of(trace_.accumulators, [&](const Accumulator& each) {
+      const auto is_real = [&](Role role) {
+        return sheets_.of(*each.steps[0].panels[role]).source == all_.sources[role];
+      };
+      return each.steps.size() >= all_.chains[0].steps.size() && each.move < trace_.outputs[0] &&
+             !stored.contains(each.steps.data()) && each.absorbed.rows.none() && is_real(Role::a) &&
+             is_real(Role::b);
+    });
+  }
+
+  /// Whether plain stores put two results in one place.
+  bool overwrites() const {
+    const Operation store =
+        trace_.moves[hops_to(trace_, sample_).at(0).move].instruction->operation;
+    std::size_t stored = 0;
+    for (const Chain& chain : all_.chains)
+      stored += std::ranges::count_if(chain.sheets[role_][0]->positions,
+                                      [](Position at) { return at >= 0; });
+    return !one_of(store, {Operation::atomic, Operation::reduction, Operation::bulk_reduction}) &&
+           distinct_elements(all_, role_).size() < stored;
+  }
+
+  Sheets& sheets_;
+  const Trace& trace_;
+  const Contraction& all_;
+  const Break& break_;
+  Role role_;
+  Spot spot_;
+  Spot sample_;  ///< An element of the same step that is no hole.
+  std::optional<Coverage> coverage_;
+};
+
+/// The contraction that has the chain's first step in the same accumulator, after one more change.
+std::optional<Replay> replay_with(const Replay& replay, const Change& change, const Chain& chain) {
+  auto sheets = std::make_shared<Sheets>(replay.sheets->with(change));
+  for (Contraction& each : find_contractions(*sheets, kExaminedSteps)) {
+    if (std::ranges::any_of(each.chains, [&](const Chain& other) {
+          return other.accumulator == chain.accumulator && contains(other.steps, chain.steps[0]);
+        }))
+      return Replay{std::move(sheets), std::move(each)};
+  }
+  return std::nullopt;
+}
+
+/// Lower is better: the operands that are blamed, the breaks, and whether A is M-major, since a
+/// square A can also be mended into its transpose.
+using Rank = std::tuple<std::size_t, std::size_t, bool>;
+
+Rank rank_of(const Contraction& contraction) {
+  std::set<Role> blamed;
+  for (const Break& each : contraction.breaks) blamed.insert(each.roles[0]);
+  const Contraction::Strides strides = contraction.strides(Role::a);
+  return {blamed.size(), contraction.breaks.size(), strides.line < strides.column};
+}
+
+/// The change to an operand that has none yet which leaves the fewest breaks, if it leaves fewer.
+std::optional<std::pair<Change, Replay>> best_change(const Replay& replay,
+                                                     const std::vector<Change>& made) {
+  const Contraction& all = replay.contraction;
+  const Break& first = all.breaks[0];
+  std::optional<std::pair<Change, Replay>> best;
+  Rank to_beat = rank_of(all);
+  std::get<bool>(to_beat) = false;
+  for (const Role role : first.roles) {
+    Suspect suspect(*replay.sheets, all, first, role);
+    if (std::ranges::find(made, role, &Change::role) != made.end() || suspect.is_excused())
+      continue;
+    for (Change& change : suspect.candidates()) {
+      std::optional<Replay> next = replay_with(replay, change, all.chains[first.chain]);
+      if (!next || next->contraction.is_broken(role)) continue;
+      const Contraction& mended = next->contraction;
+      if (rank_of(mended) >= to_beat || !suspect.keeps_elements(*next)) continue;
+      to_beat = rank_of(mended);
+      best.emplace(std::move(change), *std::move(next));
+      if (to_beat == Rank{}) return best;
+    }
+  }
+  return best;
+}
+
+std::optional<Spot> first_difference(const Contraction& contraction, const Replay& mended,
+                                     Role role) {
+  for (const Chain& chain : contraction.chains) {
+    for (int step = 0; step < std::ssize(chain.sheets[role]); ++step) {
+      const Sheet& sheet = *chain.sheets[role][step];
+      for (int cell = 0; cell < sheet.lines * sheet.depth; ++cell) {
+        const Spot spot{&chain, role, cell / sheet.depth, step * sheet.depth + cell % sheet.depth};
+        const Position meant = position_in(mended, spot);
+        if (meant >= 0 && meant != spot.position() && chain.is_live(role, spot.line, spot.column))
+          return spot;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<Diagnosis> find_fixes(Sheets& sheets, const Contraction& contraction) {
+  Replay replay{std::make_shared<Sheets>(sheets), contraction};
+  std::vector<Change> changes;
+  while (!replay.contraction.breaks.empty()) {
+    auto best = best_change(replay, changes);
+    if (!best) return {};
+    changes.push_back(std::move(best->first));
+    replay = std::move(best->second);
+  }
+  const auto mended = std::make_shared<const Replay>(std::move(replay));
+  std::vector<Diagnosis> all;
+  for (Change& change : changes) {
+    const Role changed = change.role;
+    if (const std::optional<Spot> spot = first_difference(contraction, *mended, changed)) {
+      all.push_back({.spot = *spot,
+                     .coverage = coverage_of(sheets, *spot, mended->contraction.sources[changed]),
+                     .fix = std::move(change),
+                     .mended = mended});
+      // Two matrices that disagree can often be mended at either.
+      const Break& first = contraction.breaks[0];
+      for (const Role role : first.roles) {
+        if (changes.size() == 1 && role != changed &&
+            (first.roles.size() == 2 || role == Role::output))
+          all.back().others.push_back(spot_of(contraction, first, role));
+      }
+    }
+  }
+  return all;
+}
+
+/// For a contraction that is unusual in other ways too: a setting that mends this
+/// operand.
+void find_partial_fix(Sheets& sheets, const Contraction& contraction, const Suspect& suspect,
+                      Diagnosis& diagnosis) {
+  const Role role = diagnosis.spot.role;
+  const Replay given{std::make_shared<Sheets>(sheets), contraction};
+  for (Change& change : other_settings(sheets, contraction, diagnosis.spot)) {
+    if (change.transposes) continue;
+    std::optional<Replay> next = replay_with(given, change, *diagnosis.spot.chain);
+    if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(*next)) continue;
+    diagnosis.spot = first_difference(contraction, *next, role).value_or(diagnosis.spot);
+    diagnosis.fix = std::move(change);
+    diagnosis.mended = std::make_shared<const Replay>(*std::move(next));
+    return;
+  }
+}
+
+}  // namespace
+
+Position position_in(const Replay& replay, const Spot& spot) {
+  if (spot.panel() != nullptr) return replay.sheets->of(*spot.panel()).at(spot.line, spot.k());
+  const auto output = replay.sheets->outputs().find(spot.chain->accumulator);
+  return output == replay.sheets->outputs().end() ? kHole
+                                                  : output->second.at(spot.line, spot.column);
+}
+
+std::vector<Diagnosis> diagnose(Sheets& sheets, const Contraction& contraction) {
+  if (contraction.breaks.empty()) return {};
+  std::vector<Diagnosis> all = find_fixes(sheets, contraction);
+  if (!all.empty()) return all;
+  for (const Break& found : contraction.breaks) {
+    Suspect suspect(sheets, contraction, found, found.roles[0]);
+    if (found.kind > mismatched || suspect.is_excused()) continue;
+    Diagnosis diagnosis{found.kind, found.along_k, suspect.spot()};
+    const bool is_guilty = suspect.is_guilty_with_no_fix();
+    if (one_of(found.roles[0], {Role::a, Role::b}) &&
+        (found.kind == mismatched ? all.empty() : is_guilty && found.kind != permuted))
+      find_partial_fix(sheets, contraction, suspect, diagnosis);
+    // A setting that gives it constant strides is no accident, even where the rest stays unusual.
+    if (!is_guilty && !(diagnosis.mended &&
+                        diagnosis.mended->contraction.breaks.size() < contraction.breaks.size()))
+      continue;
+    diagnosis.coverage = suspect.coverage();
+    for (const Role role : std::span(found.roles).subspan(1))
+      diagnosis.others.push_back(spot_of(contraction, found, role));
+    if (const std::optional<Spot> rival = suspect.rival(); rival && !diagnosis.fix)
+      diagnosis.others.push_back(*rival);
+    all.push_back(std::move(diagnosis));
+  }
+  return all;
+}
+
+}  // namespace tcsim::sim::products

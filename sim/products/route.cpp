@@ -1,0 +1,162 @@
+#include "sim/products/route.h"
+
+namespace tcsim::sim::products {
+namespace {
+
+/// Calls `visit(spot)` with each element of a step that is used, and is no hole.
+template <class Visit>
+void for_each_element(const Spot& spot, Visit visit) {
+  const Sheet& sheet = spot.sheet();
+  for (int line = 0; line < sheet.lines; ++line) {
+    for (int k = 0; k < sheet.depth; ++k) {
+      const Spot each{spot.chain, spot.role, line, spot.step() * sheet.depth + k};
+      if (sheet.at(line, k) >= 0 && spot.chain->is_live(spot.role, line, each.column)) visit(each);
+    }
+  }
+}
+
+/// The bytes of shared memory that `ld` reads, each with the move that wrote it. They may have
+/// other uses than an MMA's, or be masked.
+std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
+  std::set<std::pair<u64, u32>> all;
+  for (u32 time = 1; time < trace.now(); ++time) {
+    const Move& move = trace.moves[time];
+    if (move.instruction->operation != Operation::load) continue;
+    for (const Move::Piece& piece : move.pieces) {
+      for (u64 at = piece.from; at < piece.from + piece.bytes && is_shared(at); ++at)
+        all.emplace(at, trace.writer_of(at, time).value_or(Writer{}).move);
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Spot first_spot(const Chain& chain, Role role, int step) {
+  const int depth = chain.sheets[role][0]->depth;
+  for (int column = step * depth; column < depth * std::ssize(chain.sheets[role]); ++column) {
+    for (int line = 0; line < chain.sheets[role][0]->lines; ++line) {
+      if (const Spot spot{&chain, role, line, column}; spot.position() >= 0) return spot;
+    }
+  }
+  return {&chain, role, 0, step * depth};
+}
+
+Spot spot_of(const Contraction& contraction, const Break& found, Role role) {
+  const Spot named{&contraction.chains[found.chain], found.roles[0], found.line, found.column};
+  if (role == named.role) return named;
+  return first_spot(*named.chain, role, role == Role::output ? 0 : named.step());
+}
+
+std::vector<Hop> hops_to(const Trace& trace, const Spot& spot) {
+  std::vector<Hop> hops;
+  const Follower follower(trace, nullptr, &hops);
+  if (const Panel* panel = spot.panel()) {
+    follower.from_panel(*panel, panel->reading, spot.line, spot.k());
+  } else if (spot.position() >= 0) {
+    const auto& [writer, byte] = spot.sheet().sinks[spot.line * spot.sheet().depth + spot.column];
+    follower.from_write(writer, byte);
+  }
+  return hops;
+}
+
+std::optional<Hop> shared_write(const Trace& trace, std::span<const Hop> hops) {
+  const auto found = std::ranges::find_if(hops, [&](const Hop& hop) {
+    return is_shared(hop.address) && trace.moves[hop.move].kind != Move::Kind::load;
+  });
+  return found == hops.end() ? std::nullopt : std::optional(*found);
+}
+
+bool is_staged(const Trace& trace, const Spot& spot) {
+  if (spot.panel() != nullptr && spot.panel()->words.empty()) return true;
+  return std::ranges::any_of(hops_to(trace, spot), [](const Hop& hop) {
+    return is_shared(hop.address) || hop.address - kCellWindow < kWindowBytes;
+  });
+}
+
+bool is_verbatim(const Trace& trace, const Spot& spot) {
+  std::set<u64> distances;
+  bool is_declared = false;
+  for_each_element(spot, [&](const Spot& each) {
+    const std::vector<Hop> hops = hops_to(trace, each);
+    for (const Hop& hop : hops) is_declared |= trace.moves[hop.move].box.has_value();
+    if (const std::optional<Hop> write = shared_write(trace, hops))
+      distances.insert(each.position() / 8 - write->address);
+  });
+  // Each CTA of a pair has its own half of B.
+  const Panel* panel = spot.panel();
+  return !is_declared && !distances.empty() &&
+         std::ssize(distances) <= (panel != nullptr ? panel->ctas : 1);
+}
+
+bool is_partial_sum(const Trace& trace, const Spot& spot) {
+  if (spot.role != Role::output || !trace.may_signal) return false;
+  const std::vector<Hop> hops = hops_to(trace, spot);
+  if (hops.empty() || shared_write(trace, hops)) return false;
+  const std::vector<Move::Piece>& lanes = trace.moves[hops[0].move].pieces;
+  const auto has_gap = [](const Move::Piece& x, const Move::Piece& y) {
+    return x.to + x.bytes != y.to;
+  };
+  return lanes.size() == kWarpSize && std::ranges::adjacent_find(lanes, has_gap) == lanes.end();
+}
+
+std::vector<StagedByte> staged_bytes(const Trace& trace, Origin::Kind kind, Source source,
+                                     u32 time) {
+  std::vector<StagedByte> all;
+  const Follower follower(trace);
+  for (u32 index = 1; index < time; ++index) {
+    const Move& move = trace.moves[index];
+    for (u32 piece = 0; piece < move.pieces.size() && move.kind != Move::Kind::load; ++piece) {
+      const u64 to = move.pieces[piece].to;
+      for (u32 byte = 0; byte < move.pieces[piece].bytes && is_shared(to); ++byte) {
+        const Origin origin = follower.from_write({index, piece}, byte);
+        if (origin.kind != kind || (source && !source.holds(static_cast<Position>(origin.at))))
+          break;
+        all.push_back({origin.at, to + byte, {index, piece}});
+      }
+    }
+  }
+  std::ranges::stable_sort(all, {}, &StagedByte::origin);
+  return all;
+}
+
+Coverage coverage_of(Sheets& sheets, const Spot& spot, Source source) {
+  const Trace& trace = sheets.trace();
+  Coverage coverage;
+  const Panel* own = spot.panel();
+  if (own == nullptr) return coverage;
+  const std::vector<StagedByte> staged =
+      staged_bytes(trace, Origin::Kind::input, source, own->time);
+  if (staged.empty()) return coverage;
+  std::unordered_set<u64> unread;
+  for (const StagedByte& byte : staged) unread.insert(byte.origin / 8);
+  for (const Panel& panel : trace.panels) {
+    if (unread.empty()) break;
+    if (source && panel.role != spot.role && sheets.of(panel).source != source) continue;
+    for (const Position at : sheets.of(panel).positions) {
+      for (Position byte = at / 8; at >= 0 && 8 * byte < at + panel.bits; ++byte)
+        unread.erase(byte);
+    }
+  }
+  const std::set<std::pair<u64, u32>> loaded =
+      unread.empty() ? std::set<std::pair<u64, u32>>() : plainly_loaded(trace);
+  for (const StagedByte& byte : staged) {
+    if (unread.contains(byte.origin / 8) && !loaded.contains({byte.address, byte.writer.move}))
+      coverage.unread.push_back(byte.address);
+  }
+  std::ranges::sort(coverage.unread);
+  coverage.unread.erase(std::unique(coverage.unread.begin(), coverage.unread.end()),
+                        coverage.unread.end());
+
+  std::set<std::pair<u64, Position>> seen;
+  std::set<u64> reread;
+  for_each_element(spot, [&](const Spot& each) {
+    const std::optional<Hop> write = shared_write(trace, hops_to(trace, each));
+    if (!write || seen.emplace(write->address, each.position()).second) return;
+    for (int byte = 0; 8 * byte < own->bits; ++byte) reread.insert(write->address + byte);
+  });
+  coverage.reread.assign(reread.begin(), reread.end());
+  return coverage;
+}
+
+}  // namespace tcsim::sim::products

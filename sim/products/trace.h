@@ -1,0 +1,176 @@
+// What one cluster moved and multiplied, with no values in it.
+//
+// Every load, store and copy is a Move, and its number is its time. Each byte of a register has a
+// Label, which names the bit of the load or the cell of the accumulator that it came from. A store
+// keeps the labels that it was given, and memory keeps the list of moves that wrote each chunk. So
+// any element of an MMA can be followed back afterwards, and again with a hop changed (follow.h).
+#pragma once
+
+#include <bitset>
+#include <deque>
+#include <set>
+
+#include "ref/catalogue/variant.h"
+#include "sim/machine/address_map.h"
+#include "sim/machine/events.h"
+
+namespace tcsim::sim::products {
+
+/// What happened to a value on its way.
+enum Flag : u8 {
+  kResult = 1,     ///< The label names a cell of an accumulator.
+  kScalar = 2,     ///< Every lane loaded the same bytes, as of a factor or a pointer.
+  kShuffled = 4,   ///< It changed lanes.
+  kConverted = 8,  ///< It is a function of the element alone.
+  kCombined = 16,  ///< It was unpacked from bit fields, or merged with other data.
+  kIndexed = 32,   ///< An address on its way was computed from data, as in a gather.
+  kStaged = 64,    ///< It has been in shared memory.
+  kMasked = 128,   ///< A constant was selected in place of this result.
+};
+
+struct Label {
+  /// In place of a move: a maximum or a sum over several results, as softmax has for each row.
+  static constexpr u32 kMaximum = ~u32{0};
+  static constexpr u32 kSum = kMaximum - 1;
+
+  u32 move = 0;  ///< 0 for a value that depends on no data.
+  u16 bit = 0;   ///< Within the piece. For a result, its column.
+  u8 piece = 0;  ///< Of the load: a lane's bytes, or a row of a matrix. For a result, its row.
+  u8 flags = 0;
+
+  explicit operator bool() const { return move != 0; }
+  bool is_summary() const { return move >= kSum; }
+  bool is_same_element(Label other) const {
+    return move == other.move && bit == other.bit && piece == other.piece;
+  }
+  Label with(u8 more) const {
+    return {move, bit, piece, static_cast<u8>(move == 0 ? 0 : flags | more)};
+  }
+  Label plus_bits(int count) const {
+    return {move, static_cast<u16>((flags & kResult) != 0 ? bit : bit + count), piece, flags};
+  }
+};
+
+/// The labels of one slot of a warp, by lane and byte. Null if there are none.
+using WordLabels = std::array<std::array<Label, 4>, kWarpSize>;
+using Word = std::shared_ptr<const WordLabels>;
+
+struct Move {
+  enum class Kind : u8 { load, store, copy, product };
+  /// For a store, `from` is an index into `stored`. For a product, it is 256 * row + column.
+  using Piece = CopyEvent::Piece;
+
+  Kind kind = Kind::load;
+  const ir::Instruction* instruction = nullptr;
+  u32 warp = 0;   ///< In the cluster.
+  u32 epoch = 0;  ///< How often the warp had synchronised.
+  u8 flags = 0;
+  std::vector<Piece> pieces{};
+  std::vector<Label> stored{};  ///< One for each byte, or none for constants.
+  std::optional<CopyEvent::Box> box{};
+  u32 accumulator = 0;
+  u64 descriptor = 0;  ///< Of a tcgen05.cp.
+};
+
+enum class Role : u8 { a, b, scale_a, scale_b, metadata, output };
+constexpr std::size_t kRoles = 6;
+
+template <class T>
+struct ByRole : std::array<T, kRoles> {
+  T& operator[](Role role) { return this->at(static_cast<std::size_t>(role)); }
+  const T& operator[](Role role) const { return this->at(static_cast<std::size_t>(role)); }
+};
+
+/// Where an MMA is told to find an operand that is not in registers.
+struct Reading {
+  std::optional<ref::SharedOperand> shared;
+  u64 tmem = 0;  ///< An address in bits.
+};
+
+/// One operand of one MMA. A line is a row of A or a column of B.
+struct Panel {
+  Role role = Role::a;
+  const ir::Instruction* instruction = nullptr;
+  u32 warp = 0;
+  u32 time = 0;
+  int lines = 0;
+  int depth = 0;
+  int bits = 0;
+
+  Reading reading{};
+  u32 rank = 0;  ///< Of the first of the CTAs whose shared memory has its lines.
+  int ctas = 1;
+  std::vector<Word> words{};
+  /// Of each element, line after line: 1024 * word + 32 * lane + bit, or a bit of TMEM.
+  std::shared_ptr<const std::vector<u32>> places{};
+};
+
+/// One MMA, as one warp or one CTA sees it.
+struct Step {
+  const ir::Instruction* instruction = nullptr;
+  u32 warp = 0;
+  u32 time = 0;
+  ByRole<const Panel*> panels{};
+};
+
+/// Some rows and columns of an accumulator.
+struct Lines {
+  std::bitset<256> rows;
+  std::bitset<256> cols;
+
+  const std::bitset<256>& of(Role role) const {
+    return role == Role::b || role == Role::scale_b ? cols : rows;
+  }
+};
+
+/// The MMAs that add to the same cells, one after another, or a sum of two such chains.
+struct Accumulator {
+  ref::Variant variant;
+  int rows = 0;
+  int cols = 0;
+  u32 move = 0;  ///< The one that its labels name.
+  std::vector<Step> steps{};
+  std::vector<u32> parts{};
+  std::set<u32> gates{};  ///< Those that it is multiplied by, cell by cell, as in SwiGLU.
+  Lines absorbed{};       ///< With results that are reduced or packed, and so followed no further.
+};
+
+/// A piece of a move that wrote a byte.
+struct Writer {
+  u32 move = 0;
+  u32 piece = 0;
+};
+
+/// Whether a generic address is in shared or local memory, or in TMEM.
+constexpr bool is_on_chip(u64 address) { return !is_global(address); }
+constexpr bool is_shared(u64 address) { return address - kFirstWindow < kWindowBytes; }
+
+class Trace {
+ public:
+  u32 now() const { return static_cast<u32>(moves.size()); }
+  /// Adds a move that writes. Its pieces cover at least `least_bytes`, with zeros beyond their own.
+  void add_write(Move move, u32 least_bytes = 0);
+  u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first);
+  /// The last before `time`.
+  std::optional<Writer> writer_of(u64 address, u32 time) const;
+
+  std::vector<Move> moves{1};
+  std::vector<u32> outputs;  ///< The moves that write global memory.
+  std::deque<Panel> panels;
+  std::deque<Accumulator> accumulators;
+  bool may_signal = false;  ///< The kernel has code that could set a flag for another cluster.
+  u64 bytes = 0;            ///< Roughly what all of it takes.
+  std::string cut;          ///< Why it ends before the cluster does, if it does.
+
+ private:
+  struct Write {
+    Writer writer;
+    u16 bytes;  ///< Of a chunk of 16.
+  };
+
+  std::unordered_map<u64, std::vector<Write>> writes_;
+  mutable u64 last_chunk_ = 0;
+  mutable const std::vector<Write>* last_writes_ = nullptr;
+};
+
+}  // namespace tcsim::sim::products
