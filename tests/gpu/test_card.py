@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from tests.sim.capture.test_captures import build_pointers
 from tests.conftest import BINARY
+from tests.sim.capture.test_captures import build_pointers
 from tests.sim.isa import hopper
 from tests.support import litmus
 from tests.support.launch import ROOT

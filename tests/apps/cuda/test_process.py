@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from tests.conftest import BINARY
 from tests.apps.cuda.programs import build, execute, ptx_only
+from tests.conftest import BINARY
 
 pytestmark = pytest.mark.release
 EXEC = [BINARY, "exec", "--arch=sm_90a"]

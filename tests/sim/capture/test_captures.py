@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.conftest import Tcsim
 from tests.apps.cuda.programs import build, ptx_only
+from tests.conftest import Tcsim
 
 pytestmark = pytest.mark.release
 

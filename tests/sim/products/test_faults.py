@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.conftest import BINARY
-from tests.sim.products.launches import triton_launch
 from tests.kernels import blackwell
+from tests.sim.products.launches import triton_launch
 from tests.support import compilers, layout_mutants, ptx
 from tests.support.launch import ROOT, Launch, integers, pointers
 
