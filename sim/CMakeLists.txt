@@ -1,6 +1,7 @@
 # Nothing reads errno after a square root, and without it the loops over lanes vectorise.
 add_compile_options(-fno-math-errno)
 
+add_subdirectory(rules)
 add_subdirectory(ptx)
 add_subdirectory(ir)
 add_subdirectory(machine)

@@ -169,6 +169,7 @@ struct Finding {
   std::string message;
   std::string help;
   std::vector<Site> sites;
+  std::string rule{};  ///< Such as "race/between-warps". docs/rules.md lists them.
 };
 
 /// A buffer that differs from what was expected.

@@ -1,4 +1,4 @@
-tcsim_library(machine USES ir ref SOURCES
+tcsim_library(machine USES ir ref rules SOURCES
   async.cpp
   barrier.cpp
   bulk_copy.cpp

@@ -1,0 +1,3 @@
+tcsim_library(rules USES base SOURCES
+  finding_set.cpp
+  rule.cpp)
