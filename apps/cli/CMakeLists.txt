@@ -6,12 +6,14 @@ add_executable(tcsim_cli
   exec.cpp
   fuzz.cpp
   inspect.cpp
+  launch_flags.cpp
   launches.cpp
   layouts.cpp
   live.cpp
   main.cpp
   outputs.cpp
   products.cpp
+  reference_flags.cpp
   result_files.cpp
   suite.cpp
   support.cpp)
@@ -19,5 +21,6 @@ add_executable(tcsim::cli ALIAS tcsim_cli)
 set_target_properties(tcsim_cli PROPERTIES OUTPUT_NAME tcsim EXPORT_NAME cli)
 tcsim_configure(tcsim_cli)
 target_link_libraries(tcsim_cli PRIVATE tcsim_gpu tcsim_render CLI11::CLI11 tcsim_cuda_settings)
-set_source_files_properties(command_line.cpp PROPERTIES
+# CLI11 is slow to compile, and parsing flags needs no speed.
+set_source_files_properties(command_line.cpp launch_flags.cpp reference_flags.cpp PROPERTIES
   COMPILE_DEFINITIONS TCSIM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)

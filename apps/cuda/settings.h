@@ -7,7 +7,7 @@
 #include "tcsim/launch.h"
 
 namespace tcsim {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOptions, threads, check, seed, step_budget, check_grid)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOptions, threads, check, seed, step_budget)
 }
 
 namespace tcsim::cuda {

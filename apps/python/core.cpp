@@ -145,12 +145,8 @@ void bind_layouts(nb::module_& module) {
 }
 
 RunOptions options_of(const std::map<string, u64>& given, const Stop& stop) {
-  return {static_cast<int>(given.at("threads")),
-          given.at("check") != 0,
-          given.at("seed"),
-          given.at("max_steps"),
-          stop.watch(),
-          given.at("check_grid") != 0};
+  return {static_cast<int>(given.at("threads")), given.at("check") != 0, given.at("seed"),
+          given.at("max_steps"), stop.watch()};
 }
 
 /// The report as JSON, its findings and mismatches as text, what was printed, and the buffers.

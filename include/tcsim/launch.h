@@ -219,8 +219,6 @@ struct RunOptions {
   std::uint64_t step_budget = 200'000'000;
   /// Told the fraction of clusters that are done, from any thread but one call at a time.
   std::function<void(double fraction)> on_progress{};
-  /// Has no effect: races between clusters are always looked for.
-  bool check_grid = false;
   /// The shared address of an mbarrier of the first cluster, whose events are added to `printed`.
   std::optional<std::uint32_t> timeline{};
 };

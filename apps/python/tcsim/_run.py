@@ -21,7 +21,6 @@ def run(
     *args: Any,
     arch: str | None = None,
     check: bool = True,
-    check_grid: bool = False,
     seed: int = 0,
     threads: int = 0,
     max_steps: int = MAX_STEPS,
@@ -38,7 +37,7 @@ def run(
         raise _core.InputError("only PTX takes arguments and a shape; a launch has its own")
     launch, arrays = _load(source, arch, lend=True)
     lent = {name: array.reshape(-1).view(np.uint8) for name, array in arrays.items()}
-    options = checked_options(seed, max_steps, threads, check, check_grid)
+    options = checked_options(seed, max_steps, threads, check)
     text, entries, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
     report = json.loads(text)
     findings = [
@@ -88,15 +87,9 @@ def _load(source: Source, arch: str | None, lend: bool) -> tuple[_core.Launch, d
 
 
 def checked_options(
-    seed: int, max_steps: int, threads: int = 1, check: bool = False, check_grid: bool = False
+    seed: int, max_steps: int, threads: int = 1, check: bool = False
 ) -> dict[str, int]:
-    options = {
-        "seed": seed,
-        "max_steps": max_steps,
-        "threads": threads,
-        "check": check,
-        "check_grid": check_grid,
-    }
+    options = {"seed": seed, "max_steps": max_steps, "threads": threads, "check": check}
     for name, value in options.items():
         if value != int(value) or not 0 <= value < 2**64:
             raise _core.InputError(f"{name} is {value}, but must be a whole number from 0 up")

@@ -302,7 +302,7 @@ def test_races_between_clusters_need_no_flag(tcsim):
     wrong, right = (launch_of(text, ctas=2, cluster=1) for text in ptx.twins(code))
     (finding,) = errors(tcsim, wrong)
     assert {site["cta"][0] for site in finding["sites"]} == {0, 1}
-    tcsim.run(right, "--check-grid")
+    tcsim.run(right)
 
 
 def test_warnings_take_a_line_unless_asked_for(tcsim):
