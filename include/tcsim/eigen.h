@@ -1,4 +1,4 @@
-// Eigen matrices in and out. Unsigned matrices hold raw bits; all others hold values.
+// Adapters between Eigen matrices and tcsim. Unsigned matrices hold raw bits; others hold values.
 #pragma once
 
 #include <Eigen/Core>
@@ -25,7 +25,7 @@ constexpr DType dtype_of() {
 
 }  // namespace detail
 
-/// Copies a matrix or an expression. NumPy has no bfloat16, so those become floats.
+/// Copies a matrix or an expression to an Array. NumPy has no bfloat16, so it is widened to float.
 template <class Derived>
 Array to_array(const Eigen::MatrixBase<Derived>& matrix) {
   using Scalar = typename Derived::Scalar;
@@ -40,7 +40,7 @@ Array to_array(const Eigen::MatrixBase<Derived>& matrix) {
   }
 }
 
-/// Copies an array of Scalars. One dimension gives a column.
+/// Copies an array of Scalars to a matrix. A one-dimensional array becomes a column vector.
 template <class Scalar>
 Matrix<Scalar> to_matrix(const Array& array) {
   constexpr DType wanted = detail::dtype_of<Scalar>();

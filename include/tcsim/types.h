@@ -1,4 +1,4 @@
-// The vocabulary of every other header: errors, chips, number formats, evidence and arrays.
+// Types that the other public headers share: errors, chips, number formats, evidence and arrays.
 #pragma once
 
 #include <cstddef>
@@ -13,13 +13,14 @@
 
 namespace tcsim {
 
-/// The base of what tcsim throws. A fault in a kernel is not thrown: it is a Finding.
+/// The base class of tcsim's exceptions. A bug in a kernel is not thrown, but reported as a
+/// Finding.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// The input is damaged or impossible. The message names the place and the cause.
+/// The input is malformed or illegal. The message names the place and the cause.
 class InputError : public Error {
  public:
   using Error::Error;
@@ -31,7 +32,7 @@ class UnsupportedError : public Error {
   using Error::Error;
 };
 
-/// The chip that is simulated, and so the arithmetic.
+/// The chip to simulate, which decides the instructions available and their arithmetic.
 enum class Arch {
   sm_70,
   sm_75,
@@ -48,10 +49,10 @@ enum class Arch {
 };
 
 std::string_view name(Arch arch);
-/// Reads a name such as "sm_90a"; the final "a" may be left out, or be a family's "f".
+/// Parses a name such as "sm_90a". The final "a" is optional, and may be "f" from sm_100 on.
 Arch parse_arch(std::string_view text);
 
-/// A number format. A value's bits are the low bits of an integer; tf32 takes all 32.
+/// A number format. A value occupies the low bits of an integer; tf32 occupies 32 bits, like f32.
 enum class Format {
   f64,
   f32,
@@ -77,14 +78,14 @@ std::string_view name(Format format);
 int bit_width(Format format);
 /// The exact value of `bits`.
 double decode(Format format, std::uint64_t bits);
-/// The bits nearest to `value`, ties to even. A format with no infinity saturates.
-/// Throws InputError for a NaN or a negative value that the format has no bits for.
+/// Rounds `value` to `format`, to nearest with ties to even. A format with no infinity saturates.
+/// Throws InputError for a NaN or a negative value that the format cannot represent.
 std::uint64_t encode(Format format, double value);
 
-/// What a result rests on, strongest first.
+/// The kind of evidence that tcsim's result matches the chip's, strongest first.
 enum class EvidenceLevel {
   silicon,      ///< A trace recorded on this chip, kept in traces/.
-  published,    ///< Others' measurements of this chip.
+  published,    ///< Published measurements of this chip.
   inferred,     ///< Documents, library source, compiler output or a related chip.
   approximate,  ///< Within the ISA's error bounds, but not the chip's bits.
 };

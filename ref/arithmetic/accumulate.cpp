@@ -60,11 +60,14 @@ u64 fuse(const Block& block, Format format, std::span<const Term> terms, FusedBl
 class DotProduct {
  public:
   DotProduct(const Arithmetic& arithmetic, const Factors& factors, std::vector<FusedBlock>* trace)
-      : rule_(arithmetic), factors_(factors), format_(arithmetic.accumulator()), trace_(trace) {}
+      : arithmetic_(arithmetic),
+        factors_(factors),
+        format_(arithmetic.accumulator()),
+        trace_(trace) {}
 
   u64 fused(u64 c) const {
-    const int length = rule_.block.length;
-    for (int first = 0; first < rule_.k; first += length) {
+    const int length = arithmetic_.block.length;
+    for (int first = 0; first < arithmetic_.k; first += length) {
       std::vector<Term> terms{operand(format_, c)};
       for (int k = first; k < first + length; ++k) terms.push_back(product(k) * scale(k));
       c = block_of(terms);
@@ -74,7 +77,7 @@ class DotProduct {
 
   u64 fused_groups(u64 c) const {
     std::vector<Term> terms{operand(format_, c)};
-    for (int first = 0; first < rule_.k; first += kGroupLength) {
+    for (int first = 0; first < arithmetic_.k; first += kGroupLength) {
       Term group{{}, 0, false, first};  // Aligned by its scales' exponent, even if it cancels.
       for (int k = first; k < first + kGroupLength; ++k) {
         // This rounding is exact: every e2m1 value is a multiple of 1/2.
@@ -91,7 +94,7 @@ class DotProduct {
     u64 sum = 0;
     for (const int half : {0, 1}) {
       std::vector<Term> terms{operand(format_, sum)};
-      for (int k = 0; k < rule_.k; ++k) {
+      for (int k = 0; k < arithmetic_.k; ++k) {
         if (k % 4 / 2 == half) terms.push_back(product(k));
       }
       sum = block_of(terms);
@@ -112,45 +115,46 @@ class DotProduct {
   }
 
   u64 f64_chain(u64 c) const {
-    for (int k = 0; k < rule_.k; ++k) c = fma_f64(factors_.a[k], factors_.b[k], c, rule_.rounding);
+    for (int k = 0; k < arithmetic_.k; ++k)
+      c = fma_f64(factors_.a[k], factors_.b[k], c, arithmetic_.rounding);
     return c;
   }
 
   u64 integer(u64 c) const {
     s64 sum = integer_value(Format::s32, c);
-    for (int k = 0; k < rule_.k; ++k) {
-      const s64 a = integer_value(rule_.a, factors_.a[k]);
-      const s64 b = integer_value(rule_.b, factors_.b[k]);
-      sum += rule_.bit_operation == BitOperation::bit_xor ? a ^ b : a * b;
+    for (int k = 0; k < arithmetic_.k; ++k) {
+      const s64 a = integer_value(arithmetic_.a, factors_.a[k]);
+      const s64 b = integer_value(arithmetic_.b, factors_.b[k]);
+      sum += arithmetic_.bit_operation == BitOperation::bit_xor ? a ^ b : a * b;
     }
     using Limits = std::numeric_limits<s32>;
-    return static_cast<u32>(rule_.satfinite ? std::clamp<s64>(sum, Limits::min(), Limits::max())
-                                            : sum);
+    return static_cast<u32>(
+        arithmetic_.satfinite ? std::clamp<s64>(sum, Limits::min(), Limits::max()) : sum);
   }
 
  private:
   u64 block_of(std::span<const Term> terms) const {
     FusedBlock block;
-    block.result = fuse(rule_.block, format_, terms, block);
+    block.result = fuse(arithmetic_.block, format_, terms, block);
     if (trace_ == nullptr) return block.result;
     for (const Term& term : terms) block.terms.emplace_back(term.k, term.value);
     return trace_->emplace_back(std::move(block)).result;
   }
 
   Term product(int k) const {
-    Term a = operand(rule_.a, factors_.a[k], rule_.min_exponent(rule_.a));
+    Term a = operand(arithmetic_.a, factors_.a[k], arithmetic_.min_exponent(arithmetic_.a));
     a.k = k;
-    return a * operand(rule_.b, factors_.b[k], rule_.min_exponent(rule_.b));
+    return a * operand(arithmetic_.b, factors_.b[k], arithmetic_.min_exponent(arithmetic_.b));
   }
 
   Term scale(int k) const {
-    if (rule_.scaling.count == 0) return {from_integer(1), 0, true};
-    const int index = k / rule_.scale_length();
-    return operand(rule_.scaling.format, factors_.scale_a[index]) *
-           operand(rule_.scaling.format, factors_.scale_b[index]);
+    if (arithmetic_.scaling.count == 0) return {from_integer(1), 0, true};
+    const int index = k / arithmetic_.scale_length();
+    return operand(arithmetic_.scaling.format, factors_.scale_a[index]) *
+           operand(arithmetic_.scaling.format, factors_.scale_b[index]);
   }
 
-  const Arithmetic& rule_;
+  const Arithmetic& arithmetic_;
   const Factors& factors_;
   Format format_;
   std::vector<FusedBlock>* trace_;

@@ -6,7 +6,7 @@
 namespace tcsim::ref {
 namespace {
 
-/// The kinds of input that the table tells apart.
+/// The classes of input that have their own rows in kRows.
 enum class Inputs { quadpair, half, tf32, tf32_wmma, fp8, narrow_async, fp4_scaled, f64, integer };
 
 Inputs classify(const Variant& v) {
@@ -47,7 +47,7 @@ constexpr std::array<Row, 18> kRows{{
     {sm_90a,  sm_121a, half,            Method::fused,        16,     25, -133,     -21},
     {sm_80,   sm_89,   tf32,            Method::fused,        4,      24, -132},
     {sm_90a,  sm_121a, tf32,            Method::fused,        8,      25, -133},
-    // ptxas splits it into two m16n8k4 instructions.
+    // ptxas splits a tf32 wmma.mma into two m16n8k4 instructions, so its blocks have 4 products.
     {sm_80,   sm_89,   tf32_wmma,       Method::fused,        4,      24, -132},
     {sm_90a,  sm_121a, tf32_wmma,       Method::fused,        4,      25, -133},
     {sm_89,   sm_89,   fp8,             Method::fused,        16,     13, -132,     -20,  13},
@@ -61,8 +61,8 @@ constexpr std::array<Row, 18> kRows{{
 }};
 // clang-format on
 
-/// Dense forms that others have measured. Khattak and Mikaitis measured 16-bit inputs and tf32
-/// through wmma.
+/// A published measurement of dense forms on one chip. Khattak and Mikaitis measured 16-bit inputs
+/// and tf32 through wmma.
 struct Publication {
   Arch arch;
   Unit unit;

@@ -18,7 +18,7 @@ namespace tcsim::ref {
 
 enum class Method {
   fused,         ///< Blocks of products and C, aligned, truncated and added.
-  fused_groups,  ///< The same, but the terms are exact sums of kGroupLength scaled products.
+  fused_groups,  ///< Like `fused`, but each term is an exact sum of kGroupLength scaled products.
   widened,       ///< fp8 as f16: two interleaved fused blocks from zero, then a rounded add of C.
   f32_chain,     ///< m8n8k4 as ordinary f32 instructions.
   f64_chain,     ///< Fused multiply-adds from C in rising k.
@@ -45,13 +45,13 @@ struct Arithmetic {
   int k = 0;  ///< The products in one instruction: the stored ones, if A is sparse.
   Block block;
   Scaling scaling;
-  Rounding rounding = Rounding::nearest_even;  ///< For f64.
+  Rounding rounding = Rounding::nearest_even;  ///< Used only by f64.
   bool satfinite = false;
   BitOperation bit_operation = BitOperation::none;
 
   /// The format between blocks and between chained instructions: the wider of C's and D's.
   Format accumulator() const { return info(c).bits > info(d).bits ? c : d; }
-  /// The exponent that a subnormal operand in `format` is aligned by.
+  /// The exponent by which a subnormal operand in `format` is aligned.
   int min_exponent(Format format) const {
     return info(method == Method::widened ? Format::f16 : format).min_exponent();
   }
@@ -72,7 +72,7 @@ struct Factors {
 
 /// The intermediate values of one fused block, for `tcsim dot --explain`.
 struct FusedBlock {
-  std::vector<std::pair<int, Real>> terms;  ///< Each with its k, which for C is -1.
+  std::vector<std::pair<int, Real>> terms;  ///< Each term with its k; C has k = -1.
   int largest = 0;                          ///< E
   Real sum{};
   u64 result = 0;
@@ -84,7 +84,7 @@ struct FusedBlock {
 u64 accumulate(const Arithmetic& arithmetic, const Factors& factors, u64 c,
                std::vector<FusedBlock>* trace = nullptr);
 
-/// From C's format to the accumulator's, and from the accumulator's to D's.
+/// Convert from C's format to the accumulator's, and from the accumulator's format to D's.
 u64 to_accumulator(const Arithmetic& arithmetic, u64 c);
 u64 from_accumulator(const Arithmetic& arithmetic, u64 sum);
 

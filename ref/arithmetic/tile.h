@@ -19,7 +19,8 @@ namespace tcsim::ref {
 constexpr int kStrip = 16;
 constexpr int kPatch = kStrip * kStrip;
 
-/// The rows of A, or the columns of B, each `depth` long: [strip][k][line within the strip].
+/// One packed operand, as in a BLAS kernel: the rows of A or the columns of B, each `depth`
+/// elements long, stored as [strip][k][line within the strip].
 template <class Word>
 class Panel {
  public:
@@ -27,7 +28,8 @@ class Panel {
     depth_ = depth;
     words_.resize(static_cast<std::size_t>(round_up(lines, kStrip)) * depth);
   }
-  /// Linear in the bits of `line` and of `k`, so that gathers can tabulate it.
+  /// The offset of an element. It is linear in the bits of `line` and `k`, so a Route can tabulate
+  /// it.
   static constexpr int index(int line, int k, int depth) {
     return (line / kStrip * depth + k) * kStrip + line % kStrip;
   }
@@ -46,11 +48,12 @@ class Panel {
 /// An A without scale factors that several products use, cached so that it is decoded once.
 struct CachedPanel {
   Panel<u32> bits;
-  bool is_decoded = false;          ///< Clear it when the bits change.
-  std::shared_ptr<void> decoded{};  ///< In the form of the vector unit.
+  bool is_decoded = false;          ///< Must be reset whenever `bits` changes.
+  std::shared_ptr<void> decoded{};  ///< Decoded strips, whose type depends on the vector target.
 };
 
-/// Raw bits, one element to a word. Words beyond the edges may hold anything.
+/// The operands and sums of one product, as raw bits with one element in each word. Words beyond
+/// `rows` and `cols` are padding, and may hold anything.
 template <class Word>
 struct Tile {
   int rows = 0;
@@ -63,12 +66,12 @@ struct Tile {
   Panel<u32> scale_b;   ///< (col, block)
   Panel<Word> sums;     ///< (col, row): C on the way in and D on the way out, as accumulators.
 
-  /// If set, the accumulators are updated in place there, and `sums` is unused. Rows are `stride`
-  /// words apart, with room for whole patches. Only for floats.
+  /// If set, multiply() updates these accumulators in place and ignores `sums`. Rows are `stride`
+  /// words apart, and must have room for whole patches. Only for floating-point products.
   Word* external_sums = nullptr;
   int stride = 0;
 
-  CachedPanel* cached_a = nullptr;  ///< In place of `a`. Only for floats.
+  CachedPanel* cached_a = nullptr;  ///< If set, replaces `a`. Only for floating-point products.
 
   /// Makes room for `instructions` chained along K.
   void resize(const Arithmetic& arithmetic, int m, int n, int instructions, bool is_sparse) {
@@ -92,19 +95,20 @@ struct Tile {
 void multiply(const Arithmetic& arithmetic, Tile<u32>& tile);
 void multiply(const Arithmetic& arithmetic, Tile<u64>& tile);
 
-/// One patch of floats without scale factors, whose operands are all in a warp's registers.
+/// Describes a floating-point product of one patch, without scale factors, whose operands are all
+/// in a warp's registers.
 struct RegisterPatch {
-  static constexpr std::size_t kMostWords = 8;
+  static constexpr std::size_t kMaxWords = 8;
 
-  u64 id = 0;  ///< Equal for equal arithmetic and routes, and never 0.
+  u64 id = 0;  ///< Non-zero. Patches with the same id have the same arithmetic and routes.
   int rows = 0;
   QuadRoute a;
   QuadRoute b;
   QuadRoute sums;
 };
 
-/// The three steps in one, for mma.sync, whose products are too small to pay for a Tile. Each
-/// pointer is to the 32 lanes of a word.
+/// Gathers, multiplies and scatters in one step. This is the fast path for mma.sync, whose products
+/// are too small to repay filling a Tile. Each pointer is to the 32 lanes of one register.
 void multiply(const Arithmetic& arithmetic, const RegisterPatch& patch,
               std::span<const u32* const> a, std::span<const u32* const> b, const u32* const* c,
               u32* const* d);

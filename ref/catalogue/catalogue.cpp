@@ -9,7 +9,7 @@ using Shapes = std::vector<Shape>;
 using Formats = std::vector<Format>;
 using Accumulators = std::vector<std::pair<Format, Format>>;  // D and C
 
-/// Every combination of one entry from each list is an instruction.
+/// A row of the catalogue. Every combination of one entry from each list is a legal instruction.
 struct Family {
   Unit unit;
   Availability targets;
@@ -39,7 +39,7 @@ struct Family {
     return {{row, col}, {row, row}, {col, col}, {col, row}};
   }
 
-  // Each of these returns the family with one thing changed.
+  // Builders for the tables below: each returns the family with one property changed.
   Family with(std::vector<Sparsity> list) && { return sparsities = std::move(list), *this; }
   Family with(BitOperation operation) && { return bit_operation = operation, *this; }
   Family with(Kind which, std::vector<Scaling> list = {Scaling{}}) && {
@@ -48,8 +48,8 @@ struct Family {
   Family in_any_major() && { return any_major = true, *this; }
 };
 
-/// The lists that rows share.
-struct Vocabulary {
+/// Lists of formats and scalings that several rows of the catalogue share.
+struct CommonLists {
   using enum Format;
   Formats fp8{e4m3, e5m2};
   Formats f8f6f4{e4m3, e5m2, e3m2, e2m3, e2m1};
@@ -70,7 +70,7 @@ Shapes m16n8(std::initializer_list<int> ks) {
   return shapes;
 }
 
-/// N from `step` to 256. Integer forms go in steps of at least 16 beyond 32.
+/// The shapes with N from `step` to 256. Above N = 32, integer forms need a multiple of 16.
 Shapes every_n(std::initializer_list<int> ms, int step, int k, bool integer) {
   Shapes shapes;
   for (const int m : ms) {
@@ -82,7 +82,7 @@ Shapes every_n(std::initializer_list<int> ms, int step, int k, bool integer) {
 }
 
 // clang-format off
-std::vector<Family> mma_families(const Vocabulary& v) {
+std::vector<Family> mma_families(const CommonLists& v) {
   using enum Format;
   using enum BitOperation;
   using F = Family;
@@ -129,7 +129,7 @@ std::vector<Family> mma_families(const Vocabulary& v) {
   };
 }
 
-std::vector<Family> wmma_families(const Vocabulary& v) {
+std::vector<Family> wmma_families(const CommonLists& v) {
   using enum Format;
   using F = Family;
   constexpr Unit wmma = Unit::wmma;
@@ -149,7 +149,7 @@ std::vector<Family> wmma_families(const Vocabulary& v) {
 }
 // clang-format on
 
-/// What wgmma and tcgen05.mma multiply. Their shapes follow from K and the sparsity.
+/// One combination of types for wgmma or tcgen05.mma. Its shapes follow from K and the sparsity.
 struct AsyncTypes {
   Kind kind;
   int k;
@@ -158,7 +158,7 @@ struct AsyncTypes {
   std::vector<Scaling> scalings{Scaling{}};
 };
 
-std::vector<Family> wgmma_families(const Vocabulary& v) {
+std::vector<Family> wgmma_families(const CommonLists& v) {
   using enum Format;
   std::vector<Family> families{
       Family{Unit::wgmma, kHopperOnly, every_n({64}, 8, 256, true), {b1}, v.to_s32}.with(
@@ -222,7 +222,7 @@ void add_tcgen05_families(const AsyncTypes& types, Sparsity sparsity,
   families.push_back(family);
 }
 
-std::vector<Family> tcgen05_families(const Vocabulary& v) {
+std::vector<Family> tcgen05_families(const CommonLists& v) {
   using enum Format;
   std::vector<Family> families;
   for (const AsyncTypes& types : {AsyncTypes{Kind::f16, 16, {f16}, v.to_f16_f32},
@@ -240,9 +240,9 @@ std::vector<Family> tcgen05_families(const Vocabulary& v) {
 }
 
 const std::vector<Family>& families(Unit unit) {
-  static const Vocabulary words;
-  static const std::array all{mma_families(words), wmma_families(words), wgmma_families(words),
-                              tcgen05_families(words)};
+  static const CommonLists lists;
+  static const std::array all{mma_families(lists), wmma_families(lists), wgmma_families(lists),
+                              tcgen05_families(lists)};
   return all.at(static_cast<std::size_t>(unit));
 }
 
@@ -263,7 +263,7 @@ bool has(const Family& family, const Variant& v) {
   return has_types(family, v) && contains(family.shapes, v.shape) && has_modifiers(family, v);
 }
 
-/// Replaces each variant by one copy for each choice.
+/// Forms a Cartesian product: replaces each variant in `list` by one copy for each choice.
 template <class Choices, class Apply>
 void multiply_out(std::vector<Variant>& list, const Choices& choices, Apply apply) {
   std::vector<Variant> product;
@@ -296,6 +296,7 @@ std::vector<Variant> members(const Family& family) {
   return list;
 }
 
+// The reason that `target` lacks `variant`, based on the family that comes closest to it.
 std::string why_illegal(const Variant& variant, Target target) {
   const Family* same_types = nullptr;
   std::vector<std::string> shapes;

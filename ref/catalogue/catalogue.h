@@ -15,7 +15,7 @@ bool is_legal(const Variant& variant, Target target);
 /// Throws an InputError that says what is wrong if `target` has no such instruction.
 void check_legal(const Variant& variant, Target target);
 
-/// Parses `text` and checks it.
+/// Parses the spelling `text`. Throws an InputError if it is malformed or `target` lacks it.
 Variant find_variant(std::string_view text, Target target);
 
 /// Every variant of one unit that the target has.

@@ -15,16 +15,16 @@ struct Target {
   char suffix = 0;
 };
 
-/// sm_101 is an older name of sm_110.
+/// Parses a target such as "sm_90a". sm_101 is an older name of sm_110, and is read as sm_110.
 Target parse_target(std::string_view text);
 std::string to_string(Target target);
 
-/// The targets that have some feature.
+/// The range of targets that have a feature.
 struct Availability {
   int first = 0;
   int last = 999;
-  std::string_view suffixes{};  ///< If there are any, the target must have one of them.
-  int except = 0;               ///< One chip in the range that lacks it.
+  std::string_view suffixes{};  ///< If not empty, the target must have one of these suffixes.
+  int except = 0;               ///< One SM version within the range that lacks the feature.
 
   bool includes(Target target) const;
   std::string describe() const;
@@ -33,20 +33,21 @@ struct Availability {
 constexpr Availability kHopperOnly{90, 90, "a"};
 constexpr Availability kBlackwell{100, 121, "af"};
 constexpr Availability kDatacenterBlackwell{100, 110, "af"};
-/// tcgen05.mma's .kind::i8
+/// The targets of tcgen05.mma.kind::i8.
 constexpr Availability kIntegerTcgen05{100, 110, "a", 103};
 constexpr Availability kConsumerBlackwell{120, 121, "af"};
 
 struct Chip {
   Arch arch;
   std::string_view name;
-  std::string_view card;  ///< The card whose sizes follow.
-  Target target;          ///< The target that has all of its features.
+  std::string_view card;  ///< The product whose SM count and limits are given below.
+  Target target;          ///< The PTX target that enables all of the chip's features.
   int multiprocessors;
   int threads_per_multiprocessor;
   int ctas_per_multiprocessor;
   u32 shared_bytes;  ///< The maximum for one CTA.
 
+  /// Whether code compiled for the target `code` runs on this chip.
   bool runs(Target code) const;
   /// The address of a CTA's first shared variable.
   u32 first_shared_address() const { return target.sm >= 90 ? 1024 : 0; }
@@ -57,7 +58,7 @@ struct Chip {
 
 std::span<const Chip> chips();
 const Chip& chip(Arch arch);
-/// The chip that code for `target` runs on when none is named.
+/// The oldest chip that runs code for `target`, which is simulated when the user names none.
 Arch default_arch(Target target);
 
 }  // namespace tcsim::ref

@@ -23,13 +23,15 @@ std::optional<Enum> find(const std::array<std::string_view, Size>& names, std::s
   return static_cast<Enum>(found - names.begin());
 }
 
-/// ".name", or nothing for an empty name.
+/// The modifier for `value` with its leading dot, or "" if the value has no name.
 template <class Enum, std::size_t Size>
 std::string dotted(const std::array<std::string_view, Size>& names, Enum value) {
   const std::string_view word = names.at(static_cast<std::size_t>(value));
   return word.empty() ? "" : fmt::format(".{}", word);
 }
 
+// Parses a spelling whose modifiers may come in any order. Types and layouts are collected first,
+// and assigned to operands by position at the end.
 class SpellingReader {
  public:
   Variant read(std::string_view text) {

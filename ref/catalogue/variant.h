@@ -23,13 +23,13 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
-/// Reads "m16n8k16".
+/// Parses a shape such as "m16n8k16".
 std::optional<Shape> parse_shape(std::string_view text);
 std::string to_string(Shape shape);
 std::string_view name(Major major);
 std::optional<Major> parse_major(std::string_view text);
 
-/// Reads "kind::f16". Anything else is Kind::none.
+/// Parses a modifier such as "kind::f16". Any other text gives Kind::none.
 Kind parse_kind(std::string_view text);
 
 struct Scaling {
@@ -59,15 +59,15 @@ struct Variant {
 
   bool is_sparse() const { return sparsity != Sparsity::dense; }
   bool is_warp_level() const { return unit == Unit::mma || unit == Unit::wmma; }
-  /// Volta's m8n8k4, which is four independent products.
+  /// Whether this is Volta's f16 m8n8k4, in which a warp computes four independent products.
   bool is_quadpair() const { return unit == Unit::mma && shape.m == 8 && a == Format::f16; }
-  /// The elements that A stores of each row.
+  /// The number of elements stored for each row of A: half of K if A is sparse.
   int stored_k() const { return is_sparse() ? shape.k / 2 : shape.k; }
 
   bool operator==(const Variant&) const = default;
 };
 
-/// Parses a spelling. The catalogue checks whether a target has it.
+/// Parses a PTX spelling, without checking that any target has the form (see catalogue.h).
 Variant parse_variant(std::string_view text);
 std::string spelling(const Variant& variant);
 

@@ -31,7 +31,7 @@ MatrixDescriptor descriptor_for_box(u32 start, u32 row_bytes, u32 rows, Swizzle 
                           0, swizzle};
   if (mn_major && swizzle.is_none()) std::swap(fields.leading, fields.stride);
   if (!mn_major && swizzle.span >= 64)
-    fields.leading = 16;  // No instruction's K reaches the next box.
+    fields.leading = 16;  // Unused: one instruction's K never reaches the next box.
   return fields;
 }
 

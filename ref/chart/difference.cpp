@@ -13,7 +13,7 @@ std::string_view storage_of(const Chart& chart) {
                                         : "registers";
 }
 
-/// The owners of each element, in terms that do not depend on how a chart names them.
+/// The owners of each element, normalised so that charts with different keys can be compared.
 std::vector<std::vector<Holder>> holders_of(const Chart& chart) {
   const auto key = [&](const Chart::Owner& owner, std::string_view name) {
     const auto index =

@@ -12,7 +12,7 @@
 namespace tcsim::ref {
 namespace {
 
-/// How to make each operand's chart, in the order of the instruction's operands.
+/// Each operand's name and a function that builds its chart, in the instruction's operand order.
 using Makers = std::vector<std::pair<std::string, std::function<Chart()>>>;
 
 template <class Visit>

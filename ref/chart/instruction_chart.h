@@ -1,4 +1,4 @@
-// The charts of one instruction, from the tables that the simulator itself gathers with.
+// The charts of one instruction's operands, built from the tables that the simulator itself uses.
 #pragma once
 
 #include "ref/chart/chart.h"
@@ -9,15 +9,16 @@ struct ChartRequest {
   std::string instruction;  ///< A PTX spelling, or the name of a CuTe atom.
   Arch arch = Arch::sm_90a;
   std::optional<u64> descriptor{};  ///< For an operand in shared memory.
-  u32 swizzle = 0;  ///< Without a descriptor, the operand is a TMA box at 0 with this swizzle.
+  /// With no descriptor, the operand is a TMA box at address 0 with this swizzle.
+  u32 swizzle = 0;
   bool mn_major = false;
-  int selector = 0;  ///< For sparse metadata; for scales, the thread id or the byte id.
+  int selector = 0;  ///< The sparsity selector; for scales, the thread id or the byte id.
 };
 
-/// The operands that chart_of() takes. The result is the last.
+/// The operand names that chart_of() accepts for this instruction. The result operand comes last.
 std::vector<std::string> operands_of(const ChartRequest& request);
 Chart chart_of(const ChartRequest& request, std::string_view operand);
-/// The owners of one element of an MMA's result, and then of all that it is computed from.
+/// Charts cut down to one element of an MMA's result: first the element, then each of its inputs.
 std::vector<Chart> sources_of(const ChartRequest& request, Cell element);
 
 }  // namespace tcsim::ref

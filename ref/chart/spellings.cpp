@@ -41,7 +41,7 @@ std::vector<std::string> spellings_of(Arch arch) {
   return all;
 }
 
-/// The words that tell one form from another.
+/// The modifiers of a spelling, without those that never distinguish two forms.
 std::vector<std::string_view> words_of(std::string_view text) {
   std::vector<std::string_view> words = split(text, '.');
   std::erase_if(words, [](std::string_view word) {
@@ -80,7 +80,8 @@ std::string nearest_spelling(std::string_view text, Arch arch) {
   return best.second;
 }
 
-/// SM80_16x8x16_F32F16F16F32_TN, or SM90_64x128x16_F32F16F16_SS.
+/// Translates a CuTe atom's name, such as SM80_16x8x16_F32F16F16F32_TN or
+/// SM90_64x128x16_F32F16F16_SS, to a PTX spelling.
 std::string from_cute_name(std::string name) {
   for (char& letter : name)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

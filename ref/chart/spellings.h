@@ -25,10 +25,10 @@ struct TmemCopy {
 using Form = std::variant<Variant, const MatrixMove*, TmemTransfer, TmemCopy>;
 
 std::string spelling(const Form& form);
-/// `text` is a PTX spelling or the name of a CuTe atom. If the chip has no such instruction, the
-/// InputError names the nearest that it has.
+/// Finds an instruction by its PTX spelling or the name of its CuTe atom. If the chip has no such
+/// instruction, throws an InputError that suggests the closest spelling.
 Form find_form(std::string_view text, Arch arch);
-/// The chip's spellings that have each word of `text` in them.
+/// The chip's spellings that contain every space-separated word of `text`.
 std::vector<std::string> search_spellings(std::string_view text, Arch arch);
 
 }  // namespace tcsim::ref

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-/// The parts of "32x32x16", "32,32,16" or "(_32,(2,16):(1,8),_)".
+/// Splits "32x32x16", "32,32,16" or "(_32,(2,16):(1,8),_)" into its M, N and K parts.
 std::vector<std::string> parts_of(std::string text) {
   std::erase(text, ' ');
   int depth = 0;

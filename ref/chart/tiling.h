@@ -6,14 +6,14 @@
 
 namespace tcsim::ref {
 
-/// Layouts are in CuTe's notation. What is left empty is as CuTe has it by default.
+/// Layouts are in CuTe's notation. An empty field takes CuTe's default.
 struct TilingRequest {
-  std::string instruction{};  ///< A PTX spelling or a CuTe name; only `tv` can do without.
+  std::string instruction{};  ///< A PTX spelling or a CuTe name. Optional if `tv` is given.
   Arch arch = Arch::sm_90a;
   std::string atoms{};
-  std::string tile{};     ///< "32x32x16", or "(_,(2,16):(1,8),8)" with permutations.
-  std::string block{};    ///< "128x128x32"
-  std::string tv{};       ///< In place of the atom's own layout of the operand that is shown.
+  std::string tile{};   ///< "32x32x16", or "(_,(2,16):(1,8),8)" with permutations.
+  std::string block{};  ///< "128x128x32"
+  std::string tv{};  ///< A thread-value layout that replaces the atom's own, for the operand shown.
   std::string shared{};   ///< A's or B's layout in shared memory, over (M,K) or (N,K).
   bool mn_major = false;  ///< The order of a dense tile, if `shared` is empty.
   std::string swizzle{};  ///< A dense tile's swizzle: "3,3,3" or "none". By default, TMA's widest.
@@ -31,19 +31,19 @@ class Tiling {
   /// How many values a thread holds, in one atom and in the whole block.
   int atom_values() const { return atom_.size(1); }
   int values() const { return atom_values() * steps(axes_[0]) * steps(axes_[1]); }
-  /// The element of the `index`-th of threads(), along axes().
+  /// The element, in axes() coordinates, that thread threads()[index] holds as `value`.
   Cell element(std::size_t index, int value) const;
 
   int atoms(int axis) const { return atoms_.size(axis); }
   int block(int axis) const { return block_.at(axis); }
   const CuteLayout& tile(int axis) const { return tile_[axis]; }
-  /// How many MMAs each thread takes along an axis of the block.
+  /// How many MMAs each thread issues along one axis of the block.
   int steps(int axis) const { return ceil_div(order_[axis].size(), shape_.at(axis) * atoms(axis)); }
-  /// The instruction's own layout, if `tv` has taken its place.
+  /// The instruction's own thread-value layout, if the request's `tv` replaced it.
   const std::optional<CuteLayout>& replaced() const { return replaced_; }
   const CuteLayout& atom() const { return atom_; }
 
-  /// As everywhere in tcsim, B's rows are along K.
+  /// The tiling as a chart. B is shown K x N, as everywhere in tcsim, although CuTe has it N x K.
   Chart chart() const;
 
  private:

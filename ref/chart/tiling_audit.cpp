@@ -72,7 +72,7 @@ class Auditor {
 
   void check_coverage() {
     const auto owners = chart_.by_element();
-    std::map<std::string, std::vector<int>> rows_lacking;  // By the columns that they lack.
+    std::map<std::string, std::vector<int>> rows_lacking;  // Keyed by the columns with no owner.
     std::set<std::size_t> counts;
     std::size_t owned = owners.size();
     for (int row = 0; row < chart_.extent.row; ++row) {
@@ -134,7 +134,7 @@ class Auditor {
         tiling_.atoms(2), threads_of(sums.by_element()[0]));
   }
 
-  /// Of a row-major C.
+  /// Finds the widest stores with which threads can write a row-major C without shuffles.
   void check_stores() {
     const auto owners = chart_.by_element();
     const int cols = chart_.extent.col;
@@ -178,7 +178,7 @@ class Auditor {
     return layout;
   }
 
-  /// By default, the widest of TMA's that a row allows.
+  /// The requested swizzle. The default for a dense tile is the widest TMA swizzle that fits a row.
   CuteSwizzle swizzle() const {
     if (request_.swizzle == "none" || (request_.swizzle.empty() && !request_.shared.empty()))
       return {};
@@ -188,7 +188,8 @@ class Auditor {
     return {std::min(3, std::countr_zero(chunks)), std::countr_zero(static_cast<u32>(per_row_)), 3};
   }
 
-  /// The rows that would fill one register of a warp, if each is 16 aligned bytes.
+  /// The eight rows from which ldmatrix would fill one register of a warp, or nullopt if some row
+  /// is not 16 contiguous, aligned bytes.
   std::optional<Rows> rows_of(const CuteLayout& shared, int warp, int first_value,
                               bool transposed) const {
     const int packed = per_row_ / 4;
@@ -222,7 +223,7 @@ class Auditor {
     return all;
   }
 
-  /// The worst conflict, or the first that is worse than `enough`.
+  /// The worst bank conflict under two composed swizzles. Stops at the first worse than `enough`.
   int conflict(const std::set<Rows>& all, CuteSwizzle first, CuteSwizzle second = {},
                int enough = 8) const {
     BankUse use;
@@ -235,6 +236,7 @@ class Auditor {
     return use.worst;
   }
 
+  // Searches for one swizzle, or a composition of two, that removes every conflict.
   std::string remedy(const std::set<Rows>& all) const {
     const int base = std::countr_zero(static_cast<u32>(per_row_));
     std::vector<CuteSwizzle> swizzles{{}};

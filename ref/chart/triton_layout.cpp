@@ -13,10 +13,10 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
-/// "#ttg.blocked<{...}>", with no spaces.
+/// One parsed encoding, such as "#ttg.blocked<{...}>". The text must have no spaces.
 class Encoding {
  public:
-  /// `use` starts with the encoding, or with a name that `whole` defines.
+  /// `use` starts with the encoding itself, or with an alias that is defined in `whole`.
   Encoding(std::string_view whole, std::string_view use) : whole_(whole) {
     if (!use.starts_with("#ttg.") && !use.starts_with("#triton_gpu.")) {
       const std::string_view alias = use.substr(0, use.find_first_of(",>}"));
@@ -72,7 +72,7 @@ class Encoding {
     return all;
   }
   int power_of_two(std::string_view key) const { return sizes(key, 1).col; }
-  /// A list of one has no rows.
+  /// Reads a list of `rank` powers of two as (rows, columns). Rank 1 is a single row.
   Cell sizes(std::string_view key, std::size_t rank) const {
     const std::vector<int> all = numbers(key);
     if (all.size() != rank ||
@@ -80,7 +80,7 @@ class Encoding {
       bad_input("{} must be {} power{} of two", key, rank, rank == 1 ? "" : "s");
     return {rank == 1 ? 1 : all[0], all.back()};
   }
-  /// Whether the columns come first.
+  /// Whether the column index varies fastest.
   bool is_row_major(std::size_t rank) const {
     const std::vector<int> order = numbers("order");
     if (order.size() != rank) bad_input("order must list {} dimensions", rank);
@@ -109,7 +109,8 @@ struct Bases {
     }
   }
 
-  /// More registers cover a larger tensor. What lies beyond a smaller one is held again.
+  /// Fits the layout to `shape`. A larger tensor takes more registers; for a smaller one, the
+  /// coordinates wrap, so that elements are replicated.
   void fit(Cell shape, bool columns_first) {
     grow(values, {shape.row / covered.row, shape.col / covered.col}, columns_first);
     for (std::vector<Cell>* bits : {&values, &lanes, &warps}) {
@@ -136,7 +137,8 @@ Bases blocked(const Encoding& encoding, std::size_t rank, std::optional<Cell> sh
   return bases;
 }
 
-/// The fragment of an mma: `width` neighbours along k in each thread, and four lanes along k.
+/// The tile of one mma fragment: each thread has `width` adjacent elements along k, and four lanes
+/// are adjacent along k. Further registers repeat the tile `more` times.
 Bases quad_tile(int width, bool k_is_down, Cell more) {
   Bases bases;
   bases.grow(bases.values, k_is_down ? Cell{width, 1} : Cell{1, width}, true);
@@ -156,7 +158,7 @@ Bases accumulator(const Encoding& mma, std::optional<Cell> shape) {
   return bases;
 }
 
-Bases factor(const Encoding& encoding, std::optional<Cell> shape) {
+Bases dot_operand(const Encoding& encoding, std::optional<Cell> shape) {
   const Encoding mma = encoding.parent();
   if (mma.name() != "nvidia_mma") unsupported("only a dot_op whose parent is nvidia_mma is read");
   const bool is_b = encoding.text("opIdx") == "1";
@@ -223,9 +225,9 @@ Chart chart_of_bases(std::string_view name, const Bases& bases) {
   return chart;
 }
 
-/// The boxes of a TMA load, each as wide as the swizzle, and first down the rows.
+/// The layout of TMA boxes that are each as wide as the swizzle, ordered down the rows first.
 Chart nvmma_shared(const Encoding& encoding, std::optional<Cell> shape) {
-  constexpr int kMostBox = 256;
+  constexpr int kMaxBox = 256;
   if (encoding.text("swizzlingByteWidth") == "0" || encoding.find("fp4Padded") == "true")
     unsupported("nvmma_shared is read only with a swizzle, and without fp4Padded");
   const int span = encoding.power_of_two("swizzlingByteWidth");
@@ -238,8 +240,8 @@ Chart nvmma_shared(const Encoding& encoding, std::optional<Cell> shape) {
   const Cell extent = shape.value_or(least);
   if (extent.row < least.row || extent.col < least.col)
     bad_input("with this swizzle, a tile is at least {} x {}", least.row, least.col);
-  const Cell box = transposed ? Cell{along, std::min(extent.col, kMostBox)}
-                              : Cell{std::min(extent.row, kMostBox), along};
+  const Cell box = transposed ? Cell{along, std::min(extent.col, kMaxBox)}
+                              : Cell{std::min(extent.row, kMaxBox), along};
   return chart_in_memory("in Triton's nvmma_shared encoding", extent, bits, [&](int row, int col) {
     const s64 number = row / box.row + s64{col / box.col} * (extent.row / box.row);
     const int within =
@@ -310,7 +312,7 @@ Chart triton_chart(const WrittenLayout& layout) {
   const std::string_view name = encoding.name();
   if (name == "blocked") return chart_of_bases(name, blocked(encoding, rank, shape));
   if (name == "nvidia_mma") return chart_of_bases(name, accumulator(encoding, shape));
-  if (name == "dot_op") return chart_of_bases(name, factor(encoding, shape));
+  if (name == "dot_op") return chart_of_bases(name, dot_operand(encoding, shape));
   if (name == "linear") return chart_of_bases(name, linear(encoding, shape));
   if (name == "nvmma_shared") return nvmma_shared(encoding, shape);
   if (name == "swizzled_shared") return swizzled_shared(encoding, rank, shape, bits);

@@ -15,7 +15,7 @@ constexpr std::string_view kDigits = "0123456789";
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != kAbsent; }
 
-/// The first in some text, or 0.
+/// The first decimal number in `text`, or 0 if it has none.
 int first_number(std::string_view text) {
   int number = 0;
   std::from_chars(text.begin() + std::min(text.size(), text.find_first_of(kDigits)), text.end(),
@@ -23,7 +23,8 @@ int first_number(std::string_view text) {
   return number;
 }
 
-/// CuTe prints a layout whose swizzle is on byte addresses with "smem_ptr[16b](unset)" in it.
+/// Charts a layout printed by CuTe. If the text contains "smem_ptr[16b](unset)", its swizzle
+/// applies to byte addresses instead of element offsets.
 Chart cute_chart(std::string text, const WrittenLayout& given) {
   int bits = given.bits.value_or(16);
   std::optional<CuteSwizzle> on_bytes;
@@ -52,7 +53,7 @@ Chart cute_chart(std::string text, const WrittenLayout& given) {
   return chart;
 }
 
-/// Atoms are repeated down the rows first, as tile_to_shape does by default.
+/// Charts a CUTLASS layout atom, repeated down the rows first as tile_to_shape does by default.
 Chart atom_chart(std::string_view text, const WrittenLayout& given) {
   const std::size_t open = text.find('<');
   const std::string_view name = text.substr(0, open).substr(text.find("Layout_"));
@@ -108,7 +109,7 @@ int bits_of_type(std::string_view name) {
   if (one_of(name, {"half", "half_t", "__half", "__nv_bfloat16"})) return 16;
   if (one_of(name, {"float", "int"})) return 32;
   if (name == "double") return 64;
-  // As in bfloat16_t, uint8_t, i32 and f8E4M3FN.
+  // Other names carry their width: bfloat16_t, uint8_t, i32, f8E4M3FN.
   const bool has_size =
       one_of(name.substr(0, name.find_first_of(kDigits)),
              {"i", "s", "u", "b", "f", "fp", "int", "uint", "float", "bfloat", "tfloat"});

@@ -1,4 +1,4 @@
-// Layouts as people have them: printed by CuTe or by Triton, or named by CUTLASS.
+// Parses layouts that users paste in: printed by CuTe or Triton, or named by CUTLASS.
 #pragma once
 
 #include <functional>
@@ -11,21 +11,21 @@ namespace tcsim::ref {
 struct WrittenLayout {
   /// "Sw<3,3,3> o (8,64):(64,1)", "GMMA::Layout_K_SW128_Atom<half_t>" or "#ttg.blocked<{...}>"
   std::string text;
-  std::optional<Cell> shape{};  ///< For an atom or an encoding that does not come with one.
-  std::optional<int> bits{};    ///< Of an element, where the text does not say. 16 by default.
+  std::optional<Cell> shape{};  ///< For an atom or an encoding whose text gives no shape.
+  std::optional<int> bits{};    ///< The element width, if the text gives none. 16 by default.
 };
 
-/// Whether some text is such a layout, and not the name of an instruction.
+/// Whether `text` looks like a written layout, as opposed to the name of an instruction.
 bool is_written_layout(std::string_view text);
 
-/// A layout in memory has an address for each element, and one in registers a lane, a value and a
-/// warp. Throws an InputError that names what is wrong with the text.
+/// The chart's keys are an address for a layout in memory, and a lane, a value and a warp for one
+/// in registers. Throws an InputError that says what is wrong with the text.
 Chart chart_of(const WrittenLayout& layout);
 
-/// The size of a type as PTX, CUTLASS or Triton names it.
+/// The width in bits of a type, named as in PTX, CUTLASS or Triton.
 int bits_of_type(std::string_view name);
 
-/// `bit_address(row, col)` says where each element is.
+/// Charts a tile in memory. `bit_address(row, col)` gives each element's address in bits.
 Chart chart_in_memory(std::string title, Cell extent, int bits,
                       const std::function<s64(int, int)>& bit_address);
 

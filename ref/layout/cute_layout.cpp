@@ -31,7 +31,7 @@ class Reader {
   void finish() const {
     if (at_ != text_.size()) fail("the end");
   }
-  /// Whether a lone number and an "o" come next.
+  /// Whether the next tokens are a number and "o": the offset in "Sw<1,0,1> o _0 o ...".
   bool has_offset() const {
     return text_.compare(std::min(text_.size(), text_.find_first_not_of("0123456789", at_)), 1,
                          "o") == 0;
@@ -121,22 +121,22 @@ CuteLayout CuteLayout::parse(std::string_view text) {
   s64 size = 1;
   s64 reach = 0;
   for (std::size_t mode = 0; mode < shape.modes.size(); ++mode) {
-    Mode& steps = layout.modes_.emplace_back();
+    Mode& digits = layout.modes_.emplace_back();
     for (const int extent : shape.modes[mode]) {
-      steps.push_back(
-          {extent, strides ? strides->modes[mode][steps.size()] : static_cast<int>(size)});
+      digits.push_back(
+          {extent, strides ? strides->modes[mode][digits.size()] : static_cast<int>(size)});
       size *= extent;
-      reach += s64{extent - 1} * steps.back().stride;
+      reach += s64{extent - 1} * digits.back().stride;
       if (std::max(size, reach) > kMaxSize) bad_input("'{:.80}' is larger than {}", text, kMaxSize);
     }
-    std::erase_if(steps, [](Step step) { return step.size == 1; });
+    std::erase_if(digits, [](Digit digit) { return digit.size == 1; });
   }
   return layout;
 }
 
 int CuteLayout::size(int mode) const {
   int product = 1;
-  for (const Step step : mode < rank() ? modes_[mode] : Mode{}) product *= step.size;
+  for (const Digit digit : mode < rank() ? modes_[mode] : Mode{}) product *= digit.size;
   return product;
 }
 
@@ -149,9 +149,9 @@ int CuteLayout::size() const {
 int CuteLayout::operator()(int index) const {
   int offset = offset_;
   for (const Mode& mode : modes_) {
-    for (const Step step : mode) {
-      offset += index % step.size * step.stride;
-      index /= step.size;
+    for (const Digit digit : mode) {
+      offset += index % digit.size * digit.stride;
+      index /= digit.size;
     }
   }
   for (const CuteSwizzle swizzle : swizzles_) offset = swizzle(offset);
@@ -159,17 +159,17 @@ int CuteLayout::operator()(int index) const {
 }
 
 CuteLayout CuteLayout::repeated_to(int extent) const {
-  Mode steps;
+  Mode digits;
   for (const Mode& mode : modes_)
-    std::copy_if(mode.begin(), mode.end(), std::back_inserter(steps),
-                 [](Step step) { return step.size > 1 && step.stride != 0; });
-  std::sort(steps.begin(), steps.end(), [](Step a, Step b) { return a.stride < b.stride; });
+    std::copy_if(mode.begin(), mode.end(), std::back_inserter(digits),
+                 [](Digit digit) { return digit.size > 1 && digit.stride != 0; });
+  std::sort(digits.begin(), digits.end(), [](Digit a, Digit b) { return a.stride < b.stride; });
   CuteLayout whole = *this;
   Mode& rest = whole.modes_.emplace_back();
   int reach = 1;
-  for (const Step step : steps) {
-    rest.push_back({std::max(1, step.stride / reach), reach});
-    reach = step.size * step.stride;
+  for (const Digit digit : digits) {
+    rest.push_back({std::max(1, digit.stride / reach), reach});
+    reach = digit.size * digit.stride;
   }
   rest.push_back({ceil_div(extent, reach), reach});
   if (s64{size()} * whole.size(rank()) > kMaxSize)
@@ -194,7 +194,8 @@ CuteLayout thread_value_layout(const Fragment& fragment, int rows, unsigned lane
     if ((lane_mask >> bit & 1) != 0) threads.push_back({2, stride(fragment.lane_steps[bit])});
   }
   for (const Cell step : fragment.warp_steps) threads.push_back({2, stride(step)});
-  // The steps that an odd factor of the count spans each double the last, so they form one digit.
+  // If the value count has an odd factor (12 = 4 x 3), each remaining step is twice the one before,
+  // so together they form a single digit of that odd size.
   CuteLayout::Mode values;
   for (int left = fragment.values(); left > 1; left /= values.back().size)
     values.push_back({left % 2 == 0 ? 2 : left, stride(fragment.value_steps.at(values.size()))});

@@ -10,8 +10,8 @@
 
 namespace tcsim::ref {
 
-/// Swizzle<bits, base, shift>: `bits` bits from `base + shift` up are XORed into those from `base`
-/// up.
+/// CuTe's Swizzle<bits, base, shift>: XORs the `bits`-bit field at `base + shift` into the field at
+/// `base`.
 struct CuteSwizzle {
   int bits = 0;
   int base = 0;
@@ -28,11 +28,11 @@ class CuteLayout {
  public:
   static constexpr int kMaxSize = 1 << 22;
 
-  struct Step {
+  struct Digit {
     int size;
     int stride;
   };
-  using Mode = std::vector<Step>;
+  using Mode = std::vector<Digit>;
 
   /// Reads "(2,2):(2,1)", "(2,2,2)", "((_4,_8),_2):((_2,_8),_1)" or "Sw<1,0,1> o _0 o (2,2):(2,1)".
   static CuteLayout parse(std::string_view text);
@@ -40,14 +40,14 @@ class CuteLayout {
 
   int rank() const { return static_cast<int>(modes_.size()); }
   int size() const;
-  /// 1 for a mode beyond the rank.
+  /// The size of one mode, or 1 for a mode beyond the rank.
   int size(int mode) const;
-  /// The first mode is the fastest.
+  /// The offset of a linear index, in which the first mode varies fastest.
   int operator()(int index) const;
   /// Appends a mode of copies that fill the layout's gaps and then extend it to `extent`. This is
   /// CuTe's logical_divide.
   CuteLayout repeated_to(int extent) const;
-  /// Whether its offsets are 0 to size() - 1, in some order.
+  /// Whether the layout maps its indices one-to-one onto 0 to size() - 1.
   bool is_permutation() const;
 
  private:

@@ -46,7 +46,7 @@ Fragment Fragment::transposed() const {
 InverseFragment::InverseFragment(const Fragment& fragment)
     : cols_(fragment.extent().col),
       places_(static_cast<std::size_t>(fragment.extent().row) * cols_) {
-  // Backwards, so that the first place of a replicated element is written last.
+  // Iterate backwards, so that for a replicated element the first place is the one that stays.
   for (int thread = fragment.threads() - 1; thread >= 0; --thread) {
     for (int value = fragment.values() - 1; value >= 0; --value) {
       const Cell cell = fragment.cell(thread, value);

@@ -71,21 +71,21 @@ struct Fragment {
   int values() const { return count != 0 ? count : 1 << value_steps.size(); }
   /// The size of one thread's part, in 32-bit words.
   int words() const { return values() * element_bits / 32; }
-  /// The same in PTX registers, which for f64 are 64 bits wide.
+  /// The size of one thread's part in PTX registers, which are 64 bits wide for f64.
   int registers() const { return element_bits == 64 ? values() : words(); }
-  /// The number of rows and columns that it spans.
+  /// The number of rows and columns that the fragment spans.
   Cell extent() const { return cell(threads() - 1, values() - 1) + Cell{1, 1}; }
 
   /// The element that a place holds. `thread` is 32 * warp + lane.
   Cell cell(int thread, int value) const;
-  /// The same, with the value's register and bit.
+  /// The element that a place holds, together with the register and bit where the value is stored.
   Placement placement(int thread, int value) const;
-  /// Whether an earlier value of the same thread is the same element.
+  /// Whether `value` is a copy of an earlier value of the same thread.
   bool repeats(int value) const;
   Fragment transposed() const;
 };
 
-/// A table of the first place that holds each element of a fragment.
+/// The inverse of a Fragment: for each element, the first place that holds it.
 class InverseFragment {
  public:
   struct Place {

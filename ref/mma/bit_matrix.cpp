@@ -8,7 +8,7 @@
 namespace tcsim::ref {
 namespace {
 
-/// Turns one array's elements into bits, and counts those that it had to round.
+/// Converts one array's elements to a format's bits, and counts the values that had to be rounded.
 class ElementReader {
  public:
   ElementReader(const Array& array, Format format, std::string_view label)
@@ -21,7 +21,7 @@ class ElementReader {
     }
   }
 
-  /// The chips truncate f32 values to tf32 themselves.
+  /// Whether the elements need no conversion. f32 counts as tf32, because the chip truncates it.
   bool holds_bits() const {
     return array_.dtype().kind == 'u' ||
            source_ == (format_ == Format::tf32 ? Format::f32 : format_);
@@ -91,6 +91,8 @@ BitMatrix<Word> to_bits(const Array& array, std::size_t rows, Format format, std
   ElementReader reader(array, format, label);
   BitMatrix<Word> matrix(rows, rows == 0 ? 0 : array.size() / rows);
   const bool raw = reader.holds_bits();
+  // Fast path for raw bits. It fails if an element has too many bits, so that the loop below can
+  // report which.
   const auto widen = [&]<class Element>(Element) {
     if (!raw || array.dtype().size != sizeof(Element) || sizeof(Element) > sizeof(Word))
       return false;
@@ -124,7 +126,7 @@ BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant) {
 
   for (std::size_t row = 0; row < a.rows; ++row) {
     for (std::size_t first = 0; first < a.cols; first += chunk) {
-      unsigned runs = 0;  // Bit i: whether run i is stored.
+      unsigned runs = 0;  // Bit i is set if run i is stored.
       for (int i = 0; i < pattern.chunk; ++i) {
         const Word bits = element(row, first + i);
         if ((format.is_float() ? format.magnitude(bits) : bits) != 0) runs |= 1U << i / pattern.run;

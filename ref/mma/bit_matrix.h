@@ -1,4 +1,4 @@
-// Users' arrays as the raw bits that an instruction reads.
+// Converts a user's arrays to the raw bits that an instruction reads.
 #pragma once
 
 #include <string_view>
@@ -8,7 +8,7 @@
 
 namespace tcsim::ref {
 
-/// Row-major, one element to a word.
+/// A row-major matrix of raw bits, one element in each word.
 template <class Word>
 struct BitMatrix {
   std::size_t rows = 0;
@@ -29,8 +29,8 @@ template <class Word>
 BitMatrix<Word> to_bits(const Array& array, std::size_t rows, Format format, std::string_view label,
                         const MatrixOptions& options);
 
-/// Replaces a sparse A by its stored elements, and returns the column that each came from. A chunk
-/// with too few non-zeros also stores its first zeros.
+/// Compresses a sparse A in place to its stored elements, and returns the original column of each.
+/// A chunk with too few non-zeros is filled up with its first zeros.
 template <class Word>
 BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant);
 

@@ -21,7 +21,7 @@ double value_of(const Real& x) {
   return x.negative ? -magnitude : magnitude;
 }
 
-/// The value in binary, with the point at 2^E and a bar where it is truncated.
+/// One line of the diagram: `x` in binary, with the point at 2^E and a bar where terms are cut.
 std::string line_of(std::string_view label, const Real& x, int largest, int width) {
   std::string bits;
   const bool finite = x.kind == Real::Kind::finite && !x.is_zero();
@@ -41,30 +41,30 @@ std::string bits_and_value(Format format, u64 bits) {
   return fmt::format("{:#0{}x}  {:.10g}", bits, 2 + info(format).bits / 4, decode(format, bits));
 }
 
-std::string show_block(const Arithmetic& rule, const FusedBlock& block, std::size_t first_k) {
+std::string show_block(const Arithmetic& arithmetic, const FusedBlock& block, std::size_t first_k) {
   std::string text = fmt::format(
       "E = {}: the point is at 2^E, and bits after the bar, {} places on, are dropped\n",
-      block.largest, rule.block.width);
+      block.largest, arithmetic.block.width);
   const auto line = [&](std::string_view label, const Real& x) {
-    text += line_of(label, x, block.largest, rule.block.width);
+    text += line_of(label, x, block.largest, arithmetic.block.width);
   };
   for (const auto& [k, value] : block.terms) {
     if (k < 0 || !value.is_zero())
       line(k < 0 ? "c"
                  : fmt::format("k={}{}", first_k + k,
-                               rule.method == Method::fused_groups ? ".." : ""),
+                               arithmetic.method == Method::fused_groups ? ".." : ""),
            value);
   }
   line("sum", block.sum);
-  line("result", unpack(rule.accumulator(), block.result));
+  line("result", unpack(arithmetic.accumulator(), block.result));
   return text + fmt::format("  {} bits after the leading one are kept, {}: {}\n\n",
-                            rule.block.result_bits,
-                            rule.block.rounding == Rounding::toward_zero ? "toward zero"
-                                                                         : "to nearest even",
-                            bits_and_value(rule.accumulator(), block.result));
+                            arithmetic.block.result_bits,
+                            arithmetic.block.rounding == Rounding::toward_zero ? "toward zero"
+                                                                               : "to nearest even",
+                            bits_and_value(arithmetic.accumulator(), block.result));
 }
 
-/// One row's raw bits, padded to whole instructions.
+/// The raw bits of one dot product's operands, padded to a whole number of instructions.
 struct Row {
   std::vector<u64> a, b, scale_a, scale_b;
   u64 c = 0;
@@ -98,28 +98,30 @@ struct Row {
                   .words;
   }
 
-  u64 result(const Arithmetic& rule, std::string* trace) const {
-    u64 sum = to_accumulator(rule, c);
-    for (std::size_t step = 0; step * rule.k < a.size(); ++step) {
+  u64 result(const Arithmetic& arithmetic, std::string* trace) const {
+    u64 sum = to_accumulator(arithmetic, c);
+    for (std::size_t step = 0; step * arithmetic.k < a.size(); ++step) {
       const auto part = [&](const std::vector<u64>& all, std::size_t count) {
         return std::span(all).subspan(step * count, count);
       };
       std::vector<FusedBlock> blocks;
-      sum = accumulate(rule,
-                       {part(a, rule.k), part(b, rule.k), part(scale_a, rule.scaling.count),
-                        part(scale_b, rule.scaling.count)},
-                       sum, &blocks);
+      sum = accumulate(
+          arithmetic,
+          {part(a, arithmetic.k), part(b, arithmetic.k), part(scale_a, arithmetic.scaling.count),
+           part(scale_b, arithmetic.scaling.count)},
+          sum, &blocks);
       if (trace == nullptr) continue;
-      for (const FusedBlock& block : blocks) *trace += show_block(rule, block, step * rule.k);
-      if (rule.method > Method::fused_groups)
-        *trace += fmt::format("after k={}: {}\n", (step + 1) * rule.k - 1,
-                              bits_and_value(rule.accumulator(), sum));
+      for (const FusedBlock& block : blocks)
+        *trace += show_block(arithmetic, block, step * arithmetic.k);
+      if (arithmetic.method > Method::fused_groups)
+        *trace += fmt::format("after k={}: {}\n", (step + 1) * arithmetic.k - 1,
+                              bits_and_value(arithmetic.accumulator(), sum));
     }
-    return from_accumulator(rule, sum);
+    return from_accumulator(arithmetic, sum);
   }
 };
 
-std::string describe(const Arithmetic& rule) {
+std::string describe(const Arithmetic& arithmetic) {
   constexpr std::array<std::string_view, 6> kMethods{
       "blocks of {} products and C, cut {} bits below the largest",
       "exact groups of 16 products, {} in a block with C, cut {} bits below the largest",
@@ -127,8 +129,8 @@ std::string describe(const Arithmetic& rule) {
       "ordinary f32 adds",
       "a chain of fused multiply-adds",
       "exact, then one wrap or clamp"};
-  return fmt::format(fmt::runtime(kMethods.at(static_cast<std::size_t>(rule.method))),
-                     rule.block.length, rule.block.width);
+  return fmt::format(fmt::runtime(kMethods.at(static_cast<std::size_t>(arithmetic.method))),
+                     arithmetic.block.length, arithmetic.block.width);
 }
 
 }  // namespace
@@ -142,9 +144,10 @@ std::string explain_dot(const Variant& variant, Arch arch, const MatrixOperands&
   bits.result(arithmetic_of(variant, arch), &text);
   for (const Chip& other : chips()) {
     if (!is_legal(variant, other.target)) continue;
-    const Arithmetic rule = arithmetic_of(variant, other.arch);
+    const Arithmetic arithmetic = arithmetic_of(variant, other.arch);
     text += fmt::format("{} {:<8} {:<28} {}\n", other.arch == arch ? '>' : ' ', other.name,
-                        bits_and_value(rule.d, bits.result(rule, nullptr)), describe(rule));
+                        bits_and_value(arithmetic.d, bits.result(arithmetic, nullptr)),
+                        describe(arithmetic));
   }
   return text;
 }

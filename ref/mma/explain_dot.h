@@ -1,4 +1,4 @@
-// One dot product, worked out bit by bit.
+// The text of `tcsim dot --explain`: one dot product, worked out bit by bit.
 #pragma once
 
 #include "ref/catalogue/variant.h"
@@ -6,8 +6,8 @@
 
 namespace tcsim::ref {
 
-/// Each fused block of one row of a dot(), with what each term keeps and loses, and then the result
-/// on every chip that has the instruction.
+/// Shows each fused block of row `row` of a dot(), with the bits that each term keeps and loses,
+/// followed by the result on every chip that has the instruction.
 std::string explain_dot(const Variant& variant, Arch arch, const MatrixOperands& operands,
                         std::size_t row);
 

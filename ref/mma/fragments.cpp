@@ -8,8 +8,8 @@ void add_columns(std::vector<Cell>& steps, int first, int end) {
   for (int cols = first; cols < end; cols *= 2) steps.push_back(right(cols));
 }
 
-/// A, from Turing on. Four lanes cover a row's 16 bytes, and the eight groups of four cover eight
-/// rows. Further registers go down, then along K, then down again.
+/// The A fragment on Turing and later chips. Four lanes cover 16 bytes of a row, and the eight
+/// groups of four lanes cover eight rows. Further registers go down, then along K, then down again.
 Fragment a_fragment(int rows, int k, int bits) {
   const int packed = std::max(1, 32 / bits);
   Fragment a{bits, {right(packed), right(2 * packed), down(1), down(2), down(4)}, {}};
@@ -33,7 +33,8 @@ Fragment accumulator_fragment(int rows, int cols, int bits) {
   return c;
 }
 
-/// Volta's A. Lane bits 2 and 3 number the quadpair, and are left to the caller.
+/// Volta's A fragment within one quadpair. The caller fills in lane bits 2 and 3, which number the
+/// quadpair.
 Fragment quadpair_a(Major major, int k) {
   Fragment a = major == Major::row ? Fragment{16, {down(1), down(2)}, {right(1), right(2)}}
                                    : Fragment{16, {right(1), right(2)}, {down(1), down(2)}};
@@ -53,7 +54,7 @@ Fragment quadpair_fragment(const Variant& v, Operand operand, int bits) {
   } else {
     f = {32, {down(1), right(2), {}, {}, down(4)}, {right(1), down(2), right(4)}};
   }
-  // wmma's quadpairs tile D, rows first. Each holds its own copy of the A and B that it needs.
+  // In wmma, the four quadpairs tile D, rows first. Each has its own copy of the A and B it needs.
   int bit = 2;
   for (int rows = 8; rows < v.shape.m; rows *= 2) {
     f.lane_steps.at(bit++) = down(operand == Operand::b ? 0 : rows);
@@ -64,7 +65,7 @@ Fragment quadpair_fragment(const Variant& v, Operand operand, int bits) {
   return f;
 }
 
-/// Each of the four warps has the next 16 rows.
+/// Extends a warp's fragment to a warpgroup, in which warp w has rows 16 w to 16 w + 15.
 Fragment over_warpgroup(Fragment warp) {
   warp.warp_steps = {down(16), down(32)};
   return warp;
@@ -72,12 +73,13 @@ Fragment over_warpgroup(Fragment warp) {
 
 Fragment warpgroup_fragment(const Variant& v, Operand operand, int bits) {
   if (operand == Operand::a) return over_warpgroup(a_fragment(16, v.stored_k(), bits));
-  if (operand == Operand::b) return {};  // Always in shared memory.
+  if (operand == Operand::b) return {};  // wgmma's B is always in shared memory.
   Fragment d = over_warpgroup(accumulator_fragment(16, v.shape.n, bits));
   d.count = v.shape.n / 2;
   return d;
 }
 
+// The width of an element's slot in a register. The f8f6f4 kinds give each element a whole byte.
 int container_bits(const Variant& v, Operand operand) {
   if (operand == Operand::c) return info(v.c).bits;
   if (operand == Operand::d) return info(v.d).bits;
@@ -108,7 +110,7 @@ Fragment fragment(const Variant& v, Arch arch, Operand operand) {
   Fragment f = operand == Operand::a ? a_fragment(v.shape.m, v.stored_k(), bits)
                : transposed          ? a_fragment(32, v.shape.k, bits).transposed()
                                      : b_fragment(v.shape.n, v.shape.k, bits);
-  // wmma's f16 operands keep the eight registers that Volta needed.
+  // An f16 wmma operand has eight registers on every chip, as on Volta. The extra ones are copies.
   if (v.unit == Unit::wmma && v.a == Format::f16) f.value_steps.resize(4);
   const Format format = operand == Operand::a ? v.a : v.b;
   if (register_format(v, format) != format) f.padding = 2;

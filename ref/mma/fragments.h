@@ -15,9 +15,9 @@ constexpr int quadpair_of(int lane) { return lane / 4 % 4; }
 /// The format that the chip reads from a register of A or B: e2m1 in a byte is read as e2m3.
 Format register_format(const Variant& variant, Format format);
 
-/// The columns of a sparse A count its stored elements.
+/// The register layout of one operand. The columns of a sparse A count its stored elements.
 Fragment fragment(const Variant& variant, Arch arch, Operand operand);
-/// The fragment as a table, for the first warp.
+/// The operand's fragment as a table, with an entry for each value of each lane of the first warp.
 std::vector<Placement> placements(const Variant& variant, Arch arch, Operand operand);
 
 /// Structured sparsity. Each row of A is divided into chunks of `chunk` columns, and half of each
@@ -38,7 +38,7 @@ struct SparsePattern {
 Fragment metadata_fragment(const Variant& variant);
 /// How many values the sparsity selector can take.
 int selector_count(const Variant& variant);
-/// Whether the selector picks this lane's metadata.
+/// Whether the sparsity selector `selector` takes metadata from `lane`.
 bool is_selected(const Variant& variant, int selector, int lane);
 
 /// The lanes that hold the scale factors of a block-scaled `mma.sync`.

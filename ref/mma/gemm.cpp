@@ -14,7 +14,7 @@ namespace {
 using std::size_t;
 using Sizes = std::vector<size_t>;
 
-/// The part of K that a tile holds at once: the decoded strips of one patch then fit the L1 cache.
+/// How much of K a tile holds at once, chosen so that one patch's decoded strips fit the L1 cache.
 constexpr int kTileDepth = 128;
 
 /// The problem's sizes. For dot(), B and its scales have A's shape, and D is one column.
@@ -83,7 +83,7 @@ void pack_rows(const BitMatrix<Word>& from, size_t first_row, int rows, size_t f
   }
 }
 
-/// The same, from its columns.
+/// Fills a panel from the columns of `from`, with `padding` beyond the end of K.
 template <class Word>
 void pack_columns(const BitMatrix<Word>& from, size_t first_col, int cols, size_t first_k,
                   Panel<Word>& to, Word padding = 0) {
@@ -122,6 +122,7 @@ class Product {
 
   Array run() && {
     if (d_.size() == 0) return std::move(d_);
+    // Each task computes a square of D. Squares shrink until every thread has about four tasks.
     size_t side = 512;
     while (side > 64 && problem_.m * problem_.n < 4 * side * side * thread_count(options_.threads))
       side /= 2;
@@ -147,7 +148,7 @@ class Product {
   }
 
  private:
-  /// One block of D, through all of K.
+  /// Computes one block of D over all of K.
   void compute(Tile<Word>& tile, size_t row, int rows, size_t col, int cols) {
     tile.resize(arithmetic_, rows, cols, 0, false);
     std::fill_n(tile.sums.data(), round_up(cols, kStrip) * tile.sums.depth(), 0);

@@ -1,4 +1,4 @@
-// The 32 bits that give a tcgen05.mma its shape and types.
+// The instruction descriptor: the 32-bit operand that gives a tcgen05.mma its shape and types.
 #pragma once
 
 #include "ref/catalogue/chip.h"
@@ -16,19 +16,20 @@ struct InstructionDescriptor {
   int selector = 0;
   int scale_a_id = 0;
   int scale_b_id = 0;
-  int most_shift = 0;  ///< In columns, for .ws.
+  int most_shift = 0;  ///< For .ws: the largest column shift that the zero-column mask may use.
 
-  /// `form` has what the opcode says: the kind, cta_group, sparsity, .ws and the count of scales.
-  /// Throws an InputError that names the field if one is illegal.
+  /// `form` holds what the opcode specifies: the kind, cta_group, sparsity, .ws and the number of
+  /// scales. Throws an InputError that names the field if one is illegal.
   static InstructionDescriptor decode(u32 bits, const Variant& form, Target target);
   u32 encode() const;
 };
 
-/// Throws an InputError if the chip's tcgen05 instructions cannot read such an operand, whose
-/// elements have `bits`.
+/// Throws an InputError if tcgen05 instructions on `arch` cannot read a shared-memory operand with
+/// this descriptor, major mode and element width.
 void check_tcgen05_operand(const MatrixDescriptor& fields, bool mn_major, int bits, Arch arch);
 
-/// A tcgen05.mma as a kernel spells it, without its shape and types.
+/// The opcode of a tcgen05.mma as it appears in PTX, without the shape and types that tcsim
+/// appends.
 std::string opcode_of(const Variant& variant);
 
 }  // namespace tcsim::ref

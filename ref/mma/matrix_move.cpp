@@ -9,7 +9,8 @@ namespace {
 
 using MoveKind = MatrixMove::Kind;
 
-/// One matrix of ldmatrix or stmatrix. Each further matrix takes the next lanes' addresses.
+/// The .x1 form of an ldmatrix or stmatrix. In .x2 and .x4, each further matrix takes its row
+/// addresses from the next lanes.
 struct RowMove {
   MoveKind kind;
   std::string_view shape;
@@ -68,7 +69,7 @@ MatrixMove wmma_move(const Variant& v, Arch arch, Operand operand, Major major, 
           info(format).bits};
 }
 
-/// wmma can load and store whatever it can multiply.
+/// Adds a wmma.load or wmma.store for each operand of each wmma.mma in the catalogue.
 void add_wmma_moves(Arch arch, std::vector<MatrixMove>& moves) {
   const auto add = [&](MatrixMove move) {
     const auto same = [&](const MatrixMove& other) {
@@ -102,7 +103,8 @@ bool is_spelled(const MatrixMove& move, std::vector<std::string_view> words) {
 }  // namespace
 
 const std::vector<MatrixMove>& matrix_moves(Arch arch) {
-  // The fragments change at Turing and at Ampere only.
+  // The fragments differ only among Volta, Turing, and Ampere onward, so three lists serve all
+  // chips.
   const Arch generation = std::min(arch, Arch::sm_80);
   const auto index = static_cast<std::size_t>(generation);
   static std::array<std::vector<MatrixMove>, 3> lists;

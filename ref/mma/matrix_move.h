@@ -12,13 +12,13 @@ struct MatrixMove {
   enum class Kind { ldmatrix, stmatrix, movmatrix, wmma_load, wmma_store };
 
   Kind kind = Kind::ldmatrix;
-  /// A spelling is `head`, a state space if there is one, and `tail`.
+  /// The spelling is `head`, then an optional state space, then `tail`.
   std::string head;
   std::string tail;
   Availability targets;
-  /// The elements as they lie in memory: a cell's row is a line of consecutive elements. ldmatrix
-  /// and stmatrix take line i's address from lane i; wmma's lines are a stride apart; movmatrix's
-  /// are the rows of its source.
+  /// Maps each register value to its place in memory, where a cell's row is a line of consecutive
+  /// elements. ldmatrix and stmatrix take the address of line i from lane i; for wmma, lines are a
+  /// stride apart; for movmatrix, lines are the rows of the source.
   Fragment fragment;
   int memory_bits = 0;  ///< An element's size in memory.
 
@@ -26,7 +26,7 @@ struct MatrixMove {
   bool is_store() const { return kind == Kind::stmatrix || kind == Kind::wmma_store; }
   /// How many lines there are, and how many elements in each.
   Cell extent() const { return fragment.extent(); }
-  /// `space` is empty, or such as ".shared".
+  /// `space` is empty, or a state space with its dot, such as ".shared".
   std::string spelling(std::string_view space = "") const {
     return head + std::string(space) + tail;
   }
@@ -35,8 +35,8 @@ struct MatrixMove {
 /// Every form that any target has, with the fragments that `arch` uses.
 const std::vector<MatrixMove>& matrix_moves(Arch arch);
 
-/// The form that `text` spells, with its modifiers in any order. Throws InputError if `target` has
-/// none.
+/// Finds the form that `text` spells, with its modifiers in any order. Throws InputError if
+/// `target` has no such form.
 const MatrixMove& find_matrix_move(std::string_view text, Target target, Arch arch);
 
 Evidence evidence_of(const MatrixMove& move, Arch arch);

@@ -45,9 +45,9 @@ WarpModel::WarpModel(const Variant& which, Arch arch)
 }
 
 Arithmetic WarpModel::tile_arithmetic() const {
-  Arithmetic rule = arithmetic;
-  if (is_transposed()) std::swap(rule.a, rule.b);
-  return rule;
+  Arithmetic swapped = arithmetic;
+  if (is_transposed()) std::swap(swapped.a, swapped.b);
+  return swapped;
 }
 
 WarpMma::WarpMma(WarpModel model)
@@ -62,7 +62,7 @@ WarpMma::WarpMma(WarpModel model)
       d_(route(model_.d, Operand::d)) {
   const bool is_one_patch =
       model_.can_cache() && rows_ == kStrip && cols_ <= kStrip && arithmetic_.c == arithmetic_.d &&
-      std::cmp_less_equal(std::max(model_.a.words(), model_.b.words()), RegisterPatch::kMostWords);
+      std::cmp_less_equal(std::max(model_.a.words(), model_.b.words()), RegisterPatch::kMaxWords);
 
   if (is_one_patch && a_.is_in_quads() && b_.is_in_quads() && c_.is_in_quads() && c_ == d_)
     patch_id_ = ++last_patch_id;

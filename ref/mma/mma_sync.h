@@ -10,7 +10,7 @@
 
 namespace tcsim::ref {
 
-/// Four bits of metadata that the ISA gives no meaning.
+/// A four-bit group of sparsity metadata whose value the ISA leaves undefined.
 struct BadMetadata {
   int lane;
   int bit;
@@ -21,22 +21,22 @@ struct BadMetadata {
 struct WarpModel {
   WarpModel(const Variant& which, Arch arch);
 
-  /// Fills `selected` from stored element `first_k` on.
+  /// Decodes the sparsity metadata into `selected`, starting at stored element `first_k`.
   void gather_metadata(const u32* words, int selector, Panel<u32>& selected, int first_k) const;
-  /// `stored_a` gives an element of A as it is stored. 0b0000 passes over a chunk of zeros:
-  /// CUTLASS writes that, and the indices cannot matter.
+  /// Returns the first invalid group of metadata. `stored_a` reads an element of the compressed A.
+  /// 0b0000 is accepted for a chunk of zeros: CUTLASS writes it, and the indices cannot affect D.
   std::optional<BadMetadata> check_metadata(const u32* words, int selector,
                                             const std::function<u32(Cell)>& stored_a) const;
-  /// An element of a sparse A that is in registers.
+  /// Reads an element of a sparse A from its registers. `cell.col` counts stored elements.
   u32 element_of_a(std::span<const u32* const> words, Cell cell) const;
 
-  /// Whether the tile holds the transposed product, with the 16 rows of A along its vectors.
+  /// Whether the tile computes the transposed product, so that the 16 rows of A fill whole vectors.
   bool is_transposed() const {
     return variant.shape.m % kStrip == 0 && !on_quadpairs && !variant.is_sparse() &&
            variant.a != Format::f64;
   }
   Arithmetic tile_arithmetic() const;
-  /// Whether a decoded operand can be kept for other products.
+  /// Whether an operand, once decoded, can be reused by other products.
   bool can_cache() const {
     return is_transposed() && variant.scaling.count == 0 && arithmetic.method != Method::integer;
   }
@@ -48,11 +48,11 @@ struct WarpModel {
   Fragment b;
   Fragment c;
   Fragment d;
-  Fragment metadata;                           ///< If A is sparse.
-  std::optional<InverseFragment> places_of_a;  ///< Likewise.
+  Fragment metadata;                           ///< Set only if A is sparse.
+  std::optional<InverseFragment> places_of_a;  ///< Set only if A is sparse.
 };
 
-/// One multiply's registers. Each pointer is to the 32 lanes of one 32-bit word.
+/// The register operands of one MMA. Each pointer is to the 32 lanes of one 32-bit register.
 struct WarpRegisters {
   struct Scales {
     const u32* data = nullptr;
@@ -63,14 +63,14 @@ struct WarpRegisters {
   std::span<const u32* const> a;
   std::span<const u32* const> b;
   std::span<const u32* const> c;
-  std::span<u32* const> d;  ///< May be the same registers as any of the others.
+  std::span<u32* const> d;  ///< May alias the registers of A, B or C.
   const u32* metadata = nullptr;
   int selector = 0;
   Scales scale_a{};
   Scales scale_b{};
 };
 
-/// A model with its gather tables, ready to run.
+/// A WarpModel with its gather and scatter tables, ready to run.
 class WarpMma {
  public:
   explicit WarpMma(WarpModel model);
@@ -78,7 +78,7 @@ class WarpMma {
   const WarpModel& model() const { return model_; }
   void run(const WarpRegisters& registers) const;
 
-  /// What is wrong with the scale selectors, or nothing. run() needs them to be right.
+  /// Returns a message if a byte-id or thread-id of the scales is illegal. run() does not check.
   std::optional<std::string> check_scale_ids(const WarpRegisters& registers) const;
 
  private:
@@ -92,7 +92,7 @@ class WarpMma {
   WarpModel model_;
   Arithmetic arithmetic_;
   bool transposed_;
-  u64 patch_id_ = 0;  ///< 0 unless it runs as a RegisterPatch.
+  u64 patch_id_ = 0;  ///< Non-zero if the MMA takes the RegisterPatch fast path.
   int rows_;
   int cols_;
   Route a_;

@@ -7,7 +7,7 @@
 
 namespace tcsim::ref {
 
-/// The lanes of one product: all of them, or one quadpair's.
+/// The lanes that take part in one product: the whole warp here, or one Quadpair below.
 struct AllLanes {
   static constexpr int kCount = kWarpSize;
   int operator[](int i) const { return i; }
@@ -19,8 +19,9 @@ struct Quadpair {
   int operator[](int i) const { return 4 * number + i % 4 + i / 4 * 16; }
 };
 
-/// A fragment is linear, so an element's offset in the tile is the sum of an offset for its lane
-/// and one for its value. Each of the `words` points to the 32 lanes of one 32-bit register.
+/// A fragment is linear, so an element's offset in the tile is the sum of one offset for its lane
+/// and one for its value. A Route tabulates both. In gather() and scatter(), each of the `words`
+/// points to the 32 lanes of one 32-bit register.
 class Route {
  public:
   /// `offset_of(Cell)` must be linear in the fragment's steps.
@@ -39,6 +40,7 @@ class Route {
   }
 
   bool operator==(const Route&) const = default;
+  // Whether lane l is at offset l / 4 + (l % 4) * stride, as the vector shuffles require.
   bool is_in_quads() const { return in_quads_; }
   QuadRoute quads() const { return {values_, lanes_[1], mask_}; }
 

@@ -19,7 +19,7 @@ u32 element_of(const std::byte* chunk, int index) {
 template <int kBits, int kPerChunk>
 void gather_elements(SharedOperand operand, const std::byte* shared, Panel<u32>& panel, int to_line,
                      int to_k, u32 flip) {
-  operand.per_chunk = kPerChunk;  // So that the compiler knows it.
+  operand.per_chunk = kPerChunk;  // A compile-time constant makes chunk_address() cheaper.
   const int shift = to_line - operand.first_line;
   const int end = operand.first_line + operand.lines;
   operand.for_each_chunk([&](u32 address, int line, int k) {
@@ -39,12 +39,13 @@ void gather_elements(SharedOperand operand, const std::byte* shared, Panel<u32>&
   });
 }
 
-/// For whole strips of a K-major operand.
+/// Fast path for a K-major operand that consists of whole strips.
 void gather_strips(const SharedOperand& operand, const std::byte* shared, Panel<u32>& panel,
                    int to_line, int to_k, u32 flip) {
   const Swizzle swizzle = operand.descriptor.swizzle;
   const u32 base_offset = operand.descriptor.base_offset;
-  // A swizzle is its own inverse. Unswizzled, each strip is at a constant offset from the first.
+  // A swizzle is its own inverse, so applying it again gives the unswizzled address. Unswizzled,
+  // each strip lies at a constant offset from the first.
   const auto plain = [&](int line, int k) {
     return swizzle(operand.chunk_address(line, k), base_offset);
   };

@@ -20,7 +20,7 @@
 
 namespace tcsim::ref {
 
-/// Every field is in bytes.
+/// The fields of a matrix descriptor, with the address and both offsets in bytes.
 struct MatrixDescriptor {
   u32 start = 0;
   u32 leading = 0;  ///< LBO
@@ -38,16 +38,16 @@ struct MatrixDescriptor {
   bool operator==(const MatrixDescriptor&) const = default;
 };
 
-/// A range of lines: rows of A, or columns of B. Memory is read in chunks of 16
-/// bytes, which run along K or, if the operand is MN-major, across lines.
+/// A range of an operand's lines (rows of A, or columns of B) in shared memory. The hardware reads
+/// 16-byte chunks, which run along K or, if the operand is MN-major, across lines.
 struct SharedOperand {
   MatrixDescriptor descriptor;
   bool mn_major = false;
-  int bits = 16;  ///< Of an element.
+  int bits = 16;  ///< The width of an element.
   int first_line = 0;
   int lines = 0;
   int depth = 0;
-  int per_chunk = 128 / bits;  ///< Fewer where a chunk ends in padding.
+  int per_chunk = 128 / bits;  ///< Elements in a chunk; fewer than fit if it ends in padding.
 
   /// The address of the chunk that holds an element.
   u32 chunk_address(int line, int k) const {
@@ -56,7 +56,8 @@ struct SharedOperand {
     const u32 across = mn_major ? k : line;
     if (absolute && start % 128 + along >= 128)
       return swizzle(leading + (start + along) % 128 + across % 8 * 128 + across / 8 * stride);
-    // An atom is this many rows of one span. Without a swizzle, MN-major exchanges the offsets.
+    // An atom has `rows` rows, each one swizzle span wide. For an MN-major operand without a
+    // swizzle, LBO and SBO swap roles.
     const u32 rows = swizzle.atom == 16 ? 8 : 4;
     const bool exchanged = mn_major && swizzle.is_none();
     const u32 atoms_along = along >> std::countr_zero(swizzle.span);
@@ -81,11 +82,11 @@ struct SharedOperand {
     }
   }
 
-  /// The first chunk that is not within the addresses from `first` up to `end`.
+  /// The address of the first chunk that lies outside [first, end), if there is one.
   std::optional<u32> chunk_outside(u32 first, u32 end) const;
 
-  /// Copies the elements to `panel` from (`to_line`, `to_k`) on, with the bits of `flip` inverted.
-  /// `shared` is address 0.
+  /// Copies the elements into `panel`, starting at (`to_line`, `to_k`), and XORs each with `flip`
+  /// (the sign bit, to negate). `shared` points to shared address 0.
   void gather(const std::byte* shared, Panel<u32>& panel, int to_line, int to_k, u32 flip) const;
 
   bool operator==(const SharedOperand&) const = default;

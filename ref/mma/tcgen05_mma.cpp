@@ -82,7 +82,8 @@ TmemBits Tcgen05Mma::scale(Operand operand, int lane, int line, int block) const
 std::optional<std::pair<TmemBits, TmemBits>> Tcgen05Mma::differing_scales(Operand operand,
                                                                           const u32* tmem) const {
   const bool of_a = operand == Operand::a;
-  const int lanes = of_a ? kTmemLanes : kTmemLanes / path_.parts;  // That hold the same scales.
+  // How many consecutive lanes must hold the same scales.
+  const int lanes = of_a ? kTmemLanes : kTmemLanes / path_.parts;
   for (int block = 0; block < variant().scaling.count; ++block) {
     for (int lane = 0; lane < kTmemLanes; lane += 32) {
       for (int line = 0; lane % lanes != 0 && line < (of_a ? path_.rows : path_.columns); ++line) {
@@ -192,8 +193,8 @@ std::optional<TmemBits> Tcgen05Mma::gather_metadata(const Slab& slab, Tile<u32>&
       const TmemBits place = path_.metadata(path_.lane(slab.first_row + row, slab.part), k / stored,
                                             in_.form.selector);
       const u32 bits = bits_at(slab.memories.tmem, in_.metadata, place, 4);
-      // Of the pairs in falling order, the ISA gives a meaning only to 0b0110. CUTLASS's
-      // compressor writes 0b0000 for a chunk of zeros, where the indices do not matter.
+      // The only pair of descending indices that the ISA defines is 0b0110. CUTLASS's compressor
+      // writes 0b0000 for a chunk of zeros, where the indices do not matter.
       if (!invalid && (bits != 0 || tile.a(row, k) != 0) &&
           !pattern.is_valid(bits, bits == 0b0110 ? Sparsity::sparse : Sparsity::ordered))
         invalid = {in_.metadata + place.cell, place.bit};

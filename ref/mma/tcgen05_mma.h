@@ -21,7 +21,7 @@ class Tcgen05Mma {
     Cell scale_b{};
     std::array<u32, 8> disabled_lanes{};
     bool accumulates = false;
-    int input_shift = 0;  ///< D is first divided by 2 to this power.
+    int input_shift = 0;  ///< scale-input-d: D is divided by 2^input_shift first.
     u64 column_mask = 0;  ///< .ws's zero-column mask descriptor.
   };
 
@@ -30,7 +30,7 @@ class Tcgen05Mma {
     u32* tmem;
   };
 
-  /// Columns of TMEM, in every lane that the data path uses.
+  /// The TMEM columns that one operand occupies, in every lane that the data path uses.
   struct Footprint {
     std::string_view name;
     Cell first;
@@ -43,23 +43,24 @@ class Tcgen05Mma {
   const Operands& operands() const { return in_; }
   const DataPath& path() const { return path_; }
   const Variant& variant() const { return in_.form.variant; }
-  /// What is read from the shared memory of each CTA.
+  /// The operands that are read from each CTA's shared memory. A is absent if it is in TMEM.
   const std::optional<SharedOperand>& shared_a() const { return a_; }
   const SharedOperand& shared_b() const { return b_; }
-  /// What is used of the TMEM of each CTA. D is the first.
+  /// The TMEM that each operand occupies in each CTA, with D first.
   std::vector<Footprint> footprints() const;
 
-  /// Where the scale for a block of K is, for a row of A or a column within one part of B, in the
-  /// copy that a lane reads.
+  /// Locates the scale factor of K block `block` for `line` (a row of A, or a column within one
+  /// part of B), in the copy of the scales that `lane` reads.
   TmemBits scale(Operand operand, int lane, int line, int block) const;
-  /// The scales must be duplicated in each quarter of the lanes that computes with the operand.
-  /// Returns two copies of one scale that differ, if there are any.
+  /// The scales must be duplicated in each 32-lane quarter of TMEM that computes with the operand.
+  /// Returns the places of two copies of one scale that differ, if there are any.
   std::optional<std::pair<TmemBits, TmemBits>> differing_scales(Operand operand,
                                                                 const u32* tmem) const;
-  /// A bit for each 16 lanes of a CTA's TMEM in which some of D is written.
+  /// A mask with one bit for each group of 16 TMEM lanes, set if the MMA writes D in that group.
   u32 written_groups(int cta) const;
 
-  /// Returns the first four bits of metadata that have no meaning, if there are any.
+  /// Runs the MMA, with `tile` as scratch. Returns the place of the first invalid group of sparsity
+  /// metadata, if there is one.
   std::optional<TmemBits> run(std::span<const Memories> ctas, Tile<u32>& tile) const;
 
  private:

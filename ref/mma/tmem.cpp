@@ -12,8 +12,8 @@ constexpr std::array<TmemCopyShape, 6> kCopyShapes{{
     {"32x128b", "warpx4", 32, 16, [](int lane) { return lane % 32; }},
 }};
 
-/// The data path layouts, as fragments whose threads are TMEM lanes and whose cells are (row of D,
-/// part of N).
+/// The ISA's data path layouts, written as fragments: a thread is a TMEM lane, and a cell is (row
+/// of D, part of N).
 const InverseFragment& data_path_lanes(int rows, bool half) {
   const auto layout = [](Cell lane_16, Cell lane_32, Cell lane_64) {
     return InverseFragment(
@@ -72,7 +72,7 @@ char DataPath::letter(int cta_group) const {
 
 TmemBits DataPath::metadata(int lane, int chunk, int selector) const {
   if (wide_metadata) return {{lane, chunk / 8}, chunk % 8 * 4};
-  // The cells are (lane of the row within its 32, chunk).
+  // In this fragment a cell is (the row's lane within its group of 32, chunk).
   static const InverseFragment narrow(
       {4, {down(1), down(2), down(4), right(4), down(16)}, {right(1), right(2), down(8)}});
   const auto [holder, value] = narrow[{lane % 32, chunk}];

@@ -9,8 +9,8 @@ namespace tcsim::ref {
 constexpr int kTmemLanes = 128;
 constexpr int kTmemColumns = 512;
 
-/// A cell's row is its lane. The top two bits of an address are not part of it: CUTLASS leaves a
-/// scale's id in them.
+/// Splits a TMEM address into its lane (the cell's row) and column. The top two bits are ignored,
+/// because CUTLASS leaves a scale factor id in them.
 constexpr Cell tmem_cell(u32 address) {
   return {static_cast<int>(bit_field(address, 16, 14)), static_cast<int>(address & 0xffff)};
 }
@@ -23,11 +23,12 @@ struct TmemBits {
   bool operator==(const TmemBits&) const = default;
 };
 
-/// The cells of tcgen05.ld and tcgen05.st, relative to their address. `shape` is such as "16x256b",
-/// and `split` is 16x32bx2's offset. Packed, each half of a register is the low half of a cell.
+/// The cells that tcgen05.ld and tcgen05.st access, relative to their address. `shape` is a name
+/// such as "16x256b", and `split` is the immHalfSplitoff of 16x32bx2. With `packed`, each half of a
+/// register is the low half of a cell.
 Fragment tmem_fragment(std::string_view shape, int repeats, bool packed, int split);
 
-/// What tcgen05.cp copies: `rows` rows of `bytes`, each to one or more lanes.
+/// A shape of tcgen05.cp, which copies `rows` rows of `bytes` bytes, each to one or more lanes.
 struct TmemCopyShape {
   std::string_view shape;
   std::string_view multicast;
@@ -47,10 +48,10 @@ std::span<const TmemCopyShape> tmem_copy_shapes();
 struct DataPath {
   explicit DataPath(const Variant& variant);
 
-  int rows;            ///< Of D, in one CTA.
+  int rows;            ///< Rows of D in one CTA.
   bool half;           ///< Only 16 lanes of each 32 are used.
-  int parts;           ///< Of N.
-  int columns;         ///< Of D, in one part.
+  int parts;           ///< The number of parts that N is split into.
+  int columns;         ///< Columns of D in one part.
   int a_bits;          ///< The width of an element's slot in A.
   bool wide_metadata;  ///< A row's metadata takes two TMEM columns of its own lane.
 
@@ -59,14 +60,14 @@ struct DataPath {
   int lane(int row, int part) const { return (*lanes_)[{row, part}].thread; }
   Cell d(int row, int col) const { return {lane(row, col / columns), col % columns}; }
   TmemBits a(int lane, int k) const { return {{lane, k * a_bits / 32}, k * a_bits % 32}; }
-  /// The four bits for a chunk of the lane's row.
+  /// Locates the four metadata bits for chunk `chunk` of the row that `lane` computes.
   TmemBits metadata(int lane, int chunk, int selector) const;
-  /// The cell with the scales of a row of A, or of a column within the lane's part of B.
-  static Cell scales(int lane, int line) { return {lane / 32 * 32 + line % 32, line / 32}; }
-  /// A cell holds four scales. With K = 96 there can be more, and the rest are in the next set of
+  /// Locates scale `index` of `line` (a row of A, or a column within the lane's part of B). A cell
+  /// holds four scales. With K = 96 there can be more, and they continue in the next set of
   /// columns: four further on, or eight for an operand of more than 128 `lines`.
   static TmemBits scale(int lane, int line, int index, int lines) {
-    return {scales(lane, line) + Cell::right(index / 4 * (lines > 128 ? 8 : 4)), index % 4 * 8};
+    const int set = index / 4 * (lines > 128 ? 8 : 4);
+    return {{lane / 32 * 32 + line % 32, line / 32 + set}, index % 4 * 8};
   }
 
  private:

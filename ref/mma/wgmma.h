@@ -15,10 +15,10 @@ class WarpgroupMma {
     bool negate = false;
     int selector = 0;
     std::vector<WarpRegister> a_registers{};
-    std::vector<u32> metadata{};  ///< Of each lane, if A is sparse.
+    std::vector<u32> metadata{};  ///< One word for each lane, if A is sparse.
   };
 
-  /// Decoded B operands, which the four warps share. Clear it when shared memory changes.
+  /// Decoded B operands, which the four warps share. Must be cleared when shared memory changes.
   class OperandCache {
    public:
     void clear() { count_ = 0; }
@@ -37,18 +37,18 @@ class WarpgroupMma {
   explicit WarpgroupMma(WarpModel model);
 
   const WarpModel& model() const { return model_; }
-  /// `warp` is from 0 to 3.
+  /// The 16 rows of A that warp `warp` (0 to 3) of the warpgroup reads.
   SharedOperand a_operand(u64 descriptor, bool transposed, int warp) const;
   SharedOperand b_operand(u64 descriptor, bool transposed) const;
 
-  /// An element of a sparse A, as it is stored.
+  /// Reads an element of a sparse A. `cell.col` counts stored elements.
   u32 element_of_a(const Step& step, const std::byte* shared, Cell cell) const;
 
-  /// Puts the A and B of steps that follow each other on the same accumulators into `tile`.
-  /// With `cache`, the tile must be finished before the cache is cleared.
+  /// Gathers A and B into `tile` for a chain of wgmmas on the same accumulators. If `cache` is
+  /// given, the tile points into it, so finish() must run before the cache is cleared.
   void gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile,
               OperandCache* cache = nullptr) const;
-  /// D = the tile's product, plus D if `accumulate`.
+  /// Multiplies the gathered tile and writes D, adding the old D if `accumulate` is set.
   void finish(Tile<u32>& tile, std::span<u32* const> d, bool accumulate) const;
 
  private:

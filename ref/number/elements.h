@@ -7,10 +7,11 @@
 
 namespace tcsim::ref {
 
-/// Interpreted by the array's dtype. An opaque element's value is its bits.
+/// Element `index` as a double, interpreted by the array's dtype. An opaque ('V') element is read
+/// as an unsigned integer.
 double element_value(const Array& array, std::size_t index);
 
-/// The format of a float type, if tcsim has it.
+/// The Format of a 16-, 32- or 64-bit float dtype, or nullopt for any other dtype.
 std::optional<Format> float_format(DType dtype);
 
 }  // namespace tcsim::ref

@@ -9,7 +9,7 @@
 
 namespace tcsim::ref {
 
-/// What the top of a float format's range stands for.
+/// How a float format encodes infinities and NaNs.
 enum class Specials {
   ieee,      ///< The largest exponent field is infinity and the NaNs.
   nan_only,  ///< The all-ones magnitude is NaN.

@@ -10,14 +10,14 @@ int width(u128 value) {
   return high != 0 ? 128 - std::countl_zero(high) : 64 - std::countl_zero(static_cast<u64>(value));
 }
 
-/// Shifts right, and sets the lowest bit if any that were lost were set.
+/// Shifts right. If any 1 bit is shifted out, sets the lowest bit of the result (the sticky bit).
 u128 shift_sticky(u128 value, int count) {
   if (count >= 128) return value != 0 ? 1 : 0;
   const u128 kept = value >> count;
   return kept << count == value ? kept : kept | 1;
 }
 
-/// The same non-zero value with a significand of `bits` bits.
+/// Rescales a non-zero value so that its significand has exactly `bits` bits.
 Real widen(Real value, int bits) {
   const int shift = bits - width(value.significand);
   value.significand <<= shift;
@@ -33,7 +33,7 @@ bool is_nearest(Rounding rounding) {
   return rounding == Rounding::nearest_even || rounding == Rounding::nearest_away;
 }
 
-/// The magnitude in units of 2^scale, rounded. The caller ensures that it fits.
+/// The magnitude of `value` in units of 2^scale, rounded. The caller ensures that it fits 128 bits.
 u128 count_units(const Real& value, int scale, Rounding rounding) {
   const int shift = scale - value.scale;
   if (shift <= 0) return value.significand << -shift;
@@ -61,7 +61,8 @@ u64 pack(Format format, const Real& value, Rounding rounding, Overflow overflow)
 
   if (!value.is_infinite()) {
     const int exponent = std::max(leading_exponent(value), to.min_exponent());
-    // The leading bit, and any carry out of the fraction, add themselves to the exponent field.
+    // The implicit leading bit, and any carry from rounding, overflow into the exponent field,
+    // which is exactly the increment that each needs.
     u128 magnitude = (static_cast<u128>(exponent - to.min_exponent()) << to.fraction_bits) +
                      count_units(value, exponent - to.fraction_bits, rounding);
     if (!to.has_subnormals() && magnitude != 0) --magnitude;

@@ -33,7 +33,7 @@ struct Real {
   Real operator-() const { return {kind, !negative, significand, scale}; }
 };
 
-/// The significand is the format's own: subnormals are not normalised.
+/// Decodes `bits` exactly. Subnormals are not normalised: the significand is the one stored.
 inline Real unpack(Format format, u64 bits) {
   const FormatInfo& from = info(format);
   const bool negative = (bits & from.sign_bit()) != 0;
@@ -47,7 +47,8 @@ inline Real unpack(Format format, u64 bits) {
           std::max(field - from.bias(), from.min_exponent()) - from.fraction_bits};
 }
 
-/// A NaN becomes the format's canonical one, or its largest number if it has none.
+/// Rounds `value` to `format`. A NaN becomes the format's canonical NaN, or its largest number if
+/// the format has no NaN.
 u64 pack(Format format, const Real& value, Rounding rounding, Overflow overflow = Overflow::ieee);
 
 inline u64 convert(Format from, Format to, u64 bits) {
@@ -55,23 +56,23 @@ inline u64 convert(Format from, Format to, u64 bits) {
 }
 
 Real from_integer(s128 value, int scale = 0);
-/// Clamped to the integer type's range and sign-extended. A NaN gives 0.
+/// Rounds to an integer of `bits` bits, saturating, and sign-extends the result. A NaN gives 0.
 u64 to_integer(const Real& value, Rounding rounding, int bits, bool is_signed);
 /// The value rounded to a multiple of 2^scale.
 Real round_to_multiple(const Real& value, int scale, Rounding rounding);
 /// The exponent of a non-zero finite value's leading bit.
 int leading_exponent(const Real& value);
 
-/// `rounding` decides only the sign of an exact cancellation.
+/// The unrounded sum. `rounding` decides only the sign of the zero when x and y cancel exactly.
 Real add(const Real& x, const Real& y, Rounding rounding);
 Real multiply(const Real& x, const Real& y);
 Real divide(const Real& x, const Real& y);
 Real square_root(const Real& x);
 
-/// The chips' f64 fused multiply-add. Unlike the narrower ones, it passes NaN payloads on.
+/// The GPU's f64 fused multiply-add. Unlike the narrower formats, f64 propagates NaN payloads.
 u64 fma_f64(u64 a, u64 b, u64 c, Rounding rounding);
-/// What an f64 operation gives when its result is NaN: the first NaN among `operands`, made
-/// quiet, or the default NaN.
+/// The bits of an f64 operation whose result is NaN: the first NaN among `operands`, made quiet, or
+/// the default NaN if none is a NaN.
 u64 propagate_nan_f64(std::initializer_list<u64> operands);
 
 }  // namespace tcsim::ref

@@ -1,3 +1,6 @@
+// Each function reduces its argument to a fixed range, looks up a segment by the top bits, and
+// evaluates the quadratic c0 + c1 x + c2 x^2 in fixed point on the low 17 bits. The coefficients in
+// special_tables.h are fitted to an H100's outputs.
 #include "ref/number/special_function.h"
 
 #include <algorithm>
@@ -25,7 +28,7 @@ struct Float {
   bool is_zero() const { return exponent == -127; }
   bool is_finite() const { return exponent != 128; }
   bool is_nan() const { return !is_finite() && fraction != 0; }
-  /// The low bits of its magnitude, in units of 2^-point, truncated toward zero.
+  /// The low 32 bits of the magnitude in fixed point with `point` fraction bits, truncated.
   u32 fixed(int point) const {
     const int shift = exponent + point - kFractionBits;
     return static_cast<u32>(u64{fraction | 1U << kFractionBits} << 32 >>
@@ -37,16 +40,17 @@ struct Float {
   u32 fraction;
 };
 
-/// Nearly x^2 / 2^19: each partial product is truncated before they are added.
+/// The hardware's truncated squarer: about x^2 / 2^19, with each partial product truncated before
+/// the sum.
 constexpr u32 square(u32 x) {
   u32 sum = 0;
   for (int bit = 0; bit < kOffsetBits; ++bit) sum += (x >> bit & 1) * (x >> (18 - bit));
   return sum >> 1;
 }
 
-/// The same, quicker. No partial product of two of the upper eight bits is truncated, and all those
-/// of two lower bits are. Those of an upper and a lower bit are tabulated, for four lower at a
-/// time.
+/// A faster square() with identical results. Split x into its upper eight bits and the rest: upper
+/// x upper partial products are never truncated, lower x lower ones always vanish, and the cross
+/// terms come from a table, four lower bits at a time.
 u32 square_by_table(u32 x) {
   static constexpr auto kCrossTerms = [] {
     std::array<std::array<u8, 32>, 256> terms{};
@@ -69,7 +73,7 @@ s64 interpolate(std::span<const Segment> table, u32 argument) {
   return segment.c0 + s64{segment.c1} * offset + s64{segment.c2} * square_by_table(offset);
 }
 
-/// sum * 2^power, truncated toward zero.
+/// The f32 bits of sum * 2^power, truncated toward zero.
 u32 to_float(s64 sum, int power) {
   const int top = std::bit_width(static_cast<u64>(sum)) - 1;
   if (sum == 0 || top + power < -126) return 0;
@@ -78,8 +82,10 @@ u32 to_float(s64 sum, int power) {
          (static_cast<u64>(sum) << (63 - top) >> 40 & kFraction);
 }
 
+// The table argument for a square root: the fraction, with the exponent's parity above it.
 u32 root_argument(const Float& x) { return (x.exponent & 1) << kFractionBits | x.fraction; }
 
+// The sine of x, advanced by `quarter_turns`. The table covers the first quadrant.
 u32 wave(const Float& x, u32 sign, u32 quarter_turns) {
   if (!x.is_finite()) return kNan;
   const u32 angle = x.fixed(kFractionBits + 2) + (quarter_turns << kFractionBits);

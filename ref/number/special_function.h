@@ -1,6 +1,6 @@
-// The special-function unit: what each of the chip's MUFU instructions gives, on the bits of
-// floats. All but tanh flush subnormal inputs and results to zero. docs/special-functions.md has
-// the method.
+// The special-function unit (SFU): the result of each MUFU instruction, from f32 bits to f32 bits.
+// Every function but tanh flushes subnormal inputs and results to zero. docs/special-functions.md
+// describes the method.
 #pragma once
 
 #include "base/base.h"
@@ -12,7 +12,7 @@ u32 reciprocal_root(u32 x);
 u32 root(u32 x);
 u32 log2(u32 x);
 u32 exp2(u32 x);
-/// The angle is in whole turns.
+/// The angle of sine and cosine is in turns (units of 2 pi).
 u32 sine(u32 x);
 u32 cosine(u32 x);
 u32 tanh(u32 x);

@@ -111,7 +111,7 @@ class CopyRules {
       if (access_.stores && upper > 0)
         bad_input("a store's bounding box must stay within the tensor, but its upper corner is {}",
                   upper);
-      // A wide copy may start to the left of the box.
+      // An .im2col::w copy may start to the left of the bounding box.
       const s64 start = access_.coordinates.at(axis);
       if ((start < lower && !access_.is_wide()) ||
           start >= static_cast<s64>(map_.get(D::kDim[axis])) + upper)

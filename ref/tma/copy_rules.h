@@ -1,12 +1,13 @@
-// Which tensor copies the ISA allows. The driver checks a map as it encodes it, but a kernel can
-// patch one with tensormap.replace, and only the copy knows its direction.
+// The ISA's rules for tensor copies. The driver validates a map as it encodes it, but each copy
+// must be checked again: a kernel can patch a map with tensormap.replace, and some rules depend on
+// the direction of the copy.
 #pragma once
 
 #include "ref/tma/tensor_map.h"
 
 namespace tcsim::ref {
 
-/// What the instruction says.
+/// The mode and operands of one tensor copy instruction.
 struct TensorAccess {
   enum class Mode { tile, four_rows, im2col, im2col_w, im2col_w_128 };
 
@@ -25,7 +26,7 @@ struct Misaligned : InputError {
   using InputError::InputError;
 };
 
-/// Throws an InputError that names the rule.
+/// Throws an InputError that names the broken rule if the ISA forbids this copy.
 void check_copy(const TensorDescriptor& map, const TensorAccess& access, Arch arch);
 
 }  // namespace tcsim::ref

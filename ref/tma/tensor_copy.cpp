@@ -9,9 +9,11 @@ using D = TensorDescriptor;
 using Mode = TensorAccess::Mode;
 using Point = std::array<s64, D::kMostRank>;
 
+/// Walks the box of a copy and emits its rows in shared-memory order.
+///
 /// Without an interleave, a row is a run of elements along dimension 0, whose element stride is
-/// ignored. With one, dimension 0 counts groups of 16 or 32 bytes, each of which is a row; the
-/// last dimension but one counts slices of the channels, and a copy takes one slice.
+/// ignored. With an interleave, dimension 0 counts groups of 16 or 32 bytes, each of which is a
+/// row; the second-to-last dimension counts slices of the channels, and a copy takes one slice.
 class Planner {
  public:
   Planner(const TensorDescriptor& map, const TensorType& type, const TensorAccess& access)
@@ -64,6 +66,7 @@ class Planner {
       axis == first_spatial() ? add_row(point) : walk_box(point, axis - 1);
   }
 
+  // im2col: steps through the bounding box like an odometer, W fastest, and then to the next image.
   void walk_pixels() {
     Point base = start_;
     for (u64 pixel = 0; pixel < map_.get(D::kPixels); ++pixel) {
@@ -82,8 +85,8 @@ class Planner {
     }
   }
 
-  /// The wide modes keep H and D, and go on to the next image at the end of a row. The halo is the
-  /// pixels that would come next: once at the end, or with ::128 after every 32 pixels.
+  /// The wide im2col modes hold H and D fixed, and move to the next image at the end of a row. The
+  /// halo repeats the pixels that come next: once at the end, or after every 32 pixels with ::128.
   void walk_along_w() {
     const u64 halo = access_.offsets[0];
     const u64 pixels = map_.get(D::kPixels);
@@ -123,7 +126,7 @@ class Planner {
     if (group_ != 0) return;
     const s64 first = point[0] * type_.bits / 8;
     s64 end = dims_[0] * type_.bits / 8;
-    // A store writes the whole of the 16 bytes that the tensor's row ends in.
+    // A store writes all of the 16-byte chunk in which the tensor's row ends.
     if (access_.stores) end = round_up<s64>(end, plan_.chunk_bytes);
     row.skipped = static_cast<u32>(std::clamp<s64>(-first, 0, row.inside));
     row.inside =

@@ -14,7 +14,7 @@ constexpr Field kType{71, 4};
 constexpr Field kTf32{80, 1};
 constexpr Field kStrideLow{96, 32};
 constexpr Field kStrideHigh{224, 4};
-// The driver writes these two, but no copy depends on them.
+// The driver writes these two fields, but no copy depends on them.
 constexpr Field kBoxBytes{512, 32};
 constexpr Field kPatternBytes{576, 32};
 
@@ -172,7 +172,7 @@ class Encoder {
     check_range("lower", window.lower, corners, -limit, limit - 1);
     check_range("upper", window.upper, corners, -limit, limit - 1);
     for (int i = 0; std::cmp_less(i, corners); ++i) {
-      // The driver adds in 32 bits.
+      // The driver does this addition in 32 bits, so it can wrap.
       const auto end =
           static_cast<s32>(map_.dims[map_.interleave == 0 ? i + 1 : i] + window.upper[i]);
       if (end <= window.lower[i])

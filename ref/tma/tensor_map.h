@@ -7,11 +7,11 @@
 namespace tcsim::ref {
 
 struct TensorType {
-  std::string_view name;  ///< As a launch file has it.
+  std::string_view name;  ///< The name used in launch files.
   std::string_view ptx;   ///< The type that a reduction works in.
   int bits;
-  u32 code;                    ///< In the map.
-  bool tf32 = false;           ///< Rounded when it is loaded.
+  u32 code;                    ///< The value of the map's type field.
+  bool tf32 = false;           ///< Whether a load rounds each element to tf32.
   int per_chunk = 128 / bits;  ///< The elements in 16 bytes of shared memory.
 
   bool is_float() const { return ptx.find('f') != std::string_view::npos; }
@@ -19,7 +19,7 @@ struct TensorType {
   bool flushes() const { return name.ends_with("ftz"); }
 };
 
-/// In the order of the driver's enumeration.
+/// Every element type, in the order of the driver's CUtensorMapDataType.
 std::span<const TensorType> tensor_types();
 const TensorType& find_tensor_type(std::string_view name);
 
@@ -27,7 +27,7 @@ const TensorType& find_tensor_type(std::string_view name);
 struct MapField {
   int first;
   int bits;
-  u64 bias = 0;  ///< The field stores its value minus this.
+  u64 bias = 0;  ///< The field stores its value minus the bias.
   constexpr MapField operator[](int index) const { return {first + index * bits, bits, bias}; }
 };
 
@@ -38,7 +38,7 @@ class TensorDescriptor {
   using Field = MapField;
   static constexpr Field kAddress{0, 64};
   static constexpr Field kIm2col{64, 1};
-  /// A TensorMap::Im2col::Mode. Where a Blackwell driver keeps it is not known.
+  /// A TensorMap::Im2col::Mode. The position is tcsim's choice, as a Blackwell driver's is unknown.
   static constexpr Field kWideMode{65, 2};
   static constexpr Field kRank{68, 3, 1};
   static constexpr Field kInterleave{75, 2};  ///< In units of 16 bytes.
@@ -48,7 +48,7 @@ class TensorDescriptor {
   static constexpr Field kSwizzle96{86, 1};
   static constexpr Field kDim{256, 32, 1};
   static constexpr Field kElementStride{416, 3, 1};
-  static constexpr Field kBox{440, 8, 1};  ///< For im2col, only the first: the channels.
+  static constexpr Field kBox{440, 8, 1};  ///< im2col uses only kBox[0], for the channels.
   static constexpr Field kPixels{480, 10, 1};
 
   u64 get(Field field) const;
@@ -57,16 +57,16 @@ class TensorDescriptor {
   int rank() const { return static_cast<int>(get(kRank)); }
   /// Null if the type field is invalid.
   const TensorType* type() const;
-  /// As tensormap.replace does it, which never clears the flag that rounds f32 to tf32.
+  /// Sets the type as tensormap.replace does: the flag that rounds f32 to tf32 is never cleared.
   void set_type(const TensorType& type);
-  /// The 96-byte swizzle is the 32-byte one, on rows that are 96 bytes apart.
+  /// The map's swizzle. The 96-byte mode is the 32-byte swizzle applied to rows 96 bytes apart.
   Swizzle swizzle() const;
   /// The bytes from one row of a swizzled tile to the next.
   u32 swizzled_row_bytes() const { return get(kSwizzle96) != 0 ? 96 : swizzle().span; }
   /// Whether the two halves of each 16 bytes are exchanged in every other 128-byte line.
   bool flips() const { return swizzle().span == 128 && get(kSwizzleAtom) == 2; }
   bool is_wide() const { return get(kWideMode) != 0; }
-  /// In bytes, from one index of dimension `index` + 1 to the next.
+  /// The stride of dimension `index` + 1, in bytes.
   u64 stride(int index) const;
   void set_stride(int index, u64 bytes_apart);
   /// A corner of im2col's bounding box, along W, H or D.
@@ -76,8 +76,9 @@ class TensorDescriptor {
   std::array<std::byte, 128> bytes{};
 };
 
-/// cuTensorMapEncodeTiled, cuTensorMapEncodeIm2col and cuTensorMapEncodeIm2colWide. Throws an
-/// InputError that names the rule if the driver would refuse.
+/// Does the work of cuTensorMapEncodeTiled, cuTensorMapEncodeIm2col and
+/// cuTensorMapEncodeIm2colWide. Throws an InputError that names the broken rule if the driver would
+/// refuse the map.
 TensorDescriptor encode_tensor_map(const TensorMap& map, u64 address, Arch arch);
 
 }  // namespace tcsim::ref

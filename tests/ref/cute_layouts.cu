@@ -109,7 +109,7 @@ void check_scales(int parts) {
       const int lane = 32 * (line / (kLines / parts) * 2 + copy);
       for (int scale = 0; scale < 4; ++scale) {
         expect(atom(line + kLines * copy, 16 * scale) ==
-                   offset_of({ref::DataPath::scales(lane, line % (kLines / parts)), 8 * scale}, 8),
+                   offset_of(ref::DataPath::scale(lane, line % (kLines / parts), scale, kLines), 8),
                "scales");
       }
     }

@@ -31,7 +31,7 @@ constexpr s32 kFloatNan = 0x7fff'ffff;
 /// The bits of the float 2^exponent.
 constexpr s32 float_power(int exponent) { return (exponent + 127) << 23; }
 
-/// The reverse, for the bits of a float that is not negative.
+/// The unbiased exponent of a non-negative float, given its bits. The inverse of float_power().
 constexpr int exponent_of(s32 bits) { return (bits >> 23) - 127; }
 
 HWY_INLINE IntVector ints(s32 value) { return hn::Set(Ints{}, value); }
@@ -54,7 +54,7 @@ struct HalfDecoder {
 };
 #endif
 
-/// Widens a format that is a float's leading bits.
+/// Widens a format that consists of a float's leading bits: bf16, tf32 or f32 itself.
 struct PrefixDecoder {
   int shift;
   s32 mask;
@@ -95,7 +95,7 @@ class GeneralDecoder {
   FormatInfo format_;
 };
 
-/// Calls `use` with the quickest decoder of a format, so that its loops need not choose.
+/// Calls `use` with the fastest decoder for `format`, so that the choice is made outside its loops.
 template <class Use>
 HWY_INLINE auto with_decoder(const FormatInfo& format, Use use) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
@@ -106,7 +106,7 @@ HWY_INLINE auto with_decoder(const FormatInfo& format, Use use) {
   return use(GeneralDecoder(format));
 }
 
-/// Widens one format to float, and chooses how for each vector.
+/// Widens one format to float, choosing the decoder anew for each vector. For code that is not hot.
 class Decoder {
  public:
   explicit Decoder(Format format) : format_(info(format)) {}
@@ -135,7 +135,7 @@ struct OperandSource {
   }
 };
 
-/// The rows that the float kernel takes at once.
+/// The number of rows that the float kernel processes at once.
 constexpr int kRowGroup = 4;
 
 /// Up to kStrip by kStrip accumulators, as floats.
@@ -143,7 +143,7 @@ struct Patch {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): load() fills the values.
   Patch(int row_count, int col_count) : rows(row_count), cols(col_count) {}
 
-  /// What lies outside the tile becomes zero.
+  /// Decodes the accumulators. Values outside the tile become zero.
   void load(Format format, const u32* bits, int stride) {
     const Decoder decode(format);
     for (int col = 0; col < cols; col += kFloatLanes) {
@@ -155,7 +155,7 @@ struct Patch {
     }
   }
 
-  /// The values must be exact in `format`, which is f32 or f16.
+  /// Encodes the accumulators. The values must already be exact in `format`, which is f32 or f16.
   void store(Format format, u32* bits, int stride) {
     for (int col = 0; col < cols; col += kFloatLanes) {
       for (int row = 0; row < rows; ++row) {
@@ -178,7 +178,7 @@ struct Patch {
  private:
   static HWY_INLINE IntVector to_f16(IntVector word, IntVector magnitude) {
     const IntVector normal = hn::ShiftRight<13>(hn::Sub(magnitude, ints(float_power(-15))));
-    // Added to 0.5, a subnormal f16 lands in the float's lowest bits.
+    // Adding 0.5 aligns a value in f16's subnormal range with the lowest bits of the float.
     const IntVector half = ints(float_power(-1));
     const IntVector subnormal =
         hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(half))), half);

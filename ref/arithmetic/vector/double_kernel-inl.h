@@ -1,5 +1,6 @@
-// The general kernel, for every float method and every input. A double holds any product, any
-// scaling of it and any block's sum exactly, and carries infinities and NaNs by the chips' rules.
+// The general kernel, which handles every floating-point method and every input. A double holds any
+// scaled product and any block's sum exactly, and it propagates infinities and NaNs as the chips
+// do.
 #if defined(TCSIM_DOUBLE_KERNEL_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TCSIM_DOUBLE_KERNEL_INL
 #undef TCSIM_DOUBLE_KERNEL_INL
@@ -29,7 +30,7 @@ HWY_INLINE DoubleVector load_widened(const float* from) {
   return hn::PromoteTo(Doubles{}, hn::LoadU(hn::Rebind<float, Doubles>{}, from));
 }
 
-/// 2^e for the exponent e of a float's value, but at least `least`. Always finite.
+/// 2^e, where e is the exponent of `value`, clamped to the range from `least` to 2^128.
 HWY_INLINE DoubleVector power_below(DoubleVector value, double least) {
   const DoubleVector power = hn::And(value, doubles(std::numeric_limits<double>::infinity()));
   return hn::Min(hn::Max(power, doubles(least)), doubles(power_of_two(128)));
@@ -41,7 +42,7 @@ HWY_INLINE DoubleVector inverse_of_power(DoubleVector power) {
                      hn::Sub(hn::Set(words, u64{2046} << 52), hn::BitCast(words, power)));
 }
 
-/// The exponent with which a factor or C takes part in finding E. A zero takes no part.
+/// The power of two by which a factor or C counts toward E. It is 0 for a zero, which is ignored.
 HWY_INLINE DoubleVector power_of(DoubleVector value, double least) {
   return hn::IfThenZeroElse(hn::Eq(value, doubles(0)), power_below(value, least));
 }
@@ -50,8 +51,8 @@ HWY_INLINE DoubleVector power_of(DoubleVector value, double least) {
 struct DoubleStrip {
   AlignedVector<double> values;
   AlignedVector<double> powers;
-  /// For fused groups, [group][line]: a bit for each element that is not zero, and the scale's
-  /// power.
+  /// For fused groups, indexed [group][line]: a mask of the non-zero elements, the scale's power of
+  /// two, and the scale itself.
   AlignedVector<u64> present;
   AlignedVector<double> group_powers;
   AlignedVector<double> group_scales;
@@ -64,7 +65,7 @@ struct DoubleStrip {
     powers.resize(values.size());
     const double least = power_of_two(arithmetic.min_exponent(source.format));
     const double least_scale = power_of_two(info(arithmetic.scaling.format).min_exponent());
-    // In a group, only the scales have exponents.
+    // A fused group is aligned by its scales alone, so its elements' powers are capped at 1.
     const double most = power_of_two(arithmetic.method == Method::fused_groups ? 0 : 128);
 
     unscaled.resize(values.size());
@@ -148,14 +149,14 @@ class Rounder {
   bool nearest_;
 };
 
-/// One row of A against a vector of B's columns.
+/// Computes a patch, one row of A against one vector of B's columns at a time.
 template <bool kSparse>
 class DoubleKernel {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): sum_groups() fills the sums.
   DoubleKernel(const Arithmetic& arithmetic, const DoubleStrip& a, const DoubleStrip& b,
                const u32* selected)
-      : rule_(arithmetic),
+      : arithmetic_(arithmetic),
         a_(a),
         b_(b),
         selected_(selected),
@@ -165,9 +166,9 @@ class DoubleKernel {
 
   HWY_INLINE void run(Patch& patch) {
     const int depth = static_cast<int>(a_.values.size()) / kStrip;
-    const bool by_groups =
-        !kSparse && rule_.method == Method::fused_groups && rule_.k == kGroups * kGroupLength;
-    for (int first = 0; first < depth; first += rule_.k) {
+    const bool by_groups = !kSparse && arithmetic_.method == Method::fused_groups &&
+                           arithmetic_.k == kGroups * kGroupLength;
+    for (int first = 0; first < depth; first += arithmetic_.k) {
       if (by_groups) sum_groups(first, patch);
       by_groups ? step<true>(first, patch) : step<false>(first, patch);
     }
@@ -204,13 +205,15 @@ class DoubleKernel {
   }
 
   HWY_INLINE DoubleVector instruction(int first, DoubleVector sum) const {
-    if (rule_.method == Method::f32_chain) return f32_chain(first, sum);
-    if (rule_.method == Method::fused_groups) return block<kGroupLength>(first, kGroupLength, sum);
-    if (rule_.method == Method::widened) {
+    if (arithmetic_.method == Method::f32_chain) return f32_chain(first, sum);
+    if (arithmetic_.method == Method::fused_groups)
+      return block<kGroupLength>(first, kGroupLength, sum);
+    if (arithmetic_.method == Method::widened) {
       const DoubleVector products = block<2>(first + 2, 4, block<2>(first, 4, doubles(0)));
       return to_accumulator_(hn::Add(products, sum));
     }
-    for (int k = first; k < first + rule_.k; k += rule_.block.length) sum = block<2>(k, 2, sum);
+    for (int k = first; k < first + arithmetic_.k; k += arithmetic_.block.length)
+      sum = block<2>(k, 2, sum);
     return sum;
   }
 
@@ -231,10 +234,10 @@ class DoubleKernel {
     return hn::IfThenZeroElse(hn::RebindMask(Doubles{}, hn::Eq(common, hn::Zero(words))),
                               times(a_.group_powers, b_.group_powers, k / kGroupLength));
   }
-  /// The groups of one instruction, for the whole patch. Without their scales they are exact in
-  /// floats.
+  /// Sums each group of one instruction for the whole patch. Before scaling, these sums are exact
+  /// in floats.
   void sum_groups(int first, const Patch& patch) {
-    for (int k = first; k < first + rule_.k; k += kGroupLength) {
+    for (int k = first; k < first + arithmetic_.k; k += kGroupLength) {
       for (int row = 0; row < patch.rows; row += kRowGroup) {
         for (int col = 0; col < patch.cols; col += kFloatLanes) {
           std::array<FloatVector, kRowGroup> sums;
@@ -257,10 +260,10 @@ class DoubleKernel {
 
   HWY_INLINE DoubleVector dense_groups(int first, DoubleVector c) const {
     DoubleVector largest =
-        hn::Max(doubles(power_of_two(rule_.block.floor)), power_of(c, end_block_.least()));
+        hn::Max(doubles(power_of_two(arithmetic_.block.floor)), power_of(c, end_block_.least()));
     for (int group = 0; group < kGroups; ++group)
       largest = hn::Max(largest, group_power(first + group * kGroupLength));
-    const DoubleVector unit = hn::Mul(largest, doubles(power_of_two(-rule_.block.width)));
+    const DoubleVector unit = hn::Mul(largest, doubles(power_of_two(-arithmetic_.block.width)));
     const DoubleVector per_unit = inverse_of_power(unit);
     DoubleVector units = hn::Trunc(hn::Mul(c, per_unit));
     for (int group = 0; group < kGroups; ++group) {
@@ -272,10 +275,11 @@ class DoubleKernel {
     return hn::Add(end_block_(hn::Mul(units, unit)), doubles(0));
   }
 
-  /// A fused block over runs of kRun products, `stride` apart. A run is a group, or else a pair.
+  /// A fused block over runs of kRun products, `stride` apart. A run is either a whole group, which
+  /// is summed before truncation, or a pair, whose products are truncated separately.
   template <int kRun>
   HWY_INLINE DoubleVector block(int first, int stride, DoubleVector c) const {
-    const Block& rule = rule_.block;
+    const Block& rule = arithmetic_.block;
     const int end = first + rule.length / kRun * stride;
     DoubleVector largest =
         hn::Max(doubles(power_of_two(rule.floor)), power_of(c, end_block_.least()));
@@ -304,13 +308,13 @@ class DoubleKernel {
     return hn::Add(end_block_(hn::Mul(units, unit)), doubles(0));  // The add makes -0 into +0.
   }
 
-  /// A double sum of two floats, rounded to float, is their float sum.
+  /// An f32 addition: adding two floats in double and rounding to float gives the same result.
   static HWY_INLINE DoubleVector add_f32(DoubleVector x, DoubleVector y) {
     return hn::PromoteTo(Doubles{}, demote(hn::Add(x, y)));
   }
 
   HWY_INLINE DoubleVector f32_chain(int k, DoubleVector c) const {
-    if (rule_.accumulator() == Format::f16) {
+    if (arithmetic_.accumulator() == Format::f16) {
       return to_accumulator_(add_f32(add_f32(c, add_f32(product(k), product(k + 1))),
                                      add_f32(product(k + 2), product(k + 3))));
     }
@@ -319,7 +323,7 @@ class DoubleKernel {
     return add_f32(sum, c);
   }
 
-  const Arithmetic rule_;
+  const Arithmetic arithmetic_;
   const DoubleStrip& a_;
   const DoubleStrip& b_;
   const u32* selected_;

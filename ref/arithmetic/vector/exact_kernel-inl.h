@@ -23,24 +23,24 @@
 HWY_BEFORE_NAMESPACE();
 namespace tcsim::ref::HWY_NAMESPACE {
 
-/// An exponent such that every value of a strip is a multiple of its power of two. It gives up on a
-/// strip whose first values span so many bits that condition 2 is unlikely to hold.
+/// Returns an exponent u such that every value of the strip is a multiple of 2^u. Gives up early if
+/// the first values span so many bits that condition 2 is unlikely to hold.
 inline std::optional<int> find_unit(const FloatStrip& strip, int lines) {
-  constexpr int kMostBits = 11;
+  constexpr int kMaxBits = 11;
   if (!strip.in_range || strip.has_specials) return std::nullopt;
   const auto none = ints(float_power(strip.largest_exponent));
   IntVector least = none;
   const auto unit = [&] { return exponent_of(hn::GetLane(hn::MinOfLanes(Ints{}, least))); };
   for (std::size_t at = 0; at < strip.values.size(); at += kStrip) {
     for (int line = 0; line < lines; line += kFloatLanes) {
-      // Clearing the lowest set bit takes off that bit's worth or, from a power of two, half or
-      // more.
+      // Clearing the lowest set bit of the encoding lowers the value by that bit's weight. For a
+      // power of two the bit is in the exponent field, and the value drops by at least half.
       const IntVector magnitude = as_ints(hn::Abs(hn::LoadU(Floats{}, &strip.values[at + line])));
       const IntVector cleared = hn::And(magnitude, hn::Sub(magnitude, ints(1)));
       const IntVector lowest_bit = as_ints(hn::Sub(as_floats(magnitude), as_floats(cleared)));
       least = hn::Min(least, hn::IfThenElse(hn::Eq(magnitude, ints(0)), none, lowest_bit));
     }
-    if (at == 0 && strip.largest_exponent - unit() > kMostBits) return std::nullopt;
+    if (at == 0 && strip.largest_exponent - unit() > kMaxBits) return std::nullopt;
   }
   return unit();
 }
@@ -65,13 +65,13 @@ HWY_INLINE void add_products(const float* a, const float* b, int depth, u32* bit
     store_bits(as_ints(hn::Add(sums[i], hn::Zero(Floats{}))), place(i));
 }
 
-/// For `rows` of 16 f32 sums, and products that are multiples of 2^unit. Returns false, and leaves
-/// the sums as they are, unless the conditions above hold.
+/// Adds a x b to `rows` rows of 16 f32 sums, given that every product is a multiple of 2^unit.
+/// Returns false, leaving the sums unchanged, unless the conditions at the top of this file hold.
 inline bool multiply_exactly(const Block& block, const FloatStrip& a, const FloatStrip& b, int unit,
                              int rows, u32* bits, int stride) {
   const int precision = std::min(block.width, block.result_bits);
   const int depth = static_cast<int>(a.values.size()) / kStrip;
-  // Each factor is below twice the power of its exponent.
+  // A bound on the products' total, as an exponent. Each factor is below 2^(its exponent + 1).
   const int products =
       a.largest_exponent + b.largest_exponent + 2 + std::bit_width(static_cast<u32>(depth - 1));
   if (products - precision > unit) return false;
@@ -83,11 +83,11 @@ inline bool multiply_exactly(const Block& block, const FloatStrip& a, const Floa
   };
   IntVector largest = ints(0);
   for_each_sum([&](IntVector sum) { largest = hn::Max(largest, hn::AndNot(ints(kSignBit), sum)); });
-  // Both parts of the bound are below 2^(q + P).
+  // Choose q so that |C| and the products' total are each below 2^(q + P).
   const int q =
       std::max(products, exponent_of(hn::GetLane(hn::MaxOfLanes(Ints{}, largest))) + 1) - precision;
   if (q > unit || q + block.width < block.floor) return false;
-  // A sum below 2^(q + 23) is a multiple of 2^q if adding that power rounds nothing off.
+  // A sum below 2^(q + 23) is a multiple of 2^q if adding 2^(q + 23) to it rounds nothing off.
   const FloatVector offset = as_floats(ints(float_power(q + 23)));
   IntVector inexact = ints(0);
   for_each_sum([&](IntVector sum) {

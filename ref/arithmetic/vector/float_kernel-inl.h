@@ -22,15 +22,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace tcsim::ref::HWY_NAMESPACE {
 
-// With factors and C in these ranges of exponents, every value below is a normal float or is
-// truncated to zero anyway, and a floor under kMinFloor cannot matter.
+// If the exponents of the factors and of C are in these ranges, every intermediate value is a
+// normal float or truncates to zero anyway, and a floor of E below kMinFloor cannot matter.
 constexpr int kMinFactor = -36;
 constexpr int kMaxFactor = 44;
 constexpr int kMinSum = -97;
 constexpr int kMaxSum = 100;
 constexpr int kMinFloor = -100;
 
-/// Toward zero. Highway's own conversion spends three more instructions on saturating.
+/// Converts to int32, toward zero. Highway's conversion spends three more instructions on
+/// saturating.
 HWY_INLINE IntVector truncate(FloatVector value) {
 #if HWY_TARGET == HWY_AVX2
   return IntVector{_mm256_cvttps_epi32(value.raw)};
@@ -41,7 +42,7 @@ HWY_INLINE IntVector truncate(FloatVector value) {
 #endif
 }
 
-/// Toward zero.
+/// Converts to float, rounding toward zero.
 HWY_INLINE FloatVector to_floats(IntVector value) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   return FloatVector{
@@ -54,7 +55,8 @@ HWY_INLINE FloatVector to_floats(IntVector value) {
 #endif
 }
 
-// In each unsigned byte: the maximum, and the difference but at least 0.
+// Operations on each unsigned byte: byte_max() is the maximum, and byte_difference() is x - y,
+// saturating at 0.
 #if HWY_TARGET == HWY_SCALAR
 HWY_INLINE IntVector byte_difference(IntVector x, IntVector y) {
   u32 word = 0;
@@ -87,7 +89,7 @@ HWY_INLINE bool any_negative(IntVector value) {
   return !hn::AllFalse(Ints{}, hn::Lt(value, ints(0)));
 }
 
-/// Negative where a power of two, as float bits, is outside the range of exponents.
+/// Negative in each lane where the float whose bits are `power` is outside [2^least, 2^most].
 HWY_INLINE IntVector outside(IntVector power, int least, int most) {
   return hn::Or(hn::Sub(power, ints(float_power(least))), hn::Sub(ints(float_power(most)), power));
 }
@@ -104,10 +106,10 @@ HWY_INLINE hn::Mask<Ints> is_special(FloatVector value) {
 struct FloatStrip {
   AlignedVector<float> values;    ///< [k][line], with zeros for infinities and NaNs.
   AlignedVector<float> original;  ///< With the infinities and NaNs, if there are any.
-  /// [k / 4][line]: a byte for each exponent, such that B's minus A's is the biased exponent of
-  /// their product, and 0 if either is a zero.
+  /// [k / 4][line]: one byte for each element's exponent, encoded so that B's byte minus A's
+  /// (saturating) is the biased exponent of their product, or 0 if either factor is zero.
   AlignedVector<s32> exponents;
-  int largest_exponent = 0;  ///< That any value is aligned by.
+  int largest_exponent = 0;  ///< The largest alignment exponent of any value.
   bool in_range = false;
   bool has_specials = false;
 
@@ -180,14 +182,14 @@ struct FloatStrip {
   }
 };
 
-/// kRows rows of A against a vector of B's columns.
+/// Computes a patch, kRows rows of A against one vector of B's columns at a time.
 template <int kLength, bool kHalfResult>
 class FloatKernel {
  public:
   static constexpr int kRows = kRowGroup;
 
   FloatKernel(const Arithmetic& arithmetic, const FloatStrip& a, const FloatStrip& b)
-      : rule_(arithmetic.block),
+      : block_(arithmetic.block),
         widened_(arithmetic.method == Method::widened),
         depth_(static_cast<int>(a.values.size()) / kStrip),
         a_(a),
@@ -234,10 +236,10 @@ class FloatKernel {
     const Counts largest = largest_powers<kStride>(row, col, first, sums);
     Sums per_unit;
     Counts total;
-    Counts bound;  // On the total's magnitude; 16 products always fit an int32.
+    Counts bound;  // Bounds |total|, to detect overflow. 16 products alone always fit an int32.
     for (int i = 0; i < kRows; ++i) {
       per_unit[i] = as_floats(
-          hn::Sub(ints(static_cast<s32>(static_cast<u32>(254 + rule_.width) << 23)), largest[i]));
+          hn::Sub(ints(static_cast<s32>(static_cast<u32>(254 + block_.width) << 23)), largest[i]));
       total[i] = truncate(hn::Mul(sums[i], per_unit[i]));
       bound[i] = ints((1 << 26) + 256);
     }
@@ -265,15 +267,15 @@ class FloatKernel {
     for (int i = 0; i < kRows; ++i) {
       if constexpr (kLength >= 16) violations = hn::Or(violations, bound[i]);
       sums[i] =
-          convert(total[i], as_floats(hn::Sub(largest[i], ints(rule_.width << 23))), violations);
+          convert(total[i], as_floats(hn::Sub(largest[i], ints(block_.width << 23))), violations);
     }
   }
 
-  /// 2^E, as float bits.
+  /// Finds 2^E for each sum, as float bits.
   template <int kStride>
   HWY_INLINE Counts largest_powers(int row, int col, int first, const Sums& sums) const {
     Counts largest;
-    largest.fill(ints(0x0101'0101 * (127 + std::max(rule_.floor, kMinFloor))));
+    largest.fill(ints(0x0101'0101 * (127 + std::max(block_.floor, kMinFloor))));
     const s32* a = &a_.exponents[first / 4 * kStrip + row];
     const s32* b = &b_.exponents[first / 4 * kStrip + col];
     HWY_UNROLL(8)
@@ -296,7 +298,7 @@ class FloatKernel {
     return largest;
   }
 
-  /// `total` units, in the accumulator's precision.
+  /// Converts `total` x `unit` to the accumulator's precision.
   HWY_INLINE FloatVector convert(IntVector total, FloatVector unit, IntVector& violations) const {
     const FloatVector truncated = to_floats(total);
     if constexpr (kHalfResult) {
@@ -306,11 +308,11 @@ class FloatKernel {
       return hn::Add(hn::CopySign(rounded, truncated),
                      hn::Zero(Floats{}));  // The add makes -0 into +0.
     } else {
-      return hn::Mul(hn::And(truncated, as_floats(ints(-(1 << (23 - rule_.result_bits))))), unit);
+      return hn::Mul(hn::And(truncated, as_floats(ints(-(1 << (23 - block_.result_bits))))), unit);
     }
   }
 
-  /// Adds and subtracts a number whose ulp is the f16's, so that the host rounds at that bit.
+  /// Rounds to f16 by adding and subtracting a number whose float ulp equals the value's f16 ulp.
   static HWY_INLINE FloatVector round_to_f16(FloatVector magnitude, IntVector& violations) {
     const IntVector power =
         hn::Max(hn::And(as_ints(magnitude), ints(kExponentField)), ints(float_power(-14)));
@@ -320,7 +322,7 @@ class FloatKernel {
     return rounded;
   }
 
-  const Block rule_;
+  const Block block_;
   bool widened_;
   int depth_;
   const FloatStrip& a_;
@@ -369,8 +371,8 @@ inline bool multiply_finite(const Arithmetic& arithmetic, const FloatStrip& a, c
   }
 }
 
-/// The common case, with little overhead: 16 columns of f32 sums in range, and no infinity or NaN.
-/// In any other case it returns false, and leaves `bits` unchanged.
+/// Fast path for the common case: 16 columns of f32 sums in range, with no infinity or NaN. In any
+/// other case it returns false and leaves `bits` unchanged.
 inline bool multiply_common_case(const Arithmetic& arithmetic, const FloatStrip& a,
                                  const FloatStrip& b, Patch& patch, u32* bits, int stride) {
   const int rows = patch.rows;
@@ -401,8 +403,8 @@ inline bool multiply_common_case(const Arithmetic& arithmetic, const FloatStrip&
   return true;
 }
 
-/// Sums with the host's floats, only to find the results that are infinite or NaN. Finite inputs in
-/// range cannot overflow, so those results are the same as the chip's.
+/// Multiplies with the host's ordinary floats, only to find which results are infinite or NaN.
+/// Finite inputs in range cannot overflow, so the chip's results are special in the same places.
 inline void multiply_on_host(const FloatStrip& a, const FloatStrip& b, Patch& patch) {
   const AlignedVector<float>& rows = a.with_specials();
   const AlignedVector<float>& columns = b.with_specials();
@@ -432,7 +434,8 @@ inline void replace_specials(Patch& marks, Patch& patch, bool with_zeros) {
   }
 }
 
-/// Returns false, and leaves the patch undefined, if a finite number is out of range.
+/// The float kernel's entry point for any patch. Returns false, leaving the patch undefined, if a
+/// finite number is out of range.
 inline bool multiply_in_floats(const Arithmetic& arithmetic, const FloatStrip& a,
                                const FloatStrip& b, Patch& patch) {
   if (!a.in_range || !b.in_range) return false;

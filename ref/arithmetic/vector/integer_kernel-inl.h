@@ -20,7 +20,7 @@ HWY_INLINE IntVector saturating_add(IntVector x, IntVector y) {
 
 inline void multiply_integers(const Arithmetic& arithmetic, Tile<u32>& tile) {
   const bool exclusive = arithmetic.bit_operation == BitOperation::bit_xor;
-  // (bits ^ sign) - sign extends the sign, and does nothing to an unsigned value.
+  // (bits ^ sign) - sign is sign extension. For an unsigned format, sign is 0.
   const IntVector a_sign = ints(static_cast<s32>(info(arithmetic.a).sign_bit()));
   const IntVector b_sign = ints(static_cast<s32>(info(arithmetic.b).sign_bit()));
   for (int col = 0; col < tile.cols; col += kFloatLanes) {
@@ -30,7 +30,7 @@ inline void multiply_integers(const Arithmetic& arithmetic, Tile<u32>& tile) {
       const u32* selected = tile.sparse ? &tile.selected(row, 0) : nullptr;
       IntVector sum = load_bits(&tile.sums(col, row));
       for (int first = 0; first < tile.a.depth(); first += arithmetic.k) {
-        IntVector products = ints(0);  // One instruction's sum always fits.
+        IntVector products = ints(0);  // One instruction's products cannot overflow an int32.
         for (int k = first; k < first + arithmetic.k; ++k) {
           const int b_k = selected != nullptr ? static_cast<int>(selected[k * kStrip]) : k;
           const IntVector a =

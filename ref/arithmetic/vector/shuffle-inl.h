@@ -1,4 +1,4 @@
-// The transposes of shuffle.h that the tile product inlines too.
+// The bodies of the transposes in shuffle.h, in a header so that tile.cpp can inline them.
 #if defined(TCSIM_SHUFFLE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef TCSIM_SHUFFLE_INL
 #undef TCSIM_SHUFFLE_INL

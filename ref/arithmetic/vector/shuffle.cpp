@@ -20,7 +20,7 @@ void scatter_registers(const QuadRoute& route, const u32* tile, u32* const* word
   scatter(route, tile, words);
 }
 
-/// The chunks of as many lines as a vector has lanes.
+/// Loads and transposes one chunk from each of kWordLanes lines.
 HWY_INLINE Quad load_chunks(const std::byte* base, const u32* offsets) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   const hn::Half<Words> half;

@@ -1,5 +1,6 @@
-// Vector transposes between a tile and registers or shared memory. Those store each line (a row of
-// A or a column of B) as four consecutive words. A tile stores word k of all its lines together.
+// Vector transposes between a tile and registers or shared memory. Registers and shared memory
+// store each line (a row of A or a column of B) as four consecutive words, whereas a tile stores
+// word k of all its lines together.
 #pragma once
 
 #include <span>
@@ -25,11 +26,11 @@ struct QuadRoute {
 };
 
 void gather_quads(const QuadRoute& route, const u32* const* words, u32* tile);
-/// For values of 16 or 32 bits.
+/// Supports only values of 16 or 32 bits.
 void scatter_quads(const QuadRoute& route, const u32* tile, u32* const* words);
 
-/// Spreads one chunk of 16 bytes from each of 16 lines over a strip, with the bits of `flip`
-/// inverted. The elements have 4, 8, 16 or 32 bits.
+/// Unpacks one 16-byte chunk from each of 16 lines, at `base + offsets[line]`, into a strip, and
+/// XORs each element with `flip`. `bits` is the element width: 4, 8, 16 or 32.
 void spread_chunks(const std::byte* base, const u32* offsets, int bits, u32 flip, u32* strip);
 
 }  // namespace tcsim::ref

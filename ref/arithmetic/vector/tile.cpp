@@ -37,7 +37,7 @@ class Strips {
     if (!strips_[number].has_floats) decode_floats(number, is_a);
     return strips_[number].floats;
   }
-  /// Once its floats are decoded.
+  /// find_unit() of the strip. Valid only after floats() has been called for it.
   const std::optional<int>& unit(int number) const { return strips_[number].unit; }
 
   const DoubleStrip& doubles(int number) {
@@ -78,13 +78,13 @@ Strips& strips_of(Strips& scratch, CachedPanel* cached, const OperandSource& sou
   return strips;
 }
 
-/// Gives each patch to the first kernel that can take it.
+/// Gives each patch to the first kernel that can compute it: exact, then float, then double.
 class PatchMultiplier {
  public:
   PatchMultiplier(const Arithmetic& arithmetic, Strips& a, Strips& b, const Panel<u32>* selected)
       : arithmetic_(arithmetic), a_(a), b_(b), selected_(selected) {}
 
-  /// Strip `i` of A by strip `j` of B, added to the sums at `bits`.
+  /// Multiplies strip `i` of A by strip `j` of B, and adds the product to the sums at `bits`.
   HWY_INLINE void run(int i, int j, Patch& patch, u32* bits, int stride) const {
     if (tries_floats_ && format_ == Format::f32) {
       const FloatStrip& rows = a_.floats(i, true);
@@ -127,7 +127,7 @@ void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
   strips[1].reset({&arithmetic, arithmetic.b, &tile.b, &tile.scale_b, tile.cols}, false);
   const PatchMultiplier multiplier(arithmetic, a, strips[1],
                                    tile.sparse ? &tile.selected : nullptr);
-  // The patches are taken in the order of memory.
+  // Visit the patches in the order in which their sums lie in memory.
   const bool by_rows = tile.external_sums != nullptr;
   const int stride = by_rows ? tile.stride : kStrip;
   for (int outer = 0; outer * kStrip < (by_rows ? tile.rows : tile.cols); ++outer) {
@@ -143,8 +143,9 @@ void multiply_floats(const Arithmetic& arithmetic, Tile<u32>& tile) {
   }
 }
 
-/// Kernels multiply each fragment of A by several of B, and the reverse. So the latest decoded
-/// fragments are kept, found by their registers' address and checked by their contents.
+/// A cache of recently decoded register fragments. GPU kernels multiply each fragment of A by
+/// several of B and vice versa, so hits are common. An entry is looked up by its first register's
+/// address, and validated by comparing the registers' contents.
 class FragmentCache {
  public:
   HWY_INLINE Strips& find(const Arithmetic& arithmetic, Format format, u64 id,
@@ -189,7 +190,7 @@ class FragmentCache {
     u64 id = 0;
     Panel<u32> bits;
     Strips strips;
-    alignas(64) std::array<Register, RegisterPatch::kMostWords> registers{};
+    alignas(64) std::array<Register, RegisterPatch::kMaxWords> registers{};
   };
 
   std::array<Entry, 16> entries_;
@@ -221,7 +222,8 @@ void multiply_32(const Arithmetic& arithmetic, Tile<u32>& tile) {
   }
 }
 
-/// The host's fused multiply-add gives every nearest-even result but a NaN's payload.
+/// f64 products. The host's fused multiply-add matches the chip when it rounds to nearest even,
+/// except for NaN payloads. NaNs and other roundings fall back to the scalar definition.
 void multiply_64(const Arithmetic& arithmetic, Tile<u64>& tile) {
   const bool nearest = arithmetic.rounding == Rounding::nearest_even;
   for (int first = 0; first < tile.cols; first += kStrip) {
