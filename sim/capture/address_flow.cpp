@@ -51,7 +51,7 @@ bool enters_window(const ir::Instruction& instruction) {
 bool carries_nothing(const ir::Instruction& instruction) {
   using enum Operation;
   if (one_of(instruction.operation, {move, select, shuffle})) return false;
-  return instruction.operation > convert_address || instruction.operation == compare ||
+  return !is_lanewise(instruction.operation) || instruction.operation == compare ||
          takes_alignment(instruction) || leaves_generic_space(instruction) ||
          std::ranges::any_of(instruction.types, &Type::is_float);
 }
@@ -132,7 +132,7 @@ AddressFlow::AddressFlow(const ir::Instruction& instruction) {
             (operand.variable != nullptr && operand.variable->space == Space::global));
   };
   makes_address =
-      instruction.operation <= convert_address &&
+      is_lanewise(instruction.operation) &&
       (enters_window(instruction) || std::ranges::any_of(instruction.operands, names_address));
 
   const bool compares =

@@ -70,7 +70,9 @@ Handling handling_of(const ir::Instruction& instruction) {
 }
 
 bool has_type_in_registers(const ir::Instruction& instruction) {
-  return instruction.operation <= Operation::convert || instruction.is_product() ||
+  return (is_lanewise(instruction.operation) &&
+          instruction.operation != Operation::convert_address) ||
+         instruction.is_product() ||
          one_of(instruction.operation, {Operation::atomic, Operation::reduction});
 }
 

@@ -53,8 +53,11 @@ class PointerTracker::ClusterListener final : public Listener {
     calls_.receive_all();
 
     const Operation operation = step_.instruction().operation;
-    if (operation <= Operation::shuffle) return registers_.follow();
-    if (operation >= Operation::load && operation <= Operation::hint) return memory_.follow();
+    if (is_lanewise(operation) || operation == Operation::shuffle) return registers_.follow();
+    if (transfers_data(operation) ||
+        one_of(operation,
+               {Operation::tensor_map_replace, Operation::tensor_map_copy, Operation::hint}))
+      return memory_.follow();
     if (operation == Operation::call)
       return for_lanes(step_.lanes, [&](int lane) { calls_.call(lane); });
     if (operation == Operation::exit)

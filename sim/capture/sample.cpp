@@ -40,9 +40,7 @@ class Sampling::Watcher final : public Listener {
 
   void on_access(const AccessEvent& event) override {
     const ir::Instruction& instruction = event.actor.instruction();
-    if (event.ranges.empty() || instruction.operation < Operation::load ||
-        instruction.operation > Operation::bulk_reduction)
-      return;
+    if (event.ranges.empty() || !transfers_data(instruction.operation)) return;
     const u32 number = owner_.index_.number_of(event.actor);
     if (is_global(event.ranges[0].address))
       return note_global(number, *event.actor.warp, event.ranges);

@@ -26,7 +26,7 @@ std::optional<std::vector<const ir::Instruction*>> find_stores(const ir::Functio
         (is_value ? as_value : otherwise) |= dependent.contains(operand.slot);
       });
       if (!as_value && !otherwise) continue;
-      if (each.operation <= Operation::convert_address) {
+      if (ir::is_lanewise(each.operation)) {
         each.for_each_write(mark);
       } else if (each.operation == Operation::store && each.is_guarded() && !otherwise &&
                  one_of(each.memory.space, {Space::global, Space::shared})) {

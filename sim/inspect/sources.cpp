@@ -141,7 +141,9 @@ class Sources {
         return into >= 0 && into < (control(4) & 0xff) ? from(1, into) : from(2, bit);
       }
       case Operation::permute_bytes: {
-        const int byte = control(3) >> bit / 8 * 4 & 7;
+        const auto* mode = std::get_if<ir::PermuteMode>(&instruction_.form);
+        const u32 selectors = mode != nullptr ? mode->selectors_for(control(3)) : control(3);
+        const auto byte = static_cast<int>(selectors >> bit / 8 * 4 & 7);
         return from(1 + byte / 4, byte % 4 * 8 + bit % 8);
       }
       case Operation::shuffle:

@@ -74,7 +74,7 @@ class Fuser {
   struct Product {
     Instruction* instruction = nullptr;
     int uses = 0;
-    bool is_rounded = false;  ///< Because something uses it that cannot fuse it.
+    bool is_rounded = false;  ///< Some use of the product cannot be fused, so none is.
   };
   struct Term {
     Product* product = nullptr;

@@ -34,6 +34,7 @@ using ptx::Type;
 using Slot = u32;
 constexpr Slot kNoSlot = ~Slot{0};
 
+/// The order of the enumerators means nothing. Code that needs a group of them uses a trait below.
 enum class Operation : u8 {
   compute,  ///< Any function of a lane's own registers that is not named below.
   move,
@@ -51,9 +52,10 @@ enum class Operation : u8 {
   bitwise,  ///< xor, not and lop3
   shift_left,
   shift_right,
+  funnel_shift,
   extract_field,
   insert_field,
-  permute_bytes,     ///< prmt with no mode
+  permute_bytes,     ///< prmt
   byte_dot_product,  ///< dp4a
   convert,
   convert_address,  ///< cvta and mapa
@@ -98,29 +100,66 @@ enum class Operation : u8 {
   call,
   exit,           ///< ret and exit
   set_registers,  ///< setmaxnreg
-  control,        ///< Whatever else changes a thread's state: traps, sleeps and its stack.
+  control,        ///< Any other change to a thread's state: traps, sleeps and stack operations.
 };
+
+/// Whether an operation computes each lane's results from that lane's registers alone.
+constexpr bool is_lanewise(Operation operation) {
+  using enum Operation;
+  return one_of(
+      operation,
+      {compute,      move,          select,           compare,     negate,         add,
+       subtract,     multiply,      multiply_add,     divide,      extremum,       bit_and,
+       bit_or,       bitwise,       shift_left,       shift_right, funnel_shift,   extract_field,
+       insert_field, permute_bytes, byte_dot_product, convert,     convert_address});
+}
+
+/// Whether an operation moves values from one lane's registers to another's.
+constexpr bool exchanges_lanes(Operation operation) {
+  return one_of(operation, {Operation::shuffle, Operation::matrix_transpose});
+}
+
+/// Whether an operation is a cp.async.bulk or a cp.reduce.async.bulk, with or without a tensor map.
+constexpr bool is_bulk_copy(Operation operation) {
+  using enum Operation;
+  return one_of(operation, {bulk_load, bulk_store, bulk_reduction});
+}
+
+/// Whether an operation moves data between registers and an address, other than a TMEM address.
+constexpr bool is_load_or_store(Operation operation) {
+  using enum Operation;
+  return one_of(operation,
+                {load, store, atomic, reduction, matrix_load, matrix_store, async_store});
+}
+
+/// Whether an operation is a load, a store or a copy of the program's data, outside TMEM.
+constexpr bool transfers_data(Operation operation) {
+  return is_load_or_store(operation) || is_bulk_copy(operation) ||
+         operation == Operation::async_copy;
+}
 
 // The terms of the PTX memory consistency model.
 
 enum class AccessKind : u8 { read, write, atomic };
 enum class Ordering : u8 { weak, relaxed, acquire, release, acquire_release, sequential };
-/// Each includes those before it.
+/// From the narrowest to the widest, so scopes may be compared: each includes the ones before it.
 enum class Scope : u8 { cta, cluster, gpu, system };
 enum class Proxy : u8 { generic, async, tensor_map, alias, tmem };
 
 constexpr bool acquires(Ordering order) {
-  return order == Ordering::acquire || order >= Ordering::acquire_release;
+  return one_of(order, {Ordering::acquire, Ordering::acquire_release, Ordering::sequential});
 }
-constexpr bool releases(Ordering order) { return order >= Ordering::release; }
+constexpr bool releases(Ordering order) {
+  return one_of(order, {Ordering::release, Ordering::acquire_release, Ordering::sequential});
+}
 
 struct MemoryEffect {
-  std::optional<AccessKind> access;  ///< For a copy, to its destination. None for a fence.
-  Space space = Space::generic;      ///< A fence with another space orders only that one.
+  std::optional<AccessKind> access;  ///< A copy has its destination's. A fence has none.
+  Space space = Space::generic;      ///< A fence that names a space orders only that space.
   Ordering order = Ordering::weak;
   Scope scope = Scope::system;
-  Proxy proxy = Proxy::generic;  ///< For a proxy fence, the one that it joins to the generic proxy.
-  u32 bytes = 0;                 ///< For each lane, or 0 if operands decide.
+  Proxy proxy = Proxy::generic;  ///< A proxy fence orders this proxy with the generic proxy.
+  u32 bytes = 0;                 ///< Accessed by each lane, or 0 if an operand gives the size.
   bool non_coherent = false;     ///< ld.global.nc and ldu
   bool bypasses_l1 = false;      ///< .cg and .cv
   bool compares = false;         ///< atom.cas
@@ -132,22 +171,22 @@ struct Operand {
   enum class Role : u8 {
     source,
     destination,
-    accumulator,  ///< Both.
+    accumulator,  ///< Read and then written.
     address,      ///< Between brackets: a base register or a variable, plus `value`.
   };
 
-  u32 position = 0;  ///< Of the operand, from 0.
+  u32 position = 0;  ///< Which of the instruction's operands it belongs to, from 0.
   Role role = Role::source;
   bool negated = false;
   bool is_literal = false;
-  bool in_flight = false;  ///< Whether the instruction goes on using it after it has been issued.
-  Space space = Space::generic;  ///< Of an address.
-  Slot slot = kNoSlot;           ///< For a declared register alone.
-  int bits = 32;                 ///< The register's, or else those of the others in its vector.
-  u64 value = 0;                 ///< A literal, or an offset.
+  bool in_flight = false;        ///< An async instruction still uses the register after issue.
+  Space space = Space::generic;  ///< The state space of an address operand.
+  Slot slot = kNoSlot;           ///< Set only if the operand is a declared register.
+  int bits = 32;  ///< The register's width. A literal in a vector has its neighbours'.
+  u64 value = 0;  ///< A literal's value, or the offset added to a base.
   std::string_view name{};
-  const ptx::Variable* variable = nullptr;  ///< Whose address it is.
-  const ptx::Function* function = nullptr;  ///< Likewise.
+  const ptx::Variable* variable = nullptr;  ///< Set if the operand is a variable's address.
+  const ptx::Function* function = nullptr;  ///< Set if the operand is a function's address.
 
   bool is_register() const { return slot != kNoSlot; }
   bool is_read() const { return role != Role::destination; }
@@ -157,8 +196,8 @@ struct Operand {
 
 /// Where a call's argument or result, or a function's parameter, is kept.
 struct ValueLocation {
-  Slot slot = kNoSlot;  ///< Or else it is in the frame,
-  u32 offset = 0;       ///< at this offset.
+  Slot slot = kNoSlot;  ///< kNoSlot if the value is in the function's frame.
+  u32 offset = 0;       ///< The value's offset in the frame.
   u32 bytes = 0;
 };
 
@@ -170,18 +209,38 @@ struct Call {
 
 enum class ShuffleMode : u8 { up, down, butterfly, index };
 
-/// cvta
+/// The mode of a prmt, such as .f4e: four sets of 16 selector bits, of which the low two bits of
+/// the third source choose one. A prmt with no mode takes its selectors from the third source.
+struct PermuteMode {
+  u64 selectors = 0;
+
+  u32 selectors_for(u32 control) const { return selectors >> 16 * (control & 3) & 0xffff; }
+};
+
+/// The modifiers of a shf.
+struct FunnelShift {
+  bool left = false;
+  bool wraps = false;
+
+  /// How far right the 64 bits of the two sources are shifted, given the instruction's count.
+  u32 right_shift(u32 count) const {
+    const u32 bits = wraps ? count & 31 : std::min(count, 32U);
+    return left ? 32 - bits : bits;
+  }
+};
+
+/// The modifiers of a cvta.
 struct AddressConversion {
   Space space = Space::global;
   bool to_generic = false;
 };
 
-/// What an instruction does with the tensor map at its address, if its operation does not say.
+/// Marks a prefetch.tensormap, or a tensormap.replace of the global address.
 enum class TensorMapUse : u8 { prefetch, replace_address };
 
 /// A product and a sum that ptxas makes one fused multiply-add of.
 struct Fusion {
-  Slot factors = kNoSlot;  ///< Where the product keeps its two factors, two words for each.
+  Slot factors = kNoSlot;  ///< The slots where the product saves its factors, two words each.
   u32 position = 0;        ///< For a sum, the operand that is the product.
   bool negated = false;
 };
@@ -193,22 +252,22 @@ struct Instruction {
   bool flushes = false;
   bool saturates = false;
 
-  Operand guard;                  ///< Not a register if there is none.
+  Operand guard;                  ///< The predicate after @. See is_guarded().
   std::vector<Operand> operands;  ///< In order of position.
   u32 operand_count = 0;
   MemoryEffect memory;
-  std::vector<u32> targets;  ///< Of a branch, as indices into its function's instructions.
-  /// What is particular to its kind of instruction. An mma.sync and a wgmma have a Variant.
-  std::variant<std::monostate, Call, ShuffleMode, AddressConversion, TensorMapUse,
-               const ref::MatrixMove*, const ref::Variant*>
+  std::vector<u32> targets;  ///< A branch's, as indices into its function's instructions.
+  /// Modifiers that only one kind of instruction has. An mma.sync and a wgmma have a Variant.
+  std::variant<std::monostate, Call, ShuffleMode, PermuteMode, FunnelShift, AddressConversion,
+               TensorMapUse, const ref::MatrixMove*, const ref::Variant*>
       form;
 
   // What the passes found.
   std::optional<Fusion> fusion;
-  bool may_fuse = false;        ///< A sum of a product, whichever way ptxas is taken to choose.
-  bool result_is_used = false;  ///< Whether any instruction reads a register that it writes.
+  bool may_fuse = false;        ///< A sum of a product, whether or not the two were fused.
+  bool result_is_used = false;  ///< Whether any instruction reads a destination of this one.
 
-  /// For a load that may be a broadcast: the last such load is in its block, and had the same base.
+  /// Set on a load that may_broadcast() if the previous such load in its block had the same base.
   bool repeats_base = false;
 
   // For messages.
@@ -216,7 +275,7 @@ struct Instruction {
   std::string_view mnemonic;  ///< "cp.async"
   std::string_view text;      ///< The opcode with its modifiers.
   int line = 0;
-  int location = -1;  ///< Of the module's locations, the innermost of a chain of inlined calls.
+  int location = -1;  ///< Index into the module's source locations: the innermost inlined call.
 
   /// The items of one operand.
   std::span<const Operand> operand(std::size_t position) const {
@@ -227,7 +286,7 @@ struct Instruction {
   bool is(TensorMapUse use) const {
     return std::holds_alternative<TensorMapUse>(form) && std::get<TensorMapUse>(form) == use;
   }
-  /// Whether it is a plain load of device memory, whose lanes often all read one address.
+  /// Whether this is a plain load of device memory, whose lanes often all read one address.
   bool may_broadcast() const {
     return operation == Operation::load && memory.order == Ordering::weak && !memory.bypasses_l1 &&
            one_of(memory.space, {Space::global, Space::generic}) && operand(1)[0].is_register() &&
@@ -236,8 +295,16 @@ struct Instruction {
   bool is_product() const {
     return one_of(operation, {Operation::mma, Operation::wgmma, Operation::tcgen05_mma});
   }
+  /// For a tensor copy or prefetch, the position of the operand `[map, {coordinates}]`.
+  std::optional<u32> tensor_map_position() const {
+    for (const u32 position : {0, 1}) {
+      const std::span<const Operand> items = operand(position);
+      if (items.size() > 1 && items[0].role == Operand::Role::address) return position;
+    }
+    return std::nullopt;
+  }
 
-  /// Visits each register that it reads: its guard, sources, accumulators and bases of addresses.
+  /// Visits each register that is read: the guard, sources, accumulators and bases of addresses.
   template <class Visit>
   void for_each_read(Visit&& visit) const {
     if (is_guarded()) visit(guard);

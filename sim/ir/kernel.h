@@ -11,7 +11,7 @@ namespace tcsim::ir {
 
 constexpr u64 kMostLocalBytes = 512 << 10;
 
-/// Instructions that run in a row: only the first is a target, and only the last leaves or calls.
+/// Instructions that run in a row: only the first is jumped to, and only the last jumps.
 struct BasicBlock {
   u32 first = 0;
   u32 end = 0;
@@ -26,7 +26,7 @@ struct Function {
   Slot frame = 0;  ///< Holds the local address of this call's .local and .param variables.
   u32 frame_bytes = 0;
   u32 frame_alignment = 16;
-  Slot first_slot = 0;  ///< Its registers are within these, for saving when it recurses.
+  Slot first_slot = 0;  ///< The range of the function's slots, which a recursive call saves.
   Slot end_slot = 0;
   std::vector<ValueLocation> parameters;
   std::vector<ValueLocation> results;
@@ -42,7 +42,8 @@ struct Parameter {
   u32 bytes = 0;
 };
 
-/// What a register is to the asynchronous instructions that name it.
+/// How asynchronous instructions use a register: as a wgmma's A operand or accumulator, or as a
+/// tcgen05.ld's result. A register with several roles takes the last, which needs the most waiting.
 enum class AsyncRole : u8 { factor, accumulator, loaded };
 
 struct AsyncRegister {
@@ -54,26 +55,33 @@ struct Kernel {
   const ptx::Module* module = nullptr;
   Arch arch = Arch::sm_90a;
   std::vector<Function> functions;  ///< Callees come before their callers, so the kernel is last.
-  std::unordered_map<u64, std::size_t> function_at;  ///< By the address that a call goes to.
+  std::unordered_map<u64, std::size_t> function_at;  ///< From address to index in `functions`.
 
   Slot slot_count = 0;
   /// Where each slot is in a warp's register file. Registers that are never live together share.
   std::vector<u32> places;
   u32 place_count = 0;
   std::vector<std::pair<Slot, u32>> constants;
-  std::unordered_set<Slot> constant_registers;  ///< Those that are set once, to a constant.
-  std::unordered_map<Slot, Slot> aliases;       ///< Such registers, and the constants' slots.
+  std::unordered_set<Slot> constant_registers;  ///< Registers that are set once, to a constant.
+  std::unordered_map<Slot, Slot> aliases;  ///< From a constant register to its constant's slot.
   std::unordered_map<Slot, AsyncRegister> async_registers;
 
   std::vector<Parameter> parameters;
   u32 parameter_bytes = 0;
   u32 dynamic_shared_address = 0;     ///< Where the static shared variables end.
-  bool uses_reserved_shared = false;  ///< Then the driver's part follows the dynamic part.
-  u64 constant_bank = 0;              ///< Its address in global memory.
+  bool uses_reserved_shared = false;  ///< If so, the driver's bytes follow dynamic shared memory.
+  u64 constant_bank = 0;              ///< Where .const variables are in global memory.
+  /// Each variable's address in its own state space, or its offset in its function's frame.
+  std::unordered_map<const ptx::Variable*, u64> addresses;
 
   const Function& kernel() const { return functions.back(); }
   u32 static_shared_bytes() const {
     return dynamic_shared_address - ref::chip(arch).first_shared_address();
+  }
+  bool is_kernel_parameter(const ptx::Variable& variable) const {
+    const ptx::Function& source = *kernel().source;
+    return std::less_equal()(source.variables.data(), &variable) &&
+           std::less()(&variable, source.variables.data() + source.parameter_count);
   }
   /// Whether any instruction meets a condition.
   template <class Condition>

@@ -38,7 +38,7 @@ const ptx::Operand* callee_of(const ptx::Statement& statement) {
   return found == statement.operands.end() ? nullptr : &*found;
 }
 
-/// Those whose address is taken anywhere in the module.
+/// The functions whose address is taken anywhere in the module.
 std::vector<const ptx::Function*> functions_with_pointers(const ptx::Module& module) {
   std::set<std::string_view> names;
   const auto visit = [&](std::string_view name) {
@@ -126,7 +126,7 @@ std::vector<Symbol> Linker::references(const Symbol& from) const {
     calls_pointer |=
         callee != nullptr && lookup(*from.function, statement.scope, callee->name).is_register();
   }
-  if (calls_pointer) {  // It may come from another kernel of the module.
+  if (calls_pointer) {  // The pointer may have been made by another kernel of the module.
     for (const ptx::Function* function : functions_with_pointers(module_))
       add({.function = function});
   }
@@ -163,7 +163,7 @@ void Linker::lay_out_parameters() {
   u64 end = 0;
   for (const ptx::Variable& parameter :
        std::span(source_.variables).first(source_.parameter_count)) {
-    const u64 offset = addresses_[&parameter] = place(parameter, end);
+    const u64 offset = kernel_.addresses[&parameter] = place(parameter, end);
     if (parameter.space != Space::param || end > kMostParameterBytes) {
       bad_input("{}:{}: a kernel's parameters are .param, and at most {} bytes", module_.file,
                 parameter.line, kMostParameterBytes);
@@ -186,22 +186,16 @@ void Linker::lay_out_variables() {
     } else if (variable->is_extern) {
       unsupported("{} is defined in another module; link the modules into one", where);
     } else {
-      addresses_[variable] = variable->space == Space::shared ? place(*variable, shared_end)
-                                                              : statics_.of.at(variable);
+      kernel_.addresses[variable] = variable->space == Space::shared ? place(*variable, shared_end)
+                                                                     : statics_.of.at(variable);
     }
     if (shared_end - chip.first_shared_address() > chip.shared_bytes)
       bad_input("{} takes shared memory past {}'s {} bytes", where, chip.name, chip.shared_bytes);
   }
   kernel_.dynamic_shared_address = static_cast<u32>(round_up(shared_end, dynamic_alignment));
   for (const ptx::Variable* variable : variables_) {
-    if (is_dynamic_shared(*variable)) addresses_[variable] = kernel_.dynamic_shared_address;
+    if (is_dynamic_shared(*variable)) kernel_.addresses[variable] = kernel_.dynamic_shared_address;
   }
-}
-
-bool Linker::is_kernel_parameter(const ptx::Variable& variable) const {
-  const ptx::Variable* first = source_.variables.data();
-  return std::less_equal()(first, &variable) &&
-         std::less()(&variable, first + source_.parameter_count);
 }
 
 void Linker::lay_out_frame(Function& function) {
@@ -214,7 +208,7 @@ void Linker::lay_out_frame(Function& function) {
     if (is_kernel_parameter(variable)) continue;
     ValueLocation location{kNoSlot, 0, static_cast<u32>(variable.bytes())};
     if (one_of(variable.space, {Space::local, Space::param})) {
-      location.offset = static_cast<u32>(addresses_[&variable] = place(variable, end));
+      location.offset = static_cast<u32>(kernel_.addresses[&variable] = place(variable, end));
       function.frame_alignment =
           std::max(function.frame_alignment, static_cast<u32>(variable.alignment));
       if (end > kMostLocalBytes) {

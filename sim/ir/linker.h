@@ -10,7 +10,7 @@ namespace tcsim::ir {
 /// Where a module's .global and .const variables and its functions are.
 struct StaticAddresses {
   const ptx::Module* module = nullptr;
-  /// By ptx::Variable or ptx::Function. A variable's is in its own state space.
+  /// Keyed by a ptx::Variable or a ptx::Function. A variable's address is in its own state space.
   std::unordered_map<const void*, u64> of{};
   u64 constant_bank = 0;
 };
@@ -21,7 +21,7 @@ u64 place(const ptx::Variable& variable, u64& end);
 /// What a name means where it is used.
 struct Symbol {
   const ptx::Variable* variable = nullptr;
-  u64 number = 0;  ///< The 3 of %r3, from a range.
+  u64 number = 0;  ///< For a register declared as %r<N>, its index: the 3 of %r3.
   const ptx::Label* label = nullptr;
   const ptx::TargetList* targets = nullptr;
   const ptx::Function* function = nullptr;
@@ -40,14 +40,15 @@ class Linker {
   const ptx::Module& module() const { return module_; }
   Symbol lookup(const ptx::Function& function, int scope, std::string_view name) const;
 
-  /// Gives a function its frame and its parameters' locations. Call it before decoding the
-  /// function.
+  /// Gives a function its frame and its parameters' locations. This must precede its decoding.
   void lay_out_frame(Function& function);
 
   /// A variable's address in its own space; for a frame's variable, within the frame.
-  u64 address_of(const ptx::Variable& variable) const { return addresses_.at(&variable); }
+  u64 address_of(const ptx::Variable& variable) const { return kernel_.addresses.at(&variable); }
   u64 address_of(const ptx::Function& function) const { return statics_.of.at(&function); }
-  bool is_kernel_parameter(const ptx::Variable& variable) const;
+  bool is_kernel_parameter(const ptx::Variable& variable) const {
+    return kernel_.is_kernel_parameter(variable);
+  }
 
   Slot slot_of(const Symbol& reg);
   Slot constant(u64 value, int words);
@@ -65,7 +66,6 @@ class Linker {
   Kernel& kernel_;
 
   std::vector<const ptx::Variable*> variables_;
-  std::unordered_map<const ptx::Variable*, u64> addresses_;
   std::map<std::pair<const ptx::Variable*, u64>, Slot> registers_;
   std::map<std::pair<u64, int>, Slot> constants_;
 };

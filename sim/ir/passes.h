@@ -5,23 +5,28 @@
 
 namespace tcsim::ir {
 
+/// Splits the function at branches, calls and returns, and links each block to its successors.
 void find_basic_blocks(Function& function);
 
-/// ptxas evaluates a special function of a constant itself, and gets other bits than the chip.
+/// Finds the registers that are set once, to a constant. They matter because ptxas evaluates a
+/// special function of a constant at compile time, and gets other bits than the chip would.
 void find_constant_registers(const Function& function, Kernel& kernel);
 
+/// Sets `result_is_used` on each instruction that writes a register which is read anywhere.
 void find_used_results(Function& function, const Kernel& kernel);
 
-/// Unrolled loops load at several offsets from one base, which is then examined once.
+/// Sets `repeats_base`. Unrolled loops load at several offsets from one base register, and the
+/// interpreter then looks up the base's allocation only once.
 void find_repeated_bases(Function& function);
 
-/// The registers of wgmma and tcgen05.ld, which are in use after the instruction has been issued.
+/// Lists the registers of wgmma and tcgen05.ld, which stay in use after the instruction is issued.
 void find_async_registers(const Function& function, Kernel& kernel);
 
 /// Marks the products that ptxas fuses into sums. docs/special-functions.md has its rules.
 void fuse_products(Function& function, Kernel& kernel);
 
-/// Once the whole kernel has its slots. Without `shares`, each keeps its value to the end.
+/// Gives every slot a place in the register file, after all functions have been decoded. With
+/// `shares`, registers that are never live together share a place; without, each keeps its value.
 void allocate_registers(Kernel& kernel, bool shares);
 
 }  // namespace tcsim::ir

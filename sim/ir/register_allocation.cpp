@@ -18,7 +18,7 @@ struct Interval {
   bool is_pinned = false;
 };
 
-/// For each instruction, the last of the overlapping loops that it is in.
+/// For each instruction, the end of the loop that contains it. Loops that overlap count as one.
 std::vector<u32> find_loop_ends(const Function& function) {
   const auto count = static_cast<u32>(function.instructions.size());
   std::vector<u32> ends(count);
@@ -63,7 +63,7 @@ std::vector<Interval> find_intervals(const Function& function) {
   const std::vector<u32> loop_ends = find_loop_ends(function);
   for (Interval& interval : intervals) {
     if (interval.is_local) continue;
-    interval.first = 0;  // So it is zero on a path that never writes it.
+    interval.first = 0;  // The register must read as zero on a path that never writes it.
     interval.last = loop_ends[interval.last];
   }
   return intervals;
@@ -74,8 +74,8 @@ void share_places(const Function& function, Kernel& kernel) {
   std::erase_if(intervals,
                 [&](const Interval& each) { return kernel.aliases.contains(each.slot); });
   std::ranges::stable_sort(intervals, {}, &Interval::first);
-  std::multimap<u32, const Interval*> live;  // By their last instruction.
-  std::map<u32, std::vector<u32>> vacant;    // By their number of words.
+  std::multimap<u32, const Interval*> live;  // Keyed by last instruction.
+  std::map<u32, std::vector<u32>> vacant;    // Free places, keyed by size in words.
   for (const Interval& interval : intervals) {
     for (; !live.empty() && live.begin()->first < interval.first; live.erase(live.begin()))
       vacant[live.begin()->second->words].push_back(kernel.places[live.begin()->second->slot]);

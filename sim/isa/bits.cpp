@@ -66,12 +66,11 @@ void shift_right(Decoder& d) {
 }
 
 void funnel_shift(Decoder& d) {
-  const bool left = d.take_one("l r") == "l";
-  const u32 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const ir::FunnelShift shift{d.take_one("l r") == "l", d.take_one("clamp wrap") == "wrap"};
+  d.record().form = shift;
   const Type t = d.type("b32");
-  map<u32, u32, u32, u32>(d, {t, t, t, t}, [=](u64 a, u64 b, u32 c) {
-    const u32 n = std::min(c & mask, 32U);
-    return (b << 32 | a) >> (left ? 32 - n : n);
+  map<u32, u32, u32, u32>(d, {t, t, t, t}, [shift](u64 a, u64 b, u32 c) {
+    return (b << 32 | a) >> shift.right_shift(c);
   });
 }
 
@@ -181,13 +180,13 @@ void permute(Decoder& d) {
       {"ecr", 0x3210'2210'1110'0000}, {"rc16", 0x3232'1010'3232'1010}};
   const std::string_view mode = d.take_any("f4e b4e rc8 ecl ecr rc16");
   if (mode.empty()) {
-    d.record().operation = Operation::permute_bytes;
     return map<u32, u32, u32, u32>(d, {t, t, t, t},
                                    [](u32 a, u32 b, u32 c) { return permute_bytes(a, b, c); });
   }
-  each(d, {t, t, t, t}, [sets = modes.at(mode)](u32 a, u32 b, u32 c) {
-    return permute_bytes(a, b, static_cast<u32>(sets >> 16 * (c & 3)));
-  });
+  const ir::PermuteMode sets{modes.at(mode)};
+  d.record().form = sets;
+  each(d, {t, t, t, t},
+       [sets](u32 a, u32 b, u32 c) { return permute_bytes(a, b, sets.selectors_for(c)); });
 }
 
 }  // namespace
@@ -201,7 +200,7 @@ void add_bit_instructions(InstructionSet& set) {
   set.add("lop3", three_input_logic, Operation::bitwise);
   set.add("shl", shift_left, Operation::shift_left);
   set.add("shr", shift_right, Operation::shift_right);
-  set.add("shf", funnel_shift);
+  set.add("shf", funnel_shift, Operation::funnel_shift);
   set.add("bfe", extract_field, Operation::extract_field);
   set.add("bfi", insert_field, Operation::insert_field);
   set.add("szext", extend_field);
@@ -211,7 +210,7 @@ void add_bit_instructions(InstructionSet& set) {
   set.add("bfind", find_top_bit);
   set.add("fns", find_nth_bit);
   set.add("brev", reverse);
-  set.add("prmt", permute);
+  set.add("prmt", permute, Operation::permute_bytes);
 }
 
 }  // namespace tcsim::sim

@@ -63,7 +63,10 @@ class RegisterLabels::Flow {
         });
       case Operation::permute_bytes:
         return write([&](int lane, int byte) {
-          const u32 choice = value(3, lane) >> 4 * byte & 15;
+          const auto* mode = std::get_if<ir::PermuteMode>(&instruction_.form);
+          const u32 choice =
+              (mode != nullptr ? mode->selectors_for(value(3, lane)) : value(3, lane)) >> 4 * byte &
+              15;
           return choice < 8 ? in_[1 + choice / 4].at(lane, static_cast<int>(choice % 4)) : Label{};
         });
       case Operation::shuffle:
@@ -231,8 +234,8 @@ void RegisterLabels::pass_on(const Warp& warp, const ir::Instruction& instructio
   const bool has_data = std::ranges::any_of(instruction.operands, [&](const ir::Operand& item) {
     return item.is_read() && has_labels(item);
   });
-  const bool computes = instruction.operation <= Operation::shuffle ||
-                        instruction.operation == Operation::matrix_transpose;
+  const bool computes =
+      is_lanewise(instruction.operation) || exchanges_lanes(instruction.operation);
   if (!has_data || !computes) return clear(instruction, lanes);
   const std::vector<ir::Operand>& items = instruction.operands;
   if (instruction.operation == Operation::move && items.size() == 2 && lanes == kAllLanes)
