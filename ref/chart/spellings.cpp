@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
-
+#include "base/edit_distance.h"
 #include "ref/catalogue/catalogue.h"
 
 namespace tcsim::ref {
@@ -55,18 +54,6 @@ std::string shortened(std::string_view text) {
   if (const std::size_t usual = brief.find(".row.col"); usual != std::string::npos)
     brief.erase(usual, 8);
   return brief;
-}
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j)
-      diagonal = std::exchange(
-          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
-  }
-  return row.back();
 }
 
 std::string nearest_spelling(std::string_view text, Arch arch) {

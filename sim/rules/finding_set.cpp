@@ -5,11 +5,8 @@
 namespace tcsim::sim {
 namespace {
 
-/// "ld" for "@%p1 ld.shared.f32 %f1, [%r2];". Instantiations of a template differ in the rest.
-std::string_view mnemonic_of(std::string_view instruction) {
-  if (instruction.starts_with('@')) instruction.remove_prefix(instruction.find(' ') + 1);
-  return instruction.substr(0, instruction.find_first_of(". "));
-}
+/// "ld" for "ld.shared.f32". The instantiations of a template differ in the modifiers.
+std::string_view mnemonic_of(std::string_view opcode) { return opcode.substr(0, opcode.find('.')); }
 
 /// Joins the rule with the keys of the two leading sites, whichever of them comes first.
 template <class SiteKey>

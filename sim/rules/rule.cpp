@@ -1,8 +1,11 @@
 #include "sim/rules/rule.h"
 
+#include <fmt/format.h>
+#include <fnmatch.h>
+
 #include <stdexcept>
 
-#include "base/base.h"
+#include "base/edit_distance.h"
 #include "sim/rules/rule_id.h"
 #include "sim/rules/table.h"
 
@@ -13,6 +16,22 @@ const Rule& existing_rule(std::string_view id) {
   const Rule* rule = find_rule(id);
   if (rule == nullptr) throw std::logic_error(fmt::format("the table has no rule '{}'", id));
   return *rule;
+}
+
+/// Compares the part after the kind too, since users often leave the kind out or get it wrong.
+std::vector<std::string_view> nearest_ids(std::string_view text) {
+  constexpr std::size_t kSuggestions = 3;
+  const auto short_name = [](std::string_view id) { return id.substr(id.find('/') + 1); };
+  std::vector<std::pair<std::size_t, std::string_view>> ranked;
+  for (const Rule& rule : table::kRules) {
+    const bool has_text = rule.id.find(short_name(text)) != std::string_view::npos;
+    ranked.emplace_back(has_text ? 0 : edit_distance(short_name(text), short_name(rule.id)),
+                        rule.id);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::string_view> ids;
+  for (const auto& [distance, id] : std::span(ranked).first(kSuggestions)) ids.push_back(id);
+  return ids;
 }
 
 }  // namespace
@@ -26,6 +45,19 @@ std::span<const Rule> all_rules() { return table::kRules; }
 const Rule* find_rule(std::string_view id) {
   const auto* found = std::ranges::find(table::kRules, id, &Rule::id);
   return found == std::end(table::kRules) ? nullptr : found;
+}
+
+std::vector<const Rule*> rules_matching(const std::string& pattern) {
+  std::vector<const Rule*> found;
+  for (const Rule& rule : table::kRules) {
+    const std::string id(rule.id);
+    if (id.starts_with(pattern + '/') || fnmatch(pattern.c_str(), id.c_str(), 0) == 0)
+      found.push_back(&rule);
+  }
+  if (found.empty())
+    bad_input("there is no rule '{}'; the nearest are {}", pattern,
+              fmt::join(nearest_ids(pattern), ", "));
+  return found;
 }
 
 const Rule& rule_of(const Finding& finding) { return existing_rule(finding.rule); }

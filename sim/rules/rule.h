@@ -44,6 +44,9 @@ std::string_view name(Level level);
 std::span<const Rule> all_rules();
 /// Returns null if no rule has the id.
 const Rule* find_rule(std::string_view id);
+/// The rules that a user names: by an id, a kind, or a pattern with `*`. Throws InputError, with
+/// the nearest ids, if there is none.
+std::vector<const Rule*> rules_matching(const std::string& pattern);
 /// The rule that a finding was made from.
 const Rule& rule_of(const Finding& finding);
 
