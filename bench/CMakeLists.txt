@@ -8,7 +8,7 @@ target_compile_definitions(tcsim_bench PRIVATE
   TCSIM_BINARY="$<TARGET_FILE:tcsim_cli>"
   TCSIM_WORKLOADS="${PROJECT_BINARY_DIR}/workloads"
   TCSIM_CUTLASS_48="${PROJECT_BINARY_DIR}/corpus/bin/48_hopper_warp_specialized_gemm")
-# The yardstick gets all of this CPU, while tcsim stays portable.
+# Eigen is compiled for the host's CPU, although tcsim itself stays portable.
 set_source_files_properties(yardstick.cpp PROPERTIES COMPILE_OPTIONS "-march=native;-ffp-contract=fast")
 
 target_compile_options(tcsim_bench PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

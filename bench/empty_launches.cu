@@ -1,4 +1,4 @@
-// As many launches of an empty kernel as its argument says.
+// Launches an empty kernel as many times as the first argument says.
 #include <cstdlib>
 
 __global__ void nothing() {}

@@ -1,5 +1,8 @@
 // Times the tcsim command, start-up and files included, against Eigen's float GEMM. Each repetition
 // runs both, and "ratio" is tcsim's fastest time over Eigen's.
+//
+// If TCSIM_BENCH_BASELINE names another tcsim binary, every command is timed with that one too. The
+// counters that end in "vs_baseline" are then this build's time over the other's.
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -40,10 +43,10 @@ double seconds_of(Work work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-/// Returns a bound on its peak of resident memory, in MB: Linux counts this process's too. The
-/// first argument may be the path of another tcsim.
-double run_tcsim(Arguments arguments, int expected_status = 0) {
-  if (!contains(arguments[0], '/')) arguments.insert(arguments.begin(), TCSIM_BINARY);
+/// Runs a tcsim binary with its output discarded. Returns an upper bound on its peak resident
+/// memory in MB: Linux counts this process's memory at the spawn too.
+double run_tcsim(const fs::path& binary, Arguments arguments, int expected_status) {
+  arguments.insert(arguments.begin(), binary);
   std::vector<char*> words;
   for (std::string& argument : arguments) words.push_back(argument.data());
   words.push_back(nullptr);
@@ -78,31 +81,38 @@ Array random_bits(Format format, std::vector<std::size_t> shape, unsigned seed,
   return array;
 }
 
-/// Each of `others` is timed in the same repetitions, and given as a multiple of the first's time.
+/// Times the command `arguments`. Each command in `others` is timed in the same repetitions, and
+/// reported as a multiple of that time. Taking turns spreads the machine's noise over all of them.
 void measure(benchmark::State& state, const Arguments& arguments,
-             const std::map<std::string, Arguments>& others = {}) {
+             const std::map<std::string, Arguments>& others = {}, int expected_status = 0) {
   static const std::vector<float> a = random_bits(Format::f32, {kElements}, 1).as<float>();
+  const char* const baseline = std::getenv("TCSIM_BENCH_BASELINE");
   std::vector<float> d(kElements);
   std::map<std::string, double> fastest;
   const auto time = [&](const std::string& name, auto work) {
     const double spent = seconds_of(work);
     return fastest[name] = std::min(fastest.try_emplace(name, spent).first->second, spent);
   };
+  const auto time_command = [&](const std::string& name, const Arguments& command) {
+    double peak = 0;
+    time(name, [&] { peak = run_tcsim(TCSIM_BINARY, command, expected_status); });
+    if (name == "checked" || name == "launches_x10") state.counters["peak_MB"] = peak;
+    if (baseline == nullptr) return;
+    state.counters[name + "_vs_baseline"] = fastest[name] / time(name + " baseline", [&] {
+                                              run_tcsim(baseline, command, expected_status);
+                                            });
+  };
   for ([[maybe_unused]] const auto repetition : state) {
     time("Eigen", [&] { eigen_gemm(a.data(), a.data(), d.data(), kSize); });
-    state.SetIterationTime(time("own", [&] { run_tcsim(arguments); }));
-    for (const auto& other : others) {
-      time(other.first, [&] {
-        const double peak = run_tcsim(other.second);
-        if (one_of<std::string_view>(other.first, {"checked", "launches_x10"}))
-          state.counters["peak_MB"] = peak;
-      });
+    time_command("time", arguments);
+    state.SetIterationTime(fastest["time"]);
+    for (const auto& [name, command] : others) {
+      time_command(name, command);
+      state.counters[name] = fastest[name] / fastest["time"];
     }
   }
   state.counters["Eigen_ms"] = 1000 * fastest["Eigen"];
-  state.counters["ratio"] = fastest["own"] / fastest["Eigen"];
-  for (const auto& other : others)
-    state.counters[other.first] = fastest[other.first] / fastest["own"];
+  state.counters["ratio"] = fastest["time"] / fastest["Eigen"];
   remove_all(scratch());
 }
 
@@ -140,7 +150,7 @@ void kernel(benchmark::State& state, const std::string& name) {
   measure(state, {"run", folder, "--threads=1", "--no-check"}, others);
 }
 
-/// With the checks on.
+/// How the time of a checked run grows with the grid and with K.
 void growth(benchmark::State& state) {
   const auto run = [](const char* name) {
     return Arguments{"run", fs::path(TCSIM_WORKLOADS) / "growth" / name, "--threads=1"};
@@ -156,14 +166,8 @@ Arguments exec(const Arguments& program, const Arguments& flags = {}) {
   return arguments;
 }
 
-/// TCSIM_BENCH_BASELINE may name an older tcsim, which is then timed with its checks too.
 void whole_program(benchmark::State& state, const Arguments& program) {
-  std::map<std::string, Arguments> others{{"checked", exec(program)}};
-  if (const char* baseline = std::getenv("TCSIM_BENCH_BASELINE")) {
-    Arguments& old = others["baseline"] = exec(program);
-    old.insert(old.begin(), fs::absolute(baseline));
-  }
-  measure(state, exec(program, {"--no-check"}), others);
+  measure(state, exec(program, {"--no-check"}), {{"checked", exec(program)}});
 }
 
 void empty_launches(benchmark::State& state) {
@@ -193,18 +197,18 @@ void plain_ptx(benchmark::State& state) {
                                          benchmark::Counter::kIsIterationInvariantRate};
 }
 
-/// Until it is reported. It stores as it goes, so that it never counts as waiting.
+/// The time until an endless loop is reported. The loop keeps storing, so it is not taken for a
+/// wait.
 void endless_loop(benchmark::State& state) {
   const Arguments arguments = save_kernel(
       ".shared .b32 s[32]; mov.u32 %r0, %tid.x; mov.u32 %r1, s; mad.lo.u32 %r0, %r0, 4, %r1; "
       "again: "
       "ld.shared.b32 %r2, [%r0]; add.u32 %r2, %r2, 1; st.shared.b32 [%r0], %r2; bra again;");
-  for ([[maybe_unused]] const auto repetition : state)
-    state.SetIterationTime(seconds_of([&] { run_tcsim(arguments, 1); }));
-  remove_all(scratch());
+  measure(state, arguments, {}, 1);
 }
 
-/// In this process, where a vector unit can be turned off.
+/// The cost of lacking AVX-512. This row calls the library in this process, where Highway can
+/// disable a vector target, so it has no baseline.
 void without_avx512(benchmark::State& state) {
   const Instruction mma("mma.m16n8k16.f32.f16.f16.f32", Arch::sm_90a);
   const MatrixOperands operands{random_bits(Format::f16, {kSize, kSize}, 1),
@@ -225,7 +229,7 @@ void without_avx512(benchmark::State& state) {
 
 void first_result(benchmark::State& state) { measure(state, save_kernel("ret;")); }
 
-/// Any launch, such as one that `tcsim exec --capture` saved, up to its first instruction.
+/// The time to load a launch, such as one from `tcsim exec --capture`: its kernel returns at once.
 void loading(benchmark::State& state, const std::string& folder) {
   Launch launch = load_launch(folder);
   const std::size_t body = launch.ptx.find('{', launch.ptx.find(".entry " + launch.kernel));

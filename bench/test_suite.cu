@@ -1,5 +1,5 @@
-// What a typical test does around its kernel: seed a generator in each thread, fill the operands,
-// compute a naive reference, compare.
+// What a typical test does around its kernel: seeds a generator in each thread, fills the operands,
+// computes a naive reference, and compares.
 #include <cuda_fp16.h>
 #include <curand_kernel.h>
 #include <mma.h>

@@ -23,7 +23,7 @@ KERNELS: dict[str, Callable[[], Launch]] = {
     "wgmma_triton": partial(launches.triton_gemm, "gemm_by_descriptors", 90, "fp16", CUBE, TILE, 8),
     "tcgen05": partial(blackwell.tensor_core_gemm, "pair", CUBE),
     "tcgen05_triton": partial(launches.triton_gemm, "gemm_by_descriptors", 100, "fp16", CUBE, TILE),
-    # Its two products have as many multiplies as one of the GEMMs.
+    # Attention's two products together have as many multiplies as one of the GEMMs.
     "attention_triton": partial(launches.attention, 90, "fp16", False, 16, SIDE, 64),
 }
 GROWTH = {"base": (768, 768, 1024), "grid_x9": (2304, 2304, 1024), "k_x10": (768, 768, 10240)}
