@@ -1,4 +1,4 @@
-# What users link to is tcsim::tcsim, and what they run is tcsim::cli.
+# Users link to tcsim::tcsim, and run tcsim::cli.
 add_library(tcsim INTERFACE)
 add_library(tcsim::tcsim ALIAS tcsim)
 target_link_libraries(tcsim INTERFACE tcsim_sim Eigen3::Eigen)

@@ -3,9 +3,9 @@
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mmove-max=512 TCSIM_HAS_WIDE_MOVES)
 
-# What every one of the project's own targets is compiled with. A fused multiply-add that the
-# source does not ask for would change bits. Nothing reads errno after a square root, and without
-# it the loops over lanes vectorise. GCC is quicker if it collects its garbage less often.
+# The flags of all of the project's own targets. -ffp-contract=off: a fused multiply-add that the
+# source does not ask for would change bits. -fno-math-errno: lets loops with square roots
+# vectorise. ggc-min-heapsize: GCC compiles faster if it collects its garbage less often.
 function(tcsim_compile_options target)
   target_link_libraries(${target} PRIVATE fmt::fmt)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno
@@ -18,8 +18,8 @@ function(tcsim_configure target)
   tcsim_compile_options(${target})
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${TCSIM_UNITY} UNITY_BUILD_BATCH_SIZE ${TCSIM_UNITY_SIZE})
-  # The include path has a link to the target's own folder, and not the project's root. So a file
-  # can include only the headers of its own target and of those that it links to.
+  # The include path is a folder with one symbolic link, to the target's own folder, instead of the
+  # project's root. So a file can include only headers of its own target and of those it links to.
   cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY ${PROJECT_SOURCE_DIR}
     OUTPUT_VARIABLE folder)
   set(root ${CMAKE_CURRENT_BINARY_DIR}/include)
@@ -29,7 +29,7 @@ function(tcsim_configure target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${root}>)
 endfunction()
 
-# tcsim_library(<name> USES <name>... SOURCES <file>...): this folder, as the library tcsim_<name>.
+# tcsim_library(<name> USES <name>... SOURCES <file>...) builds this folder as tcsim_<name>.
 function(tcsim_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;SOURCES")
   add_library(tcsim_${name} STATIC ${arg_SOURCES})

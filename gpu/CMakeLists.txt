@@ -25,6 +25,6 @@ tcsim_library(gpu USES sim SOURCES
   probes/wgmma.cpp
   support.cpp
   sweep.cpp)
-# The injection library takes this file alone, and so none of the model.
+# The injection library links only this file, and must not pull in the simulator with it.
 set_source_files_properties(channel.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(tcsim_gpu PRIVATE ${CMAKE_DL_LIBS})

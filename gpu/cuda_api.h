@@ -14,7 +14,7 @@ using Handle = void*;
 constexpr Result kSuccess = 0;
 constexpr Result kOutOfMemory = 2;
 constexpr Result kUnsupportedPtxVersion = 222;
-/// A kernel's faults, which every later call returns too.
+/// The errors of a faulting kernel. They are sticky: every later call returns them too.
 constexpr std::array<Result, 9> kKernelFaults{700, 702, 710, 714, 715, 716, 717, 718, 719};
 constexpr int kMultiprocessors = 16;
 constexpr int kCapabilityMajor = 75;
@@ -22,7 +22,7 @@ constexpr int kCapabilityMinor = 76;
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
 constexpr int kMaxDynamicShared = 8;
-constexpr int kRequiredClusterWidth = 11;  ///< The height and the depth follow.
+constexpr int kRequiredClusterWidth = 11;  ///< The ids of the cluster's height and depth come next.
 constexpr int kNonPortableCluster = 14;
 constexpr int kCooperative = 2;
 constexpr int kClusterDimensions = 4;

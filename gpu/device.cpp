@@ -16,16 +16,16 @@
 namespace tcsim::gpu {
 namespace {
 
-/// For starting the driver, and for compiling a module.
+/// The time limit for all but the kernel itself: starting the driver, and compiling a module.
 constexpr std::chrono::minutes kSetupLimit{10};
 
-// A status is empty if all is well, and otherwise one of these letters and a message.
+// A status message is empty on success. Otherwise it is one of these letters and the error's text.
 constexpr char kNoGpu = 'N';
 constexpr char kUnsupported = 'U';
 constexpr char kKernelFailed = 'F';
 constexpr char kBadInput = 'I';
 
-/// Runs `body`, and sends the status if it throws.
+/// Runs `body`. If it throws an Error, sends that as a status message and returns false.
 template <class Body>
 bool attempt(const Channel& channel, Body body) {
   try {
@@ -70,7 +70,8 @@ Launch receive_launch(const Channel& channel) {
 
 void serve() try {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // So that a hung kernel does not outlive tcsim.
-  unsetenv(live::kSocketVariable);   // Its launches are not those of a program under `diff --`.
+  // Under `tcsim diff --`, the worker's own launches must not be intercepted.
+  unsetenv(live::kSocketVariable);
   const Channel channel(STDIN_FILENO);
   std::optional<Driver> driver;
   if (!attempt(channel, [&] { driver.emplace(); })) return;
@@ -151,9 +152,9 @@ std::vector<Array> Device::run(const Launch& launch) try {
   if (process_ == 0) start();
   const Channel channel(socket_);
   send_launch(channel, launch);
-  await_success(kSetupLimit);
-  await_success(options_.timeout);
-  await_success(kSetupLimit);
+  await_success(kSetupLimit);       // The module is compiled.
+  await_success(options_.timeout);  // The kernel has ended.
+  await_success(kSetupLimit);       // The results are back on the host.
 
   std::map<std::string, Array> by_name;
   for (std::size_t i = 0; i < launch.buffers.size(); ++i) {

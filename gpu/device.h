@@ -1,5 +1,5 @@
-// The machine's card, behind a worker process: a kernel that faults or hangs costs that process
-// alone, and the next launch starts another.
+// The machine's GPU, driven from a worker process. A kernel that faults or hangs kills only the
+// worker, and the next launch starts a new one.
 #pragma once
 
 #include <sys/types.h>
@@ -11,20 +11,21 @@
 
 namespace tcsim::gpu {
 
-/// The argument that makes a program call serve().
+/// The command-line argument with which Device starts its worker; the program must then call
+/// serve().
 constexpr std::string_view kWorkerCommand = "gpu-worker";
 
-/// The worker's side: runs the launches that come on standard input, until that closes.
+/// The worker's main loop: runs the launches that arrive on standard input, until it closes.
 void serve();
 
 struct DeviceOptions {
   std::filesystem::path worker = "/proc/self/exe";
-  std::chrono::duration<double> timeout{20};  ///< For one kernel.
+  std::chrono::duration<double> timeout{20};  ///< The time limit for one kernel.
 };
 
 class Device final : public Gpu {
  public:
-  /// Throws NoGpu if there is none.
+  /// Starts the worker. Throws NoGpu if the machine has no usable GPU.
   explicit Device(DeviceOptions options);
   ~Device() override;
   Device(const Device&) = delete;
@@ -36,7 +37,7 @@ class Device final : public Gpu {
  private:
   void start();
   void stop();
-  /// Throws what the worker threw, unless its next message says that all is well.
+  /// Waits for the worker's next status message. If it reports an error, throws that error here.
   void await_success(std::chrono::duration<double> limit);
 
   DeviceOptions options_;

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include "sim/launch/function_pointers.h"
-#include "sim/launch/run.h"
 #include "sim/launch/validate.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a type's name, and a symbol's.
@@ -26,8 +25,8 @@ std::string driver_release() {
              : "unknown";
 }
 
-/// Appends a variable with the address of each function that the launch points to, since the driver
-/// has no call that gives one.
+/// The launch's PTX, plus a variable that holds the address of each function that the launch points
+/// to. The driver has no call that returns a function's address.
 std::string with_function_addresses(const Launch& launch) {
   std::string text(ptx::trim(launch.ptx));
   for (const std::string& name : sim::functions_pointed_to(launch))
@@ -60,7 +59,8 @@ std::string Driver::error_name(cuda::Result result) const {
                                                                  : fmt::format("error {}", result);
 }
 
-/// Such as that of a copy which a kernel left in flight.
+/// Throws if `result` is the sticky error of an earlier kernel, such as a fault in an asynchronous
+/// copy that the kernel left in flight.
 void Driver::check_for_late_fault(cuda::Result result) const {
   if (!contains(cuda::kKernelFaults, result)) return;
   throw KernelFailed(fmt::format(
@@ -163,7 +163,8 @@ ref::TensorDescriptor Driver::encode(TensorMap map, u64 address) const {
   if (map.element_strides.empty()) map.element_strides.assign(rank, 1);
   const auto mode = static_cast<int>(map.im2col.value_or(TensorMap::Im2col{}).mode);
   const u32 corners = mode != 0 ? 1 : rank - 2;
-  // The driver judges all that its arguments can express.
+  // The driver is the judge of every map that its arguments can express. Any other map is checked
+  // by tcsim's encoder, which also explains the driver's refusals.
   const bool complete =
       map.strides.size() + 1 == rank && map.element_strides.size() == rank &&
       (map.im2col ? map.im2col->lower.size() == corners && map.im2col->upper.size() == corners
@@ -171,7 +172,7 @@ ref::TensorDescriptor Driver::encode(TensorMap map, u64 address) const {
   if (!complete || !one_of(map.swizzle, {0, 32, 64, 128}) || !one_of(map.interleave, {0, 16, 32}) ||
       map.swizzle_atom != 16 || map.swizzle_flip)
     explain();
-  map.strides.push_back(0);  // So that it is never null.
+  map.strides.push_back(0);  // The driver needs a non-null pointer even at rank 1.
   const auto interleave = static_cast<int>(map.interleave / 16);
   const auto swizzle = static_cast<int>(std::bit_width(map.swizzle / 32) +
                                         (map.swizzle_flip ? 2 : map.swizzle_atom / 16 - 1));

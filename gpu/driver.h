@@ -1,5 +1,5 @@
-// Runs launches through the CUDA driver, which is loaded at run time. A fault spoils the whole
-// process's context, so only a worker process has one of these.
+// Runs launches through the CUDA driver, which is loaded at run time. A kernel fault ruins the CUDA
+// context of the whole process, so only Device's worker process creates a Driver.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,8 @@ class Driver {
   Driver();
 
   const Card& card() const { return card_; }
-  /// Leaves the results in the launch's buffers. Calls `on_step` before the kernel and after it.
+  /// Runs the launch, and leaves the results in its buffers. Calls `on_step` just before and just
+  /// after the kernel, so that the caller can time it out.
   void run(Launch& launch, const std::function<void()>& on_step);
 
  private:
@@ -29,19 +30,22 @@ class Driver {
   void describe_card(int device);
   const ptx::Module& parse(const Launch& launch);
   void compile(const std::string& text);
-  /// The module's variables have their initial values, whatever earlier launches did to them.
+  /// Loads the launch's module and returns the kernel. The module's variables are reset to their
+  /// initial values, since an earlier launch may have changed them.
   cuda::Handle load(const Launch& launch, std::string_view kernel);
   ref::TensorDescriptor encode(TensorMap map, u64 address) const;
   void start(const Launch& launch, cuda::Handle function, const sim::Resolver& resolver);
 
   void* library_;
   Card card_;
-  // Launches in a row mostly have the same PTX, which can take seconds to parse and to load.
+  // Consecutive launches mostly have the same PTX, which can take seconds to parse and to load, so
+  // the last module is cached.
   std::string parsed_text_;
   std::optional<ptx::Module> parsed_;
   std::string loaded_text_;
   cuda::Handle module_ = nullptr;
-  std::map<u64, std::vector<std::byte>> initial_values_;  ///< Of its variables, by address.
+  /// Of the module's variables, by address.
+  std::map<u64, std::vector<std::byte>> initial_values_;
 };
 
 }  // namespace tcsim::gpu

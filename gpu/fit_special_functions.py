@@ -2,9 +2,9 @@
 
     python gpu/fit_special_functions.py build/bin/tcsim > ref/number/special_tables.h
 
-An argument's high bits choose a segment, and its low 17 are an offset x. The unit works out
-c0 + c1 x + c2 square(x), and cuts that to a float. So each output bounds the sum from both sides,
-and a segment's thousands of bounds leave one c1, one c2, and a few c0 that no input tells apart.
+An argument's high bits choose a segment, and its low 17 are an offset x. The unit computes
+c0 + c1 x + c2 square(x), and truncates that to a float. So each output bounds the sum from both
+sides. A segment's thousands of bounds determine c1 and c2, and leave a few equivalent values of c0.
 """
 
 import json
@@ -46,7 +46,7 @@ def exponents_of(bits: Integers) -> Integers:
 
 
 def sine_argument(bits: Integers) -> Integers:
-    """In 2^-25 turns, folded into the first quadrant."""
+    """The angle in units of 2^-25 turns, folded into the first quadrant."""
     turns = values_of(bits) * float(np.float32(0.5 / np.pi))
     cut = (turns.view(np.int64) >> 29 << 29).view(np.float64)
     angle = (cut * 2**25).astype(np.int64)
@@ -66,10 +66,10 @@ def tanh_argument(bits: Integers) -> Integers:
 @dataclass
 class Function:
     mnemonic: str
-    exponents: list[int]  # Of the binades to measure.
+    exponents: list[int]  # The exponents of the binades to measure.
     argument: Callable[[Integers], Integers]
     scale: Callable[[Integers], Integers | int]  # The sum counts units of 2^-scale.
-    dropped_bits: int = 0  # Of the sum, however small it is.
+    dropped_bits: int = 0  # Low bits of the sum that are dropped, however small the sum is.
 
 
 FUNCTIONS = {
@@ -86,7 +86,7 @@ FUNCTIONS = {
 
 
 def measure(tcsim: str, mnemonic: str, exponent: int) -> tuple[Integers, Integers]:
-    """The bits of every float of a binade, and those of the card's results."""
+    """Runs every float of one binade on the GPU. Returns the inputs' and results' bits."""
     inputs = np.arange(BINADE) + (exponent + 127 << 23)
     launch = {
         "version": 1,
@@ -110,7 +110,7 @@ def measure(tcsim: str, mnemonic: str, exponent: int) -> tuple[Integers, Integer
 
 
 def bounds(function: Function, inputs: Integers, outputs: Integers) -> Integers:
-    """Three rows: the argument, the least that the sum can be, and the first that it cannot."""
+    """Three rows: the table argument, and the sum's inclusive lower and exclusive upper bound."""
     scale = function.scale(inputs)
     low, high = (
         np.ldexp(values_of((outputs + step) % 2**31), scale).astype(np.int64) for step in (0, 1)
@@ -123,7 +123,7 @@ def bounds(function: Function, inputs: Integers, outputs: Integers) -> Integers:
 
 
 def roundest(low: int, high: int) -> int:
-    """Of the numbers from `low` up to but not `high`, the one that ends in the most zeros."""
+    """The number in [low, high) with the most trailing zero bits."""
     return next(value for bits in range(48, -1, -1) if (value := -(-low >> bits) << bits) < high)
 
 

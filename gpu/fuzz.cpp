@@ -8,10 +8,10 @@ namespace {
 constexpr std::size_t kBatchBytes = 16 << 20;
 
 std::size_t index_of(const Launch& launch, std::string_view buffer) {
-  const auto named = [&](const Buffer& candidate) { return candidate.name == buffer; };
-  return std::find_if(launch.buffers.begin(), launch.buffers.end(), named) - launch.buffers.begin();
+  return std::ranges::find(launch.buffers, buffer, &Buffer::name) - launch.buffers.begin();
 }
 
+/// The result that stands for a launch whose tensor map was refused: all zeros.
 Array refused(const Probe::Kernel& kernel) {
   return {DType::of<u32>(), {1, kernel.outputs.size()}};
 }
@@ -34,7 +34,8 @@ class Shrinker {
     }
   }
 
-  /// Zeroes runs of inputs, ever shorter, until no single one can go.
+  /// Delta debugging: zeroes ever shorter runs of inputs while the difference remains, until no
+  /// single input can be zeroed.
   void shrink() {
     for (std::size_t length = ceil_div<std::size_t>(terms_.size(), 2); length != 0;) {
       const std::size_t before = terms_.size();
@@ -46,17 +47,17 @@ class Shrinker {
   }
 
   Counterexample finish(const std::string& origin) && {
-    constexpr std::size_t kMostListed = 40;
+    constexpr std::size_t kMaxListed = 40;
     const Array card = run_on_card(gpu_, kernel_, launch_);
     const Array model = run_on_model(kernel_, launch_, hooks_);
     std::string text = card == model
                            ? fmt::format("{} differed, but not when it ran again alone\n", origin)
                            : fmt::format("{} differs. Shrunk, its non-zero inputs are:\n", origin);
-    for (const Term* term : std::span(terms_).first(std::min(terms_.size(), kMostListed))) {
+    for (const Term* term : std::span(terms_).first(std::min(terms_.size(), kMaxListed))) {
       text += fmt::format("  {} = {}\n", term->label, describe(*term, bytes_of(launch_, *term)));
     }
-    if (terms_.size() > kMostListed)
-      text += fmt::format("  and {} more\n", terms_.size() - kMostListed);
+    if (terms_.size() > kMaxListed)
+      text += fmt::format("  and {} more\n", terms_.size() - kMaxListed);
     std::size_t listed = 0;
     for (const Term& term : kernel_.outputs) {
       if (read_bits(card.bytes(), term.bit, term.bits) ==
@@ -134,7 +135,7 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
   FuzzResult result;
   const u64 cases = cases_for(kernel, options.outputs);
   for (u64 first = 0, count = 0; first < cases; first += count) {
-    count = std::min<u64>({cases - first, ceil_div(kBatchBytes, case_bytes), kernel.most_cases});
+    count = std::min<u64>({cases - first, ceil_div(kBatchBytes, case_bytes), kernel.max_cases});
     Launch launch = launch_of(first, count);
     const Array card = run_on_card(gpu, kernel, launch);
     const Array model = run_on_model(kernel, std::move(launch), options.hooks);
@@ -143,8 +144,7 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options) {
     if (card == model) continue;
 
     const std::size_t byte =
-        std::mismatch(card.bytes().begin(), card.bytes().end(), model.bytes().begin()).first -
-        card.bytes().begin();
+        std::ranges::mismatch(card.bytes(), model.bytes()).in1 - card.bytes().begin();
     const u64 number = first + byte / (card.bytes().size() / count);
     Shrinker shrinker(gpu, kernel, launch_of(number, 1), options.hooks);
     shrinker.shrink();

@@ -1,4 +1,4 @@
-// Runs a probe on a card and on the model, and makes a small trace of any difference.
+// Runs a probe on a GPU and on the model, and shrinks any difference to a small trace.
 #pragma once
 
 #include "gpu/gpu.h"
@@ -9,12 +9,12 @@ namespace tcsim::gpu {
 
 struct FuzzOptions {
   u64 seed = 1;
-  u64 outputs = 10'000;  ///< At least this many are compared.
+  u64 outputs = 10'000;  ///< The minimum number of outputs to compare.
   sim::Hooks hooks{};
 };
 
 struct Counterexample {
-  Launch trace;  ///< One case, with as few non-zero inputs as still differ, and the card's result.
+  Launch trace;  ///< One case, shrunk to the fewest non-zero inputs, with the GPU's result.
   std::string explanation;
 };
 
@@ -30,7 +30,7 @@ FuzzResult fuzz(Gpu& gpu, const Probe& probe, const FuzzOptions& options);
 
 /// How many cases give at least `outputs` outputs.
 u64 cases_for(const Probe::Kernel& kernel, u64 outputs);
-/// The buffer "d", from the card and from the model.
+/// Run a probe's launch on the GPU or on the model, and return its result buffer "d".
 Array run_on_card(Gpu& gpu, const Probe::Kernel& kernel, const Launch& launch);
 Array run_on_model(const Probe::Kernel& kernel, Launch launch, const sim::Hooks& hooks = {});
 

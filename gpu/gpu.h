@@ -1,4 +1,4 @@
-// A real card, as the rest of gpu/ sees it.
+// The interface to a real GPU that the rest of gpu/ uses. Tests implement it with the simulator.
 #pragma once
 
 #include <map>

@@ -60,9 +60,10 @@ std::vector<Support> support_of(Arch arch) {
 }
 
 std::vector<Support> support_of(Arch arch, const Traces& traces) {
-  std::map<std::string, std::string> files;  // Empty where a probe has no sweep.
+  // For each instruction, a sweeps file; empty if one of its probes has none.
+  std::map<std::string, std::string> files;
   for (const Probe& probe : all_probes(arch)) {
-    const auto file = std::find_if(traces.begin(), traces.end(), [&](const auto& entry) {
+    const auto file = std::ranges::find_if(traces, [&](const auto& entry) {
       return entry.second.arch == arch && entry.second.by_probe.contains(probe.name);
     });
     if (file == traces.end()) {

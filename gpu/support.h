@@ -1,4 +1,4 @@
-// What the model of each matrix instruction rests on, from the catalogue and the traces.
+// The support matrix: the evidence for each matrix instruction, from the catalogue and the traces.
 #pragma once
 
 #include "gpu/sweep.h"
@@ -16,10 +16,10 @@ using Traces = std::map<std::string, Sweeps>;
 /// Reads every `*.sweeps.json` in a folder.
 Traces read_traces(const std::filesystem::path& folder);
 
-/// Every matrix instruction of a chip, with the evidence that reports give.
+/// Every matrix instruction of a chip, with the built-in evidence level that reports show.
 std::vector<Support> support_of(Arch arch);
-/// The same, but an instruction is `silicon` exactly when `traces` has a sweep of each of its
-/// probes.
+/// Every matrix instruction of a chip, with evidence judged from `traces`: an instruction is
+/// `silicon` if and only if every one of its probes has a sweep there.
 std::vector<Support> support_of(Arch arch, const Traces& traces);
 
 }  // namespace tcsim::gpu

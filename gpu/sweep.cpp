@@ -59,7 +59,7 @@ void save_sweeps(const Sweeps& sweeps, const std::filesystem::path& path) {
 Sweep sweep(const Probe& probe, const Sweeps& settings,
             const std::function<Array(const Probe::Kernel&, Launch)>& run) {
   const Probe::Kernel kernel = probe.build();
-  const u64 batch = std::min(256U, kernel.most_cases);
+  const u64 batch = std::min(256U, kernel.max_cases);
   const u64 cases = cases_for(kernel, settings.outputs);
   Sweep hashes{digest({}), digest({})};
   for (u64 first = 0; first < cases; first += batch) {

@@ -5,7 +5,7 @@ include(GoogleTest)
 add_executable(tcsim_tests
   sim/capture/round_trip_test.cpp
   gpu/kernels_test.cpp
-  gpu/teeth_test.cpp
+  gpu/mutation_test.cpp
   ref/fragment_test.cpp
   ref/instruction_test.cpp
   ref/real_test.cpp

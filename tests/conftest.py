@@ -15,7 +15,7 @@ SHARED = Path(os.environ.get("TCSIM_SHARED", ROOT.parent / "shared")).resolve()
 
 
 class Tcsim:
-    """Runs the binary in a scratch folder, and insists on an exit status."""
+    """Runs the tcsim binary in a scratch folder, and asserts its exit status."""
 
     def __init__(self, folder):
         self.folder = folder
@@ -42,7 +42,7 @@ class Tcsim:
         return json.loads((self.folder / "report.json").read_text())
 
     def finding(self, launch, *args):
-        """The one error of a faulty launch."""
+        """Runs a faulty launch, asserts that it has exactly one error, and returns that finding."""
         findings = self.report("run", launch.save(self.folder / "faulty"), *args, status=1)[
             "findings"
         ]
@@ -67,8 +67,8 @@ def shared():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """With the shared folder present, the machine is meant to run everything: only a test that
-    needs a GPU may skip."""
+    """Turns a skip into a failure if the shared folder is present, since such a machine is meant to
+    run everything. Only a test that needs a GPU may skip."""
     report = yield
     if item.get_closest_marker("gpu") is None and not hasattr(report, "wasxfail"):
         forbid_skip(report)
@@ -77,7 +77,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
-    """The same for a whole module that skips as it is imported."""
+    """Turns a skip into a failure for a whole module that skips as it is imported."""
     report = yield
     forbid_skip(report)
     return report

@@ -50,7 +50,7 @@ int list(const FuzzFlags& flags, Suite& suite) {
     if (flags.save.empty()) continue;
     const Probe::Kernel kernel = probe.build();
     const auto cases =
-        static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), kernel.most_cases));
+        static_cast<u32>(std::min<u64>(gpu::cases_for(kernel, flags.outputs), kernel.max_cases));
     save_launch(gpu::make_launch(probe, kernel, arch, flags.seed.value_or(1), 0, cases),
                 folder_for(flags.save, probe.name));
   }

@@ -22,7 +22,7 @@ struct Mbarrier {
 
   __device__ unsigned address() const { return shared_address(this); }
 
-  // The same barrier in another CTA of the cluster.
+  // The address of this barrier's counterpart in CTA `rank` of the cluster.
   __device__ unsigned address_in(unsigned rank) const {
     unsigned remote;
     asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(remote) : "r"(address()), "r"(rank));

@@ -26,7 +26,7 @@ __device__ void start_copy(unsigned tile, const half* from, int k) {
   }
 }
 
-// Sixteen rows by sixteen steps of K, as four 8 x 8 matrices: down first, then along K.
+// Loads 16 rows by 16 elements of K, as four 8 x 8 matrices: down first, then along K.
 __device__ void load_fragment(unsigned (&to)[4], unsigned tile, int first_row, int step) {
   const int lane = threadIdx.x % 32;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     return __cvta_generic_to_shared(ring) + tile % kStages * 2 * kTileBytes;
   };
   const auto b_tile = [&](int tile) { return a_tile(tile) + kTileBytes; };
-  // An empty group at the end keeps the count of groups in step.
+  // Past the last tile this commits an empty group, so that wait_group's count stays the same.
   const auto fetch = [&](int tile) {
     if (tile < k / kDepth) {
       start_copy(a_tile(tile), a + blockIdx.y * kTile * k + tile * kDepth, k);
@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   for (int tile = 0; tile < kStages - 1; ++tile) fetch(tile);
   for (int tile = 0; tile < k / kDepth; ++tile) {
     asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 2) : "memory");
-    __syncthreads();  // Everyone's part of this tile is in, and everyone is done with the last.
+    __syncthreads();  // This tile has fully arrived, and every warp is done with the previous one.
     fetch(tile + kStages - 1);
 #pragma unroll
     for (int step = 0; step < kDepth / 16; ++step) {

@@ -1,7 +1,7 @@
 // D = A B on Volta's m8n8k4. A is [M, K] and B is [N, K], both f16; D is [M, N] in f32.
 //
 // The instruction is four independent 8 x 8 x 4 products, one for each quadpair: lanes 4q..4q+3 and
-// 4q+16..4q+19. Quadpairs cannot talk, so those that share rows of A or columns of B each load
+// 4q+16..4q+19. Quadpairs exchange no data, so those that share rows of A or columns of B each load
 // their own copy. One warp computes a tile of kDown x kAcross products.
 #include <cuda_fp16.h>
 
@@ -35,7 +35,7 @@ __device__ void gemm(const half* a, const half* b, float* d, int n, int k) {
   }
 }
 
-// Each takes blocks of 32 threads, and a grid of (N / (8 kAcross), M / (8 kDown)).
+// Launch each with blocks of 32 threads, and a grid of (N / (8 kAcross), M / (8 kDown)).
 extern "C" __global__ void quadpairs_2x2(const half* a, const half* b, float* d, int n, int k) {
   gemm<2, 2>(a, b, d, n, k);
 }

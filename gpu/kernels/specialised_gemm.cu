@@ -22,11 +22,11 @@ struct alignas(1024) Ring {
 };
 
 struct Barriers {
-  Mbarrier full[kStages];   // One arrival, and the stage's bytes.
-  Mbarrier empty[kStages];  // One arrival from each consumer warp of both CTAs.
+  Mbarrier full[kStages];   // Expects one arrival, and the stage's bytes.
+  Mbarrier empty[kStages];  // Expects one arrival from each consumer warp of both CTAs.
 };
 
-// K-major with the 128-byte swizzle, where eight rows take 1024 bytes.
+// The descriptor of a K-major tile with the 128-byte swizzle, where eight rows take 1024 bytes.
 __device__ uint64_t descriptor(const void* tile) {
   return (shared_address(tile) & 0x3ffff) >> 4 | uint64_t{1024 >> 4} << 32 | uint64_t{1} << 62;
 }
@@ -43,7 +43,7 @@ __device__ uint64_t descriptor(const void* tile) {
                : "l"(a), "l"(b)                                                                    \
                : "memory")
 
-// 64 x 64, over 32 bytes of K.
+// One 64 x 64 wgmma over 32 bytes of K.
 template <int kElementBytes>
 __device__ void multiply(float (&d)[32], uint64_t a, uint64_t b) {
   if constexpr (kElementBytes == 2) {
@@ -90,7 +90,7 @@ __device__ void consume(Ring& ring, Barriers& barriers, int tiles, float* d, int
       }
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-    // This tile's group stays in flight. The last one's has finished, so its stage can go back.
+    // This tile's group stays in flight. The previous tile's is done, so its stage can be released.
     asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
     if (tile > 0 && lane < 2) barriers.empty[(tile - 1) % kStages].arrive_in(lane);
     __syncwarp();

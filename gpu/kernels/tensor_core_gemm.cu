@@ -24,7 +24,7 @@ struct alignas(1024) Stage {
 
 struct Shared {
   Stage stages[kStages];
-  Mbarrier full[kStages];  // Only the leader's is used.
+  Mbarrier full[kStages];  // Only the leader CTA's barriers are used.
   Mbarrier empty[kStages];
   Mbarrier done;
   unsigned tmem;
@@ -44,7 +44,7 @@ struct Gemm {
   static constexpr int kN = 128 * kCtas;
   static constexpr int kColumns = kScaled ? 512 : kN;
 
-  // The bytes are counted at the leader's barrier.
+  // Starts a TMA load whose bytes are counted at the leader CTA's barrier.
   static __device__ void load(void* to, const CUtensorMap& map, int x, int y,
                               const Mbarrier& full) {
     asm volatile(
@@ -54,7 +54,7 @@ struct Gemm {
         : "memory");
   }
 
-  // Arrives in every CTA once all earlier MMAs are done.
+  // Arrives at `barrier` in every CTA once all earlier MMAs are done.
   static __device__ void commit(const Mbarrier& barrier) {
     asm volatile(
         "tcgen05.commit.cta_group::%1.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 "
@@ -122,7 +122,7 @@ struct Gemm {
     commit(shared.done);
   }
 
-  // Thread t has row t, in TMEM lane t.
+  // Thread t stores row t of D, which is in TMEM lane t.
   static __device__ void store(unsigned tmem, float* d, int n) {
     auto* row =
         reinterpret_cast<float4*>(d + (blockIdx.x * 128 + threadIdx.x) * n + blockIdx.y * kN);

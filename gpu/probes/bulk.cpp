@@ -8,7 +8,7 @@ namespace {
 
 constexpr u32 kBytes = 1024;
 
-/// `type` is empty for a copy.
+/// A bulk copy or reduction at a random offset and size. `type` is empty for a plain copy.
 Probe::Kernel build_copy(const std::string& opcode, std::string_view type, Arch arch) {
   const bool stores = opcode.find("bulk_group") != std::string::npos;
   const Probe::Part a{"a", {'u', 4}, {kBytes / 4}};
@@ -46,7 +46,8 @@ Probe::Kernel build_copy(const std::string& opcode, std::string_view type, Arch 
   return kernel;
 }
 
-/// The bytes that it may leave out are indeterminate, so they are cleared afterwards.
+/// A bulk load with .ignore_oob. The ignored bytes at each end are indeterminate, so the kernel
+/// clears them after the copy.
 Probe::Kernel build_copy_that_ignores_ends(const std::string& opcode, Arch arch) {
   const Probe::Part a{"a", {'u', 4}, {kBytes / 4}};
   const Probe::Part d{"d", {'u', 4}, {kBytes / 4}};
@@ -71,7 +72,7 @@ Probe::Kernel build_copy_that_ignores_ends(const std::string& opcode, Arch arch)
   return kernel;
 }
 
-/// A 256-bit store of elements of `bits`, with a sink for every third one.
+/// A 256-bit store of `bits`-wide elements, in which every third element is the sink operand `_`.
 Probe::Kernel build_store_with_sinks(const std::string& opcode, int bits, Arch arch) {
   const Probe::Part d{"d", {'u', 4}, {kWarpSize, 8}};
   ProbeWriter ptx(arch, {d});
@@ -89,7 +90,7 @@ Probe::Kernel build_store_with_sinks(const std::string& opcode, int bits, Arch a
 
 /// One thread runs a random sequence of operations on one mbarrier, and tests both parities after
 /// each step.
-class Script {
+class MbarrierScript {
  public:
   static constexpr std::size_t kSteps = 32;
   enum Action { arrive, drop, no_complete, arrive_and_expect, expect, deliver, kActions };
@@ -126,7 +127,7 @@ class Script {
     ptx.line("add.u32 %step, %step, 1; setp.lt.u32 %more, %step, {}; @%more bra next;", kSteps);
   }
 
-  /// A step that is legal after those before it.
+  /// Draws a step that is legal after the earlier ones, and returns its action and operand.
   std::pair<int, int> next(Random& random) {
     for (;;) {
       const int action = random.below(kActions);
@@ -157,12 +158,12 @@ class Script {
 };
 
 Probe::Kernel build_script(Arch arch) {
-  const Probe::Part d{"d", {'u', 4}, {Script::kSteps}};
-  ProbeWriter ptx(arch, {{"script", {'u', 4}, {Script::kSteps, 2}}, d});
-  Script::write(ptx);
+  const Probe::Part d{"d", {'u', 4}, {MbarrierScript::kSteps}};
+  ProbeWriter ptx(arch, {{"script", {'u', 4}, {MbarrierScript::kSteps, 2}}, d});
+  MbarrierScript::write(ptx);
   Probe::Kernel kernel = ptx.finish([](Random& random, const CaseBytes& bytes) {
-    Script script;
-    for (std::size_t step = 0; step < Script::kSteps; ++step) {
+    MbarrierScript script;
+    for (std::size_t step = 0; step < MbarrierScript::kSteps; ++step) {
       const auto [action, value] = script.next(random);
       write_bits(bytes[0], 64 * step, 64, action | static_cast<u64>(value) << 32);
     }

@@ -1,16 +1,16 @@
-// Probes of what the CTAs of a cluster do to each other's shared memory.
+// Probes of distributed shared memory: accesses by one CTA of a cluster to another.
 #include "gpu/probes/probe.h"
 
 namespace tcsim::gpu {
 namespace {
 
 constexpr u32 kCtas = 4;
-/// Each CTA has this many bytes at %smem to send, and then as many at %inbox to receive in.
+/// Each CTA has a send buffer of this size at %smem, followed by a receive buffer at %inbox.
 constexpr u32 kClusterProbeBytes = 512;
 
-/// `code` runs between two cluster barriers. %to and %their_bar are in the CTA that this one sends
-/// to, %w0 to %w3 are the thread's 16 bytes, and %mask is the same in every CTA. Each receiving
-/// CTA expects `signalled` bytes on its mbarrier.
+/// One way to send data to a peer CTA. `code` runs between two cluster barriers. %to and %their_bar
+/// are the peer's inbox and mbarrier, %w0 to %w3 are the thread's 16 bytes, and %mask is the
+/// multicast mask. Each receiving CTA expects `signalled` bytes on its mbarrier.
 struct Exchange {
   std::string name;
   std::string code;
@@ -19,7 +19,7 @@ struct Exchange {
 };
 
 std::vector<Exchange> exchanges(Arch arch) {
-  constexpr std::string_view kTells = "mbarrier::complete_tx::bytes";
+  constexpr std::string_view kCompleteTx = "mbarrier::complete_tx::bytes";
   const std::string slot = "mad.lo.u32 %x, %t, 16, %to; ";
   std::vector<Exchange> all{
       {"st.shared::cluster", slot + "st.shared::cluster.v4.b32 [%x], {%w0, %w1, %w2, %w3};"},
@@ -39,15 +39,15 @@ std::vector<Exchange> exchanges(Arch arch) {
       {"st.async.v4.b32",
        slot + fmt::format(
                   "st.async.shared::cluster.{}.v4.b32 [%x], {{%w0, %w1, %w2, %w3}}, [%their_bar];",
-                  kTells),
+                  kCompleteTx),
        kClusterProbeBytes},
       {"st.async.b32",
-       slot + fmt::format("st.async.shared::cluster.{}.b32 [%x], %w1, [%their_bar];", kTells),
+       slot + fmt::format("st.async.shared::cluster.{}.b32 [%x], %w1, [%their_bar];", kCompleteTx),
        kClusterProbeBytes / 4},
       {"cp.async.bulk between CTAs",
        fmt::format("@%first cp.async.bulk.shared::cluster.shared::cta.{} [%to], [%smem], 512, "
                    "[%their_bar];",
-                   kTells),
+                   kCompleteTx),
        kClusterProbeBytes},
   };
   for (const std::string_view operation :
@@ -56,12 +56,12 @@ std::vector<Exchange> exchanges(Arch arch) {
         {fmt::format("red.async.{}", operation),
          slot +
              fmt::format("red.async.relaxed.cluster.shared::cluster.{}.{} [%x], %w0, [%their_bar];",
-                         kTells, operation),
+                         kCompleteTx, operation),
          kClusterProbeBytes / 4});
     all.push_back({fmt::format("cp.reduce.async.bulk.{} between CTAs", operation),
                    fmt::format("@%first cp.reduce.async.bulk.shared::cluster.shared::cta.{}.{} "
                                "[%to], [%smem], 512, [%their_bar];",
-                               kTells, operation),
+                               kCompleteTx, operation),
                    kClusterProbeBytes});
   }
   if (arch >= Arch::sm_120a) return all;
@@ -70,14 +70,14 @@ std::vector<Exchange> exchanges(Arch arch) {
       {"cp.async.bulk multicast",
        sender + fmt::format("@%more cp.async.bulk.shared::cluster.global.{}.multicast::cluster "
                             "[%inbox], [%a_at], 512, [%bar], %h;",
-                            kTells),
+                            kCompleteTx),
        kClusterProbeBytes, true});
   all.push_back(
       {"cp.async.bulk.tensor multicast",
        sender + fmt::format(
                     "@%more cp.async.bulk.tensor.2d.shared::cluster.global.{}.multicast::cluster "
                     "[%inbox], [%map, {{%zero, %rank}}], [%bar], %h;",
-                    kTells),
+                    kCompleteTx),
        kClusterProbeBytes, true});
   return all;
 }

@@ -34,9 +34,10 @@ void FragmentBuffer::fill(const Style& style, Random& random, std::span<std::byt
     write_bits(bytes, i * bits_, bits_, draw(format_, style, random));
 }
 
-void FragmentBuffer::fill_cancelling(Operand operand, const Style& style, Random& random,
-                                     std::span<std::byte> bytes) const {
-  if (!ref::info(format_).is_float()) return fill(style, random, bytes);
+void FragmentBuffer::fill_factor(Operand operand, const Regime& regime, Random& random,
+                                 std::span<std::byte> bytes) const {
+  const Style& style = operand == Operand::a ? regime.a : regime.b;
+  if (!regime.cancels || !ref::info(format_).is_float()) return fill(style, random, bytes);
   const u64 seed = random.bits();
   for (std::size_t i = 0; i < cells_.size(); ++i) {
     const auto [row, col] = cells_[i];

@@ -8,7 +8,7 @@ namespace {
 
 Probe::Part word_per_lane(std::string name) { return {std::move(name), {'u', 4}, {kWarpSize, 1}}; }
 
-/// `choice` picks the byte and the threads that the scales come from.
+/// Loads the scales and returns their operands. `choice` picks the byte ids and thread ids.
 std::string scale_operands(ProbeWriter& ptx, const ref::Variant& variant, int choice) {
   ptx.load("sfa");
   ptx.load("sfb");
@@ -43,13 +43,8 @@ Probe::Kernel build(const ref::Variant& variant, Arch arch, int selector, int sc
 
   Probe::Kernel kernel = ptx.finish([=](Random& random, const CaseBytes& bytes) {
     const Regime regime = choose_regime(variant.a, variant.b, variant.c, random);
-    if (regime.cancels) {
-      a.fill_cancelling(Operand::a, regime.a, random, bytes[0]);
-      b.fill_cancelling(Operand::b, regime.b, random, bytes[1]);
-    } else {
-      a.fill(regime.a, random, bytes[0]);
-      b.fill(regime.b, random, bytes[1]);
-    }
+    a.fill_factor(Operand::a, regime, random, bytes[0]);
+    b.fill_factor(Operand::b, regime, random, bytes[1]);
     c.fill(regime.c, random, bytes[2]);
     if (variant.is_sparse()) fill_metadata(variant, selector, random, bytes[4]);
     for (const std::span<std::byte> scales : std::span(bytes).last(scaled ? 2 : 0)) {

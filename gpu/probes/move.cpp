@@ -9,7 +9,8 @@ namespace {
 
 using Kind = ref::MatrixMove::Kind;
 
-/// For ldmatrix and stmatrix, each lane names a different row. For wmma, all name one matrix.
+/// Draws each lane's address. For ldmatrix and stmatrix, each lane gives a different row. For wmma,
+/// all lanes give the same matrix and stride.
 void fill_places(const ref::MatrixMove& move, std::size_t image_bytes, Random& random,
                  std::span<std::byte> bytes) {
   std::vector<u64> rows(image_bytes / 16);

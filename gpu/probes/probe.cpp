@@ -10,15 +10,14 @@ namespace {
 constexpr std::size_t kMapBytes = 128;
 
 const Probe::Part& find_part(const std::vector<Probe::Part>& parts, const std::string& name) {
-  return *std::find_if(parts.begin(), parts.end(),
-                       [&](const Probe::Part& part) { return part.buffer == name; });
+  return *std::ranges::find(parts, name, &Probe::Part::buffer);
 }
 
 std::size_t bytes_of(const Probe::Part& part) {
   return std::accumulate(part.shape.begin(), part.shape.end(), part.dtype.size, std::multiplies{});
 }
 
-/// The oldest PTX that has all of the chip's instructions, so that older drivers can take it.
+/// The oldest PTX version that has all of the chip's instructions, so that older drivers accept it.
 std::string_view ptx_version(Arch arch) {
   if (arch == Arch::sm_110a) return "9.0";
   return arch >= Arch::sm_100a ? "8.8" : arch >= Arch::sm_89 ? "8.7" : "8.5";
@@ -50,7 +49,7 @@ Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u
     launch.args.push_back(Argument::pointer(part.buffer));
   }
   if (kernel.fill_with_map)
-    launch.args.push_back({std::vector<std::byte>(kMapBytes * kernel.most_cases)});
+    launch.args.push_back({std::vector<std::byte>(kMapBytes * kernel.max_cases)});
   const u64 own_seed = digest(std::as_bytes(std::span(probe.name)), seed);
   CaseBytes slices(kernel.parts.size());
   for (u32 number = 0; number < count; ++number) {
@@ -137,19 +136,15 @@ void ProbeWriter::require_version(std::string_view version) {
   text_.replace(0, text_.find('\n'), fmt::format(".version {}", version));
 }
 
-const Probe::Part& ProbeWriter::find(const std::string& name) const {
-  return find_part(parts_, name);
-}
-
 std::string ProbeWriter::declare(const std::string& part) {
-  const std::size_t count = find(part).shape.at(1);
-  line(".reg .b{} %{}<{}>;", 8 * find(part).dtype.size, part, count);
+  const std::size_t count = find_part(parts_, part).shape.at(1);
+  line(".reg .b{} %{}<{}>;", 8 * find_part(parts_, part).dtype.size, part, count);
   return numbered(part, 0, static_cast<int>(count));
 }
 
 void ProbeWriter::transfer(const std::string& part, bool loading) {
-  const std::size_t count = find(part).shape.at(1);
-  const std::size_t size = find(part).dtype.size;
+  const std::size_t count = find_part(parts_, part).shape.at(1);
+  const std::size_t size = find_part(parts_, part).dtype.size;
   line("mad.wide.u32 %at, %t, {}, %{}_at;", count * size, part);
   for (std::size_t i = 0; i < count; ++i) {
     if (loading) {
@@ -194,18 +189,18 @@ void ProbeWriter::await_barrier() {
 }
 
 void ProbeWriter::copy_to_shared(const std::string& part, std::optional<std::size_t> bytes) {
-  copy(part, bytes.value_or(bytes_of(find(part))), "global", "shared");
+  copy(part, bytes.value_or(bytes_of(find_part(parts_, part))), "global", "shared");
   line("bar.sync 0;");
 }
 
 void ProbeWriter::copy_from_shared(const std::string& part) {
   line("bar.sync 0;");
-  copy(part, bytes_of(find(part)), "shared", "global");
+  copy(part, bytes_of(find_part(parts_, part)), "shared", "global");
 }
 
 Probe::Kernel ProbeWriter::finish(std::function<void(Random&, const CaseBytes&)> fill) const {
   Probe::Kernel kernel{text_ + "  ret;\n}\n", parts_, std::move(fill)};
-  if (maps_ != 0) kernel.most_cases = maps_;
+  if (maps_ != 0) kernel.max_cases = maps_;
   return kernel;
 }
 

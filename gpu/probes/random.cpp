@@ -10,7 +10,8 @@ int max_exponent(const FormatInfo& format) {
   return static_cast<int>(format.largest_finite() >> format.fraction_bits) - format.bias();
 }
 
-/// Below the normal range, the leading bit moves into the fraction.
+/// The magnitude bits for an exponent and a fraction. Below the normal range, the leading bit
+/// shifts into the fraction.
 u64 magnitude_of(const FormatInfo& format, int exponent, u64 fraction) {
   const int below = format.min_exponent() - exponent;
   if (below > 0)
@@ -37,8 +38,9 @@ void aim_products(Regime& regime, const FormatInfo& a, const FormatInfo& b, int 
   regime.c.exponent = target;
 }
 
-/// A floor decides the result only if C is zero, one product is on the edge of the result's last
-/// place, and another is about as small as the unit that the floor sets.
+/// Aims at the lower bound of E (see ref/arithmetic/arithmetic.h). That floor affects a result only
+/// if C is zero, one product is near the result's last place, and another is about as small as the
+/// unit that the floor sets.
 Regime aim_at_floor(Regime regime, const FormatInfo& a, const FormatInfo& b, const FormatInfo& sum,
                     Random& random) {
   const int target = sum.min_exponent() - sum.fraction_bits + random.between(-1, 6);
@@ -145,8 +147,8 @@ Regime choose_regime(Format a, Format b, Format c, Random& random) {
                      : aim == overflow ? max_exponent(sum) - random.below(5)
                                        : random.between(-6, 8);
   aim_products(regime, info(a), info(b), target, random);
-  if (aim != underflow && aim != overflow &&
-      random.percent(70)) {  // Factors near 1, as real data has.
+  // Mostly use factors near 1, as real data does.
+  if (aim != underflow && aim != overflow && random.percent(70)) {
     regime.a.exponent = std::min(target / 2, max_exponent(info(a)));
     regime.b.exponent = std::min(target - target / 2, max_exponent(info(b)));
   }
@@ -161,36 +163,19 @@ u64 draw_edge_float(Format which, Random& random) {
   const u64 noise = random.bits();
   if (random.percent(15)) return noise & low_bits(format.bits);
 
-  // Random leading bits, then a tie, or what is just above or below one, or nothing.
+  // The fraction is random leading bits, then a tail of zeros, a rounding tie, or a near-tie.
   const int tail = random.below(format.fraction_bits + 1);
   const u64 half = u64{1} << tail >> 1;
   const u64 ending = random.pick<u64>({0, half, half + 1, half - 1, ~u64{0}, noise >> 7});
   const u64 leading = random.pick<u64>({noise, noise, 0, ~u64{0}});
   const u64 fraction =
       ((leading & ~low_bits(tail)) | (ending & low_bits(tail))) & low_bits(format.fraction_bits);
-  const int edge = random.pick({0,
-                                0,
-                                0,
-                                0,
-                                3,
-                                8,
-                                16,
-                                24,
-                                32,
-                                53,
-                                64,
-                                128,
-                                -7,
-                                -10,
-                                -14,
-                                -17,
-                                -24,
-                                -126,
-                                -133,
-                                -149,
-                                max_exponent(format),
-                                format.min_exponent(),
-                                format.min_exponent() - format.fraction_bits / 2});
+  // Exponents at which some format or integer type overflows, underflows or loses precision.
+  std::vector edges{0, 0, 0, 0, 3, 8, 16, 24, 32, 53, 64, 128};
+  edges.insert(edges.end(),
+               {-7, -10, -14, -17, -24, -126, -133, -149, max_exponent(format),
+                format.min_exponent(), format.min_exponent() - format.fraction_bits / 2});
+  const int edge = random.pick(edges);
   u64 magnitude = magnitude_of(format, edge + random.between(-2, 1), fraction);
   if (random.percent(5)) magnitude = 0;
   if (random.percent(8)) magnitude = special_magnitude(format, random);

@@ -1,5 +1,5 @@
-// Seeded inputs that aim at the edge cases of the arithmetic. Recorded sweeps depend on every
-// bit of this, on every platform: see docs/gpu.md before changing it.
+// Seeded inputs that aim at the edge cases of the arithmetic. Recorded sweeps depend on the exact
+// bits that a seed generates, on every platform: read docs/gpu.md before changing this code.
 #pragma once
 
 #include <string_view>
@@ -51,14 +51,14 @@ u64 digest(std::span<const std::byte> bytes, u64 start = 0xcbf2'9ce4'8422'2325);
 struct Style {
   enum class Fraction { random, few_bits, all_ones, none };
 
-  bool raw = false;  ///< Any bits at all.
+  bool raw = false;  ///< Draw uniformly random bits, and ignore the other fields.
   int exponent = 0;
   int spread = 0;  ///< Exponents lie this far below `exponent`, at most.
   Fraction fraction = Fraction::random;
-  int zeros = 0;     ///< In percent.
-  int specials = 0;  ///< Infinities and NaNs, in percent.
+  int zeros = 0;     ///< The chance of a zero, in percent.
+  int specials = 0;  ///< The chance of an infinity or a NaN, in percent.
   int negatives = 50;
-  bool at_ends = false;  ///< Exponents keep to the two ends of the spread.
+  bool at_ends = false;  ///< Draw exponents only from the two ends of the spread.
 };
 
 u64 draw(Format which, const Style& style, Random& random);
@@ -69,12 +69,12 @@ struct Regime {
   Style b;
   Style c;
   Style scales;
-  bool cancels = false;  ///< Neighbouring products are to be opposite.
+  bool cancels = false;  ///< Adjacent products along K should cancel.
 };
 
 Regime choose_regime(Format a, Format b, Format c, Random& random);
 
-/// A float or an integer near one of its type's edges, or anywhere.
+/// Draw a float or an integer that is usually near an edge case of its type, and sometimes uniform.
 u64 draw_edge_float(Format which, Random& random);
 u64 draw_edge_integer(int bits, Random& random);
 

@@ -11,7 +11,8 @@ using ptx::Type;
 
 constexpr std::string_view kRegisters = "dabce";
 
-/// A float chosen to make an edge case with the one or two operands before it.
+/// Draws a float that forms an edge case with the earlier operands, such as their exact
+/// cancellation.
 u64 related_float(Format format, std::span<const u64> earlier, Random& random) {
   using ref::Real;
   const ref::FormatInfo& info = ref::info(format);

@@ -3,8 +3,9 @@
 namespace tcsim::gpu {
 namespace {
 
-/// `<x,y>` in the code stands for each of x and y. $T and $S stand for each of their types, and $W
-/// for the type twice as wide as $T. Code with no operands gets %d and the inputs, in order.
+/// A row that expands to several forms. In `code`, `<x,y>` stands for each of x and y. $T and $S
+/// stand for each type listed in `t` and `s`, and $W for the type twice as wide as $T. Code with no
+/// operands is given %d and the inputs, in order.
 struct Pattern {
   ref::Availability targets;
   std::string_view code;
@@ -19,7 +20,7 @@ constexpr std::string_view kAllInts = "u8 u16 u32 u64 s8 s16 s32 s64";
 constexpr std::string_view kLongInts = "u32 u64 s32 s64";
 constexpr std::string_view kBits = "b16 b32 b64";
 constexpr std::string_view kHalves = "f16 f16x2";
-constexpr std::string_view kBrains = "bf16 bf16x2";
+constexpr std::string_view kBfloats = "bf16 bf16x2";
 constexpr std::string_view kUnary = "$T $T";
 constexpr std::string_view kBinary = "$T $T $T";
 constexpr std::string_view kTernary = "$T $T $T $T";
@@ -74,21 +75,21 @@ std::vector<Pattern> float_patterns() {
       {{70}, "<rcp,sqrt><.rn,.rz,.rm,.rp>.$T", kUnary, "f64"},
       {{70}, "<neg,abs><,.ftz>.$T", kUnary, "f32 f16 f16x2"},
       {{70}, "<neg,abs>.$T", kUnary, "f64"},
-      {{80}, "<neg,abs>.$T", kUnary, kBrains},
+      {{80}, "<neg,abs>.$T", kUnary, kBfloats},
       {{70}, "<min,max><,.ftz>.$T", kBinary, "f32"},
       {{70}, "<min,max>.$T", kBinary, "f64"},
       {{80}, "<min,max><,.ftz>.NaN.$T", kBinary, "f32"},
       {{80}, "<min,max><,.ftz><,.NaN>.$T", kBinary, kHalves},
-      {{80}, "<min,max><,.NaN>.$T", kBinary, kBrains},
+      {{80}, "<min,max><,.NaN>.$T", kBinary, kBfloats},
       {{86}, "<min,max><,.ftz><,.NaN>.xorsign.abs.$T", kBinary, "f32 f16 f16x2"},
-      {{86}, "<min,max><,.NaN>.xorsign.abs.$T", kBinary, kBrains},
+      {{86}, "<min,max><,.NaN>.xorsign.abs.$T", kBinary, kBfloats},
       {{70}, "copysign.$T", kBinary, "f32 f64"},
       {{70}, "testp.<finite,infinite,number,notanumber,normal,subnormal>.$T", "pred $T", "f32 f64"},
       {{70}, "<add,sub,mul><,.ftz><,.sat>.$T", kBinary, kHalves},
-      {{90}, "<add,sub,mul>.$T", kBinary, kBrains},
+      {{90}, "<add,sub,mul>.$T", kBinary, kBfloats},
       {{70}, "fma.rn<,.ftz><,.sat>.$T", kTernary, kHalves},
       {{80}, "fma.rn<,.ftz>.relu.$T", kTernary, kHalves},
-      {{80}, "fma.rn<,.relu>.$T", kTernary, kBrains},
+      {{80}, "fma.rn<,.relu>.$T", kTernary, kBfloats},
       {{90}, "and.b32 %x, %t, 7; setp.eq.u32 %p, %x, 0; @%p mov.b32 %a, 0x7ff7fff7; setp.eq.u32 %p, %x, 1; @%p mov.b32 %b, 0xfff77ff7; setp.eq.u32 %p, %x, 2; @%p mov.b32 %c, 0x7ff7fff7; fma.rn.oob<,.relu>.$T %d, %a, %b, %c;", kTernary, "f16x2 bf16x2"},
       {{90}, "fma.rn.oob<,.relu>.$T", kTernary, "f16 bf16"},
       {{100}, "<min,max><,.ftz><,.NaN><,.abs>.$T", kTernary, "f32"},
@@ -106,12 +107,12 @@ std::vector<Pattern> approximate_patterns() {
       {{70}, "<rcp,rsqrt>.approx.ftz.$T", kUnary, "f64"},
       {{75}, "tanh.approx.$T", kUnary, "f32 f16 f16x2"},
       {{75}, "ex2.approx.$T", kUnary, kHalves},
-      {{90}, "<tanh.approx,ex2.approx.ftz>.$T", kUnary, kBrains},
+      {{90}, "<tanh.approx,ex2.approx.ftz>.$T", kUnary, kBfloats},
       {{70}, "div.<approx,full>.f32 %d, %a, <0f40400000,0f7F000001,0f00000123>;", kUnary, "f32"},
   };
 }
 
-/// What ptxas fuses, and what it does not.
+/// Pairs of instructions that ptxas may or may not fuse into an fma.
 std::vector<Pattern> fusion_patterns() {
   return {
       {{70}, "mul.$T %a, %a, %b; <add,sub>.$T %d, %a, <%c,%a>;", kTernary, "f16x2 f32"},
@@ -122,7 +123,7 @@ std::vector<Pattern> fusion_patterns() {
       {{70}, "mul.$T %a, %a, %b; mul.$T %c, %c, %e; <add,sub>.$T %d, %a, %c;", "$T $T $T $T $T", "f32"},
       {{70}, "mul.$T %a, %a, %b; add.$T %d, %a, %c; <add,max>.$T %d, %a, %d;", kTernary, "f32"},
       {{70}, "div.<approx,full><,.ftz>.$T %a, %a, %b; add.$T %d, %a, %c;", kTernary, "f32"},
-      {{90}, "mul.$T %a, %a, %b; sub.$T %d, %c, %a;", kTernary, kBrains},
+      {{90}, "mul.$T %a, %a, %b; sub.$T %d, %c, %a;", kTernary, kBfloats},
   };
 }
 

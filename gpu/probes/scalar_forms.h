@@ -7,12 +7,12 @@
 
 namespace tcsim::gpu {
 
-/// A few instructions that turn %a, %b, %c and %e into %d. They may also use 8 bytes of their own
-/// at %g, in global memory, which count as output; 8 at %s, in shared memory; and predicate %p.
+/// A few instructions that compute %d from %a, %b, %c and %e. They may also use the predicate %p, 8
+/// bytes of shared memory at %s, and 8 bytes of global memory at %g, which count as output.
 struct ScalarForm {
   std::string code;
-  std::vector<std::string> types;  ///< Of %d, then of the inputs.
-  std::string_view version{};      ///< Of PTX, if the form is newer than the chip.
+  std::vector<std::string> types;  ///< The type of %d, then those of the inputs.
+  std::string_view version{};      ///< The PTX version, if the form is newer than the chip.
 };
 
 /// Every exactly specified scalar form that the target has.

@@ -7,9 +7,9 @@
 
 namespace tcsim::gpu {
 
-/// Gives `operand` a random descriptor that stays between `first` and `end`. Half of them are
-/// aligned as the ISA asks; the others have any start, offsets and base offset, and may overlap
-/// themselves.
+/// Gives `operand` a random descriptor whose accesses stay in [first, end). Half of the descriptors
+/// are aligned as the ISA requires. The others have any start, offsets and base offset, so their
+/// rows may overlap.
 void place_operand(ref::SharedOperand& operand, u32 first, u32 end, Random& random,
                    bool always_aligned = false);
 

@@ -1,5 +1,5 @@
 // Probes of tcgen05. Each loads an image of shared memory and one of TMEM, runs one instruction,
-// and stores TMEM. An mma's shape and types travel in a descriptor, so each case draws its own.
+// and stores TMEM. An MMA's shape and types are in its descriptor, so each case draws its own.
 #include <map>
 #include <numeric>
 
@@ -15,13 +15,14 @@ using ref::Cell;
 using ref::kTmemLanes;
 
 constexpr u32 kABytes = 20 << 10;
-// Where an mma's other operands lie, after D's columns.
+// The TMEM columns of an MMA's other operands, counted from the end of D's columns.
 constexpr int kAColumn = 0;
 constexpr int kMetadataColumn = 12;
 constexpr int kScaleAColumn = 16;
 constexpr int kScaleBColumn = 24;
 constexpr int kOtherColumns = 40;
 
+/// The sizes of a probe's images of shared memory and TMEM.
 struct Frame {
   u32 ctas = 1;
   int columns = 64;
@@ -36,8 +37,9 @@ struct Frame {
   }
 };
 
-/// `code` has TMEM's address in %tmem and the warp's own in %own, the case's "control" in %c0 to
-/// %c15, its two descriptors in %a and %b, and %issuer in one thread of the leader.
+/// Wraps `code` in a kernel that sets up and saves TMEM. `code` can use TMEM's address in %tmem,
+/// that of the warp's lanes in %own, the case's "control" words in %c0 to %c15, its two descriptors
+/// in %a and %b, and %issuer, which is true in one thread of the leader CTA.
 Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
                     std::function<void(Random&, const CaseBytes&)> fill) {
   ProbeWriter ptx(arch, {frame.image(), frame.tmem(), {"control", {'u', 4}, {16}}});
@@ -65,7 +67,7 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
   for (int i = 0; i < 16; i += 4)
     ptx.line("ld.global.v4.b32 {}, [%control_at+{}];", numbered("c", i, 4), 4 * i);
   ptx.line("bfe.u32 %x, %smem, 4, 14; add.u32 %c0, %c0, %x; add.u32 %c2, %c2, %x;");
-  // An absolute leading dimension is an address too.
+  // An absolute leading dimension is also an address, and needs the same relocation.
   for (const int low : {0, 2})
     ptx.line("bfe.u32 %y, %c{1}, 20, 1; shl.b32 %y, %y, 16; mad.lo.u32 %c{0}, %x, %y, %c{0};", low,
              low + 1);
@@ -107,7 +109,7 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
   return kernel;
 }
 
-/// One case of an mma.
+/// Draws the descriptors and operands of one case of an MMA probe.
 class MmaCase {
  public:
   MmaCase(const Frame& frame, const ref::Variant& variant, bool a_in_tmem, Random& random)
@@ -126,7 +128,7 @@ class MmaCase {
     for (u32 cta = 0; cta < frame_.ctas; ++cta) {
       for (int lane = 0; lane < kTmemLanes; ++lane) fill_lane(cta, lane, bytes[1]);
     }
-    random_.fill(bytes[2]);  // The masks.
+    random_.fill(bytes[2]);  // The lane masks and the zero-column mask.
     const auto put = [&](std::size_t word, int bits, u64 value) {
       write_bits(bytes[2], 32 * word, bits, value);
     };
@@ -181,8 +183,8 @@ class MmaCase {
     return operand;
   }
 
-  /// Starts the rows anywhere in their atom, and lets them go on at an absolute address: the start
-  /// of the same atom.
+  /// Starts the rows anywhere in their atom. They continue at an absolute leading address, which is
+  /// the start of the same atom.
   void split_rows(ref::SharedOperand& operand, u32 first) {
     operand.descriptor = {first + 16 * random_.below(8), first, 1024, 0, {128}, true};
   }
@@ -246,13 +248,13 @@ void add_mma_probes(Arch arch, std::vector<Probe>& probes) {
     by_form[{opcode_of(variant), variant.shape.n <= 64 ? 64 : 256}].push_back(variant);
   }
   for (const auto& entry : by_form) {
-    const auto& [opcode, most_n] = entry.first;
+    const auto& [opcode, max_n] = entry.first;
     const std::vector<ref::Variant>& variants = entry.second;
-    const Frame frame{static_cast<u32>(variants[0].cta_group), most_n + kOtherColumns,
-                      kABytes + 128 * most_n + 8192};
+    const Frame frame{static_cast<u32>(variants[0].cta_group), max_n + kOtherColumns,
+                      kABytes + 128 * max_n + 8192};
     for (const bool a_in_tmem : {false, true}) {
       probes.push_back(
-          {fmt::format("{} N to {}{}", opcode, most_n, a_in_tmem ? " A in TMEM" : ""), opcode, [=] {
+          {fmt::format("{} N to {}{}", opcode, max_n, a_in_tmem ? " A in TMEM" : ""), opcode, [=] {
              return build(frame, arch,
                           mma_code(variants[0], frame, a_in_tmem, arch != Arch::sm_110a),
                           [=](Random& random, const CaseBytes& bytes) {

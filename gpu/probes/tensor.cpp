@@ -10,7 +10,7 @@ using Map = ref::TensorDescriptor;
 
 constexpr u32 kMaps = 24;  // Older drivers take 4 KiB of parameters.
 
-/// The words of the part "control".
+/// The word offsets of the fields in the "control" buffer.
 enum Control {
   kCoordinates = 0,
   kOffsets = 5,
@@ -29,17 +29,17 @@ struct Form {
   ref::TensorAccess access;
   std::string_view reduction{};
   bool built_on_device = false;
-  Variety variety = Variety::usual;
+  BlackwellFeature feature = BlackwellFeature::none;
 
-  /// For the tensor, and for the tile.
+  /// The most bytes that the tensor or the tile may take.
   u32 room() const { return access.mode == Mode::im2col_w_128 ? 20 << 10 : 6 << 10; }
   u32 image_bytes() const { return room() + 1024; }
 
   std::string name() const {
-    constexpr std::array<std::string_view, 4> kVarieties{
+    constexpr std::array<std::string_view, 4> kFeatures{
         "", " with swizzle atoms", " with the 96-byte swizzle", " of 4- and 6-bit elements"};
     return fmt::format("{}{}{}", opcode(), built_on_device ? " built on the device" : "",
-                       kVarieties.at(static_cast<std::size_t>(variety)));
+                       kFeatures.at(static_cast<std::size_t>(feature)));
   }
 
   std::string opcode() const {
@@ -62,11 +62,11 @@ struct Form {
   }
 
   bool takes(const ref::TensorType& type, Arch arch) const {
-    if (variety == Variety::sub_byte_store)
+    if (feature == BlackwellFeature::sub_byte_store)
       return type.bits < 8 && (type.bits == 6 || !type.is_padded());
     if (type.bits < 8)
       return arch >= Arch::sm_100a && !access.stores && !built_on_device &&
-             variety == Variety::usual;
+             feature == BlackwellFeature::none;
     if (reduction.empty()) return true;
     if (one_of(reduction, {"inc", "dec"})) return type.ptx == "u32";
     if (reduction == "add") return type.is_float() || one_of(type.ptx, {"u32", "s32", "u64"});
@@ -76,7 +76,8 @@ struct Form {
   }
 };
 
-/// The fields whose values must be constants, in the order of kModes, and how many values each has.
+/// The fields that tensormap.replace takes only as constants, in the order of the words from kModes
+/// on, and how many values each has.
 constexpr std::array<std::pair<std::string_view, int>, 4> kModeFields{
     {{"elemtype", 13}, {"interleave_layout", 3}, {"swizzle_mode", 4}, {"fill_mode", 2}}};
 
@@ -107,7 +108,7 @@ void build_map(ProbeWriter& ptx, const Form& form) {
       replace("%more", kModeFields.at(i).first, 32, std::to_string(value));
     }
   }
-  if (form.variety == Variety::swizzle_96) replace("%first", "swizzle_mode", 32, "4");
+  if (form.feature == BlackwellFeature::swizzle_96) replace("%first", "swizzle_mode", 32, "4");
   ptx.line("bar.warp.sync -1; mov.b64 %map, %built_at;");
   ptx.line(
       "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
@@ -178,7 +179,7 @@ Probe::Kernel build(const Form& form, Arch arch) {
   Probe::Kernel kernel = ptx.finish({});
   kernel.fill_with_map = [=](Random& random, const CaseBytes& bytes) {
     const ref::TensorType& type = *random.pick(types);
-    RandomCopy copy = random_copy(type, form.access, form.variety, form.room(), arch, random);
+    RandomCopy copy = random_copy(type, form.access, form.feature, form.room(), arch, random);
     for (const int part : {0, 1})
       fill_with_edges(ref::find_format(type.ptx), std::max(8, type.bits), random, bytes[part]);
     write_control(copy, 128 * random.below(8), arch, bytes[2]);
@@ -192,7 +193,8 @@ Probe::Kernel build(const Form& form, Arch arch) {
   return kernel;
 }
 
-/// Whether the driver accepts a map's arguments, and all of the map's bytes but its address.
+/// Tests whether the driver accepts a map's arguments, and compares the encoded map except for its
+/// address.
 Probe::Kernel build_encoding(Arch arch) {
   const Probe::Part d{"d", {'u', 4}, {kWarpSize}};
   ProbeWriter ptx(arch, {d}, 1);
@@ -220,11 +222,11 @@ std::vector<Form> blackwell_forms(Arch arch) {
       forms.push_back({{Mode::im2col_w_128, rank}});
   }
   for (const bool stores : {false, true}) {
-    forms.push_back({{Mode::tile, 2, stores}, "", false, Variety::swizzle_atoms});
+    forms.push_back({{Mode::tile, 2, stores}, "", false, BlackwellFeature::swizzle_atoms});
     if (arch == Arch::sm_103a)
-      forms.push_back({{Mode::tile, 2, stores}, "", true, Variety::swizzle_96});
+      forms.push_back({{Mode::tile, 2, stores}, "", true, BlackwellFeature::swizzle_96});
   }
-  forms.push_back({{Mode::tile, 2, true}, "", false, Variety::sub_byte_store});
+  forms.push_back({{Mode::tile, 2, true}, "", false, BlackwellFeature::sub_byte_store});
   return forms;
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 using Mode = ref::TensorAccess::Mode;
 
-/// Returns the tensor's size in bytes.
+/// Draws the tensor's dimensions, strides and offset. Returns its size in bytes.
 u64 draw_tensor(TensorMap& map, const ref::TensorType& type, int rank, Random& random) {
   const int most = std::array{200, 24, 9, 5, 4}.at(rank - 1);
   const int inner = type.is_padded()
@@ -71,8 +71,8 @@ void draw_box(RandomCopy& copy, const ref::TensorType& type, Random& random) {
 
 }  // namespace
 
-RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, Variety variety,
-                       u32 room, Arch arch, Random& random) {
+RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access,
+                       BlackwellFeature feature, u32 room, Arch arch, Random& random) {
   for (;;) {
     RandomCopy copy{{}, access};
     TensorMap& map = copy.map;
@@ -81,19 +81,19 @@ RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, Va
     map.swizzle = map.interleave == 32 ? 32
                   : type.is_padded()   ? random.pick({0, 128})
                                        : random.pick({0, 0, 32, 64, 128});
-    if (access.is_wide() || variety == Variety::swizzle_atoms) {
+    if (access.is_wide() || feature == BlackwellFeature::swizzle_atoms) {
       map.interleave = 0;
       map.swizzle = access.is_wide() && !type.is_padded() ? random.pick({64, 128}) : 128;
     }
-    if (variety == Variety::swizzle_atoms) {
+    if (feature == BlackwellFeature::swizzle_atoms) {
       map.swizzle_atom = random.pick({32, 64});
       map.swizzle_flip = map.swizzle_atom == 32 && !access.stores && random.percent(50);
     }
     map.fill_with_nan = type.is_float() && random.percent(40);
     if (draw_tensor(map, type, access.rank, random) > room) continue;
     draw_box(copy, type, random);
-    // No driver's call gives this swizzle, so the kernel replaces the map's.
-    if (variety == Variety::swizzle_96 && map.box[0] > 6U * type.per_chunk) continue;
+    // The driver cannot encode this swizzle, so the kernel sets it. A row must fit in 96 bytes.
+    if (feature == BlackwellFeature::swizzle_96 && map.box[0] > 6U * type.per_chunk) continue;
     const ref::CopyPlan plan =
         ref::plan_copy(ref::encode_tensor_map(map, 256, arch), copy.access, arch);
     copy.bytes = plan.bytes();

@@ -6,8 +6,8 @@
 
 namespace tcsim::gpu {
 
-/// What only Blackwell has, and a probe of its own draws.
-enum class Variety { usual, swizzle_atoms, swizzle_96, sub_byte_store };
+/// Features that only Blackwell has. Each is covered by a probe of its own.
+enum class BlackwellFeature { none, swizzle_atoms, swizzle_96, sub_byte_store };
 
 struct RandomCopy {
   TensorMap map;
@@ -15,12 +15,12 @@ struct RandomCopy {
   u32 bytes = 0;
 };
 
-/// A legal copy of `type` with the mode, rank and direction of `access`. Its tensor and its tile
-/// each fit in `room` bytes, and its box often crosses the tensor's edges.
-RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access, Variety variety,
-                       u32 room, Arch arch, Random& random);
+/// Draws a legal copy of `type` with the mode, rank and direction of `access`. The tensor and the
+/// tile each fit in `room` bytes, and the box often crosses the tensor's edges.
+RandomCopy random_copy(const ref::TensorType& type, ref::TensorAccess access,
+                       BlackwellFeature feature, u32 room, Arch arch, Random& random);
 
-/// Arguments for the driver that lie on, or just past, the edge of each of its rules.
+/// Draws arguments for the driver that lie on, or just past, the limit of each of its rules.
 TensorMap borderline_map(Random& random);
 
 }  // namespace tcsim::gpu

@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t kThreads = 128;
 constexpr u32 kAImageBytes = 10 << 10;
 
-/// The instruction's constants. They follow from the probe's name, so that a family's many N
-/// between them have every combination.
+/// The instruction's immediate operands. They are seeded by the probe's name, so that the probes
+/// for a family's many values of N together cover every combination.
 struct Choices {
   bool a_in_registers;
   bool transpose_a = false;
@@ -74,12 +74,10 @@ Probe::Kernel build(const ref::Variant& variant, Arch arch, const Choices& choic
     place_operand(shared_a, 0, kAImageBytes, random);
     place_operand(shared_b, kAImageBytes, image_bytes, random);
     fill_operand(shared_b, variant.b, Operand::b, regime, random, bytes[0]);
-    if (!choices.a_in_registers) {
-      fill_operand(shared_a, variant.a, Operand::a, regime, random, bytes[0]);
-    } else if (regime.cancels) {
-      a.fill_cancelling(Operand::a, regime.a, random, bytes[1]);
+    if (choices.a_in_registers) {
+      a.fill_factor(Operand::a, regime, random, bytes[1]);
     } else {
-      a.fill(regime.a, random, bytes[1]);
+      fill_operand(shared_a, variant.a, Operand::a, regime, random, bytes[0]);
     }
     d.fill(regime.c, random, bytes[2]);
     if (variant.is_sparse()) fill_metadata(variant, choices.selector, random, bytes[3]);

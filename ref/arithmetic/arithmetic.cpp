@@ -129,9 +129,7 @@ Arithmetic arithmetic_of(const Variant& variant, Arch arch) {
 }
 
 Evidence evidence_of(const Variant& variant, Arch arch) {
-  if (arch == sm_90a) {
-    return {spelling(variant), EvidenceLevel::silicon, "traces/"};
-  }
+  if (arch == sm_90a) return {spelling(variant), EvidenceLevel::silicon, "traces/"};
   if (const Publication* publication = find_publication(variant, arch)) {
     return {spelling(variant), EvidenceLevel::published, std::string(publication->source)};
   }

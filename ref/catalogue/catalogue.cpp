@@ -296,7 +296,7 @@ std::vector<Variant> members(const Family& family) {
   return list;
 }
 
-// The reason that `target` lacks `variant`, based on the family that comes closest to it.
+/// The reason that `target` lacks `variant`, based on the family that comes closest to it.
 std::string why_illegal(const Variant& variant, Target target) {
   const Family* same_types = nullptr;
   std::vector<std::string> shapes;
@@ -330,8 +330,7 @@ std::string why_illegal(const Variant& variant, Target target) {
 }  // namespace
 
 bool is_legal(const Variant& variant, Target target) {
-  const std::vector<Family>& list = families(variant.unit);
-  return std::any_of(list.begin(), list.end(), [&](const Family& family) {
+  return std::ranges::any_of(families(variant.unit), [&](const Family& family) {
     return family.targets.includes(target) && has(family, variant);
   });
 }

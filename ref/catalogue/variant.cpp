@@ -30,8 +30,8 @@ std::string dotted(const std::array<std::string_view, Size>& names, Enum value) 
   return word.empty() ? "" : fmt::format(".{}", word);
 }
 
-// Parses a spelling whose modifiers may come in any order. Types and layouts are collected first,
-// and assigned to operands by position at the end.
+/// Parses a spelling whose modifiers may come in any order. Types and layouts are collected first,
+/// and assigned to operands by position at the end.
 class SpellingReader {
  public:
   Variant read(std::string_view text) {

@@ -126,9 +126,7 @@ Chart Tiling::chart() const {
     for (int value = 0, count = values(); value < count; ++value)
       chart.owners.push_back({{threads_[index], value}, oriented(element(index, value))});
   }
-  std::stable_sort(
-      chart.owners.begin(), chart.owners.end(),
-      [](const Chart::Owner& a, const Chart::Owner& b) { return a.keys[0] < b.keys[0]; });
+  std::ranges::stable_sort(chart.owners, {}, [](const Chart::Owner& o) { return o.keys[0]; });
   if (on_quadpairs_)
     chart.notes.emplace_back(
         "Quadpair q is lanes 4q..4q+3 and 4q+16..4q+19. They cannot talk, so each holds its own "

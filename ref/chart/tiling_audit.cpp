@@ -236,7 +236,7 @@ class Auditor {
     return use.worst;
   }
 
-  // Searches for one swizzle, or a composition of two, that removes every conflict.
+  /// Searches for one swizzle, or a composition of two, that removes every conflict.
   std::string remedy(const std::set<Rows>& all) const {
     const int base = std::countr_zero(static_cast<u32>(per_row_));
     std::vector<CuteSwizzle> swizzles{{}};

@@ -6,7 +6,6 @@
 #include <charconv>
 
 #include "ref/layout/cute_layout.h"
-#include "ref/layout/swizzle.h"
 
 namespace tcsim::ref {
 namespace {
@@ -242,13 +241,8 @@ Chart nvmma_shared(const Encoding& encoding, std::optional<Cell> shape) {
     bad_input("with this swizzle, a tile is at least {} x {}", least.row, least.col);
   const Cell box = transposed ? Cell{along, std::min(extent.col, kMaxBox)}
                               : Cell{std::min(extent.row, kMaxBox), along};
-  return chart_in_memory("in Triton's nvmma_shared encoding", extent, bits, [&](int row, int col) {
-    const s64 number = row / box.row + s64{col / box.col} * (extent.row / box.row);
-    const int within =
-        transposed ? col % box.col * along + row % along : row % box.row * along + col % along;
-    const s64 at = (number * box.row * box.col + within) * bits;
-    return 8 * s64{Swizzle{static_cast<u32>(span)}(static_cast<u32>(at / 8))} + at % 8;
-  });
+  return chart_of_blocks("in Triton's nvmma_shared encoding", extent, bits, box, !transposed,
+                         {static_cast<u32>(span)});
 }
 
 Chart swizzled_shared(const Encoding& encoding, std::size_t rank, std::optional<Cell> shape,

@@ -4,7 +4,6 @@
 
 #include "ref/chart/triton_layout.h"
 #include "ref/layout/cute_layout.h"
-#include "ref/layout/swizzle.h"
 #include "ref/number/format.h"
 
 namespace tcsim::ref {
@@ -80,15 +79,9 @@ Chart atom_chart(std::string_view text, const WrittenLayout& given) {
   if (extent.row % atom.row != 0 || extent.col % atom.col != 0)
     bad_input("{} x {} is no multiple of the atom, which is {} x {}", extent.row, extent.col,
               atom.row, atom.col);
-  return chart_in_memory(
+  return chart_of_blocks(
       fmt::format("in CUTLASS's {}-major atoms of {} x {}", words[1], atom.row, atom.col), extent,
-      bits, [&](int row, int col) {
-        const s64 number = row / atom.row + s64{col / atom.col} * (extent.row / atom.row);
-        const int within =
-            k_major ? row % across * along + col % along : col % across * along + row % along;
-        const s64 at = (number * along * across + within) * bits;
-        return 8 * s64{swizzle(static_cast<u32>(at / 8))} + at % 8;
-      });
+      bits, atom, k_major, swizzle);
 }
 
 }  // namespace
@@ -140,6 +133,17 @@ Chart chart_in_memory(std::string title, Cell extent, int bits,
       places != std::ssize(all))
     chart.notes.push_back(fmt::format("Its {} elements share {} places.", all.size(), places));
   return chart;
+}
+
+Chart chart_of_blocks(std::string title, Cell extent, int bits, Cell block, bool row_major,
+                      Swizzle swizzle) {
+  return chart_in_memory(std::move(title), extent, bits, [&](int row, int col) {
+    const s64 number = row / block.row + s64{col / block.col} * (extent.row / block.row);
+    const int within = row_major ? row % block.row * block.col + col % block.col
+                                 : col % block.col * block.row + row % block.row;
+    const s64 at = (number * block.row * block.col + within) * bits;
+    return 8 * s64{swizzle(static_cast<u32>(at / 8))} + at % 8;
+  });
 }
 
 Chart chart_of(const WrittenLayout& layout) {

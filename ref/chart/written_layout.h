@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ref/chart/chart.h"
+#include "ref/layout/swizzle.h"
 
 namespace tcsim::ref {
 
@@ -28,5 +29,10 @@ int bits_of_type(std::string_view name);
 /// Charts a tile in memory. `bit_address(row, col)` gives each element's address in bits.
 Chart chart_in_memory(std::string title, Cell extent, int bits,
                       const std::function<s64(int, int)>& bit_address);
+
+/// Charts a tile that is stored as consecutive blocks of size `block`, ordered down the rows first,
+/// and then swizzled. Each block is row-major or column-major.
+Chart chart_of_blocks(std::string title, Cell extent, int bits, Cell block, bool row_major,
+                      Swizzle swizzle);
 
 }  // namespace tcsim::ref

@@ -160,10 +160,9 @@ int CuteLayout::operator()(int index) const {
 
 CuteLayout CuteLayout::repeated_to(int extent) const {
   Mode digits;
-  for (const Mode& mode : modes_)
-    std::copy_if(mode.begin(), mode.end(), std::back_inserter(digits),
-                 [](Digit digit) { return digit.size > 1 && digit.stride != 0; });
-  std::sort(digits.begin(), digits.end(), [](Digit a, Digit b) { return a.stride < b.stride; });
+  for (const Mode& mode : modes_) digits.insert(digits.end(), mode.begin(), mode.end());
+  std::erase_if(digits, [](Digit digit) { return digit.size == 1 || digit.stride == 0; });
+  std::ranges::sort(digits, {}, &Digit::stride);
   CuteLayout whole = *this;
   Mode& rest = whole.modes_.emplace_back();
   int reach = 1;

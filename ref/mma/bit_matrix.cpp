@@ -67,8 +67,7 @@ class ElementReader {
     const u64 bits = element_bits(array_, index);
     if (source_ == Format::f32) return std::bit_cast<float>(static_cast<u32>(bits));
     if (source_ == Format::f64) return std::bit_cast<double>(bits);
-    if (source_) return decode(*source_, bits);
-    return static_cast<double>(extend(bits, 8 * static_cast<int>(array_.dtype().size), true));
+    return element_value(array_, index);
   }
 
   std::string place(std::size_t index) const {

@@ -90,12 +90,9 @@ struct Row {
     a = whole.words;
     if (in.c) c = one_row(*in.c, v.c, 1).words[0];
     if (!in.scale_a || !in.scale_b) return;
-    scale_a = one_row(*in.scale_a, v.scaling.format, steps * v.scaling.count,
-                      info(v.scaling.format).one())
-                  .words;
-    scale_b = one_row(*in.scale_b, v.scaling.format, steps * v.scaling.count,
-                      info(v.scaling.format).one())
-                  .words;
+    const u64 one = info(v.scaling.format).one();
+    scale_a = one_row(*in.scale_a, v.scaling.format, steps * v.scaling.count, one).words;
+    scale_b = one_row(*in.scale_b, v.scaling.format, steps * v.scaling.count, one).words;
   }
 
   u64 result(const Arithmetic& arithmetic, std::string* trace) const {

@@ -79,7 +79,7 @@ Fragment warpgroup_fragment(const Variant& v, Operand operand, int bits) {
   return d;
 }
 
-// The width of an element's slot in a register. The f8f6f4 kinds give each element a whole byte.
+/// The width of an element's slot in a register. The f8f6f4 kinds give each element a whole byte.
 int container_bits(const Variant& v, Operand operand) {
   if (operand == Operand::c) return info(v.c).bits;
   if (operand == Operand::d) return info(v.d).bits;

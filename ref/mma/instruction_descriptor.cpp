@@ -139,8 +139,7 @@ void check_tcgen05_operand(const MatrixDescriptor& fields, bool mn_major, int bi
   if (mn_major && (bits == 32) != (fields.swizzle.atom == 32)) {
     bad_input(
         "its swizzle mode (bits 61-63) must be 1, the 128-byte swizzle of 32-byte atoms, for an "
-        "MN-major tf32 "
-        "operand, and for no other MN-major one");
+        "MN-major tf32 operand, and for no other MN-major one");
   }
   if (!fields.leading_is_absolute) return;
   if (arch != Arch::sm_103a)

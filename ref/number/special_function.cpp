@@ -85,7 +85,7 @@ u32 to_float(s64 sum, int power) {
 // The table argument for a square root: the fraction, with the exponent's parity above it.
 u32 root_argument(const Float& x) { return (x.exponent & 1) << kFractionBits | x.fraction; }
 
-// The sine of x, advanced by `quarter_turns`. The table covers the first quadrant.
+/// The sine of x, advanced by `quarter_turns`. The table covers the first quadrant.
 u32 wave(const Float& x, u32 sign, u32 quarter_turns) {
   if (!x.is_finite()) return kNan;
   const u32 angle = x.fixed(kFractionBits + 2) + (quarter_turns << kFractionBits);

@@ -28,8 +28,9 @@ class CopyRules {
     }
     if (access_.stores && std::ranges::min(access_.coordinates) < 0)
       bad_input("a store's coordinates cannot be negative");
-    if (access_.is_im2col()) check_bounding_box();
-    if (access_.is_im2col()) check_offsets();
+    if (!access_.is_im2col()) return;
+    check_bounding_box();
+    check_offsets();
   }
 
  private:

@@ -66,7 +66,8 @@ class Planner {
       axis == first_spatial() ? add_row(point) : walk_box(point, axis - 1);
   }
 
-  // im2col: steps through the bounding box like an odometer, W fastest, and then to the next image.
+  /// im2col: steps through the bounding box like an odometer, W fastest, and then to the next
+  /// image.
   void walk_pixels() {
     Point base = start_;
     for (u64 pixel = 0; pixel < map_.get(D::kPixels); ++pixel) {

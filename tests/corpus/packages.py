@@ -1,7 +1,6 @@
-"""Kernel libraries from PyPI against PyTorch in f32. `make corpus` runs this under `tcsim exec`.
+"""Compares kernel libraries from PyPI with PyTorch in f32. `make corpus` runs this under `exec`.
 
-Several of them look at the chip once, as they are imported, so each chip needs a process.
-"""
+Several of the libraries detect the chip once, on import, so each chip needs its own process."""
 
 import pytest
 import torch
@@ -94,7 +93,7 @@ def test_liger(name):
 
 
 def linear_attention(q, k, v, log_decay=None, beta=None):
-    """The recurrence that fla's operators are cases of, on [batch, time, head, width]."""
+    """The general recurrence behind fla's operators. Tensors are [batch, time, head, width]."""
     state, outputs = q.new_zeros(*q[:, 0].shape, v.shape[-1]), []
     for t in range(q.shape[1]):
         if log_decay is not None:

@@ -40,7 +40,7 @@ NVCC_FLAGS = [
 FAILURE = re.compile(r"\b(failed|incorrect|miscompared)\b", re.IGNORECASE)
 SUCCESS = re.compile(r"\b(pass|passed|successful)\b", re.IGNORECASE)
 TIMED_OUT = 124
-# These have faults of their own, which docs/corpus.md explains.
+# These examples fail for reasons of their own, which docs/corpus.md explains.
 FAULTY = {
     "37_gemm_layernorm",
     "47_ampere_gemm_universal_streamk_broadcast",
@@ -119,7 +119,7 @@ class Corpus:
             return subprocess.run(command, stdout=log, stderr=log).returncode == 0
 
     def tcsim(self, example: Example, step: str, *arguments: object) -> tuple[int, str, Any]:
-        """The status, the program's output, and the report."""
+        """Runs one tcsim command. Returns its status, the program's output, and the report."""
         folder = self.folder(example)
         command = [self.options.tcsim, arguments[0], f"--report={step}.json", *arguments[1:]]
         done = subprocess.run(
@@ -156,7 +156,7 @@ class Corpus:
         shutil.rmtree(self.folder(example), ignore_errors=True)
         self.folder(example).mkdir(parents=True)
         program = ["--", self.binary(example), *example.arguments]
-        # Examples fill their inputs with a grid as large as the chip, which would be most of the work.
+        # Use few SMs: examples fill their inputs with a chip-sized grid, which would dominate.
         flags = [f"--arch={example.arch}", "--sms=8", "--capture=captures", "--max-captures=1000"]
         status, output, report = self.tcsim(example, "exec", "exec", *flags, *program)
         check = own_check(status, output, report)
@@ -176,7 +176,7 @@ class Corpus:
 
 
 def chips_of_card() -> list[str]:
-    """The chips whose examples the machine's card runs."""
+    """The chips whose examples this machine's GPU can run."""
     if not shutil.which("nvidia-smi"):
         return []
     query = ["nvidia-smi", "--id=0", "--query-gpu=compute_cap", "--format=csv,noheader"]

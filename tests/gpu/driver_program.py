@@ -1,5 +1,5 @@
-"""Launches the kernel `test` of each PTX file that it is given, through the driver, on four floats
-that lie inside a larger allocation."""
+"""For each PTX file in its arguments, launches the kernel `test` through the CUDA driver, on four
+floats that lie inside a larger allocation."""
 
 import ctypes
 import sys

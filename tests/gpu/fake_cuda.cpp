@@ -1,5 +1,6 @@
-// A libcuda.so.1 for testing the harness with no card. It runs kernels in tcsim, and misbehaves as
-// a comment in their PTX, or FAKE_CUDA in the environment, tells it to. It also serves as CUPTI.
+// A fake libcuda.so.1, for testing the GPU harness without a GPU. It runs kernels in tcsim, and
+// misbehaves on request: by a comment in the kernel's PTX, such as "// hang", or by the environment
+// variable FAKE_CUDA. It also stands in for CUPTI.
 #include <dlfcn.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@ std::vector<Buffer> allocations;
 int last_error = 0;
 int launches = 0;
 
-/// CUpti_CallbackData.
+/// The leading fields of CUpti_CallbackData.
 struct Call {
   int has_returned;
   const char* function;
@@ -30,7 +31,7 @@ struct Call {
 using Subscriber = void (*)(void* user, int domain, unsigned id, const Call* call);
 Subscriber subscriber = nullptr;
 
-/// Tells the subscriber of a call, before and after `body` makes it.
+/// Runs `body` as the driver call `function`, with a CUPTI callback before and after it.
 int traced(const char* function, std::initializer_list<const void*> arguments,
            const std::function<void()>& body) {
   const int result = 0;
@@ -47,19 +48,20 @@ std::byte* bytes_at(u64 address) {
          (address & low_bits(kAddressShift));
 }
 
-bool told(const std::string& word) {
+bool is_requested(const std::string& word) {
   const char* always = std::getenv("FAKE_CUDA");
   return (always != nullptr && word == always) ||
          current.ptx.find("// " + word) != std::string::npos;
 }
 
 void misbehave(u64 last_pointer) {
-  if (told("crash")) _exit(1);
-  if (told("hang")) sleep(600);
-  last_error = told("fault") ? 700 : 0;
+  if (is_requested("crash")) _exit(1);
+  if (is_requested("hang")) sleep(600);
+  last_error = is_requested("fault") ? 700 : 0;
   std::byte& first = *bytes_at(last_pointer);
-  if (told("vary")) first = static_cast<std::byte>(++launches);
-  if (told("differ") || (told("fuse") && current.ptx.find("mul.rn") == std::string::npos))
+  if (is_requested("vary")) first = static_cast<std::byte>(++launches);
+  if (is_requested("differ") ||
+      (is_requested("fuse") && current.ptx.find("mul.rn") == std::string::npos))
     first ^= std::byte{1};
 }
 
@@ -93,7 +95,7 @@ extern "C" {
 
 int cuptiSubscribe(Handle* /*handle*/, Subscriber callback, void* /*user*/) {
   constexpr int kMultipleSubscribers = 39;
-  if (told("profiled")) return kMultipleSubscribers;
+  if (is_requested("profiled")) return kMultipleSubscribers;
   subscriber = callback;
   return 0;
 }
@@ -102,7 +104,7 @@ int cuptiEnableDomain(unsigned /*enable*/, Handle /*handle*/, int /*domain*/) { 
 int cuInit(unsigned /*flags*/) {
   if (const char* path = std::getenv("CUDA_INJECTION64_PATH"))
     reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
-  return told("absent") ? 100 : 0;
+  return is_requested("absent") ? 100 : 0;
 }
 
 int cuDeviceGet(int* device, int /*ordinal*/) { return *device = 0; }

@@ -1,4 +1,4 @@
-// The hand-written GEMMs really multiply. That they give a GPU's bits is tested with all traces.
+// Checks that the hand-written GEMMs compute A B. The replay of the traces checks their exact bits.
 #include <gtest/gtest.h>
 
 #include "ref/number/elements.h"
@@ -23,7 +23,7 @@ TEST_P(Kernel, IsCloseToEigensDoubleProduct) {
   const Eigen::MatrixXd a = values_of(result.buffer("a"));
   const Eigen::MatrixXd b = values_of(result.buffer("b"));
   const Eigen::MatrixXd exact = a.lazyProduct(b.transpose());
-  // Hopper's fp8 sums keep 13 bits.
+  // Hopper's fp8 accumulation keeps only 13 fraction bits.
   const double tolerance = GetParam().ends_with("fp8") ? 1e-2 : 1e-5;
   EXPECT_LT((values_of(result.buffer("d")) - exact).cwiseAbs().maxCoeff(),
             tolerance * exact.cwiseAbs().maxCoeff());

@@ -62,7 +62,8 @@ def test_pytorch_with_triton_and_an_extension(tcsim):
     program = ["--", sys.executable, ROOT / "tests/gpu/torch_program.py"]
     assert ": 2 same, " in tcsim("diff", *program)
 
-    # The card goes on running the cached machine code, while the model takes its factors for bf16.
+    # Edit only Triton's cached PTX: the GPU still runs the f16 machine code, but the model reads
+    # bf16.
     (ptx,) = cache.glob("*/matmul.ptx")
     ptx.write_text(ptx.read_text().replace(".f16.f16", ".bf16.bf16"))
     assert ": 1 different, 1 same, " in tcsim("diff", *program, status=1)

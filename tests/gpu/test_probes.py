@@ -8,7 +8,7 @@ import pytest
 from tests.support import compilers
 
 CHIPS = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a"]
-# These have the probes of a chip above, or nearly.
+# These chips have almost the same probes as one of the chips above.
 CHIPS += [pytest.param(arch, marks=pytest.mark.slow) for arch in ("sm_87", "sm_110a", "sm_121a")]
 
 
@@ -19,7 +19,7 @@ SHARES = ["--shard=3/29", pytest.param("--shard=1/1", marks=pytest.mark.slow)]
 @pytest.mark.parametrize("arch", CHIPS)
 def test_probes_assemble_and_run(tcsim, arch, share):
     tcsim("fuzz", "--list", arch, share, "--outputs", 1, "--save", "probes")
-    # This probe asks which tensor maps the driver refuses.
+    # This probe contains invalid tensor maps on purpose.
     shutil.rmtree(tcsim.folder / "probes/cuTensorMapEncode-1", ignore_errors=True)
     assert " 0 failed\n" in tcsim("run", "probes")
     for file in tcsim.folder.glob("probes/*/kernel.ptx"):

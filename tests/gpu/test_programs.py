@@ -24,7 +24,7 @@ def fake_driver(tcsim):
 
 
 def program(tcsim, *behaviours):
-    """The arguments for one launch of each behaviour."""
+    """The command-line arguments for a program that makes one launch with each behaviour."""
     files = [tcsim.folder / f"{number}.ptx" for number in range(len(behaviours))]
     for file, behaviour in zip(files, behaviours, strict=True):
         file.write_text(ptx.kernel(f"{TRIPLE}\n{behaviour}", "d", target="sm_80"))

@@ -1,5 +1,5 @@
-"""Blackwell's launches. No such card has run them, so their inputs are small integers, on which
-any order of summing is exact."""
+"""Launches for Blackwell. No Blackwell GPU has recorded them, so their inputs are small integers,
+for which any order of summation is exact and NumPy gives the expected bits."""
 
 from functools import partial
 
@@ -36,7 +36,7 @@ def scale_bytes(scales, block):
 
 
 def in_blocks(scales):
-    """Blocks of 128 rows by 4 scales, as tcgen05.cp wants them."""
+    """Rearranges scales into the blocks of 128 rows by 4 scales that tcgen05.cp expects."""
     rows, count = scales.shape
     return scales.reshape(rows // 128, 4, 32, count // 4, 4).transpose(0, 3, 2, 1, 4).copy()
 

@@ -1,7 +1,7 @@
 // A 256 x 256 x 128 MXFP8 product on a CTA pair, where CuTe makes every layout, descriptor and
 // instruction. A and B are [256, 128], and their scales [256, 4].
 #include <cute/tensor.hpp>
-// Those below need it first.
+// The headers below need cute/tensor.hpp to be included first.
 #include <cutlass/arch/barrier.h>
 
 #include <cute/arch/cluster_sm90.hpp>

@@ -1,4 +1,4 @@
-// What libcu++ and cooperative groups make for Hopper: barriers, async copies and clusters.
+// Tests the PTX of libcu++ and cooperative groups on Hopper: barriers, async copies and clusters.
 #include <cooperative_groups.h>
 
 #include <cuda/barrier>
@@ -21,7 +21,7 @@ extern "C" __global__ void __cluster_dims__(3) exchange(const unsigned* in, unsi
   }
   cluster.sync();
 
-  // A bulk copy, and a cp.async for each thread, which arrive at one barrier.
+  // One bulk copy and one cp.async for each thread, all of which complete on the same barrier.
   cuda::memcpy_async(cg::this_thread_block(), whole, in + blockIdx.x * 64,
                      cuda::aligned_size_t<16>(256), barrier);
   cuda::memcpy_async(&single[t], in + 191 - t, cuda::aligned_size_t<4>(4), barrier);

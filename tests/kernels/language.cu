@@ -1,6 +1,6 @@
-// What compilers make of ordinary C++: calls, recursion, pointers to functions, local arrays,
-// module variables, structs and loops that part a warp. It needs no header, so clang can compile it
-// too.
+// Tests the PTX that compilers emit for ordinary C++: calls, recursion, function pointers, local
+// arrays, module variables, structs and divergent loops. It includes no CUDA header, so that clang
+// can compile it too.
 #ifndef __NVCC__
 #include <__clang_cuda_builtin_vars.h>
 #define __global__ __attribute__((global))
@@ -42,7 +42,7 @@ __device__ __noinline__ Mixed stir(Mixed in, unsigned x) {
   return in;
 }
 
-// Its pointer may be to any address space.
+// `words` is a generic pointer: callers pass local, shared and global memory.
 __device__ __noinline__ unsigned sum(const unsigned* words, unsigned count) {
   unsigned total = 0;
   for (unsigned i = 0; i < count; ++i) total = total * 31 + words[i];

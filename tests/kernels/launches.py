@@ -18,7 +18,7 @@ from tests.kernels.quirks import QUIRKS
 from tests.support import compilers
 from tests.support.launch import ROOT, Launch, integers, pointers
 
-# Triton's name for each type: NumPy's, and a tensor map's.
+# Maps Triton's name of each type to NumPy's type and a tensor map's dtype.
 TYPES = {
     "fp16": (np.float16, "float16"),
     "bf16": (ml_dtypes.bfloat16, "bfloat16"),
@@ -30,7 +30,7 @@ TYPES = {
 
 
 def matrices(kind, a_shape, b_shape, d_shape):
-    random = np.random.RandomState(1)  # The one generator whose stream NumPy never changes.
+    random = np.random.RandomState(1)  # NumPy never changes this generator's stream.
     scale, result = (30, np.int32) if kind == "i8" else (1, np.float32)
     a, b = ((scale * random.randn(*shape)).astype(TYPES[kind][0]) for shape in (a_shape, b_shape))
     return {"a": a, "b": b, "d": np.zeros(d_shape, result)}
@@ -163,7 +163,7 @@ def triton_gemm(kernel, capability, kind, sizes, tile=(64, 64, 32), warps=4, cta
 
 
 def without_paths(ptx):
-    """The debug sections spell the checkout's path, so a trace does without them."""
+    """Removes the debug sections and absolute paths, which would tie a trace to one checkout."""
     code = ptx.partition("\t.section\t.debug_abbrev")[0]
     return code.replace(f"{compilers.PACKAGES}/", "").replace(f"{ROOT}/", "")
 

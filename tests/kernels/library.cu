@@ -1,4 +1,4 @@
-// What the CUDA headers make: wmma, half arithmetic, cooperative groups, atomics and locks.
+// Tests the PTX of CUDA's headers: wmma, half arithmetic, cooperative groups, atomics and locks.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cuda_bf16.h>

@@ -38,8 +38,9 @@ def tensor_copy(description, coordinates, size, tensor=None, offset=0):
 
 
 def chunks_read(descriptor, sparse=False):
-    """Every element of a 16-byte chunk holds the chunk's number, and A has two ones, so thread
-    t's d[0] and d[2] are the chunks that column 2 (t mod 4) of B is read from, first and last."""
+    """A wgmma that reveals which chunks of B a descriptor reads. Every element of a 16-byte chunk
+    holds the chunk's number, and A selects the first and last k. So thread t's d[0] and d[2] are
+    the first and last chunks of column 2 (t mod 4) of B."""
     shape = "sp.sync.aligned.m64n8k32" if sparse else "sync.aligned.m64n8k16"
     body = f"""{ptx.copy_words("%image", 4096, to_shared=True)}
         mad.wide.u32 %rd0, %t, 16, %a; ld.global.v4.b32 {ptx.registers(4, 4)}, [%rd0];

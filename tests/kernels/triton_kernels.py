@@ -55,7 +55,7 @@ def chained(a, b, d, m, n, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constex
 
 @triton.jit
 def specialised_gemm(a, b, d, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
-    """As gemm_by_descriptors, but with warps for each job."""
+    """Like gemm_by_descriptors, but warp-specialised."""
     row = tl.program_id(1) * BM
     col = tl.program_id(0) * BN
     total = tl.zeros((BM, BN), d.dtype)

@@ -20,7 +20,7 @@ void expect(bool same, std::string_view what) {
     std::printf("differs: %.*s\n", static_cast<int>(what.size()), what.data());
 }
 
-/// In the unit that CuTe counts in for elements of `bits`.
+/// A TMEM place as CuTe's linear offset, which counts elements of `bits` bits.
 long offset_of(ref::TmemBits place, int bits) {
   return ((long{place.cell.row} << 21) + 32 * place.cell.col + place.bit) / bits;
 }
@@ -44,7 +44,7 @@ void check_copy(int index) {
   const ref::TmemCopyShape& shape = ref::tmem_copy_shapes()[index];
   for (int bit = 0; bit < size<1>(typename Traits::DstLayout{}); ++bit) {
     const int cell = typename Traits::ValID{}(typename Traits::DstLayout{}(0, bit));
-    // The source is named by the first place that it goes to.
+    // CuTe identifies a source bit by the first TMEM place that it is copied to.
     const int first = typename Traits::ValID{}(typename Traits::SrcLayout{}(0, bit));
     if (shape.rows == 4 || shape.rows == 128) {
       expect(shape.row_of(cell >> 21) == bit % shape.rows, shape.shape);
@@ -85,7 +85,7 @@ void check_a(std::string_view spelling) {
     expect(layout(i) == offset_of(path.a(path.lane(i % kRows, 0), i / kRows), kBits), spelling);
 }
 
-/// CuTe counts in the bits of metadata that one element has.
+/// CuTe's offsets here are in units of the metadata bits for one element.
 template <class Element, int kK>
 void check_metadata(std::string_view spelling) {
   const ref::DataPath path = path_of(spelling);

@@ -6,7 +6,7 @@ namespace {
 
 using namespace cute;
 
-/// tcsim's B is K x N, where CuTe's is N x K.
+/// Prints the elements that a thread owns. B is transposed: K x N in tcsim, but N x K in CuTe.
 template <class Owned>
 void print_owned(char operand, int thread, const Owned& owned) {
   for (int value = 0; value < size(owned); ++value) {

@@ -60,7 +60,7 @@ Matrix<double> small_integers(int rows, int cols, int salt) {
   });
 }
 
-/// Quadpairs of an mma hold separate products; here all four hold the same one.
+/// Packs a matrix into an operand's registers. If the mma has four quadpairs, each gets a copy.
 std::vector<WarpRegister> to_registers(const Instruction& mma, Operand operand,
                                        const Matrix<double>& values) {
   std::vector<WarpRegister> words(mma.registers(operand));

@@ -1,4 +1,4 @@
-// The integer floating point against the host's, in every rounding mode.
+// Compares the integer implementation of floating point with the host's, in every rounding mode.
 #include "ref/number/real.h"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,4 @@
-"""ptxas is the judge of which spellings are legal on which target."""
+"""Checks the catalogue against ptxas, which decides which spellings are legal on which target."""
 
 import csv
 import re
@@ -34,7 +34,7 @@ SCALES = [
 
 
 def vector(elements, kind, bits=None):
-    """The registers of one lane."""
+    """The PTX vector of one lane's registers, for an operand of `elements` values in a warp."""
     bits = bits or BITS.get(kind, 8)
     count = elements // 32 if bits == 64 else elements * bits // 1024
     return "{" + ",".join(f"%{'q' if bits == 64 else 'r'}{i}" for i in range(max(count, 1))) + "}"
@@ -49,7 +49,7 @@ def accumulators(a):
 
 
 def extras(a):
-    """Modifiers before the types, and after them."""
+    """The extra modifiers to try for input type `a`, as pairs of (before the types, after them)."""
     if a in NARROW:
         return [("", ""), (".kind::f8f6f4", ""), *SCALES]
     if a == "b1":
@@ -156,7 +156,7 @@ def wgmma_candidates():
             )
 
 
-# ptxas lets these through, but the ISA gives them no meaning.
+# ptxas accepts these spellings, but the ISA gives them no meaning.
 MEANINGLESS = re.compile(r"wmma.*(k(4|8|16).s32.[su]4|m16n16k\d+(.r.)?.f64|m8n8k(32|128).f32)")
 
 
@@ -165,12 +165,11 @@ class Ptxas:
         self.arch, self.file = arch, file
 
     def errors(self, lines):
-        """The numbers of the lines that it blames, or None if it accepts them all."""
+        """The indices of the lines that ptxas rejects, or None if it accepts them all."""
         header = f".version 8.8\n.target {self.arch}\n.address_size 64\n"
-        keep = (
-            "st.volatile.b32 [%q31], %r0; st.volatile.b64 [%q31], %q0;"  # Dead code is not checked.
-        )
-        # Many small kernels, since its time grows faster than a kernel's length.
+        # ptxas does not check dead code, so keep each result alive.
+        keep = "st.volatile.b32 [%q31], %r0; st.volatile.b64 [%q31], %q0;"
+        # Use many small kernels, since ptxas's time grows faster than a kernel's length.
         begin = "}} .entry k{}() {{ .reg .b32 %r<160>; .reg .b64 %q<32>; "
         body = "".join(
             f"{'' if number % 8 else begin.format(number)}{name} {operands}; {keep}\n"
@@ -195,7 +194,8 @@ class Ptxas:
         return self.bisect([line for number, line in enumerate(lines) if number not in errors])
 
     def bisect(self, lines):
-        """Some errors show only once the others are gone, and name a wrong line or none."""
+        """The accepted lines, by bisection: some errors are masked by others, or name a wrong
+        line."""
         if self.errors(lines) is None:
             return lines
         half = len(lines) // 2
@@ -222,12 +222,12 @@ def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
         legal |= {name for name, _ in ptxas.accepted(list(candidates()))}
     legal = {name for name in legal if not MEANINGLESS.match(name)}
     rows = csv.DictReader(tcsim("support", "--arch", arch, "--format", "csv").splitlines())
-    # tcgen05's shapes and types travel in a descriptor, where ptxas cannot see them.
+    # tcgen05's shapes and types are in a run-time descriptor, where ptxas cannot check them.
     listed = {
         row["instruction"]
         for row in rows
         if not re.search("tcgen05|approx|full", row["instruction"])
     }
-    # These came with PTX 9.1, which the tests' ptxas does not know.
+    # These forms are new in PTX 9.1, which the tests' ptxas does not know.
     listed -= {name for name in listed - legal if re.search(r"scale_vec::4X.*ue8m0", name)}
     assert (sorted(listed - legal)[:20], sorted(legal - listed)[:20]) == ([], [])

@@ -1,4 +1,4 @@
-"""Number formats against ml_dtypes, through products with one."""
+"""Checks the number formats against ml_dtypes, by multiplying each value by one."""
 
 import ml_dtypes
 import numpy as np

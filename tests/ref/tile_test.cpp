@@ -13,14 +13,14 @@
 namespace tcsim::ref {
 namespace {
 
-struct Rule {
+struct Form {
   Arithmetic arithmetic;
   bool sparse;
 };
 
-/// One instruction for each different arithmetic of any chip.
-std::map<std::string, Rule> all_rules() {
-  std::map<std::string, std::pair<std::string, Rule>> distinct;
+/// One instruction for each distinct arithmetic that any chip has, keyed by its name.
+std::map<std::string, Form> all_forms() {
+  std::map<std::string, std::pair<std::string, Form>> distinct;
   for (const Chip& chip : chips()) {
     for (const Unit unit : {Unit::mma, Unit::wmma, Unit::wgmma, Unit::tcgen05}) {
       for (const Variant& v : variants(unit, chip.target)) {
@@ -33,13 +33,13 @@ std::map<std::string, Rule> all_rules() {
                         static_cast<int>(a.rounding) + 8 * static_cast<int>(a.bit_operation),
                         a.satfinite, v.is_sparse());
         distinct.try_emplace(key, fmt::format("{} on {}", spelling(v), chip.name),
-                             Rule{a, v.is_sparse()});
+                             Form{a, v.is_sparse()});
       }
     }
   }
-  std::map<std::string, Rule> rules;
-  for (const auto& [key, entry] : distinct) rules.insert(entry);
-  return rules;
+  std::map<std::string, Form> forms;
+  for (const auto& [key, entry] : distinct) forms.insert(entry);
+  return forms;
 }
 
 template <class Word, class Draw>
@@ -50,11 +50,11 @@ void fill(Panel<Word>& panel, int lines, Draw draw) {
 }
 
 template <class Word>
-Tile<Word> random_tile(const Rule& rule, gpu::Random& random) {
-  const Arithmetic& a = rule.arithmetic;
+Tile<Word> random_tile(const Form& form, gpu::Random& random) {
+  const Arithmetic& a = form.arithmetic;
   Tile<Word> tile;
   tile.resize(a, random.pick({1, 3, 8, 18}), random.pick({1, 8, 21}), random.between(1, 2),
-              rule.sparse);
+              form.sparse);
   const gpu::Regime regime = gpu::choose_regime(a.a, a.b, a.accumulator(), random);
   fill(tile.a, tile.rows, [&](int) { return draw(a.a, regime.a, random); });
   fill(tile.b, tile.cols, [&](int) { return draw(a.b, regime.b, random); });
@@ -65,8 +65,8 @@ Tile<Word> random_tile(const Rule& rule, gpu::Random& random) {
   return tile;
 }
 
-/// Integers of a few bits times powers of two, and sums that are a bit or two on either side of
-/// making the whole product exact.
+/// A tile at the boundary of the exact kernel: the factors are small integers times powers of two,
+/// and the sums have a bit or two more or fewer than would make the whole product exact.
 Tile<u32> nearly_exact_tile(const Arithmetic& a, gpu::Random& random) {
   Tile<u32> tile;
   tile.resize(a, 8, kStrip, random.between(1, 2), false);
@@ -116,16 +116,16 @@ void use_vector_unit([[maybe_unused]] std::int64_t target) {
 }
 
 template <class Word>
-void check(const Rule& rule, const Tile<Word>& before, u64 seed) {
+void check(const Form& form, const Tile<Word>& before, u64 seed) {
   std::vector<Word> expected;
   expected.reserve(before.rows * before.cols);
   for (int i = 0; i < before.rows * before.cols; ++i)
     expected.push_back(
-        multiply_by_definition(rule.arithmetic, before, i / before.cols, i % before.cols));
+        multiply_by_definition(form.arithmetic, before, i / before.cols, i % before.cols));
   for (const std::int64_t target : vector_units()) {
     use_vector_unit(target);
     Tile<Word> tile = before;
-    multiply(rule.arithmetic, tile);
+    multiply(form.arithmetic, tile);
     for (int i = 0; i < tile.rows * tile.cols && !testing::Test::HasFailure(); ++i) {
       const Word actual = tile.sums(i % tile.cols, i / tile.cols);
       EXPECT_EQ(actual, expected[i]) << fmt::format("{:#x}, not {:#x}, at {} of seed {} on {}",
@@ -137,14 +137,14 @@ void check(const Rule& rule, const Tile<Word>& before, u64 seed) {
 
 TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
   u64 seed = 0;
-  const auto rules = all_rules();
-  ASSERT_GT(rules.size(), 200U);
-  for (const auto& [name, rule] : rules) {
+  const auto forms = all_forms();
+  ASSERT_GT(forms.size(), 200U);
+  for (const auto& [name, form] : forms) {
     SCOPED_TRACE(name);
     for (int i = 0; i < 60 && !HasFailure(); ++i) {
       gpu::Random random(++seed);
-      rule.arithmetic.a == Format::f64 ? check(rule, random_tile<u64>(rule, random), seed)
-                                       : check(rule, random_tile<u32>(rule, random), seed);
+      form.arithmetic.a == Format::f64 ? check(form, random_tile<u64>(form, random), seed)
+                                       : check(form, random_tile<u32>(form, random), seed);
     }
   }
   for (const std::int64_t target : vector_units()) {
@@ -154,7 +154,7 @@ TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
   use_vector_unit(0);
 }
 
-/// A panel of one strip as registers: lane 4 g + t of a word has line g at one of four depths.
+/// One strip of a panel laid out as registers: in each word, lane 4 g + t holds line g at depth t.
 struct PanelInRegisters {
   PanelInRegisters(const Panel<u32>& panel, int lines, int depth) {
     for (int k = 0; k < depth; k += 4) {
@@ -175,9 +175,9 @@ struct PanelInRegisters {
 
 TEST(Tile, APatchInRegistersGivesTheDefinitionsBitsAsItsFragmentsChange) {
   u64 id = u64{1} << 40;
-  for (const auto& [name, rule] : all_rules()) {
-    const Arithmetic& a = rule.arithmetic;
-    if (rule.sparse || a.method != Method::fused || a.k > 16 || a.scaling.count != 0) continue;
+  for (const auto& [name, form] : all_forms()) {
+    const Arithmetic& a = form.arithmetic;
+    if (form.sparse || a.method != Method::fused || a.k > 16 || a.scaling.count != 0) continue;
     SCOPED_TRACE(name);
     gpu::Random random(++id);
     Tile<u32> tile;
@@ -209,15 +209,15 @@ TEST(Tile, APatchInRegistersGivesTheDefinitionsBitsAsItsFragmentsChange) {
 
 TEST(Tile, ProductsAtTheEdgeOfExactnessGiveTheDefinitionsBits) {
   u64 seed = 0;
-  for (const auto& [name, rule] : all_rules()) {
-    const Arithmetic& a = rule.arithmetic;
-    if (rule.sparse || a.accumulator() != Format::f32 ||
+  for (const auto& [name, form] : all_forms()) {
+    const Arithmetic& a = form.arithmetic;
+    if (form.sparse || a.accumulator() != Format::f32 ||
         !one_of(a.method, {Method::fused, Method::widened}))
       continue;
     SCOPED_TRACE(name);
     for (int i = 0; i < (a.a == a.b ? 100 : 5) && !HasFailure(); ++i) {
       gpu::Random random(++seed);
-      check(rule, nearly_exact_tile(a, random), seed);
+      check(form, nearly_exact_tile(a, random), seed);
     }
   }
   EXPECT_GT(seed, 1000U);

@@ -29,7 +29,7 @@ def nvcc_path():
 
 
 def ptxas_for(arch):
-    """CUDA 13 dropped Volta."""
+    """The ptxas to use for `arch`. CUDA 13 dropped Volta, so sm_70 needs CUDA 12's."""
     if arch == "sm_70":
         return shutil.which(PACKAGES / "nvidia/cuda_nvcc/bin/ptxas") or pytest.skip("no ptxas 12")
     return tool("ptxas", PACKAGES / "nvidia/cu13/bin")
@@ -45,7 +45,7 @@ def can_assemble(ptx):
 
 
 def assemble(ptx, folder):
-    """Insists that ptxas accepts it."""
+    """Asserts that ptxas accepts the PTX."""
     (arch,) = re.findall(r"\.target (\w+)", ptx)
     (folder / "assembled.ptx").write_text(ptx)
     output_of(ptxas_for(arch), f"-arch={arch}", folder / "assembled.ptx", "-o", "/dev/null")
@@ -67,8 +67,8 @@ def clang(source, arch, *flags):
 
 
 def triton(kernel, capability, types, constants, **options):
-    """`types` has an entry for each argument that is not a constant, all taken as multiples of 16
-    unless the type ends in '?'."""
+    """Compiles a Triton kernel. `types` has an entry for each argument that is not a constant. Each
+    argument is assumed to be a multiple of 16, unless its type ends in '?'."""
     module = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 

@@ -11,7 +11,8 @@ ROOT = Path(__file__).parents[2]
 
 @dataclass
 class Launch:
-    """With no `args`, the kernel takes a pointer to each buffer."""
+    """A launch to save as a folder. If `args` is None, the kernel takes a pointer to each
+    buffer."""
 
     ptx: str
     buffers: dict = field(default_factory=dict)
@@ -47,7 +48,7 @@ class Launch:
 
 
 def storable(array):
-    """NumPy's files have no bfloat16 or fp8, so those are kept as bits."""
+    """.npy files have no bfloat16 or fp8 type, so arrays of those are stored as raw bits."""
     return array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
 
 

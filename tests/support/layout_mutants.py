@@ -1,5 +1,6 @@
-"""A launch with one descriptor field, swizzle, stride, transpose flag, lane formula or scale address
-changed. Each change is made to one instruction, and to all that have its opcode."""
+"""Mutates a launch's layouts: one descriptor field, swizzle, stride, transpose flag, lane formula
+or scale address at a time. Each change is made once to a single instruction, and once to all
+instructions with that opcode."""
 
 import copy
 import json
@@ -16,8 +17,8 @@ STATEMENT = re.compile(
     r"(?P<guard>@!?%?\w+\s+)?(?P<opcode>(?<![\w.%$])[a-z][\w.:]*)[ \t]*(?P<operands>[^;\n]*);"
 )
 Edit = Callable[[str, list[str]], tuple[str, str, list[str]]]
-# The words of the fix that undoes each kind of change. A wrong address rule of a tile's writer may
-# as well be mended at its reader, and so may a tensor map's swizzle.
+# A pattern for the help text that undoes a change of addresses. The fix may be offered at the
+# tile's writer or at its reader, since either makes them agree.
 ADDRESSES = r"address at the|Swizzle<|tile written with|[SL]BO = |start = "
 
 
@@ -69,7 +70,7 @@ def edit_descriptor(position: int, code: str, opcode: str, operands: list[str]):
 
 
 def edit_word(position: int, code: str, opcode: str, operands: list[str]):
-    """For a 32-bit operand, or an address."""
+    """Applies `code` to a 32-bit operand or an address, just before the instruction uses it."""
     base, _, offset = operands[position].strip("[] ").partition("+")
     before = f".reg .b32 word, other, spare; mov.b32 word, {base}; add.u32 word, word, {offset or 0}; {code}"
     word = "[word]" if operands[position].startswith("[") else "word"
@@ -182,8 +183,10 @@ def mutants(folder: Path) -> Iterator[Mutant]:
 
 
 def verdict(binary: Path, folder: Path, mutant: Mutant, scratch: Path) -> tuple[str, list[dict]]:
-    """One of "same" (the output is right), "stopped" (by an error that a GPU has too), "fixed",
-    "named" and "missed", and the layout warnings."""
+    """Runs a mutant, and returns its outcome and its layout warnings.
+
+    The outcome is "same" (the output is still right), "stopped" (by an error that a GPU has too),
+    "fixed" (a warning names the line and the right fix), "named" (only the line) or "missed"."""
     shutil.rmtree(scratch, ignore_errors=True)
     shutil.copytree(folder, scratch)
     (scratch / "mutant.ptx").write_text(mutant.ptx)

@@ -23,13 +23,12 @@ DATA = 0
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    kind: (
-        str  # ld, st, atom, red, fence, proxy (a proxy fence), or bulk (a read by the async proxy)
-    )
+    # ld, st, atom, red, fence, proxy (a proxy fence), or bulk (a read by the async proxy).
+    kind: str
     order: str = "weak"
     scope: str | None = None  # For a proxy fence, its space.
     location: int | None = None
-    value: int = 1  # What it stores, or what it polls for.
+    value: int = 1  # The value to store, or to poll for.
 
     @property
     def writes(self):
@@ -47,7 +46,7 @@ class Op:
 @dataclass
 class Test:
     __test__ = False
-    threads: dict  # The operations of each, by its number in the grid.
+    threads: dict  # Each thread's operations, keyed by its index in the grid.
     data_space: str
     flag_space: str
 
@@ -85,7 +84,7 @@ class Test:
         return f"{{ poll: {read} setp.lt.u32 %p1, %r1, {op.value}; @%p1 bra poll; }}"
 
     def launch(self):
-        """`out[1023]` is what the last thread read."""
+        """The test as a launch. `out[1023]` receives the value that the last thread read."""
         code = f""".reg .b64 %global; .reg .b32 %shared, %id;
             cvta.to.global.u64 %global, %out; mapa.shared::cluster.u32 %shared, %s, 0;
             mov.u32 %r4, %cluster_ctarank; mapa.shared::cluster.u32 %r3, %s, %r4;
@@ -105,14 +104,14 @@ class Test:
 
 
 def distance(a, b):
-    """The narrowest scope that holds two threads."""
+    """The narrowest scope that contains both threads."""
     if a // CTA_THREADS == b // CTA_THREADS:
         return "cta"
     return "cluster" if a // PLACES["gpu"] == b // PLACES["gpu"] else "gpu"
 
 
 def has_race(test):
-    """Sections 8.7 to 8.9 of the ISA."""
+    """Whether the test has a data race, by the definitions in sections 8.7 to 8.9 of the ISA."""
     thread_of = {op: thread for thread, ops in test.threads.items() for op in ops}
     ops = [*thread_of]  # In the order in which they run.
     pairs = [*itertools.combinations(ops, 2)]
@@ -178,7 +177,8 @@ def has_race(test):
 
 
 def generate(random):
-    """Mostly right, so that a test has one fault or none."""
+    """A random test. Most choices are correct ones, so that a test usually has at most one
+    fault."""
     data_space, flag_space = (random.choice(["global", "shared"]) for _ in range(2))
     reach = 3 if "shared" in (data_space, flag_space) else 4
     places = [0, *random.sample([*PLACES.values()][:reach], random.choice([1, 1, 2]))]
@@ -238,7 +238,7 @@ def generate(random):
 
 
 def store_buffering(random):
-    """Two threads each store to one word and load the other. Only moral strength decides."""
+    """A test in which two threads each store to one word and load the other."""
     other = random.choice([*PLACES.values()])
 
     def side(own, theirs):
@@ -260,7 +260,7 @@ def store_buffering(random):
 
 
 def store_buffering_has_race(test):
-    """Whichever way the loads go, some execution has no order between each pair."""
+    """The accesses are never ordered in every execution, so they race unless morally strong."""
     (a, first), (b, second) = test.threads.items()
     needed = SCOPES.index(distance(a, b))
     accesses = [op for op in first + second if op.kind != "fence"]

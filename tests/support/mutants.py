@@ -1,4 +1,4 @@
-"""A kernel's PTX with one wait, fence, barrier or count removed or weakened."""
+"""Mutates a kernel's PTX: removes or weakens one wait, fence, barrier or count at a time."""
 
 import re
 from dataclasses import dataclass

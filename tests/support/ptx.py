@@ -7,8 +7,9 @@ mov.u32 %t, %tid.x; mov.u32 %cta, %ctaid.x; mov.u32 %s, smem; setp.eq.u32 %first
 
 
 def kernel(body, *parameters, target="sm_90a", prelude="", directives="", version="8.8"):
-    """Each parameter is loaded into a register of its name. One that is named *map is a tensor map.
-    %t is the thread, %first holds in thread 0, and %s is the dynamic shared memory."""
+    """Wraps `body` in a kernel named `test`. Each parameter is loaded into a register of the same
+    name, and one whose name ends in "map" is a tensor map. %t is the thread's index, %first is true
+    in thread 0, and %s is the address of dynamic shared memory."""
     declared, loads = [], []
     for name in parameters:
         is_map = name.endswith("map")
@@ -59,5 +60,5 @@ def copy_words(pointer, size, *, to_shared):
 
 
 def twins(code):
-    """The code with the first choice of each <wrong|right>, and with the second."""
+    """Expands each <wrong|right> in `code`. Returns the faulty version, then the correct one."""
     return [re.sub(r"<([^<>|]*)\|([^<>|]*)>", side, code) for side in (r"\1", r"\2")]

@@ -1,4 +1,5 @@
-// The fuzzer has teeth: a model that is spoilt in any one way no longer gives what an H200 gave.
+// Mutation tests of the fuzzer: a model that is damaged in any one way must no longer match the
+// recorded sweeps, and fuzzing must shrink the difference to a small case.
 #include <gmock/gmock.h>
 
 #include "gpu/sweep.h"
@@ -48,7 +49,8 @@ Probe find_probe(std::string_view name) {
   return probes.at(0);
 }
 
-/// The sound model, which the recorded sweeps show to be a fair stand-in for the card.
+/// The undamaged model as a Gpu. The recorded sweeps show that it is a fair stand-in for a real
+/// one.
 class ModelAsCard final : public Gpu {
  public:
   const Card& card() const override { return card_; }
@@ -63,9 +65,9 @@ class ModelAsCard final : public Gpu {
   Card card_{Arch::sm_90a, "stand-in", "none", "none"};
 };
 
-class Teeth : public testing::TestWithParam<Damage> {};
+class DamagedModel : public testing::TestWithParam<Damage> {};
 
-TEST_P(Teeth, TheRecordedSweepCatchesIt) {
+TEST_P(DamagedModel, TheRecordedSweepCatchesIt) {
   const Sweeps recorded = load_sweeps(TCSIM_TRACES "/sm_90a.sweeps.json");
   const Probe probe = find_probe(GetParam().probe);
   const auto replay = [&](const sim::Hooks& hooks) {
@@ -77,19 +79,19 @@ TEST_P(Teeth, TheRecordedSweepCatchesIt) {
   EXPECT_NE(replay({.edit_model = GetParam().edit}), recorded.by_probe.at(probe.name));
 }
 
-TEST_P(Teeth, FuzzingShrinksItToAFewTerms) {
+TEST_P(DamagedModel, FuzzingShrinksItToAFewTerms) {
   ModelAsCard card;
-  const sim::Hooks spoilt{.edit_model = GetParam().edit};
-  const FuzzResult result = fuzz(card, find_probe(GetParam().probe), {1, 100'000, spoilt});
+  const sim::Hooks damaged{.edit_model = GetParam().edit};
+  const FuzzResult result = fuzz(card, find_probe(GetParam().probe), {1, 100'000, damaged});
   ASSERT_TRUE(result.counterexample);
   const auto& [trace, explanation] = *result.counterexample;
   EXPECT_THAT(explanation, testing::HasSubstr("the GPU gives"));
   EXPECT_LE(std::count(explanation.begin(), explanation.end(), '='), 20) << explanation;
   EXPECT_TRUE(tcsim::run(trace).report.ok());
-  EXPECT_FALSE(sim::run(trace, {}, spoilt).report.ok());
+  EXPECT_FALSE(sim::run(trace, {}, damaged).report.ok());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Teeth, testing::ValuesIn(kDamages));
+INSTANTIATE_TEST_SUITE_P(, DamagedModel, testing::ValuesIn(kDamages));
 
 }  // namespace
 }  // namespace tcsim::gpu
