@@ -67,7 +67,8 @@ class ElementReader {
     const u64 bits = element_bits(array_, index);
     if (source_ == Format::f32) return std::bit_cast<float>(static_cast<u32>(bits));
     if (source_ == Format::f64) return std::bit_cast<double>(bits);
-    return element_value(array_, index);
+    if (source_) return decode(*source_, bits);
+    return static_cast<double>(extend(bits, 8 * static_cast<int>(array_.dtype().size), true));
   }
 
   std::string place(std::size_t index) const {
