@@ -1,7 +1,7 @@
 # Keeps the build short. Included after the targets are defined.
 
 # These spend little of a run's time, and compile in half the time at -O1.
-set(cold_targets tcsim_base tcsim_chart tcsim_launch tcsim_inspect tcsim_gpu tcsim_render tcsim_cli)
+set(cold_targets tcsim_base tcsim_chart tcsim_session tcsim_launch tcsim_inspect tcsim_gpu tcsim_render tcsim_cli)
 foreach(target ${cold_targets})
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

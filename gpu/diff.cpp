@@ -1,9 +1,9 @@
 #include "gpu/diff.h"
 
 #include "sim/launch/compare.h"
-#include "sim/launch/executable.h"
 #include "sim/ptx/lexer.h"
 #include "sim/ptx/module.h"
+#include "sim/session/session.h"
 
 namespace tcsim::gpu {
 namespace {
@@ -84,9 +84,11 @@ void explain_mismatch(Gpu& gpu, const Launch& launch, const RunOptions& options,
                       Difference& result) {
   result.verdict = Difference::Verdict::different;
   result.explanation = "the model and the GPU differ";
-  const sim::Executable executable(launch);
-  const std::string_view text = ptx::trim(launch.ptx);
-  if (std::string changed = forbid_fusion(text, executable.program()); changed != text) {
+  sim::Session session;
+  sim::Module& module = session.load(launch.ptx);
+  const sim::Program& program = module.program(module.parsed.kernel(launch.kernel), *launch.arch);
+  const std::string_view text = ptx::trim(module.text);
+  if (std::string changed = forbid_fusion(text, program); changed != text) {
     Launch unfused = launch;
     unfused.ptx = std::move(changed);
     RunResult model = run(unfused, {options.threads, false, options.seed, options.step_budget});
@@ -103,7 +105,7 @@ void explain_mismatch(Gpu& gpu, const Launch& launch, const RunOptions& options,
     if (evidence.level == EvidenceLevel::approximate)
       result.explanation += fmt::format("; the model of {} is approximate", evidence.instruction);
   }
-  if (sums_floats_atomically(executable.program()))
+  if (sums_floats_atomically(program))
     result.explanation +=
         "; the kernel sums floats with atomics, whose order may explain the difference";
 }

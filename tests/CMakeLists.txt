@@ -10,7 +10,8 @@ add_executable(tcsim_tests
   ref/instruction_test.cpp
   ref/real_test.cpp
   ref/tile_test.cpp
-  sim/launch/run_test.cpp)
+  sim/launch/run_test.cpp
+  sim/session/session_test.cpp)
 tcsim_configure(tcsim_tests)
 target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
 target_compile_definitions(tcsim_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "sim/launch/compare.h"
 #include "sim/launch/element_type.h"
-#include "sim/launch/executable.h"
+#include "sim/launch/loaded_launch.h"
 
 namespace tcsim::cli {
 namespace {

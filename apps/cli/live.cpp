@@ -35,7 +35,7 @@ class Images {
     const Arch arch = gpu::arch_of_card(notice.major, notice.minor);
     auto& [image, failure] = known_[{notice.image, arch}];
     try {
-      if (!image && !failure) image = std::make_unique<Image>(remote, arch, kernel);
+      if (!image && !failure) image = std::make_unique<Image>(session_, remote, arch, kernel);
     } catch (const Error&) {
       failure = std::current_exception();
     }
@@ -44,6 +44,7 @@ class Images {
   }
 
  private:
+  sim::Session session_;
   std::map<std::pair<u32, Arch>, std::pair<std::unique_ptr<Image>, std::exception_ptr>> known_;
 };
 

@@ -6,20 +6,20 @@
 
 namespace tcsim::cuda {
 
-std::optional<sim::Capture> run_and_save(Kernel& kernel, const sim::Dispatch& dispatch,
-                                         const RunOptions& options) {
+std::optional<sim::LaunchResult> run_and_save(sim::Session& session, Kernel& kernel,
+                                              const sim::Dispatch& dispatch,
+                                              const RunOptions& options) {
   const Settings& given = settings();
   if (given.capture.empty() || !sim::matches_kernel(given.only, kernel.source.name) ||
       io::last_number_in(given.capture) >= given.most_captures)
     return std::nullopt;
-  const Module::Loaded& module = kernel.module.loaded();
-  sim::Capture capture = sim::run_and_capture({dispatch, module.statics, module.text}, options);
+  sim::Capture capture = sim::run_and_capture({session, dispatch}, options);
   const std::filesystem::path folder = io::save_numbered(
       capture.launch, given.capture, sim::short_name(kernel.source.name), given.most_captures);
   if (!folder.empty() && !capture.launch.caveat.empty())
     note(fmt::format("the capture {} will not replay: {}", folder.filename().string(),
                      capture.launch.caveat));
-  return capture;
+  return std::move(capture.result);
 }
 
 }  // namespace tcsim::cuda

@@ -7,7 +7,8 @@
 namespace tcsim::cuda {
 
 /// Runs a launch and saves it, if the settings ask for this one. Otherwise it does neither.
-std::optional<sim::Capture> run_and_save(Kernel& kernel, const sim::Dispatch& dispatch,
-                                         const RunOptions& options);
+std::optional<sim::LaunchResult> run_and_save(sim::Session& session, Kernel& kernel,
+                                              const sim::Dispatch& dispatch,
+                                              const RunOptions& options);
 
 }  // namespace tcsim::cuda

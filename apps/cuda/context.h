@@ -51,8 +51,9 @@ struct Context {
   std::recursive_mutex mutex;
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
   bool frees_after_fault = false;  ///< But for these, in PyTorch, which would abort if one failed.
+  sim::Session session;
   History history;
-  Memory memory{[this](u64 address) { history.forget(address); }};
+  Memory memory{session.memory, [this](u64 address) { history.forget(address); }};
   VirtualMemory virtual_memory{memory};
   std::map<const void*, std::shared_ptr<Pool>> pools;
   Pool* const default_pool = add_pool();

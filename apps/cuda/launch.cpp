@@ -8,10 +8,8 @@
 #include "apps/cuda/log.h"
 #include "apps/render/findings.h"
 #include "apps/render/progress.h"
-#include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
 #include "sim/machine/cluster.h"
-#include "sim/products/infer.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -101,7 +99,7 @@ sim::Geometry accept(const Kernel& kernel, const LaunchRequest& request) {
           "a cluster of more than 8 CTAs needs the attribute NonPortableClusterSizeAllowed");
     check_registers(kernel, geometry);
     // Without a limit, ptxas drops setmaxnreg, and its count says nothing about the pool.
-    if (kernel.source.register_limit() && !kernel.module.loaded().cubin.empty())
+    if (kernel.source.register_limit() && !kernel.module.cubin().empty())
       geometry.registers = kernel.register_count();
     return geometry;
   } catch (const OutOfRegisters& error) {
@@ -177,27 +175,20 @@ void tell(Kernel& kernel, Report report) {
   log_launch(kernel.source.name, report);
 }
 
-/// What it printed, and its report.
-std::pair<std::string, Report> simulate(Kernel& kernel, const sim::Dispatch& dispatch) {
+sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dispatch& dispatch) {
   render::Progress progress(kernel.short_name());
   RunOptions options = settings().options;
   options.on_progress = [&](double fraction) { progress.show(fraction); };
-  const std::vector<Finding> layouts =
-      sim::check_layouts(dispatch, kernel.module.loaded().statics.addresses(), options);
   if (dispatch.order->runs_once) {
     dispatch.order->make_way = [&progress,
                                 make_way = dispatch.order->make_way](bool has_progressed) {
       progress.clear();
       return make_way(has_progressed);
     };
-  } else if (auto capture = run_and_save(kernel, dispatch, options)) {
-    sim::add_layout_findings(capture->report.findings, capture->report.finished, layouts);
-    return {std::move(capture->printed), std::move(capture->report)};
+  } else if (auto captured = run_and_save(session, kernel, dispatch, options)) {
+    return *std::move(captured);
   }
-  sim::Outcome outcome = sim::run_checked(dispatch, options);
-  sim::add_layout_findings(outcome.findings, outcome.finished, layouts);
-  std::string printed = std::move(outcome.printed);
-  return {std::move(printed), sim::report_of(dispatch.program, std::move(outcome))};
+  return session.launch(dispatch, options);
 }
 
 }  // namespace
@@ -228,8 +219,9 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   if (settings().log.empty()) unsupported("a kernel is launched outside tcsim.simulate");
   Kernel& kernel = context.kernel(call.function);
   std::vector<std::byte> parameters = call.parameters;
-  auto [printed, report] = simulate(
-      kernel, {kernel.program(), call.geometry, parameters, context.memory.global, &order});
+  auto [report, printed] =
+      simulate(context.session, kernel,
+               {kernel.program(), call.geometry, parameters, context.memory.global, &order});
   std::fwrite(printed.data(), 1, printed.size(), stdout);
   std::fflush(stdout);
   if (!report.finished && !settings().embedded) context.fault = status_of(report.findings.back());

@@ -67,7 +67,8 @@ struct Pool {
 class Memory {
  public:
   /// `on_removal` hears the address of each allocation that goes.
-  explicit Memory(std::function<void(u64)> on_removal) : on_removal_(std::move(on_removal)) {}
+  Memory(sim::GlobalMemory& memory, std::function<void(u64)> on_removal)
+      : global(memory), on_removal_(std::move(on_removal)) {}
 
   u64 allocate(u64 bytes, MemoryKind kind, std::shared_ptr<Pool> pool = nullptr);
   /// Pinned memory has a function of its own for this.
@@ -101,7 +102,7 @@ class Memory {
   const Copy& check(const Copy& copy) const;
   const Fill& check(const Fill& fill) const;
 
-  sim::GlobalMemory global;
+  sim::GlobalMemory& global;
   std::shared_ptr<Pool> graph_pool = std::make_shared<Pool>();
 
  private:

@@ -4,18 +4,8 @@
 #include "apps/cuda/log.h"
 #include "apps/cuda/status.h"
 #include "sim/capture/names.h"
-#include "sim/isa/build_program.h"
-#include "sim/machine/grid.h"
 
 namespace tcsim::cuda {
-namespace {
-
-void require_chip_to_run(const ptx::Module& code) {
-  if (!chip().runs(code.target))
-    bad_input("code for .target {} does not run on {}", ref::to_string(code.target), chip().name);
-}
-
-}  // namespace
 
 using enum KernelAttribute;
 
@@ -38,13 +28,7 @@ Kernel::Kernel(Module& owner, const ptx::Function& function) : module(owner), so
                  {cluster_z, cluster[2]}};
 }
 
-const sim::Program& Kernel::program() {
-  if (!program_ || program_->arch != chip().arch) {  // A Python session may change the chip.
-    require_chip_to_run(module.loaded().parsed);
-    program_ = sim::build_program(module.loaded().statics.addresses(), source, chip().arch);
-  }
-  return *program_;
-}
+const sim::Program& Kernel::program() { return module.loaded().program(source, chip().arch); }
 
 int Kernel::get(KernelAttribute attribute) const {
   require(attribute >= most_threads && attribute <= cluster_policy);
@@ -70,10 +54,9 @@ void Kernel::set(KernelAttribute attribute, int value) {
 
 const Resources& Kernel::resources() const {
   if (resources_) return *resources_;
-  const Module::Loaded& code = module.loaded();
-  resources_ = resources_in_cubin(code.cubin, source.name);
+  resources_ = resources_in_cubin(module.cubin(), source.name);
   if (!resources_) {
-    resources_ = resources_from_ptxas(code.text, source.name, chip(),
+    resources_ = resources_from_ptxas(module.loaded().text, source.name, chip(),
                                       std::filesystem::path(settings().log).parent_path());
   }
   if (resources_) return *resources_;
@@ -114,24 +97,25 @@ int Kernel::occupancy(int threads, u64 dynamic_shared) const {
 
 std::string Kernel::short_name() const { return sim::kernel_title(source.name); }
 
-Module::Loaded::Loaded(DeviceCode code, sim::GlobalMemory& memory)
-    : text(std::move(code.ptx)),
-      cubin(std::move(code.cubin)),
-      parsed(ptx::parse(text, "PTX")),
-      statics(parsed, memory, sim::GlobalMemory::Reach::host_too) {
-  if (!code.caveat.empty()) log_note(code.caveat);
-  require_chip_to_run(parsed);
+Module::~Module() {
+  if (loaded_ != nullptr) session_.unload(*loaded_);
 }
 
-Module::Loaded& Module::loaded() {
-  if (!loaded_) loaded_ = std::make_unique<Loaded>(device_code(image_, chip()), memory_);
+sim::Module& Module::loaded() {
+  if (loaded_ == nullptr) {
+    DeviceCode code = device_code(image_, chip());
+    if (!code.caveat.empty()) log_note(code.caveat);
+    loaded_ = &session_.load(std::move(code.ptx), {.managed = sim::GlobalMemory::Reach::host_too});
+    cubin_ = std::move(code.cubin);
+    loaded_->require_runs_on(chip().arch);
+  }
   return *loaded_;
 }
 
 Kernel& Module::kernel(std::string_view name) {
   const ptx::Function* function = loaded().parsed.find_function(name);
   require(function != nullptr && function->is_kernel && function->is_defined, Status::not_found);
-  return loaded().kernels.try_emplace(function->name, *this, *function).first->second;
+  return kernels_.try_emplace(function->name, *this, *function).first->second;
 }
 
 sim::Allocation Module::variable(std::string_view name) {

@@ -5,8 +5,7 @@
 
 #include "apps/cuda/fatbin.h"
 #include "apps/cuda/resources.h"
-#include "sim/machine/program.h"
-#include "sim/machine/statics.h"
+#include "sim/session/session.h"
 
 namespace tcsim::cuda {
 
@@ -59,32 +58,29 @@ class Kernel {
 
   std::map<KernelAttribute, int> attributes_;
   mutable std::optional<Resources> resources_;
-  std::unique_ptr<const sim::Program> program_;
 };
 
+/// A program's image of device code, which is loaded into the session when it is first used.
 class Module {
  public:
-  struct Loaded {
-    Loaded(DeviceCode code, sim::GlobalMemory& memory);
-
-    std::string text;
-    std::string cubin;
-    ptx::Module parsed;
-    sim::Statics statics;
-    std::map<std::string_view, Kernel> kernels;
-  };
-
   /// `image` must last until it has been loaded.
-  Module(const void* image, sim::GlobalMemory& memory) : image_(image), memory_(memory) {}
+  Module(const void* image, sim::Session& session) : image_(image), session_(session) {}
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
 
-  Loaded& loaded();
+  sim::Module& loaded();
+  /// The image's machine code for the chip, if it has any.
+  const std::string& cubin() const { return cubin_; }
   Kernel& kernel(std::string_view name);
   sim::Allocation variable(std::string_view name);
 
  private:
   const void* image_;
-  sim::GlobalMemory& memory_;
-  std::unique_ptr<Loaded> loaded_;
+  sim::Session& session_;
+  sim::Module* loaded_ = nullptr;
+  std::string cubin_;
+  std::map<std::string_view, Kernel> kernels_;
 };
 
 }  // namespace tcsim::cuda

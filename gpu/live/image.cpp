@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "gpu/live/mirror.h"
 #include "sim/capture/names.h"
-#include "sim/isa/build_program.h"
 
 namespace tcsim::gpu::live {
 namespace {
@@ -44,29 +43,25 @@ Image::Source Image::fetch(const Remote& remote, Arch arch, std::string_view ker
   return {std::move(code.ptx)};
 }
 
-Image::Image(const Remote& remote, Arch arch, std::string_view kernel)
-    : Image(fetch(remote, arch, kernel), arch) {}
+Image::Image(sim::Session& owner, const Remote& remote, Arch arch, std::string_view kernel)
+    : Image(owner, fetch(remote, arch, kernel), arch) {}
 
-Image::Image(Source source, Arch arch)
-    : text(std::move(source.ptx)),
+Image::Image(sim::Session& owner, Source source, Arch arch)
+    : session(owner),
+      module(owner.load(std::move(source.ptx))),
       parameter_names(std::move(source.parameter_names)),
-      module(ptx::parse(text, "PTX")),
-      statics(module, memory),
       arch_(arch) {}
 
 const sim::Program& Image::program(std::string_view kernel) {
-  const auto known = programs_.find(kernel);
-  if (known != programs_.end()) return *known->second;
-  const ptx::Function* function = module.find_function(kernel);
+  const ptx::Function* function = module.parsed.find_function(kernel);
   if (function == nullptr || !function->is_defined) throw Skipped("no PTX");
-  return *programs_.emplace(kernel, sim::build_program(statics.addresses(), *function, arch_))
-              .first->second;
+  return module.program(*function, arch_);
 }
 
 Variables::Variables(const Remote& remote, Image& image) : remote_(remote), image_(image) {
-  for (const auto& [name, variable] : image.module.variables) {
-    if (!image.statics.addresses().of.contains(&variable)) continue;
-    const std::span<std::byte> bytes = image.statics.place_of(name).bytes;
+  for (const auto& [name, variable] : image.module.parsed.variables) {
+    if (!image.module.statics.addresses().of.contains(&variable)) continue;
+    const std::span<std::byte> bytes = image.module.statics.place_of(name).bytes;
     std::optional<Region> region = remote.variable(name);
     if (region && region->bytes < bytes.size()) region.reset();
     Known& known = known_[name] = {&variable, bytes, region, {bytes.begin(), bytes.end()}};
@@ -75,15 +70,15 @@ Variables::Variables(const Remote& remote, Image& image) : remote_(remote), imag
   rewind();
   for (const auto& [name, known] : known_) {
     if (known.region)
-      add_at_address(image.memory, fmt::format("variable '{}'", name), known.region->address,
-                     known.bytes);
+      add_at_address(image.session.memory, fmt::format("variable '{}'", name),
+                     known.region->address, known.bytes);
   }
 }
 
 Variables::~Variables() {
   rewind();
   for (const auto& [name, known] : known_) {
-    if (known.region) image_.memory.remove(known.region->address);
+    if (known.region) image_.session.memory.remove(known.region->address);
   }
 }
 
@@ -99,9 +94,11 @@ std::vector<std::byte> Variables::on_card(std::string_view name) const {
   const auto size = static_cast<std::size_t>(known.declaration->type.bytes());
   for (const auto& [element, value] : known.declaration->initializers) {
     // The card may not say where another variable is, but the model's address reaches it too.
-    const auto other = image_.module.variables.find(value.name);
-    const bool is_unknown = other != image_.module.variables.end() && !remote_.variable(value.name);
-    if (is_unknown || (!value.is_literal() && image_.module.find_function(value.name) != nullptr))
+    const auto other = image_.module.parsed.variables.find(value.name);
+    const bool is_unknown =
+        other != image_.module.parsed.variables.end() && !remote_.variable(value.name);
+    if (is_unknown ||
+        (!value.is_literal() && image_.module.parsed.find_function(value.name) != nullptr))
       std::copy_n(&known.initial[element * size], size, &bytes[element * size]);
   }
   return bytes;

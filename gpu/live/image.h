@@ -2,8 +2,7 @@
 #pragma once
 
 #include "gpu/live/remote.h"
-#include "sim/machine/program.h"
-#include "sim/machine/statics.h"
+#include "sim/session/session.h"
 
 namespace tcsim::gpu::live {
 
@@ -16,15 +15,13 @@ class Skipped : public Error {
 class Image {
  public:
   /// Throws Skipped if it has no PTX, or none that the machine code was made from.
-  Image(const Remote& remote, Arch arch, std::string_view kernel);
+  Image(sim::Session& owner, const Remote& remote, Arch arch, std::string_view kernel);
 
   const sim::Program& program(std::string_view kernel);
 
-  std::string text;
+  sim::Session& session;
+  sim::Module& module;
   std::vector<std::string> parameter_names;  ///< Of Triton's one kernel, from its cache.
-  ptx::Module module;
-  sim::GlobalMemory memory;
-  sim::Statics statics;
 
  private:
   struct Source {
@@ -32,11 +29,10 @@ class Image {
     std::vector<std::string> parameter_names{};
   };
 
-  Image(Source source, Arch arch);
+  Image(sim::Session& owner, Source source, Arch arch);
   static Source fetch(const Remote& remote, Arch arch, std::string_view kernel);
 
   Arch arch_;
-  std::map<std::string, std::unique_ptr<const sim::Program>, std::less<>> programs_;
 };
 
 /// The module's variables for one launch: filled from the card, and also reachable at the card's

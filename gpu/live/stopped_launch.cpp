@@ -1,9 +1,7 @@
 #include "gpu/live/stopped_launch.h"
 
 #include "sim/launch/compare.h"
-#include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
-#include "sim/products/infer.h"
 
 namespace tcsim::gpu::live {
 namespace {
@@ -47,21 +45,21 @@ StoppedLaunch::StoppedLaunch(const Remote& remote, Image& image, const Notice& n
       image_(image),
       program_(image.program(kernel)),
       parameters_(program_.parameter_bytes),
-      dispatch_{program_, geometry_of(notice, program_), parameters_, image.memory},
-      mirror_(remote, remote.settle(), image.memory),
+      dispatch_{program_, geometry_of(notice, program_), parameters_, image.session.memory},
+      mirror_(remote, remote.settle(), image.session.memory),
       variables_(remote, image) {
   for (std::size_t i = 0; const sim::Parameter& parameter : program_.parameters)
     remote.read_argument(i++, parameter.offset,
                          std::span(parameters_).subspan(parameter.offset, parameter.bytes));
-  image.memory.heap = {};
+  image.session.memory.heap = {};
 }
 
 sim::Capture StoppedLaunch::capture(const RunOptions& options) {
   mirror_.rewind();
   variables_.rewind();
-  image_.memory.heap = {};
+  image_.session.memory.heap = {};
   return sim::run_and_capture(
-      {dispatch_, image_.statics, image_.text,
+      {image_.session, dispatch_,
        [&](const sim::Allocation& allocation) { return mirror_.initial(allocation); },
        image_.parameter_names},
       {.threads = options.threads,
@@ -97,7 +95,7 @@ void StoppedLaunch::explain_differences(const sim::Capture& capture, Difference&
   std::map<u64, u64> starts_by_end;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
     const Buffer& buffer = buffers[i];
-    const sim::Allocation& allocation = *image_.memory.near(capture.addresses[i]);
+    const sim::Allocation& allocation = *image_.session.memory.near(capture.addresses[i]);
     Array model = buffer.data;
     std::copy_n(allocation.bytes.data() + (capture.addresses[i] - allocation.address),
                 model.bytes().size(), model.bytes().begin());
@@ -129,11 +127,7 @@ void StoppedLaunch::explain_differences(const sim::Capture& capture, Difference&
 
 Comparison StoppedLaunch::compare(const RunOptions& options) {
   using enum Difference::Verdict;
-  const std::vector<Finding> layouts =
-      sim::check_layouts(dispatch_, image_.statics.addresses(), options);
-  sim::Outcome outcome = sim::run_checked(dispatch_, options);
-  sim::add_layout_findings(outcome.findings, outcome.finished, layouts);
-  Difference result{same, "", sim::report_of(program_, std::move(outcome))};
+  Difference result{same, "", image_.session.launch(dispatch_, options).report};
   if (const std::string fault = run_on_card(); !fault.empty()) {
     result.verdict = gpu_failed;
     result.explanation = "the kernel faulted on the GPU: " + fault;
@@ -160,7 +154,7 @@ Comparison StoppedLaunch::compare(const RunOptions& options) {
 
 Launch StoppedLaunch::record(const RunOptions& options) {
   sim::Capture traced = capture(options);
-  if (!traced.report.finished && is_unknown_address(traced.report.findings.back()) &&
+  if (!traced.result.report.finished && is_unknown_address(traced.result.report.findings.back()) &&
       may_use_foreign_addresses(program_))
     throw Skipped("pointers to functions or to the device heap that were made earlier");
   if (run_on_card().empty()) expect_the_cards_bytes(traced);

@@ -83,6 +83,8 @@ struct Buffer {
   /// absent, those of the fields and the function pointers.
   std::optional<std::vector<ByteRange>> addresses{};
   std::vector<FunctionPointer> functions{};
+  /// The bytes that nothing had written before the launch. No result may depend on them.
+  std::vector<ByteRange> unwritten{};
 };
 
 /// One kernel parameter: its bytes, with device addresses and tensor maps laid over them.

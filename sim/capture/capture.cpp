@@ -4,8 +4,6 @@
 #include "sim/capture/names.h"
 #include "sim/capture/relocation.h"
 #include "sim/capture/shapes.h"
-#include "sim/isa/build_program.h"
-#include "sim/launch/dispatch.h"
 #include "sim/launch/validate.h"
 #include "sim/ptx/lexer.h"
 
@@ -73,6 +71,20 @@ std::string without_free(std::string_view text) {
   return result.append(copied, text.end());
 }
 
+/// The bytes of a piece that nothing has written, by their offsets in the piece.
+std::vector<ByteRange> unwritten_ranges(const Piece& piece) {
+  const ByteSet* written = piece.allocation->initialized.get();
+  if (written == nullptr) return {};
+  const u64 first = piece.extent.first - piece.allocation->address;
+  const u64 end = piece.extent.end - piece.allocation->address;
+  std::vector<ByteRange> ranges;
+  for (u64 at = first; const auto start = written->find(at, end - at, false);) {
+    at = written->find(*start, end - *start).value_or(end);
+    ranges.push_back({*start - first, at - *start});
+  }
+  return ranges;
+}
+
 /// Gives each of a cluster's two listeners the events that it needs.
 class Observers final : public Listener {
  public:
@@ -100,10 +112,11 @@ class Builder {
           const Sample& sample, bool finished)
       : request_(request),
         program_(index.program()),
+        module_(request.session.module_of(program_)),
         tracker_(tracker),
         sample_(sample),
         types_(index, sample),
-        relocation_(relocate({request.dispatch, request.statics, index, tracker, types_, finished,
+        relocation_(relocate({request.dispatch, module_.statics, index, tracker, types_, finished,
                               request.initial != nullptr})),
         pieces_(relocation_.pieces) {}
 
@@ -134,7 +147,7 @@ class Builder {
 
   void describe_launch() {
     const Geometry& geometry = request_.dispatch.geometry;
-    const std::string_view text = ptx::trim(request_.ptx);
+    const std::string_view text = ptx::trim(module_.text);
     Launch& launch = out_.launch;
     // A block from an earlier malloc is an ordinary buffer here, which cannot be freed.
     launch = {
@@ -214,6 +227,7 @@ class Builder {
                                                 request_.dispatch.geometry))};
     std::ranges::copy(bytes, buffer.data.bytes().begin());
     buffer.format = type.format;
+    buffer.unwritten = unwritten_ranges(piece);
     if (piece.variable != nullptr) buffer.variable = piece.variable->name;
     names_.insert(buffer.name);
     piece_at_[piece.extent.end] = out_.launch.buffers.size();
@@ -314,6 +328,7 @@ class Builder {
 
   const CaptureRequest& request_;
   const Program& program_;
+  const Module& module_;
   PointerTracker& tracker_;
   const Sample& sample_;
   ElementTypes types_;
@@ -328,22 +343,21 @@ class Builder {
 }  // namespace
 
 Capture run_and_capture(const CaptureRequest& request, const RunOptions& options) {
-  const Dispatch& given = request.dispatch;
-  const ir::StaticAddresses& statics = request.statics.addresses();
-  const auto program = build_program(statics, *given.program.kernel().source, given.program.arch,
-                                     {.observed = true});
-  const Dispatch dispatch{*program, given.geometry, given.parameters, given.memory, given.order};
-  const ProgramIndex index(*program, statics);
+  Session& session = request.session;
+  const Dispatch dispatch = session.observed(request.dispatch);
+  const ProgramIndex index(dispatch.program,
+                           session.module_of(dispatch.program).statics.addresses());
   PointerTracker tracker(index, dispatch, request.initial);
   Sampling sampling(index);
-
-  Outcome outcome = run_checked(dispatch, options, [&](Cluster& cluster) {
+  const auto listeners = [&](Cluster& cluster) {
     return std::make_unique<Observers>(tracker.make_listener(cluster),
                                        sampling.make_listener(cluster));
-  });
-  Capture capture = Builder(request, index, tracker, sampling.sample(), outcome.finished).build();
-  capture.printed = std::move(outcome.printed);
-  capture.report = report_of(*program, std::move(outcome));
+  };
+  Capture capture;
+  const auto build = [&](bool finished) {
+    capture = Builder(request, index, tracker, sampling.sample(), finished).build();
+  };
+  capture.result = session.launch(dispatch, options, {listeners, build});
   return capture;
 }
 

@@ -3,14 +3,13 @@
 #pragma once
 
 #include "sim/capture/pointer_tracker.h"
-#include "sim/machine/statics.h"
+#include "sim/session/session.h"
 
 namespace tcsim::sim {
 
 struct CaptureRequest {
+  Session& session;
   const Dispatch& dispatch;
-  const Statics& statics;
-  std::string_view ptx;
   /// Given for memory that is a card's. Its allocations may be pools, of which only the arrays that
   /// the launch uses are kept.
   InitialBytes initial{};
@@ -21,11 +20,10 @@ struct Capture {
   Launch launch;
   std::vector<u64> addresses;  ///< Where each of its buffers is in the program.
   std::vector<bool> written;   ///< Whether the run stored to each.
-  Report report;
-  std::string printed;
+  LaunchResult result;
 };
 
-/// Runs the launch, in place, as run_checked does.
+/// Launches the kernel in its session, which keeps the results.
 Capture run_and_capture(const CaptureRequest& request, const RunOptions& options);
 
 }  // namespace tcsim::sim

@@ -69,8 +69,8 @@ struct TrackingTooCoarse {};
 
 class LaunchState {
  public:
-  LaunchState(const Dispatch& dispatch, Journal& journal, TrackingPlan& plan, const Poison& bytes)
-      : poison(bytes), dispatch_(dispatch), journal_(journal), plan_(plan) {}
+  LaunchState(const Dispatch& dispatch, Journal& journal, TrackingPlan& plan, Poison bytes)
+      : poison(std::move(bytes)), dispatch_(dispatch), journal_(journal), plan_(plan) {}
 
   TrackedAllocation& track(u64 address);
   /// Asks for finer tracking in the next run.
@@ -86,7 +86,7 @@ class LaunchState {
   /// What went unchecked for want of memory.
   std::vector<std::string> unchecked() const;
 
-  const Poison& poison;
+  const Poison poison;
   bool stops_early = true;  ///< Whether to throw TrackingTooCoarse.
   ReleaseSequences sequences;
   std::atomic<bool> has_released = false;

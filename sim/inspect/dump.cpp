@@ -1,7 +1,7 @@
 #include "sim/inspect/dump.h"
 
+#include "sim/inspect/observed_launch.h"
 #include "sim/inspect/product_view.h"
-#include "sim/inspect/replay.h"
 
 namespace tcsim::sim {
 namespace {
@@ -113,9 +113,9 @@ const ir::Instruction& find_instruction(const Program& program, const std::strin
 }  // namespace
 
 Dump dump(const Launch& launch, const RunOptions& options, const DumpPoint& point) {
-  Replay replay(launch, options);
-  const ir::Instruction& instruction = find_instruction(replay.executable().program(), point.line);
-  const Geometry& geometry = replay.executable().geometry();
+  ObservedLaunch replay(launch, options);
+  const ir::Instruction& instruction = find_instruction(replay.program(), point.line);
+  const Geometry& geometry = replay.geometry();
   u64 cluster = 0;
   for (std::size_t axis = 3; axis-- > 0;)
     cluster =

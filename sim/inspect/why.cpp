@@ -4,8 +4,8 @@
 
 #include "ref/number/elements.h"
 #include "sim/inspect/history.h"
+#include "sim/inspect/observed_launch.h"
 #include "sim/inspect/product_view.h"
-#include "sim/inspect/replay.h"
 #include "sim/launch/element_type.h"
 
 namespace tcsim::sim {
@@ -54,21 +54,21 @@ class Sampler final : public Observer {
 class Explainer {
  public:
   Explainer(const Launch& launch, const RunOptions& options)
-      : launch_(launch), replay_(launch, options), history_(replay_.executable().program()) {}
+      : launch_(launch), replay_(launch, options), history_(replay_.program()) {}
 
   Explanation explain(Element element) && {
     out_.element = element;
     out_.result.name = element.name(launch_);
     const Array& data = launch_.buffers[element.buffer].data;
     const auto address = [&] {
-      return replay_.executable().address_of_buffer(element.buffer) +
-             element.index * data.dtype().size;
+      return replay_.address_of_buffer(element.buffer) + element.index * data.dtype().size;
     };
     std::optional<u64> writer;
-    Launch after;
-    replay_.run([&](Cluster&) { return std::make_unique<WriteWatcher>(address(), writer); }, after);
-    out_.bits = element_bits(after.buffers[element.buffer].data, element.index);
-    out_.result.value = ElementType::of(after.buffers[element.buffer]).value(out_.bits);
+    const Buffer& after = replay_.run([&](Cluster&) {
+      return std::make_unique<WriteWatcher>(address(), writer);
+    })[element.buffer];
+    out_.bits = element_bits(after.data, element.index);
+    out_.result.value = ElementType::of(after).value(out_.bits);
     if (!writer) {
       out_.result.origin = "its first value: nothing wrote it";
       return std::move(out_);
@@ -111,17 +111,16 @@ class Explainer {
 
   Site site_of(u32 time, std::string note) const {
     const Step& step = history_[time];
-    const Executable& code = replay_.executable();
     if (!step.detail().note.empty()) note += ", " + step.detail().note;
-    return sim::site_of(code.program(), step.instruction(),
-                        code.geometry().cta_id(cluster_, step.rank), step.warp_in_cta,
+    return sim::site_of(replay_.program(), step.instruction(),
+                        replay_.geometry().cta_id(cluster_, step.rank), step.warp_in_cta,
                         std::move(note));
   }
 
   std::optional<Element> element_at(const Place& place) const {
     for (std::size_t buffer = 0; place.is_global() && buffer < launch_.buffers.size(); ++buffer) {
       const Array& data = launch_.buffers[buffer].data;
-      if (const u64 offset = place.at - replay_.executable().address_of_buffer(buffer);
+      if (const u64 offset = place.at - replay_.address_of_buffer(buffer);
           offset < data.bytes().size())
         return Element{buffer, offset / data.dtype().size};
     }
@@ -135,9 +134,8 @@ class Explainer {
       return fmt::format("{} of lane {}{}", history_[step].register_name(place.at),
                          place.thread % kWarpSize, bit);
     if (const auto element = element_at(place)) return element->name(launch_) + bit;
-    const std::string cta = replay_.executable().geometry().cluster == Dim3{1, 1, 1}
-                                ? ""
-                                : fmt::format(" of CTA {}", place.rank());
+    const std::string cta =
+        replay_.geometry().cluster == Dim3{1, 1, 1} ? "" : fmt::format(" of CTA {}", place.rank());
     if (place.is_in_tmem())
       return fmt::format(
           "TMEM lane {}, column {}{}{}", place.tmem().cell.row, place.tmem().cell.col,
@@ -189,7 +187,7 @@ class Explainer {
   Trail add_product(const Trail& trail, Pending& pending) {
     const u32 time = trail.last_step.value_or(0);
     const Moment& result = trail.links.back();
-    ProductView view(history_[time], replay_.executable().program().arch);
+    ProductView view(history_[time], replay_.program().arch);
     const ref::Variant& v = pending.variant = view.variant();
     Contribution& product = pending.product;
     const auto [row, col] = product.cell = view.focus_on(result.place);
@@ -227,7 +225,7 @@ class Explainer {
   }
 
   const Launch& launch_;
-  Replay replay_;
+  ObservedLaunch replay_;
   History history_;
   u64 cluster_ = 0;
   Samples samples_;

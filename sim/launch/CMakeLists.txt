@@ -1,12 +1,11 @@
-tcsim_library(launch USES products SOURCES
+tcsim_library(launch USES session SOURCES
   compare.cpp
-  dispatch.cpp
   element_type.cpp
-  executable.cpp
   function_pointers.cpp
   launch_folders.cpp
   launch_reader.cpp
   launch_writer.cpp
+  loaded_launch.cpp
   pattern.cpp
   report.cpp
   run.cpp

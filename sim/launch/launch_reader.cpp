@@ -126,7 +126,8 @@ void require_memory_for(const JsonView& buffers) {
 }
 
 Buffer read_buffer(const std::string& name, const JsonView& view, const LaunchFiles& files) {
-  view.allow_keys({"data", "bytes", "expect", "scratch", "fields", "variable", "as", "addresses"});
+  view.allow_keys(
+      {"data", "bytes", "expect", "scratch", "fields", "variable", "as", "addresses", "unwritten"});
   const auto load = [&](const JsonView& file) {
     const std::string path = file.string();
     return with_context([&] { return file.path(); }, [&] { return files.array(path); });
@@ -155,6 +156,8 @@ Buffer read_buffer(const std::string& name, const JsonView& view, const LaunchFi
   }
   if (const auto ranges = view.find("addresses"))
     buffer.addresses = read_ranges(*ranges, buffer.data.bytes().size());
+  if (const auto ranges = view.find("unwritten"))
+    buffer.unwritten = read_ranges(*ranges, buffer.data.bytes().size());
   return buffer;
 }
 

@@ -56,6 +56,12 @@ Json describe(const std::vector<Field>& fields, const std::vector<FunctionPointe
   return json;
 }
 
+Json describe(const std::vector<ByteRange>& ranges) {
+  Json json = Json::array();
+  for (const auto& [at, bytes] : ranges) json.push_back({at, bytes});
+  return json;
+}
+
 Json describe(const Argument& argument) {
   const std::size_t size = argument.bytes.size();
   if (argument.fields.size() == 1 && size == sim::bytes_of(argument.fields[0]))
@@ -115,10 +121,8 @@ std::string describe_launch(const Launch& launch,
     if (!buffer.variable.empty()) entry["variable"] = buffer.variable;
     if (!buffer.fields.empty() || !buffer.functions.empty())
       entry["fields"] = describe(buffer.fields, buffer.functions);
-    if (buffer.addresses) {
-      Json& ranges = entry["addresses"] = Json::array();
-      for (const auto& [at, bytes] : *buffer.addresses) ranges.push_back({at, bytes});
-    }
+    if (buffer.addresses) entry["addresses"] = describe(*buffer.addresses);
+    if (!buffer.unwritten.empty()) entry["unwritten"] = describe(buffer.unwritten);
     if (buffer.expect) entry["expect"] = file(".expect.npy", *buffer.expect);
   }
   json["buffers"] = buffers;

@@ -1,7 +1,6 @@
 #include "sim/launch/run.h"
 
 #include "sim/launch/compare.h"
-#include "sim/launch/executable.h"
 
 namespace tcsim {
 namespace sim {
@@ -43,10 +42,11 @@ std::vector<std::byte> Resolver::argument(const Launch& launch, std::size_t inde
 }
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {
-  Executable executable(launch, {hooks.edit_model});
-  Outcome outcome = executable.execute(launch, options, hooks.make_listener, hooks.lent);
-  RunResult result{{}, std::move(launch.buffers), std::move(outcome.printed)};
-  result.report = report_of(executable.program(), std::move(outcome));
+  LoadedLaunch loaded(launch, hooks.edit_model, hooks.lent);
+  auto [report, printed] =
+      loaded.session().launch(loaded.dispatch(), options, {hooks.make_listener});
+  loaded.read_variables();
+  RunResult result{std::move(report), std::move(launch.buffers), std::move(printed)};
   if (result.report.finished) compare_buffers(result.buffers, result.report);
   return result;
 }

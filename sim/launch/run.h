@@ -1,8 +1,8 @@
-// tcsim::run, with the ways in that only the project itself uses.
+// tcsim::run, with the hooks that only the project itself uses.
 #pragma once
 
 #include "ref/tma/tensor_map.h"
-#include "sim/launch/executable.h"
+#include "sim/launch/loaded_launch.h"
 
 namespace tcsim::sim {
 

@@ -75,6 +75,10 @@ void validate_buffers(const Launch& launch) {
           name);
     }
     if (!names.insert(name).second) bad_input("there are two buffers named '{}'", name);
+    for (const auto& [at, bytes] : buffer.unwritten) {
+      if (at > buffer.data.bytes().size() || bytes > buffer.data.bytes().size() - at)
+        bad_input("buffer '{}' has no {} unwritten bytes at {}", name, bytes, at);
+    }
     if (buffer.expect && buffer.scratch)
       bad_input("buffer '{}' is scratch, so nothing can be expected of it", name);
     if (buffer.expect && buffer.expect->bytes().size() != buffer.data.bytes().size()) {

@@ -1,4 +1,4 @@
-tcsim_library(products USES check isa chart SOURCES
+tcsim_library(products USES isa chart SOURCES
   contraction.cpp
   diagnosis.cpp
   follow.cpp

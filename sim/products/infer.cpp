@@ -1,9 +1,5 @@
 #include "sim/products/infer.h"
 
-#include <cstring>
-#include <mutex>
-
-#include "sim/isa/build_program.h"
 #include "sim/products/record.h"
 #include "sim/products/summary.h"
 
@@ -13,11 +9,9 @@ namespace {
 /// A launch's first cluster, traced and diagnosed.
 class Study {
  public:
-  Study(const Dispatch& dispatch, const ir::StaticAddresses& statics, const RunOptions& options)
-      : program_(build_program(statics, *dispatch.program.kernel().source, dispatch.program.arch,
-                               {.observed = true})),
-        observed_{*program_, dispatch.geometry, dispatch.parameters, dispatch.memory},
-        trace_(products::record_first_cluster(observed_, options)),
+  Study(const Dispatch& dispatch, const FirstClusterRun& run)
+      : observed_(dispatch),
+        trace_(products::record_first_cluster(dispatch.program, run)),
         sheets_(trace_, dispatch.memory),
         contractions_(find_contractions(sheets_, products::kExaminedSteps)),
         wording_(observed_, sheets_, contractions_) {
@@ -70,7 +64,6 @@ class Study {
   }
 
  private:
-  std::unique_ptr<const Program> program_;
   Dispatch observed_;
   products::Trace trace_;
   products::Sheets sheets_;
@@ -79,63 +72,14 @@ class Study {
   std::vector<std::vector<products::Diagnosis>> diagnoses_;
 };
 
-void mix(u64& hash, u64 value) { hash = std::rotl((hash ^ value) * 0x9e37'79b9'7f4a'7c15, 29); }
-
-u64 hash_of_code(const Program& program) {
-  u64 hash = static_cast<u64>(program.arch);
-  for (const ir::Function& function : program.functions) {
-    mix(hash, std::hash<std::string_view>()(function.source->name));
-    for (const ir::Instruction& instruction : function.instructions) {
-      mix(hash, std::hash<std::string_view>()(instruction.text) + instruction.line);
-      for (const ir::Operand& operand : instruction.operands) {
-        mix(hash, std::hash<std::string_view>()(operand.name));
-        mix(hash, operand.value);
-      }
-    }
-  }
-  return hash;
-}
-
-/// Of the parameters and the block, but not of which buffers they point to.
-u64 hash_of_sizes(const Dispatch& dispatch) {
-  u64 hash = volume(dispatch.geometry.block) << 8 | volume(dispatch.geometry.cluster);
-  for (std::size_t at = 0; at < dispatch.parameters.size(); at += sizeof(u64)) {
-    u64 word = 0;
-    std::memcpy(&word, &dispatch.parameters[at],
-                std::min(sizeof word, dispatch.parameters.size() - at));
-    const Allocation* allocation = dispatch.memory.near(word);
-    mix(hash, allocation != nullptr && allocation->holds(word, 0) ? 0 : word);
-  }
-  return hash;
-}
-
 }  // namespace
 
-Inference infer_products(const Dispatch& dispatch, const ir::StaticAddresses& statics,
-                         const RunOptions& options) {
-  return Study(dispatch, statics, options).inference();
+Inference infer_products(const Dispatch& dispatch, const FirstClusterRun& run) {
+  return Study(dispatch, run).inference();
 }
 
-std::vector<Finding> check_layouts(const Dispatch& dispatch, const ir::StaticAddresses& statics,
-                                   const RunOptions& options) {
-  constexpr std::size_t kMostSizes = 8;
-  static std::mutex mutex;
-  static std::map<u64, std::map<u64, std::vector<Finding>>> known;  // By code, and by sizes.
-  if (!options.check || !dispatch.program.has(std::mem_fn(&ir::Instruction::is_product))) return {};
-  const u64 code = hash_of_code(dispatch.program);
-  const u64 sizes = hash_of_sizes(dispatch);
-  std::unique_lock lock(mutex);
-  if (known[code].contains(sizes)) return known[code][sizes];
-  if (known[code].size() >= kMostSizes) return {};
-  lock.unlock();
-  std::vector<Finding> findings = Study(dispatch, statics, options).findings();
-  lock.lock();
-  return known[code][sizes] = std::move(findings);
-}
-
-void add_layout_findings(std::vector<Finding>& findings, bool finished,
-                         const std::vector<Finding>& layouts) {
-  findings.insert(findings.end() - (finished ? 0 : 1), layouts.begin(), layouts.end());
+std::vector<Finding> find_wrong_layouts(const Dispatch& dispatch, const FirstClusterRun& run) {
+  return Study(dispatch, run).findings();
 }
 
 }  // namespace tcsim::sim

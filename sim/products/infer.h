@@ -10,8 +10,7 @@
 #pragma once
 
 #include "ref/catalogue/variant.h"
-#include "sim/ir/linker.h"
-#include "sim/machine/grid.h"
+#include "sim/machine/scheduler.h"
 
 namespace tcsim::sim {
 
@@ -55,18 +54,12 @@ struct Inference {
   std::vector<std::string> notes;  ///< What was looked at, and what could not be told.
 };
 
-/// Call these before the launch runs. They leave its memory as it is.
-Inference infer_products(const Dispatch& dispatch, const ir::StaticAddresses& statics,
-                         const RunOptions& options);
+/// Runs a launch's first cluster by itself under some listeners, with no effect on the program.
+using FirstClusterRun = std::function<Outcome(const ListenerFactory&)>;
 
-/// The findings alone, if the options ask for checks. A kernel with no MMA is not run. A process
-/// runs any other once for each of its first few sets of sizes and tensor maps, and then gives the
-/// findings of that run again.
-std::vector<Finding> check_layouts(const Dispatch& dispatch, const ir::StaticAddresses& statics,
-                                   const RunOptions& options);
-
-/// Adds them to those of the run: after its errors, but before the fault that stopped it.
-void add_layout_findings(std::vector<Finding>& findings, bool finished,
-                         const std::vector<Finding>& layouts);
+/// The launch's program must have been built as observed, and the launch must not have run yet.
+Inference infer_products(const Dispatch& dispatch, const FirstClusterRun& run);
+/// Gives the findings of infer_products, without the cost of its summaries.
+std::vector<Finding> find_wrong_layouts(const Dispatch& dispatch, const FirstClusterRun& run);
 
 }  // namespace tcsim::sim

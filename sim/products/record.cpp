@@ -1,7 +1,6 @@
 #include "sim/products/record.h"
 
 #include "ref/mma/matrix_move.h"
-#include "sim/check/journal.h"
 #include "sim/machine/cluster.h"
 #include "sim/products/product_recorder.h"
 
@@ -23,10 +22,9 @@ struct Cut {
 
 class Recorder final : public Listener {
  public:
-  Recorder(Trace& trace, const Cluster& cluster, Journal& journal)
+  Recorder(Trace& trace, const Cluster& cluster)
       : trace_(trace),
         cluster_(cluster),
-        journal_(journal),
         products_(trace, cluster.grid().program.arch),
         merger_(trace) {
     for (std::size_t warp = 0; warp < cluster.warps().size(); ++warp)
@@ -57,6 +55,10 @@ class Recorder final : public Listener {
     }
   }
 
+  void on_pause() override {
+    if (cluster_.steps() > kMostSteps) throw Cut{"it runs for too long"};
+  }
+
   void on_product(const ProductEvent& event) override {
     add_product([&] {
       event.tensor_core != nullptr
@@ -73,7 +75,6 @@ class Recorder final : public Listener {
 
   void on_access(const AccessEvent& event) override {
     using enum Operation;
-    if (event.kind != AccessKind::read) keep_originals(event.ranges);
     const Operation operation = event.actor.instruction().operation;
     if (event.ranges.empty() ||
         !one_of(operation,
@@ -160,16 +161,6 @@ class Recorder final : public Listener {
   }
 
   /// Accesses are told before they are made.
-  void keep_originals(std::span<const Range> ranges) {
-    for (const Range& range : ranges) {
-      const Allocation* allocation =
-          is_global(range.address) ? cluster_.grid().memory.near(range.address) : nullptr;
-      if (allocation == nullptr) continue;
-      journals_.try_emplace(allocation, journal_, *allocation)
-          .first->second.keep(range.address - allocation->address, range.bytes);
-    }
-  }
-
   void check_size() const {
     if (trace_.bytes > kMostBytes)
       throw Cut{fmt::format("its trace is over {} MiB", kMostBytes >> 20)};
@@ -296,8 +287,6 @@ class Recorder final : public Listener {
 
   Trace& trace_;
   const Cluster& cluster_;
-  Journal& journal_;
-  std::map<const Allocation*, Journal::Recorder> journals_;
   ProductRecorder products_;
   ResultMerger merger_;
   std::vector<WarpState> warps_;
@@ -311,40 +300,22 @@ bool may_signal(const ir::Instruction& instruction) {
          one_of(instruction.operation, {Operation::store, Operation::atomic, Operation::reduction});
 }
 
-void run_alone(Cluster& cluster, const RunOptions& options) {
-  constexpr int kPatience = 16;
-  for (int waits = 0; waits < kPatience;) {
-    const Cluster::Turn turn = cluster.take_turn();
-    if (turn == Cluster::Turn::finished) return;
-    if (cluster.steps() > kMostSteps) throw Cut{"it runs for too long"};
-    if (options.on_progress) options.on_progress(0);
-    waits = turn == Cluster::Turn::idle ? waits + 1 : 0;
-  }
-  throw Cut{"it waits for another cluster"};
-}
-
 }  // namespace
 
-Trace record_first_cluster(const Dispatch& dispatch, const RunOptions& options) {
+Trace record_first_cluster(const Program& program, const FirstClusterRun& run) {
   Trace trace;
-  trace.may_signal = dispatch.program.has(may_signal);
-  Journal journal(dispatch.memory);
-  const RunOptions settings{.threads = 1, .check = false, .step_budget = options.step_budget};
-  Grid grid({dispatch.program, dispatch.geometry, dispatch.parameters, dispatch.memory}, settings,
-            [&](Cluster& cluster) { return std::make_unique<Recorder>(trace, cluster, journal); });
-  grid.cancel_cluster = [] { return std::nullopt; };
+  trace.may_signal = program.has(may_signal);
   try {
-    Cluster cluster(grid, 0);
-    run_alone(cluster, options);
+    const Outcome outcome =
+        run([&](Cluster& cluster) { return std::make_unique<Recorder>(trace, cluster); });
+    if (!outcome.finished) {
+      trace.cut = outcome.findings.empty()
+                      ? "it waits for another cluster"
+                      : "it stops at a fault: " + outcome.findings.back().message;
+    }
   } catch (Cut& cut) {
     trace.cut = std::move(cut.reason);
-  } catch (const Fault& fault) {
-    trace.cut = "it stops at a fault: " + fault.finding.message;
-  } catch (...) {
-    journal.rewind();
-    throw;
   }
-  journal.rewind();
   return trace;
 }
 

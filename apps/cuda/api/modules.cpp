@@ -32,7 +32,7 @@ extern "C" {
 
 void* __cudaRegisterFatBinary(const void* image) {
   Module* module = nullptr;
-  query([&](Context& context) { module = context.modules.create(image, context.memory.global); });
+  query([&](Context& context) { module = context.modules.create(image, context.session); });
   return module;
 }
 
@@ -75,7 +75,7 @@ char __cudaInitModule(void* handle) {
 Status cuModuleLoadData(void** handle, const void* image) {
   return driver([&](Context& context) {
     require(handle != nullptr && image != nullptr);
-    Module* module = context.modules.create(image, context.memory.global);
+    Module* module = context.modules.create(image, context.session);
     try {
       module->loaded();
     } catch (const InputError& error) {

@@ -2,40 +2,23 @@
 #include <gtest/gtest.h>
 
 #include "sim/capture/capture.h"
-#include "sim/isa/build_program.h"
 #include "sim/launch/element_type.h"
-#include "sim/launch/executable.h"
 #include "sim/launch/launch_folders.h"
-#include "sim/launch/run.h"
+#include "sim/launch/loaded_launch.h"
 
 namespace tcsim::sim {
 namespace {
 
 /// The capture, expecting what the trace does.
 Launch captured(Launch trace) {
-  const Executable executable(trace);
-  const ptx::Module& module = *executable.program().module;
-  GlobalMemory memory;
-  const Statics statics(module, memory);
-  std::map<std::string, u64> addresses;
-  for (Buffer& buffer : trace.buffers)
-    addresses[buffer.name] = memory.add(buffer.name, buffer.data.bytes()).address;
-  const Resolver resolver{[&](const std::string& name) { return addresses.at(name); },
-                          [&](const TensorMap& map, u64 address) {
-                            return ref::encode_tensor_map(map, address, executable.program().arch);
-                          }};
-  std::vector<std::byte> parameters(executable.program().parameter_bytes);
-  for (std::size_t i = 0; const Parameter& parameter : executable.program().parameters)
-    std::ranges::copy(resolver.argument(trace, i++), parameters.begin() + parameter.offset);
-
-  Capture capture = run_and_capture(
-      {{executable.program(), executable.geometry(), parameters, memory}, statics, trace.ptx},
-      {.check = false});
+  LoadedLaunch loaded(trace);
+  Capture capture = run_and_capture({loaded.session(), loaded.dispatch()}, {.check = false});
+  std::map<u64, const Buffer*> originals;
+  for (std::size_t i = 0; const Buffer& buffer : trace.buffers)
+    originals[loaded.address_of_buffer(i++)] = &buffer;
   for (std::size_t i = 0; Buffer & buffer : capture.launch.buffers) {
-    const u64 address = capture.addresses[i++];
-    const auto original = std::ranges::find(
-        trace.buffers, address, [&](const Buffer& each) { return addresses[each.name]; });
-    if (original != trace.buffers.end()) buffer.expect = original->expect;
+    if (const Buffer* original = originals[capture.addresses[i++]])
+      buffer.expect = original->expect;
   }
   return std::move(capture.launch);
 }

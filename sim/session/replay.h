@@ -1,0 +1,53 @@
+// The one way to run a launch: any number of times, each from the memory that it started with.
+//
+// A journal saves each page of global memory before a run first writes to it. The next run, or the
+// end of the Replay, puts those pages back. Only `keep` lets the program see a run's results.
+#pragma once
+
+#include "sim/check/launch_state.h"
+
+namespace tcsim::sim {
+
+/// How one run differs from a plain, unchecked run with the launch's own options.
+struct Variation {
+  /// Turns the checks on. They refine the plan wherever it proves too coarse to decide a race.
+  TrackingPlan* tracking = nullptr;
+  /// Lets the checks end the run early, with no outcome, once they know that the plan is too
+  /// coarse.
+  bool may_stop_early = false;
+  Poison poison{};
+  bool on_one_thread = false;
+  /// Runs the first cluster and no other. If it waits for another, the outcome is not `finished`.
+  bool first_cluster_alone = false;
+};
+
+class Replay {
+ public:
+  Replay(const Dispatch& dispatch, RunOptions options);
+  Replay(const Replay&) = delete;
+  Replay& operator=(const Replay&) = delete;
+  ~Replay();
+
+  /// Memory holds this run's results until the next run. A listener may end the run by throwing.
+  Outcome run(const Variation& variation, const ListenerFactory& listeners = {});
+  /// Leaves memory as it is when the Replay ends. Calling this before the only run saves the cost
+  /// of the journal.
+  void keep() { is_kept_ = true; }
+  /// Makes later runs report that the launch is complete, so that a progress bar does not go back.
+  void hold_progress();
+
+  int threads() const { return options_.threads; }
+  const Dispatch& dispatch() const { return dispatch_; }
+  Journal& journal() { return journal_; }
+  /// What the checkers of the last run shared, or null if it was unchecked.
+  const std::shared_ptr<LaunchState>& checks() const { return checks_; }
+
+ private:
+  Dispatch dispatch_;
+  RunOptions options_;
+  Journal journal_;
+  std::shared_ptr<LaunchState> checks_;
+  bool is_kept_ = false;
+};
+
+}  // namespace tcsim::sim

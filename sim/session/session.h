@@ -1,0 +1,47 @@
+// Everything that lives longer than one launch: a program's memory, its modules and its findings.
+#pragma once
+
+#include "sim/products/infer.h"
+#include "sim/session/module.h"
+
+namespace tcsim::sim {
+
+struct LaunchResult {
+  Report report;
+  std::string printed;  ///< By the kernel's printf.
+};
+
+/// Someone who follows a launch, such as a capture.
+struct LaunchObserver {
+  ListenerFactory listeners{};  ///< They hear the run whose results the program gets.
+  /// Called when memory has the launch's results, but before its writes are marked as initialised.
+  std::function<void(bool finished)> on_end{};
+};
+
+class Session {
+ public:
+  /// Throws InputError or UnsupportedError for PTX that cannot be loaded.
+  Module& load(std::string ptx, const ModuleOptions& options = {});
+  /// Frees the module's variables.
+  void unload(const Module& module) { modules_.erase(&module.parsed); }
+  Module& module_of(const Program& program) { return *modules_.at(program.module); }
+
+  /// Runs a kernel with the checks that the options ask for. Memory keeps its results, also after a
+  /// fault; but if anything is thrown, a checked launch is undone.
+  LaunchResult launch(const Dispatch& dispatch, const RunOptions& options,
+                      const LaunchObserver& observer = {});
+  /// The matrix products that a launch would compute. Memory stays as it is.
+  Inference infer_products(const Dispatch& dispatch, const RunOptions& options);
+  /// The launch with a program in which each instruction tells the listener before it runs.
+  Dispatch observed(const Dispatch& dispatch);
+
+  GlobalMemory memory;
+
+ private:
+  /// The layout findings of a launch. A kernel is traced once for each set of sizes.
+  std::vector<Finding> check_layouts(const Dispatch& dispatch, const RunOptions& options);
+
+  std::map<const ptx::Module*, std::unique_ptr<Module>> modules_;
+};
+
+}  // namespace tcsim::sim
