@@ -24,7 +24,8 @@ NEED := scripts/install-packages
 PYTEST := .venv/bin/pytest -q -n $(JOBS)
 QUICK_TESTS := tests/sim/machine/test_findings.py tests/sim/launch/test_inputs.py tests/sim/check/test_races.py
 WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
-SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu' '*.cuh')
+# Symbolic links are left out, since clang-format would replace each with a copy.
+SOURCES = $(shell find $$(git ls-files '*.h' '*.cpp' '*.cu' '*.cuh') -type f)
 
 .PHONY: all demo install test test-build test-gpu test-full test-sanitize test-sanitize-quick \
   test-fuzz test-neon corpus corpus-python bench wheel docs lint format clean
