@@ -30,6 +30,7 @@ nav:
       - commands.md
       - exec.md
       - checks.md
+      - rules.md
       - explain.md
       - layouts.md
       - launches.md

@@ -10,7 +10,12 @@ add_executable(tcsim_tests
   ref/instruction_test.cpp
   ref/real_test.cpp
   ref/tile_test.cpp
+  sim/check/order_test.cpp
+  sim/check/shadow_test.cpp
   sim/launch/run_test.cpp
+  sim/machine/memory_test.cpp
+  sim/machine/synchronization_test.cpp
+  sim/rules/rules_test.cpp
   sim/session/session_test.cpp)
 tcsim_configure(tcsim_tests)
 target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)

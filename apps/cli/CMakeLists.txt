@@ -15,6 +15,7 @@ add_executable(tcsim_cli
   products.cpp
   reference_flags.cpp
   result_files.cpp
+  rules.cpp
   suite.cpp
   support.cpp)
 add_executable(tcsim::cli ALIAS tcsim_cli)

@@ -24,6 +24,7 @@ struct CommandLine {
   MatrixFlags matrix;
   FuzzFlags fuzz;
   SupportFlags support;
+  RulesFlags rules;
   LayoutFlags layout;
   std::vector<std::string> more_words;  ///< The search words of `layout --list`, after the first.
   DescriptorFlags descriptor;

@@ -79,6 +79,12 @@ struct SupportFlags {
   Path traces;
 };
 
+struct RulesFlags {
+  std::string pattern = "*";
+  bool json = false;
+  bool markdown = false;
+};
+
 /// For layout and tile.
 struct LayoutFlags {
   std::string instruction, arch, operand, format;
@@ -142,6 +148,7 @@ int record_program(const LaunchFlags& flags, const GpuFlags& gpu_flags);
 int diff_program(const LaunchFlags& flags, const GpuFlags& gpu_flags);
 int fuzz(const FuzzFlags& flags, const GpuFlags& gpu_flags);
 int support(const SupportFlags& flags);
+int rules(const RulesFlags& flags);
 int dot(const MatrixFlags& flags);
 int gemm(const MatrixFlags& flags);
 

@@ -157,6 +157,14 @@ void add_desc(CommandLine& line) {
       ->needs(mma);
 }
 
+void add_rules(CommandLine& line) {
+  CLI::App& app = line.command("rules", "List the rules that findings name, or explain one",
+                               [&line] { return rules(line.rules); });
+  app.add_option("id", line.rules.pattern, "A rule's id, a kind, or a pattern with *");
+  app.add_flag("--json", line.rules.json, "Print every column of the rules as JSON")
+      ->excludes(app.add_flag("--markdown", line.rules.markdown, "Print the reference page"));
+}
+
 void add_support(CommandLine& line) {
   CLI::App& app =
       line.command("support", "Show the evidence for the model of each chip's instructions",
@@ -189,6 +197,7 @@ void add_reference_commands(CommandLine& line) {
   add_layout(line);
   add_tile(line);
   add_desc(line);
+  add_rules(line);
   add_support(line);
 }
 

@@ -1,6 +1,8 @@
 #include "apps/render/findings.h"
 
-#include "base/base.h"
+#include <map>
+
+#include "sim/rules/finding_set.h"
 
 namespace tcsim::render {
 
@@ -14,17 +16,29 @@ void apply_warning_policy(std::string_view policy, Report& report) {
 }
 
 std::string to_text(const std::vector<Finding>& findings, std::string_view policy) {
+  // Without line info, each instruction of an unrolled loop is a finding of its own.
+  constexpr int kMostOfOnePattern = 4;
   std::string text;
+  std::map<std::string, int> seen;
+  std::map<std::string_view, int> left_out;
   for (const Finding& finding : findings) {
-    const Site& site = finding.sites[0];
-    const std::string entry =
-        finding.severity == Severity::error || finding.kind == FindingKind::layout ||
-                policy == "full"
-            ? tcsim::to_text(finding)
-            : fmt::format("warning[{}]: {} ({}{}ptx {})\n", name(finding.kind), finding.message,
-                          site.source, site.source.empty() ? "" : ", ", site.ptx_line);
-    if (text.find(entry) == std::string::npos) text += entry;
+    const int count = ++seen[sim::pattern_of(finding)];
+    if (finding.severity == Severity::error || finding.kind == FindingKind::layout ||
+        policy == "full" || finding.sites.empty()) {
+      if (count <= kMostOfOnePattern) {
+        text += tcsim::to_text(finding);
+      } else {
+        ++left_out[finding.rule];
+      }
+    } else if (count == 1) {
+      const Site& site = finding.sites[0];
+      text +=
+          fmt::format("warning[{}]: {} ({}{}ptx {}) [{}]\n", name(finding.kind), finding.message,
+                      site.source, site.source.empty() ? "" : ", ", site.ptx_line, finding.rule);
+    }
   }
+  for (const auto& [rule, count] : left_out)
+    text += fmt::format("and {} more of {}, which --report lists\n", count, rule);
   return text;
 }
 

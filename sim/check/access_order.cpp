@@ -82,10 +82,10 @@ void AccessOrder::add_knowledge(const LaneGroup& group, const AccessRecord& earl
   }
   if (proxy_view_ != view_ && earlier.proxy == Proxy::generic) add(proxy_view_);
   if (earlier.cluster != now_->cluster || earlier.warp != now_->warp) return;
-  const std::size_t strand =
+  const std::size_t component =
       std::ranges::find(clocks_->components, earlier.epoch.component) - clocks_->components.begin();
-  for (std::size_t view = 0; view < kViews && strand < kStrands; ++view) {
-    if (group.clock.own[strand].values[view] < earlier.epoch.time) continue;
+  for (std::size_t view = 0; view < kViews && component < kOwnComponents; ++view) {
+    if (group.clock.own[component].values[view] < earlier.epoch.time) continue;
     knowledge.own.values[view] = ~u32{0};
     if (now_->lane_bytes == 0) knowledge.lanes[view] |= group.lanes & now_->lanes;
   }
@@ -103,8 +103,9 @@ bool AccessOrder::is_map_acquired(const AccessRecord& earlier) {
   return false;
 }
 
-/// `known` is a mask of the views in which the earlier access comes before.
-Verdict AccessOrder::verdict_of(const AccessRecord& earlier, const Times& known) {
+/// What order the current access lacks after `earlier`. `known` is a mask of the views in which
+/// `earlier` happens before it.
+OrderGap AccessOrder::gap_of(const AccessRecord& earlier, const Times& known) {
   const AccessRecord& now = *now_;
   const auto is_in = [&](View view) { return known[view] != 0; };
   const bool is_read = earlier.kind == AccessKind::read;
@@ -113,34 +114,34 @@ Verdict AccessOrder::verdict_of(const AccessRecord& earlier, const Times& known)
   };
   if (is_pipelined(earlier) && is_pipelined(now) &&
       order_.knows(*warp_, issue_of(earlier.epoch), View::unscoped))
-    return Verdict::ordered;
+    return OrderGap::none;
   // Once an asynchronous read is complete, nothing can change what it saw.
   if (!is_in(View::unscoped))
-    return is_read && earlier.is_async && is_in(View::executed) ? Verdict::ordered
-                                                                : Verdict::unordered;
-  if (is_non_coherent_) return Verdict::non_coherent_load;
+    return is_read && earlier.is_async && is_in(View::executed) ? OrderGap::none
+                                                                : OrderGap::unordered;
+  if (is_non_coherent_) return OrderGap::non_coherent_load;
   if (now.proxy == Proxy::tensor_map)
-    return is_map_acquired(earlier) ? Verdict::ordered : Verdict::no_tensor_map_fence;
+    return is_map_acquired(earlier) ? OrderGap::none : OrderGap::no_tensor_map_fence;
   if (now.proxy == Proxy::tmem) {
     const bool is_handed_over = now.is_async && earlier.warp != now.warp;
     return is_handed_over &&
                    !clocks_->at_tcgen05_fence.covers_any_lane(earlier.epoch, View::unscoped)
-               ? Verdict::no_tcgen05_fence
-               : Verdict::ordered;
+               ? OrderGap::no_tcgen05_fence
+               : OrderGap::none;
   }
   if (now.proxy == Proxy::async && earlier.proxy == Proxy::generic && !is_in(proxy_view_))
-    return Verdict::no_proxy_fence;
+    return OrderGap::no_proxy_fence;
   // Shipped pipelines pass stages between asynchronous units with arrivals of .cta scope.
   const bool is_pipeline =
       is_read ? earlier.is_async || now.is_async : earlier.proxy != Proxy::generic && now.is_async;
-  if (is_in(view_) || is_pipeline) return Verdict::ordered;
-  if (is_in(View::in_practice)) return Verdict::only_in_practice;
-  return earlier.proxy == Proxy::generic || is_global(address_) ? Verdict::narrow_scope
-                                                                : Verdict::ordered;
+  if (is_in(view_) || is_pipeline) return OrderGap::none;
+  if (is_in(View::in_practice)) return OrderGap::only_in_practice;
+  return earlier.proxy == Proxy::generic || is_global(address_) ? OrderGap::narrow_scope
+                                                                : OrderGap::none;
 }
 
-Verdict AccessOrder::bound(const AccessRecord& earlier) {
-  Verdict worst = Verdict::ordered;
+OrderGap AccessOrder::bound(const AccessRecord& earlier) {
+  OrderGap worst = OrderGap::none;
   for (const LaneGroup& group : clocks_->groups) {
     if ((group.lanes & now_->lanes) == 0) continue;
     Knowledge knowledge;
@@ -148,7 +149,7 @@ Verdict AccessOrder::bound(const AccessRecord& earlier) {
     Times known;
     for (std::size_t view = 0; view < kViews; ++view)
       known.values[view] = (earlier.lanes & ~knowledge.lanes[view]) == 0 ? 1 : 0;
-    worst = std::max(worst, verdict_of(earlier, known));
+    worst = std::max(worst, gap_of(earlier, known));
   }
   return worst;
 }
@@ -158,7 +159,8 @@ void AccessOrder::compare_lanes(const ShadowEntry& earlier, LaneMask theirs, Lan
                                 const Knowledge& knowledge, Conflict& conflict) {
   const AccessRecord& record = earlier.record;
   while (theirs != 0) {
-    // Of lanes that act together or write one value, it is enough to come after one.
+    // If the earlier lanes act together or write one value, being ordered after one of them is
+    // enough.
     const LaneMask alike =
         record.lane_bytes == 0
             ? theirs
@@ -171,12 +173,13 @@ void AccessOrder::compare_lanes(const ShadowEntry& earlier, LaneMask theirs, Lan
           alike & (knowledge.lanes[view] | (knowledge.own.values[view] & lanes));
       known.values[view] = (needs_all ? covered == alike : covered != 0) ? 1 : 0;
     }
-    // One instruction has read the bytes for all its lanes, and this lane is past it.
+    // One instruction made the read for all its lanes, and the current lane is one of them and has
+    // gone past it.
     if (needs_all && (knowledge.own[View::executed] & lanes & alike) != 0 && !record.is_async)
       known.raise(Times::mask({View::executed, View::unscoped, View::in_practice}));
-    const Verdict verdict = verdict_of(record, known);
-    if (verdict == Verdict::ordered || verdict < conflict.verdict) continue;
-    if (verdict > conflict.verdict) conflict = {verdict, 0, 0, known[View::executed] != 0};
+    const OrderGap gap = gap_of(record, known);
+    if (gap == OrderGap::none || gap < conflict.gap) continue;
+    if (gap > conflict.gap) conflict = {gap, 0, 0, known[View::executed] != 0};
     const LaneMask others = alike & ~(knowledge.own[View::executed] & lanes);
     conflict.earlier_lanes |= others != 0 ? others : alike;
     conflict.lanes |= lanes;

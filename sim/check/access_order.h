@@ -11,9 +11,9 @@ namespace tcsim::sim {
 
 class AccessOrder {
  public:
-  /// The lanes of two entries that lack order, and the worst of what they lack.
+  /// The lanes of two accesses that lack order, and the most serious gap between them.
   struct Conflict {
-    Verdict verdict = Verdict::ordered;
+    OrderGap gap = OrderGap::none;
     LaneMask earlier_lanes = 0;
     LaneMask lanes = 0;
     bool is_relaxed_path = false;
@@ -22,10 +22,10 @@ class AccessOrder {
   AccessOrder(HappensBefore& order, const Flags& flags) : order_(order), flags_(flags) {}
 
   void on_tensor_map_acquire(const SyncEvent& event);
-  /// Makes an access at an address the one that the other methods are about.
+  /// Sets the current access, which the other methods compare with earlier ones.
   void begin(const Actor& actor, const AccessRecord& record, u64 address);
 
-  /// The usual case, in a few instructions: the whole warp knows of the whole earlier warp.
+  /// Fast path: whether every lane of the current access is ordered after every lane of `earlier`.
   bool is_plainly_ordered(const AccessRecord& earlier) const {
     if (common_ == nullptr || earlier.cluster != now_->cluster) return false;
     const Times& known = (*common_)[earlier.epoch.component];
@@ -34,15 +34,16 @@ class AccessOrder {
   }
   /// Whether two accesses are strong, and each has the other's thread in its scope.
   bool are_morally_strong(const AccessRecord& a, const AccessRecord& b) const;
-  /// The worst that any pair of lanes can lack.
-  Verdict bound(const AccessRecord& earlier);
+  /// An upper bound on the gap between the current access and `earlier`, whichever lanes overlap.
+  OrderGap bound(const AccessRecord& earlier);
   Conflict compare(const ShadowEntry& earlier, const ShadowEntry& now);
 
  private:
-  /// What some lanes of the current access know of an earlier one.
+  /// How some lanes of the current access are ordered after an earlier access.
   struct Knowledge {
-    std::array<LaneMask, kViews> lanes{};  ///< The earlier lanes that are known in each view.
-    Times own;                             ///< A mask of the views in which a lane knows itself.
+    std::array<LaneMask, kViews> lanes{};  ///< In each view, the earlier lanes that happen before.
+    /// A mask of the views in which a lane's own part of the earlier access happens before.
+    Times own;
   };
   struct MapFence {
     Epoch epoch;
@@ -52,7 +53,7 @@ class AccessOrder {
   LaneMask lanes_covered(const VectorClock& clock, const AccessRecord& earlier, View view) const;
   void add_knowledge(const LaneGroup& group, const AccessRecord& earlier,
                      Knowledge& knowledge) const;
-  Verdict verdict_of(const AccessRecord& earlier, const Times& known);
+  OrderGap gap_of(const AccessRecord& earlier, const Times& known);
   bool is_map_acquired(const AccessRecord& earlier);
   void compare_lanes(const ShadowEntry& earlier, LaneMask theirs, LaneMask lanes,
                      const Knowledge& knowledge, Conflict& conflict);

@@ -3,10 +3,14 @@
 namespace tcsim::sim {
 namespace {
 
-/// A wait that leaves out more groups than this is taken to cover the older ones.
+/// How many commit groups are kept. A wait that leaves out more is taken to cover only the groups
+/// that were dropped.
 constexpr std::size_t kMostGroups = 256;
 
-constexpr bool has_strands(AsyncUnit unit) { return unit <= AsyncUnit::signalling; }
+/// Whether each lane waits for its own operations of the unit, and not the warp for all of them.
+constexpr bool is_awaited_by_lane(AsyncUnit unit) {
+  return one_of(unit, {AsyncUnit::copy, AsyncUnit::bulk_group, AsyncUnit::signalling});
+}
 
 }  // namespace
 
@@ -17,7 +21,7 @@ AsyncOrder::WarpUnits& AsyncOrder::units_of(u32 warp) {
 
 AsyncOrder::Unit& AsyncOrder::unit_of(u32 warp, AsyncUnit which) {
   const auto [entry, added] = units_of(warp).units.try_emplace(which);
-  if (added && !has_strands(which))
+  if (added && !is_awaited_by_lane(which))
     entry->second.component = order_.new_components(which == AsyncUnit::tensor_core ? 2 : 1);
   return entry->second;
 }
@@ -43,25 +47,26 @@ Epoch AsyncOrder::delivery_of(const Actor& actor, u64 mbarrier) {
 
 Epoch AsyncOrder::begin_access(const Actor& actor, AccessKind kind, Proxy proxy, u64 mbarrier) {
   const u32 warp = order_.index_of(*actor.warp);
-  const auto on_strand = [&](Strand strand, u32 time) {
-    return Epoch{order_.use_strand(*actor.warp, actor.lanes, strand), time};
+  const auto on_own_component = [&](OwnComponent component, u32 time) {
+    return Epoch{order_.use_own_component(*actor.warp, actor.lanes, component), time};
   };
   if (actor.unit == AsyncUnit::signalling) {
     Epoch epoch = delivery_of(actor, mbarrier);
     if (kind != AccessKind::read) return epoch;
     ++epoch.component;
     if (proxy == Proxy::tensor_map)
-      epoch = on_strand(Strand::map_reads, ++units_of(warp).map_reads);
+      epoch = on_own_component(OwnComponent::map_reads, ++units_of(warp).map_reads);
     signals_.at(actor.async_id).completed.raise(epoch);
     return epoch;
   }
-  if (proxy == Proxy::tensor_map) return on_strand(Strand::map_reads, ++units_of(warp).map_reads);
+  if (proxy == Proxy::tensor_map)
+    return on_own_component(OwnComponent::map_reads, ++units_of(warp).map_reads);
   const Unit& unit = unit_of(warp, actor.unit);
-  if (!has_strands(actor.unit)) return {unit.component, unit.issued};
-  return on_strand(actor.unit == AsyncUnit::copy ? Strand::copies
-                   : kind == AccessKind::read    ? Strand::bulk_reads
-                                                 : Strand::bulk_writes,
-                   unit.issued);
+  if (!is_awaited_by_lane(actor.unit)) return {unit.component, unit.issued};
+  return on_own_component(actor.unit == AsyncUnit::copy ? OwnComponent::copies
+                          : kind == AccessKind::read    ? OwnComponent::bulk_reads
+                                                        : OwnComponent::bulk_writes,
+                          unit.issued);
 }
 
 void AsyncOrder::will_signal(const Actor& actor) {
@@ -70,7 +75,7 @@ void AsyncOrder::will_signal(const Actor& actor) {
   signal.epoch = begin_access(actor, AccessKind::write, Proxy::generic);
   if (actor.unit == AsyncUnit::copy) {
     const LaneMask issuers =
-        order_.clocks_of(*actor.warp).issuers[static_cast<int>(Strand::copies)];
+        order_.clocks_of(*actor.warp).issuers[static_cast<int>(OwnComponent::copies)];
     // Each lane's arrival is an operation of its own, so the time is that of the last copy.
     Unit& unit = unit_of(order_.index_of(*actor.warp), actor.unit);
     signal.epoch.time = --unit.issued;
@@ -104,14 +109,14 @@ void AsyncOrder::complete_group(const Warp& warp, LaneMask lanes, const SyncEven
                                 const Group& group) {
   const auto which = static_cast<AsyncUnit>(event.object);
   if (which == AsyncUnit::copy)
-    return order_.complete_strand(warp, lanes, Strand::copies, group.last);
+    return order_.complete_own_component(warp, lanes, OwnComponent::copies, group.last);
   if (which != AsyncUnit::bulk_group)
     return order_.learn(warp, kAllLanes,
                         {unit_of(order_.index_of(warp), which).component, group.last});
-  order_.complete_strand(warp, lanes, Strand::map_reads, group.last_map_read);
-  order_.complete_strand(warp, lanes, Strand::bulk_reads, group.last);
+  order_.complete_own_component(warp, lanes, OwnComponent::map_reads, group.last_map_read);
+  order_.complete_own_component(warp, lanes, OwnComponent::bulk_reads, group.last);
   if (static_cast<AsyncStage>(event.phase) == AsyncStage::completed)
-    order_.complete_strand(warp, lanes, Strand::bulk_writes, group.last);
+    order_.complete_own_component(warp, lanes, OwnComponent::bulk_writes, group.last);
 }
 
 void AsyncOrder::wait(const SyncEvent& event) {

@@ -1,5 +1,5 @@
-// Asynchronous operations, each of which is a thread of its own: when its accesses are complete,
-// and who knows.
+// The order of asynchronous operations. Each is a thread of its own, with an epoch by which its
+// accesses are complete. Waits and mbarriers pass that epoch to other threads.
 #pragma once
 
 #include <deque>
@@ -14,9 +14,9 @@ class AsyncOrder {
  public:
   /// What an operation passes on to the mbarriers that it signals.
   struct Signal {
-    VectorClock issuer;     ///< What its thread knew at the issue.
-    VectorClock completed;  ///< The work that is then complete, which no scope limits.
-    Epoch epoch;            ///< Of a commit or a cp.async.mbarrier.arrive.
+    VectorClock issuer;     ///< The issuing thread's clock at the issue.
+    VectorClock completed;  ///< The work that is complete when it signals. No scope limits this.
+    Epoch epoch;  ///< The arrival's epoch, for a tcgen05.commit or a cp.async.mbarrier.arrive.
   };
 
   explicit AsyncOrder(HappensBefore& order) : order_(order) {}
@@ -25,32 +25,34 @@ class AsyncOrder {
   /// For commits, waits and operations that will arrive at an mbarrier.
   void on_sync(const SyncEvent& event);
 
-  /// The moment by which an access of an operation is complete. Call it as the access is announced.
+  /// The epoch by which an operation's access is complete. Call this as the access is announced.
   Epoch begin_access(const Actor& actor, AccessKind kind, Proxy proxy, u64 mbarrier = 0);
-  /// The same for the bytes that a copy delivers to an mbarrier.
+  /// The epoch by which a copy has delivered its bytes to `mbarrier`.
   Epoch delivery_of(const Actor& actor, u64 mbarrier);
   const Signal& signal_of(const Actor& actor) const { return signals_.at(actor.async_id); }
-  /// The commit of the group that an operation is in.
+  /// The op that committed the group of the operation issued at `time`, or null.
   const Op* commit_of(u32 warp, AsyncUnit unit, u32 time) const;
 
  private:
   struct Group {
     const Op* commit;
     LaneMask lanes;
-    u32 last;           ///< Its last operation,
-    u32 last_map_read;  ///< the warp's last read of a tensor map,
-    u32 committed_at;   ///< and the warp's time.
+    u32 last;           ///< The time of the group's last operation.
+    u32 last_map_read;  ///< The time of the warp's last read of a tensor map.
+    u32 committed_at;   ///< The warp's own time at the commit.
   };
   struct Unit {
-    /// Unless its lanes wait one by one. tcgen05 has a second one, which counts issues.
+    /// The unit's clock component, unless its lanes wait one by one. For tcgen05, the next
+    /// component counts issues.
     u32 component = 0;
     u32 issued = 0;
     u64 commits = 0;
-    std::deque<Group> groups;  ///< The latest ones.
+    std::deque<Group> groups;  ///< The most recent groups.
   };
   struct WarpUnits {
     std::map<AsyncUnit, Unit> units;
-    std::map<u64, u32> signalled;  ///< For each mbarrier, the components of writes and of reads.
+    /// By mbarrier, the component of the writes that signal it. The next one is for their reads.
+    std::map<u64, u32> signalled;
     u32 map_reads = 0;
   };
 
@@ -67,7 +69,8 @@ class AsyncOrder {
   std::unordered_map<u64, Signal> signals_;
 };
 
-/// A tcgen05 operation need not wait for one that was issued before it.
+/// The epoch at which a tcgen05 operation was issued. The tensor core works in order, so a later
+/// operation need only be ordered after the issue.
 constexpr Epoch issue_of(Epoch completion) { return {completion.component + 1, completion.time}; }
 
 }  // namespace tcsim::sim

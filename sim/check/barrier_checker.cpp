@@ -25,7 +25,8 @@ void BarrierChecker::arrive_in_cta(const SyncEvent& event) {
   order_.arrive(warp, phase.clocks);
 }
 
-/// Unless it comes after every arrival at the phase before, it could have taken the place of one.
+/// Reports an arrival that is not ordered after every arrival of the previous phase, since it could
+/// have taken the place of one of them.
 void BarrierChecker::check_pairing(const SyncEvent& event, const Phase& before) {
   const auto is_known = [&](const auto& arrival) {
     return order_.knows(*event.actor.warp, arrival.second);
@@ -40,11 +41,7 @@ void BarrierChecker::check_pairing(const SyncEvent& event, const Phase& before) 
         is_known(arrival)
             ? "arrived at the phase before"
             : "arrived in the previous phase, but nothing keeps it from arriving in this one"));
-  cluster_.add_finding({FindingKind::protocol, Severity::error,
-                        "a barrier's count can pair the wrong warps",
-                        "the count must equal the number of threads that arrive or wait; give each "
-                        "group of warps that runs concurrently its own barrier",
-                        std::move(sites)});
+  cluster_.report("protocol/barrier-pairing", "", std::move(sites));
 }
 
 /// At a barrier with no count, a warp that has exited counts as having arrived.

@@ -20,7 +20,8 @@ class BarrierChecker {
   struct Phase {
     u64 number = 0;
     HappensBefore::BarrierClocks clocks;
-    std::vector<std::pair<Actor, Epoch>> arrivals;  ///< At a barrier with a count.
+    /// Kept only for a barrier with a thread count.
+    std::vector<std::pair<Actor, Epoch>> arrivals;
     bool has_opened = false;
   };
   struct Phases {

@@ -9,7 +9,8 @@
 namespace tcsim::sim {
 namespace {
 
-/// How many turns a run goes on for once it is known to need another, in case more buffers do.
+/// How many turns a run continues after one buffer has asked for finer tracking, so that a single
+/// rerun can serve other buffers too.
 constexpr int kGraceTurns = 256;
 
 class ClusterChecker final : public Listener {
@@ -63,7 +64,7 @@ class ClusterChecker final : public Listener {
         order_.on_sync(event);
         return mbarriers_.on_sync(event);
       default:
-        return event.kind < SyncKind::mbarrier_init ? order_.on_sync(event) : on_mbarrier(event);
+        return is_mbarrier_event(event.kind) ? on_mbarrier(event) : order_.on_sync(event);
     }
   }
 

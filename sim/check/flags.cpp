@@ -45,8 +45,9 @@ bool Flags::has_release(const Actor& actor) {
          });
 }
 
-/// A store starts a new sequence. That is the same as going on with the old one if the thread has
-/// acquired all of it, as when it gives back a lock.
+/// The release sequence that a strong write extends. A store starts a new sequence, unless its
+/// thread has acquired all of the old one, as when it releases a lock: continuing is then
+/// equivalent, and cheaper.
 ReleaseSequence* Flags::sequence_for_write(const Actor& actor, u64 address, bool is_atomic) {
   ReleaseSequence* sequence = sequences_.find(address);
   if (sequence == nullptr) return sequences_.start(address);

@@ -9,14 +9,15 @@ namespace tcsim::sim {
 /// Whether a strong access can be part of an acquire pattern. A reduction cannot.
 bool can_acquire(const ir::Instruction& instruction);
 
-/// The flags that one cluster uses. Each word that a strong access touches is one.
+/// The flags that one cluster uses. A flag is any word that a strong access touches.
 class Flags {
  public:
   Flags(const Cluster& cluster, HappensBefore& order, ReleaseSequences& sequences)
       : cluster_(cluster), order_(order), sequences_(sequences) {}
 
   void on_strong_access(const LaneAccessEvent& event);
-  /// Of the lanes that had an epoch, those that a clock knows of through other clusters.
+  /// The `lanes` whose event at `epoch` in `cluster` happens before `clock` by way of flags in
+  /// global memory.
   LaneMask lanes_covered(const VectorClock& clock, u32 cluster, Epoch epoch, LaneMask lanes,
                          View view) const;
   bool has_released_to_device() const { return has_released_; }

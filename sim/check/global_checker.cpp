@@ -75,7 +75,8 @@ void GlobalChecker::note_range(const Use& access, u64 address, u64 count) {
     add_to_footprint(access, offset, count);
 }
 
-/// Of two accesses that can race, whichever adds its bytes last sees the other's.
+/// Adds an access to the footprint, and asks for finer tracking if it may race. Of two such
+/// accesses on different host threads, the one that adds its bytes last sees the other's.
 void GlobalChecker::add_to_footprint(const Use& access, u64 offset, u64 count) {
   TrackedAllocation& tracked = *access.buffer.tracked;
   ByteSet& own = tracked.footprint[access.use];
@@ -167,19 +168,14 @@ void GlobalChecker::check_concurrent(const Use& access, u64 offset, u64 count) {
                                 ? order_.knows(*actor.warp, end, View::unscoped)
                                 : order_.each_knows(actor, end, kAllLanes, View::unscoped);
     if (is_ordered || !reported_.insert({actor.op, work}).second) continue;
-    cluster_.add_finding(
-        {FindingKind::race,
-         Severity::error,
-         fmt::format("{} {} global memory that {} may still be {}", describe_op(*actor.op),
-                     describe_access(access.kind, false), work->description,
-                     is_write(conflict->use) ? "writing" : "reading"),
-         work->is_prerequisite ? "this kernel may start before that one ends: put "
-                                 "griddepcontrol.wait (cudaGridDependencySynchronize) before the "
-                                 "access, in this thread or before a barrier"
-                               : "nothing orders the two streams: make this one wait for an event "
-                                 "of the other, or use one stream",
-         {site_of(actor,
-                  describe_bytes(*actor.warp, access.buffer.address + conflict->offset, 1))}});
+    cluster_.report(
+        work->is_prerequisite ? RuleId("race/before-dependency-wait")
+                              : RuleId("race/between-streams"),
+        fmt::format("{} {} global memory that {} may still be {}", describe_op(*actor.op),
+                    describe_access(access.kind, false), work->description,
+                    is_write(conflict->use) ? "writing" : "reading"),
+
+        {site_of(actor, describe_bytes(*actor.warp, access.buffer.address + conflict->offset, 1))});
   }
 }
 

@@ -21,7 +21,7 @@ class GlobalChecker {
   void on_lane_access(const LaneAccessEvent& event);
   void on_access(const AccessEvent& event);
   void on_dependency_wait(const Actor& actor);
-  /// A block that malloc returns is ordered after its last use.
+  /// Forgets the accesses to a block that malloc returns, since the heap orders its reuse.
   void on_heap_allocation(u64 address, u64 bytes);
   void on_finish();
 
@@ -40,7 +40,8 @@ class GlobalChecker {
   };
 
   Buffer& buffer_at(u64 address);
-  /// Returns whether the access's bytes matter.
+  /// Records that the allocation is read or written. Returns whether the access's bytes must be
+  /// tracked too.
   bool note_use(const Use& access);
   void note_range(const Use& access, u64 address, u64 count);
   void add_to_footprint(const Use& access, u64 offset, u64 count);

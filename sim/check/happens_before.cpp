@@ -13,12 +13,13 @@ const Times& views_within(Scope scope, std::size_t distance) {
   return distance_index(scope) >= distance ? carried::kAll : carried::kUnscoped;
 }
 
-/// Lanes that the block does not have go along with a whole warp.
+/// Returns all 32 lanes if `lanes` has every lane that exists, so that a partial warp stays one
+/// group.
 LaneMask widen(const WarpClocks& warp, LaneMask lanes) {
   return (warp.present & ~lanes) == 0 ? kAllLanes : lanes;
 }
 
-/// Calls `change` for groups that have exactly the given lanes between them.
+/// Calls `change` for each group of `lanes`, after splitting any group that has other lanes too.
 template <class Change>
 void change_groups(WarpClocks& warp, LaneMask lanes, Change change) {
   lanes = widen(warp, lanes);
@@ -38,9 +39,10 @@ void change_groups(WarpClocks& warp, LaneMask lanes, Change change) {
 void publish_own(WarpClocks& warp, const ThreadClock& clock, LaneMask lanes, VectorClock& to,
                  const Times& views) {
   warp.published = true;
-  for (std::size_t strand = 0; strand < kStrands; ++strand) {
-    if (clock.own[strand][View::executed] != 0)
-      to.raise(warp.components[strand], clock.own[strand] & views, lanes | ~warp.issuers[strand]);
+  for (std::size_t component = 0; component < kOwnComponents; ++component) {
+    if (clock.own[component][View::executed] != 0)
+      to.raise(warp.components[component], clock.own[component] & views,
+               lanes | ~warp.issuers[component]);
   }
 }
 
@@ -50,15 +52,16 @@ void publish_clock(WarpClocks& warp, const ThreadClock& clock, LaneMask lanes, V
   publish_own(warp, clock, lanes, to, views);
 }
 
-/// A fence that carries only some views adds them to the last one's.
+/// The clock that a fence releases. A fence that carries only some views adds them to the previous
+/// fence's clock, `last`.
 std::shared_ptr<const ThreadClock> snapshot(const ThreadClock& clock, const ThreadClock* last,
                                             const Times& views) {
   if (views == carried::kAll) return std::make_shared<ThreadClock>(clock);
   auto result =
       last != nullptr ? std::make_shared<ThreadClock>(*last) : std::make_shared<ThreadClock>();
   result->others.merge(clock.others, views);
-  for (std::size_t strand = 0; strand < kStrands; ++strand)
-    result->own[strand].raise(clock.own[strand] & views);
+  for (std::size_t component = 0; component < kOwnComponents; ++component)
+    result->own[component].raise(clock.own[component] & views);
   return result;
 }
 
@@ -71,7 +74,8 @@ void release_fence(WarpClocks& warp, LaneGroup& group, Scope scope, const Times&
   }
 }
 
-/// After a warp barrier, groups differ only in their fences and relaxed reads.
+/// Merges groups after a warp barrier, where they can differ only in their fences and relaxed
+/// reads.
 void coalesce(std::vector<LaneGroup>& groups, LaneMask lanes) {
   for (auto group = groups.begin(); group != groups.end(); ++group) {
     for (auto other = groups.begin(); other != group; ++other) {
@@ -97,17 +101,18 @@ HappensBefore::HappensBefore(const Cluster& cluster)
   }
 }
 
-/// Time moves on only when someone could tell the difference.
+/// Brings a warp's clocks up to its current instruction. Its time advances only if the old time has
+/// been published, so that most instructions change nothing.
 void HappensBefore::advance(const Warp& warp, WarpClocks& clocks) {
   if (clocks.groups.empty()) {
-    clocks.groups.emplace_back().clock[Strand::program] = carried::kUnfenced.at(clocks.time);
+    clocks.groups.emplace_back().clock[OwnComponent::program] = carried::kUnfenced.at(clocks.time);
   } else if (warp.converged_at() > clocks.step) {
     join(clocks, kAllLanes, carried::kInPractice);
   }
   clocks.step = warp.steps();
   if (!std::exchange(clocks.published, false)) return;
   const Times now = carried::kUnfenced.at(++clocks.time);
-  for (LaneGroup& group : clocks.groups) group.clock[Strand::program].raise(now);
+  for (LaneGroup& group : clocks.groups) group.clock[OwnComponent::program].raise(now);
 }
 
 void HappensBefore::join(WarpClocks& clocks, LaneMask lanes, const Times& views) {
@@ -138,10 +143,10 @@ void HappensBefore::join(WarpClocks& clocks, LaneMask lanes, const Times& views)
 
 bool HappensBefore::knows(const Warp& warp, Epoch epoch, View view) {
   const WarpClocks& clocks = clocks_of(warp);
-  const std::size_t strand =
+  const std::size_t component =
       std::ranges::find(clocks.components, epoch.component) - clocks.components.begin();
   return std::ranges::any_of(clocks.groups, [&](const LaneGroup& group) {
-    return (strand < kStrands && group.clock.own[strand][view] >= epoch.time) ||
+    return (component < kOwnComponents && group.clock.own[component][view] >= epoch.time) ||
            group.clock.others.covers_any_lane(epoch, view);
   });
 }
@@ -199,19 +204,21 @@ void HappensBefore::learn(const Warp& warp, LaneMask lanes, Epoch epoch, const T
                 [&](LaneGroup& group) { group.clock.others.raise(epoch, views); });
 }
 
-u32 HappensBefore::use_strand(const Warp& warp, LaneMask lanes, Strand strand) {
+u32 HappensBefore::use_own_component(const Warp& warp, LaneMask lanes, OwnComponent component) {
   WarpClocks& clocks = clocks_of(warp);
-  const auto index = static_cast<std::size_t>(strand);
+  const auto index = static_cast<std::size_t>(component);
   if (clocks.issuers[index] == 0) clocks.components[index] = new_components();
   clocks.issuers[index] |= lanes;
   return clocks.components[index];
 }
 
-void HappensBefore::complete_strand(const Warp& warp, LaneMask lanes, Strand strand, u32 time) {
+void HappensBefore::complete_own_component(const Warp& warp, LaneMask lanes, OwnComponent component,
+                                           u32 time) {
   WarpClocks& clocks = clocks_of(warp);
-  if ((clocks.issuers[static_cast<std::size_t>(strand)] & lanes) == 0) return;
-  change_groups(clocks, lanes,
-                [&](LaneGroup& group) { group.clock[strand].raise(carried::kUnfenced.at(time)); });
+  if ((clocks.issuers[static_cast<std::size_t>(component)] & lanes) == 0) return;
+  change_groups(clocks, lanes, [&](LaneGroup& group) {
+    group.clock[component].raise(carried::kUnfenced.at(time));
+  });
 }
 
 void HappensBefore::arrive(const Warp& warp, BarrierClocks& barrier) {
@@ -284,7 +291,7 @@ void HappensBefore::on_sync(const SyncEvent& event) {
     case SyncKind::proxy_fence:
       return proxy_fence(actor);
     case SyncKind::tensor_fence_before:
-      // It is all that the ISA asks for before a relaxed arrival that hands TMEM over.
+      // This fence is all that the ISA asks for before a relaxed arrival that hands TMEM over.
       return change_groups(clocks_of(warp), actor.lanes, [&](LaneGroup& group) {
         release_fence(clocks_of(warp), group, Scope::cta, carried::kUnscoped);
       });

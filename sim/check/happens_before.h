@@ -21,26 +21,27 @@
 
 namespace tcsim::sim {
 
-/// The components on which each lane waits only for its own events.
-enum class Strand : u8 { program, copies, bulk_reads, bulk_writes, map_reads };
-constexpr std::size_t kStrands = 5;
+/// The clock components on which a lane is ordered only after its own events: its instructions, and
+/// the copies that it waits for by itself.
+enum class OwnComponent : u8 { program, copies, bulk_reads, bulk_writes, map_reads };
+constexpr std::size_t kOwnComponents = 5;
 
 /// The scopes that differ within one device: cta, cluster and gpu.
 constexpr std::size_t kDistances = 3;
 
 struct ThreadClock {
   VectorClock others;
-  std::array<Times, kStrands> own{};
+  std::array<Times, kOwnComponents> own{};
 
-  Times& operator[](Strand strand) { return own[static_cast<std::size_t>(strand)]; }
+  Times& operator[](OwnComponent component) { return own[static_cast<std::size_t>(component)]; }
 };
 
 struct LaneGroup {
   LaneMask lanes = kAllLanes;
   ThreadClock clock;
-  /// By distance: what a relaxed write releases because of an earlier fence,
+  /// By distance, the clock that a relaxed write releases because of an earlier fence.
   std::array<std::shared_ptr<const ThreadClock>, kDistances> at_fence;
-  /// and what a later fence acquires because of a relaxed read.
+  /// By distance, the clock that a later fence will acquire because of a relaxed read.
   std::array<VectorClock, kDistances> observed;
 };
 
@@ -52,14 +53,15 @@ class HappensBefore {
     u32 time = 1;
     u64 step = 0;
     bool published = false;  ///< Whether another thread can know of the current time.
-    std::array<u32, kStrands> components{};
-    std::array<LaneMask, kStrands> issuers{kAllLanes};  ///< The lanes that have used each strand.
+    std::array<u32, kOwnComponents> components{};
+    /// The lanes that have used each own component.
+    std::array<LaneMask, kOwnComponents> issuers{kAllLanes};
     VectorClock at_tcgen05_fence;
 
     // The ISA wants a fence and its flag in one thread. Kernels often put a barrier between them.
-    VectorClock fenced;    ///< What the threads that it has met at barriers had fenced,
-    VectorClock observed;  ///< what they had read with relaxed loads,
-    VectorClock compared;  ///< and what its own lanes read with atom.cas.
+    VectorClock fenced;    ///< What threads that met this warp at barriers had fenced.
+    VectorClock observed;  ///< What those threads had observed with relaxed loads.
+    VectorClock compared;  ///< What this warp's lanes observed with a relaxed atom.cas.
   };
 
   explicit HappensBefore(const Cluster& cluster);
@@ -68,31 +70,32 @@ class HappensBefore {
   u32 index_of(const Warp& warp) const { return warp.cta().rank * warps_per_cta_ + warp.index(); }
   u32 warps_per_cta() const { return warps_per_cta_; }
 
-  /// Its clocks, brought up to the instruction that it is running.
+  /// A warp's clocks, brought up to the instruction that the warp is running.
   WarpClocks& clocks_of(const Warp& warp) {
     WarpClocks& clocks = warps_[index_of(warp)];
     if (clocks.step != warp.steps()) advance(warp, clocks);
     return clocks;
   }
   Epoch epoch_of(const Warp& warp) { return {index_of(warp), clocks_of(warp).time}; }
-  /// Whether any of the warp's lanes knows of an event of any lane.
+  /// Whether the event at `epoch`, of any lane, happens before some lane of `warp`.
   bool knows(const Warp& warp, Epoch epoch, View view = View::executed);
-  /// Whether each of the actor's lanes knows of an event of one of `lanes`.
+  /// Whether the event at `epoch`, of one of `lanes`, happens before every lane of the actor.
   bool each_knows(const Actor& actor, Epoch epoch, LaneMask lanes, View view);
-  /// Adds all that the actor's lanes know to `to`.
+  /// Merges the clocks of the actor's lanes into `to`.
   void publish(const Actor& actor, VectorClock& to, const Times& views = carried::kAll);
 
   /// The two sides of a strong access or a barrier, with the scope of the actor's instruction.
   void release(const Actor& actor, Ordering order, Scope distance, VectorClock& to);
   void acquire(const Actor& actor, Ordering order, Scope distance, const VectorClock& from);
 
-  /// Tells some lanes of an event.
+  /// Orders `lanes` after the event at `epoch`.
   void learn(const Warp& warp, LaneMask lanes, Epoch epoch,
              const Times& views = carried::kUnfenced);
-  /// Notes that lanes start an operation on a strand, and returns the strand's component.
-  u32 use_strand(const Warp& warp, LaneMask lanes, Strand strand);
-  /// Tells each of some lanes that its own operations on a strand are complete up to a time.
-  void complete_strand(const Warp& warp, LaneMask lanes, Strand strand, u32 time);
+  /// Records that `lanes` start an operation on an own component, and returns the component's
+  /// index.
+  u32 use_own_component(const Warp& warp, LaneMask lanes, OwnComponent component);
+  /// Orders each of `lanes` after its own operations on a component, up to `time`.
+  void complete_own_component(const Warp& warp, LaneMask lanes, OwnComponent component, u32 time);
 
   /// What the warps that arrive at a CTA barrier leave there.
   struct BarrierClocks {
@@ -105,7 +108,7 @@ class HappensBefore {
 
   /// For fences, warp barriers and exits.
   void on_sync(const SyncEvent& event);
-  /// What the warps that have left a CTA knew.
+  /// The merged clocks of the warps that have exited from a CTA.
   const VectorClock& at_exit(u32 rank) const { return exits_[rank]; }
 
  private:

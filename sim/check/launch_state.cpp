@@ -5,7 +5,8 @@ namespace {
 
 /// Each time that a table gains this many pages, the older ones keep only which bytes were touched.
 constexpr std::size_t kMostPages = 128 << 10;
-/// A smaller allocation is cheap to shadow, so it saves a run and skips the level before.
+/// An allocation below this size is cheap to shadow, so it skips Tracking::bytes, which may save a
+/// run.
 constexpr u64 kLargeBytes = 1 << 20;
 
 }  // namespace

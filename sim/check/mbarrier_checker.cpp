@@ -3,21 +3,6 @@
 #include "sim/check/wording.h"
 
 namespace tcsim::sim {
-namespace {
-
-constexpr std::string_view kParityHelp =
-    "flip the parity each time that this barrier completes a phase, and keep it from one tile to "
-    "the next";
-constexpr std::string_view kLifetimeHelp =
-    "only mbarrier operations may touch it from its init until its inval; check the layout of "
-    "shared memory";
-
-}  // namespace
-
-void MbarrierChecker::report(FindingKind kind, std::string message, std::string help,
-                             std::vector<Site> sites, Severity severity) {
-  cluster_.add_finding({kind, severity, std::move(message), std::move(help), std::move(sites)});
-}
 
 void MbarrierChecker::on_sync(const SyncEvent& event) {
   if (event.kind == SyncKind::fence) {
@@ -66,13 +51,11 @@ void MbarrierChecker::initialize(const SyncEvent& event) {
   const Epoch now = order_.epoch_of(*actor.warp);
   if (!state.uses.empty()) {
     const bool is_idle = knows_uses(state, actor);
-    report(FindingKind::protocol,
-           is_idle ? "a valid mbarrier is initialised again"
-                   : "an mbarrier is initialised again while other threads may be using it",
-           "synchronise its users, and invalidate it with mbarrier.inval first",
-           {site_of(actor, state.barrier->name()),
-            site_of(state.initializer, "initialised it before")},
-           is_idle ? Severity::warning : Severity::error);
+    cluster_.report(
+        is_idle ? RuleId("protocol/no-mbarrier-inval") : RuleId("protocol/mbarrier-reinitialized"),
+        is_idle ? "a valid mbarrier is initialised again" : "",
+        {site_of(actor, state.barrier->name()),
+         site_of(state.initializer, "initialised it before")});
   }
   if (state.initializer.op == actor.op && state.initialized == now)
     actor.lanes |= state.initializer.lanes;
@@ -87,12 +70,12 @@ void MbarrierChecker::on_overwrite(const Actor& actor, u64 address) {
   if (state.overwriter) return;
   state.overwriter = actor;
   const bool is_idle = knows_uses(state, actor);
-  report(FindingKind::protocol,
-         fmt::format("{} overwrites an mbarrier that {}", describe_op(*actor.op),
-                     is_idle ? "has not been invalidated" : "other threads may be using"),
-         std::string(kLifetimeHelp),
-         {site_of(actor, state.barrier->name()), site_of(state.initializer, "initialises it")},
-         is_idle ? Severity::warning : Severity::error);
+  cluster_.report(
+      is_idle ? RuleId("protocol/no-mbarrier-inval") : RuleId("protocol/mbarrier-overwritten"),
+      fmt::format("{} overwrites an mbarrier that {}", describe_op(*actor.op),
+                  is_idle ? "has not been invalidated" : "other threads may be using"),
+
+      {site_of(actor, state.barrier->name()), site_of(state.initializer, "initialises it")});
 }
 
 void MbarrierChecker::check_valid(State& state, const SyncEvent& event) {
@@ -102,12 +85,12 @@ void MbarrierChecker::check_valid(State& state, const SyncEvent& event) {
                        site_of(state.initializer, "initialises it")};
   };
   if (state.overwriter) {
-    report(FindingKind::protocol,
-           fmt::format("an mbarrier is used after {} has overwritten it",
-                       describe_op(*state.overwriter->op)),
-           std::string(kLifetimeHelp),
-           {site_of(*state.overwriter, "overwrites " + state.barrier->name()),
-            site_of(actor, "uses it")});
+    cluster_.report("protocol/mbarrier-overwritten",
+                    fmt::format("an mbarrier is used after {} has overwritten it",
+                                describe_op(*state.overwriter->op)),
+
+                    {site_of(*state.overwriter, "overwrites " + state.barrier->name()),
+                     site_of(actor, "uses it")});
   }
   const auto knows_init = [&](View view) {
     return actor.async_id != 0
@@ -116,22 +99,15 @@ void MbarrierChecker::check_valid(State& state, const SyncEvent& event) {
   };
   if (!knows_init(View::executed)) {
     const bool remote = &state.initializer.warp->cta() != &actor.warp->cta();
-    report(FindingKind::uninitialized,
-           fmt::format("an mbarrier{} may be used before it is initialised",
-                       remote ? " of another CTA" : ""),
-           remote ? "put a cluster barrier after the initialisation"
-                  : "put a barrier after the initialisation",
-           sites());
+    cluster_.report("uninitialized/mbarrier-init-unordered",
+                    remote ? "an mbarrier of another CTA may be used before it is initialised" : "",
+                    sites(), remote ? "put a cluster barrier after the initialisation" : "");
   } else if (!state.fenced && !knows_init(View::unscoped)) {
     state.fenced = true;
-    report(FindingKind::race,
-           "only a relaxed barrier orders an mbarrier's initialisation before its use",
-           "add fence.mbarrier_init before the barrier", sites(), Severity::warning);
+    cluster_.report("race/relaxed-mbarrier-init", "", sites());
   } else if (event.kind == SyncKind::mbarrier_deliver && actor.async_id != 0 &&
              !std::exchange(state.fenced, true) && !knows_init(View::async_shared)) {
-    report(FindingKind::race,
-           "an async copy signals an mbarrier with no fence after its initialisation",
-           "add fence.mbarrier_init or fence.proxy.async", sites(), Severity::warning);
+    cluster_.report("race/unfenced-mbarrier-init", "", sites());
   }
 }
 
@@ -162,11 +138,7 @@ void MbarrierChecker::check_delivery(State& state, const SyncEvent& event) {
                                        event.phase, state.barrier->name()))};
   if (const auto& before = state.phases[1].copy)
     sites.push_back(site_of(*before, "delivered to the phase before"));
-  report(FindingKind::protocol,
-         "a copy's bytes may count for either of two phases, so the first can end early",
-         "count every copy's bytes in its phase's expect_tx, and wait for that phase before the "
-         "next one's copies start",
-         std::move(sites));
+  cluster_.report("protocol/bytes-in-either-phase", "", std::move(sites));
 }
 
 void MbarrierChecker::complete(State& state) {
@@ -179,13 +151,14 @@ void MbarrierChecker::complete(State& state) {
 void MbarrierChecker::test(State& state, const SyncEvent& event) {
   const Actor& actor = event.actor;
   const bool passes = event.kind == SyncKind::mbarrier_pass;
-  // Had it come before the phase ahead of its own had completed, it would have passed at once.
+  // Unless the wait is ordered after the phase before the awaited one, it could have run earlier
+  // and passed on the same parity.
   if (!knows_phase(state, passes ? 2 : 1, actor)) {
-    report(FindingKind::race, "a wait can pass on an old phase of its mbarrier",
-           std::string(kParityHelp),
-           {site_of(actor, fmt::format("waits for phase {} of {}, but nothing guarantees that the "
-                                       "previous phase is complete",
-                                       event.phase - (passes ? 1 : 0), state.barrier->name()))});
+    cluster_.report(
+        "race/stale-phase", "",
+        {site_of(actor, fmt::format("waits for phase {} of {}, but nothing guarantees that the "
+                                    "previous phase is complete",
+                                    event.phase - (passes ? 1 : 0), state.barrier->name()))});
   }
   if (!passes) return;
   state.phases[1].awaited = true;
@@ -208,22 +181,18 @@ std::optional<Site> MbarrierChecker::stale_wait_of(const Warp& warp) const {
 void MbarrierChecker::check_awaited(const State& state, bool at_end) {
   const Phase& phase = state.phases[1];
   if (phase.awaited && phase.surplus) {
-    report(FindingKind::protocol,
-           "an arrival may count for either of two phases, so the first can end early",
-           "the mbarrier's count must equal the arrivals in one phase, and no thread may arrive "
-           "twice in a phase",
-           {site_of(*phase.surplus, state.barrier->name()),
-            site_of(state.initializer, "sets its count")});
+    cluster_.report("protocol/arrival-in-either-phase", "",
+                    {site_of(*phase.surplus, state.barrier->name()),
+                     site_of(state.initializer, "sets its count")});
   }
   if (!phase.copy || phase.awaited) return;
   const Site copy =
       site_of(*phase.copy, fmt::format("no wait sees it complete at {}", state.barrier->name()));
   if (phase.stale_wait) {
-    report(FindingKind::race, "a wait passes on an old phase of its mbarrier",
-           std::string(kParityHelp), {site_of(*phase.stale_wait), copy});
+    cluster_.report("race/stale-phase", "a wait passes on an old phase of its mbarrier",
+                    {site_of(*phase.stale_wait), copy});
   } else if (at_end) {
-    report(FindingKind::protocol, "a CTA can exit while a copy to its shared memory is in flight",
-           "wait for the copy before exiting", {copy});
+    cluster_.report("protocol/exit-before-load", "", {copy});
   }
 }
 
@@ -232,9 +201,8 @@ void MbarrierChecker::on_finish() {
     check_awaited(state, true);
     const Mbarrier& barrier = *state.barrier;
     if (const auto& copy = state.phases[0].copy; copy && barrier.missing_bytes() < 0) {
-      report(
-          FindingKind::protocol, "an mbarrier gets more bytes than it expects",
-          "count every copy's bytes in the phase's expect_tx",
+      cluster_.report(
+          "protocol/surplus-bytes", "",
           {site_of(*copy, fmt::format("{} ends in {}", barrier.name(), barrier.describe_phase()))});
     }
   }

@@ -22,12 +22,13 @@ class MbarrierChecker {
  private:
   struct Phase {
     std::vector<Epoch> arrivals;
-    std::optional<Actor> copy;  ///< One that delivered bytes to it.
+    std::optional<Actor> copy;  ///< A copy that delivered bytes in this phase.
     bool awaited = false;
-    std::optional<Actor> surplus;  ///< An arrival at the next phase that could have been at this.
-    std::optional<Actor> stale_wait;  ///< One that passed again on the phase before it.
+    /// An arrival of the next phase that could have counted for this one.
+    std::optional<Actor> surplus;
+    std::optional<Actor> stale_wait;  ///< A wait that passed a second time on the previous phase.
   };
-  /// What a wait acquires from its own CTA, and from the others.
+  /// The clocks that arrivals have released, from the mbarrier's own CTA and from other CTAs.
   struct Released {
     VectorClock near;
     VectorClock far;
@@ -38,9 +39,9 @@ class MbarrierChecker {
     Epoch initialized;
     bool fenced = false;
     u32 component = 0;
-    u32 first_time = 0;  ///< Of that component when it was initialised.
+    u32 first_time = 0;  ///< The component's time at the initialisation.
     u32 time = 0;
-    std::array<Phase, 3> phases{};  ///< The current one, and the two before it.
+    std::array<Phase, 3> phases{};  ///< The current phase, and the two before it.
     Released arrived{};
     Released completed{};
     std::unordered_map<const Warp*, u32> passed{};
@@ -49,7 +50,7 @@ class MbarrierChecker {
   };
 
   bool knows(const Actor& actor, Epoch epoch);
-  /// Whether the actor knows that the phase `back` before the current one is complete.
+  /// Whether the actor is ordered after the end of the phase that is `back` before the current one.
   bool knows_phase(const State& state, std::size_t back, const Actor& actor);
   bool knows_uses(const State& state, const Actor& actor);
   void initialize(const SyncEvent& event);
@@ -59,8 +60,6 @@ class MbarrierChecker {
   void complete(State& state);
   void test(State& state, const SyncEvent& event);
   void check_awaited(const State& state, bool at_end);
-  void report(FindingKind kind, std::string message, std::string help, std::vector<Site> sites,
-              Severity severity = Severity::error);
 
   Cluster& cluster_;
   HappensBefore& order_;

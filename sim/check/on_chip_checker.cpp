@@ -1,6 +1,6 @@
 #include "sim/check/on_chip_checker.h"
 
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -23,42 +23,47 @@ struct NearRows {
   static constexpr u32 kPages = 32;
 
   u64 base = 0;
-  u32 pages = 0;  ///< A bit for each page from `base` on that has a row. 0 if they are far apart.
-  Lanes page;     ///< Of each lane.
-  Lanes row;      ///< Each lane's, as a bit within its page.
+  /// A bit for each page from `base` on that has a row. 0 if the rows are far apart.
+  u32 pages = 0;
+  Lanes page;  ///< Each lane's page, counted from `base`.
+  Lanes row;   ///< Each lane's row, as a bit within its page.
 };
 
-TCSIM_VECTOR_CLONES void find_rows(const LaneAddresses& addresses, NearRows& rows) {
-  const u64 base = (addresses[0] & ~(kPageBytes - 1)) - NearRows::kPages / 4 * kPageBytes;
-  u64 all = 0;
-  for (const u64 address : addresses) all |= address - base;
-  if (all >= NearRows::kPages * kPageBytes || all % 16 != 0) return;
-  Lanes offsets;
-  for (int lane = 0; lane < kWarpSize; ++lane) offsets[lane] = addresses[lane] - base;
-  u32 pages = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    rows.page[lane] = offsets[lane] / u32{kPageBytes};
-    rows.row[lane] = 1U << offsets[lane] / 16 % 32;
-    pages |= 1U << rows.page[lane];
-  }
-  rows.base = base;
-  rows.pages = pages;
+void find_rows(const LaneAddresses& addresses, NearRows& rows) {
+  vectorized([&]() TCSIM_INLINED {
+    const u64 base = (addresses[0] & ~(kPageBytes - 1)) - NearRows::kPages / 4 * kPageBytes;
+    u64 all = 0;
+    for (const u64 address : addresses) all |= address - base;
+    if (all >= NearRows::kPages * kPageBytes || all % 16 != 0) return;
+    Lanes offsets;
+    for (int lane = 0; lane < kWarpSize; ++lane) offsets[lane] = addresses[lane] - base;
+    u32 pages = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      rows.page[lane] = offsets[lane] / u32{kPageBytes};
+      rows.row[lane] = 1U << offsets[lane] / 16 % 32;
+      pages |= 1U << rows.page[lane];
+    }
+    rows.base = base;
+    rows.pages = pages;
+  });
 }
 
-TCSIM_VECTOR_CLONES void select_rows(const NearRows& rows, u32 page, PageMask& bytes) {
-  u32 present = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane)
-    present |= rows.row[lane] & (rows.page[lane] == page ? ~0U : 0U);
-  std::array<u32, kPageBytes / 32> words;
-  for (u32 i = 0; i < words.size(); ++i) {
-    const u32 two = present >> 2 * i;
-    words[i] = (-(two & 1) & 0xffff) | -(two >> 1 & 1) << 16;
-  }
-  bytes = std::bit_cast<PageMask>(words);
+void select_rows(const NearRows& rows, u32 page, PageMask& bytes) {
+  vectorized([&, page]() TCSIM_INLINED {
+    u32 present = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      present |= rows.row[lane] & (rows.page[lane] == page ? ~0U : 0U);
+    std::array<u32, kPageBytes / 32> words;
+    for (u32 i = 0; i < words.size(); ++i) {
+      const u32 two = present >> 2 * i;
+      words[i] = (-(two & 1) & 0xffff) | -(two >> 1 & 1) << 16;
+    }
+    bytes = std::bit_cast<PageMask>(words);
+  });
 }
 
-/// As for_each_page, but faster, for the rows of an ldmatrix or the like, whose lanes do not
-/// matter. Returns false if they are far apart.
+/// A faster for_each_page for the rows of an ldmatrix or the like, where it does not matter which
+/// lane names a row. Returns false if the rows are far apart.
 template <class Visit>
 bool for_each_near_page(const LaneAccessEvent& event, ShadowEntry& entry, Visit visit) {
   NearRows rows;
@@ -105,20 +110,22 @@ void OnChipChecker::on_access(const AccessEvent& event) {
   for_each_page(event.ranges, now, [&](u64 address) { access_page(now, address); });
 }
 
-TCSIM_VECTOR_CLONES void OnChipChecker::access_page(ShadowEntry& now, u64 address) {
-  ShadowPage& page = page_at(address);
-  if (now.record.kind != AccessKind::write && !page.has_written(now.bytes))
-    check_written(now, page, address);
-  races_.check(page, address);
-  if (now.record.kind != AccessKind::read) {
-    if (!page.tiles.empty()) check_tiles(now, page, address);
-    for (u64 rest = page.mbarriers; rest != 0; rest &= rest - 1) {
-      const u64 offset = kMbarrierBytes * std::countr_zero(rest);
-      if (now.bytes.has_any(offset, kMbarrierBytes))
-        mbarriers_.on_overwrite(races_.actor(), address + offset);
+void OnChipChecker::access_page(ShadowEntry& now, u64 address) {
+  vectorized([&, address]() TCSIM_INLINED {
+    ShadowPage& page = page_at(address);
+    if (now.record.kind != AccessKind::write && !page.has_written(now.bytes))
+      check_written(now, page, address);
+    races_.check(page, address);
+    if (now.record.kind != AccessKind::read) {
+      if (!page.tiles.empty()) check_tiles(now, page, address);
+      for (u64 rest = page.mbarriers; rest != 0; rest &= rest - 1) {
+        const u64 offset = kMbarrierBytes * std::countr_zero(rest);
+        if (now.bytes.has_any(offset, kMbarrierBytes))
+          mbarriers_.on_overwrite(races_.actor(), address + offset);
+      }
     }
-  }
-  races_.record(page);
+    races_.record(page);
+  });
 }
 
 void OnChipChecker::check_written(const ShadowEntry& now, const ShadowPage& page, u64 address) {
@@ -148,30 +155,32 @@ void OnChipChecker::check_tiles(const ShadowEntry& now, ShadowPage& page, u64 ad
   }
 }
 
-TCSIM_VECTOR_CLONES void OnChipChecker::find_writes(ShadowTile& tile) {
-  tile.writes.clear();
-  tile.is_stale = false;
-  tile.is_fully_written = true;
-  for (const ShadowTile::Part& part : tile.parts) {
-    const ShadowPage& page = page_at(part.address);
-    tile.is_fully_written &= page.has_written(part.bytes);
-    for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write}) {
-      if (!page.has(use)) continue;
-      for (const ShadowEntry& entry : page[use].entries) {
-        if (!entry.bytes.meets(part.bytes)) continue;
-        const AccessRecord& write = entry.record;
-        const auto known = std::ranges::find_if(tile.writes, [&](const AccessRecord& other) {
-          return other.epoch.component == write.epoch.component;
-        });
-        if (known == tile.writes.end()) {
-          tile.writes.push_back(write);
-        } else {
-          known->epoch.time = std::max(known->epoch.time, write.epoch.time);
-          known->lanes |= write.lanes;
+void OnChipChecker::find_writes(ShadowTile& tile) {
+  vectorized([&]() TCSIM_INLINED {
+    tile.writes.clear();
+    tile.is_stale = false;
+    tile.is_fully_written = true;
+    for (const ShadowTile::Part& part : tile.parts) {
+      const ShadowPage& page = page_at(part.address);
+      tile.is_fully_written &= page.has_written(part.bytes);
+      for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write}) {
+        if (!page.has(use)) continue;
+        for (const ShadowEntry& entry : page[use].entries) {
+          if (!entry.bytes.meets(part.bytes)) continue;
+          const AccessRecord& write = entry.record;
+          const auto known = std::ranges::find_if(tile.writes, [&](const AccessRecord& other) {
+            return other.epoch.component == write.epoch.component;
+          });
+          if (known == tile.writes.end()) {
+            tile.writes.push_back(write);
+          } else {
+            known->epoch.time = std::max(known->epoch.time, write.epoch.time);
+            known->lanes |= write.lanes;
+          }
         }
       }
     }
-  }
+  });
 }
 
 void OnChipChecker::read_tile(const AccessEvent& event, ShadowEntry& now) {

@@ -8,8 +8,8 @@
 
 namespace tcsim::sim {
 
-/// The bytes that an MMA reads through a descriptor. They are read again and again, and lie in
-/// many pages, so their reads are kept here and not in each page.
+/// The bytes that an MMA reads through a descriptor. A tile spans many pages and is read many
+/// times, so its reads are recorded here and not in each page.
 struct ShadowTile {
   struct Part {
     u64 address;
@@ -17,11 +17,12 @@ struct ShadowTile {
   };
 
   std::vector<Part> parts;
-  std::vector<AccessRecord> reads;   ///< The latest of each component.
-  std::vector<AccessRecord> writes;  ///< Those that its bytes come from,
-  bool is_stale = true;              ///< unless there has been another since.
+  std::vector<AccessRecord> reads;   ///< The latest read of each component.
+  std::vector<AccessRecord> writes;  ///< The writes that the tile's bytes come from.
+  bool is_stale = true;              ///< Whether `writes` is out of date.
   bool is_fully_written = false;
-  u64 passed_write = 0;  ///< The last write that was ordered after all its reads.
+  /// The serial number of the last write that was found ordered after all reads.
+  u64 passed_write = 0;
 };
 
 class OnChipChecker {

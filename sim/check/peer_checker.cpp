@@ -11,12 +11,11 @@ void PeerChecker::check_started(const Actor& actor, u32 rank) {
   for (u32 warp = 0; warp < order_.warps_per_cta(); ++warp) {
     if (order_.knows(*actor.warp, {rank * order_.warps_per_cta() + warp, 1})) return;
   }
-  cluster_.add_finding(
-      {FindingKind::protocol,
-       Severity::error,
-       fmt::format("{} reaches another CTA, which may not have started", describe_op(*actor.op)),
-       "put a cluster barrier before the first access to another CTA's shared memory",
-       {site_of(actor, fmt::format("to CTA {} of the cluster", rank))}});
+  cluster_.report(
+      "protocol/peer-not-started",
+      fmt::format("{} reaches another CTA, which may not have started", describe_op(*actor.op)),
+
+      {site_of(actor, fmt::format("to CTA {} of the cluster", rank))});
 }
 
 void PeerChecker::on_pair_tmem(const Actor& actor, u64 address, Epoch epoch) {
@@ -32,13 +31,8 @@ void PeerChecker::on_pair_tmem(const Actor& actor, u64 address, Epoch epoch) {
     if (!is_freed || access.actor.warp->cta().rank != (cta.rank ^ 1) ||
         order_.knows(*actor.warp, access.epoch))
       continue;
-    return cluster_.add_finding(
-        {FindingKind::race,
-         Severity::warning,
-         "a CTA frees a pair's TMEM while the other CTA may still be using its half",
-         "the ISA requires the two CTAs to synchronise their accesses first, as a cluster barrier "
-         "does",
-         {site_of(actor), site_of(access.actor)}});
+    return cluster_.report("race/pair-frees-tmem-early", "",
+                           {site_of(actor), site_of(access.actor)});
   }
 }
 
@@ -47,18 +41,14 @@ void PeerChecker::on_finish() {
     const auto& [epoch, actor] = access;
     if (order_.at_exit(key.first).covers_any_lane(epoch, View::executed)) continue;
     if (key.first == actor.warp->cta().rank) {
-      warn(actor, FindingKind::protocol,
-           "a CTA can exit while a TMA store still reads its shared memory",
-           "wait with cp.async.bulk.wait_group.read before exiting");
+      report(actor, "protocol/exit-before-store");
       continue;
     }
-    cluster_.add_finding(
-        {FindingKind::protocol,
-         Severity::error,
-         fmt::format("{} reaches another CTA, which may have exited", describe_op(*actor.op)),
-         "keep every CTA alive until the others are done with it, as a cluster barrier at the end "
-         "does",
-         {site_of(actor, fmt::format("to CTA {} of the cluster", key.first))}});
+    cluster_.report(
+        "protocol/peer-exited",
+        fmt::format("{} reaches another CTA, which may have exited", describe_op(*actor.op)),
+
+        {site_of(actor, fmt::format("to CTA {} of the cluster", key.first))});
   }
 }
 

@@ -1,5 +1,5 @@
-// A CTA's shared memory exists only from its start to its exit, and a pair's TMEM only until either
-// CTA frees it.
+// Checks the lifetime of memory that other CTAs use. A CTA's shared memory exists only from its
+// start to its exit, and a pair's TMEM only until either CTA frees it.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ class PeerChecker {
  public:
   PeerChecker(Cluster& cluster, HappensBefore& order) : cluster_(cluster), order_(order) {}
 
-  /// For an access to shared memory or TMEM, which is complete by the epoch.
+  /// Call for an access to shared memory or TMEM that is complete by `epoch`.
   void on_access(const Actor& actor, u64 address, Epoch epoch) {
     const auto rank = static_cast<u32>(bit_field(address, kRankShift, 8));
     if (rank != actor.warp->cta().rank) check_started(actor, rank);
@@ -43,7 +43,7 @@ class PeerChecker {
 
   Cluster& cluster_;
   HappensBefore& order_;
-  std::vector<u32> checked_;  ///< For each warp, a bit for each CTA.
+  std::vector<u32> checked_;  ///< For each warp, a bit for each CTA whose start has been checked.
   std::map<std::pair<u32, u32>, std::pair<Epoch, Actor>> latest_;  ///< By CTA and component.
   std::map<u32, TmemAccess> latest_in_tmem_;                       ///< By component.
 };

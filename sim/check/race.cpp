@@ -31,43 +31,15 @@ Site site_of_earlier(const Race& race) {
                  static_cast<int>(earlier.warp % warps_per_cta(cluster)), std::move(note));
 }
 
-std::string_view advice_for_unordered(const Race& race, const Op& earlier) {
-  constexpr std::array<std::string_view, kAsyncUnits> kWaits{
-      "wait for that copy's group with cp.async.wait_group, and then synchronise the threads",
-      "wait for that store's group with cp.async.bulk.wait_group, and then synchronise the threads",
-      "wait on that copy's mbarrier, with the right parity, in every thread that needs it or "
-      "before a barrier",
-      "wait for that group with wgmma.wait_group before releasing the stage",
-      "commit it to an mbarrier with tcgen05.commit, and wait on that",
-      "wait with tcgen05.wait::ld, and then synchronise the warps",
-      "wait with tcgen05.wait::st, and then synchronise the warps"};
-  const Relation relation = relation_of(race);
-  if (race.is_relaxed_path) {
-    return "the threads communicate only by relaxed or volatile operations; the first needs a "
-           "release "
-           "or a fence before it signals, and the second an acquire or a fence after it has seen "
-           "that";
-  }
-  if (race.earlier.proxy == Proxy::tensor_map)
-    return "wait until the copy has read its tensor map, on its mbarrier or with "
-           "cp.async.bulk.wait_group.read";
-  if (relation == Relation::other_cluster) {
-    return race.kind == AccessKind::write && earlier.instruction->memory.access == AccessKind::write
-               ? "give each CTA its own output, or combine their results with atomics"
-               : "hand the data over through a flag, with a release or a fence before it is set "
-                 "and an acquire or a fence after it is read";
-  }
-  if (race.earlier.is_async) return kWaits.at(static_cast<std::size_t>(race.earlier.unit));
-  return relation == Relation::same_warp
-             ? "the lanes of a warp are separate threads: put __syncwarp between them"
-         : relation == Relation::same_cta
-             ? "put a barrier between them, or wait on an mbarrier that the other warp arrives at"
-             : "put a cluster barrier between them, or release and acquire with .cluster scope";
+/// An ldmatrix whose result nothing uses. Compilers keep it because it is a volatile asm, and some
+/// of those in CUTLASS's sm_120 kernels read beyond their stage.
+bool is_dead_matrix_load(const Op& op) {
+  return op.instruction->operation == Operation::matrix_load && !op.instruction->result_is_used;
 }
 
-/// Whether a plain load only takes a first look at a word that an atomic then updates, as before a
-/// compare-and-swap loop.
-bool is_first_look(const Program& program, const Op& load, const Op& update) {
+/// Whether a plain load only fetches a first guess for a word that an atomic then updates, as
+/// before a compare-and-swap loop.
+bool is_load_before_atomic(const Program& program, const Op& load, const Op& update) {
   const ir::Instruction& look = *load.instruction;
   const auto is_atomic = [](const ir::Instruction& each) {
     return one_of(each.operation, {Operation::atomic, Operation::reduction});
@@ -85,87 +57,127 @@ bool is_first_look(const Program& program, const Op& load, const Op& update) {
          });
 }
 
+/// The rule for an access that does not wait for an earlier asynchronous operation.
+RuleId rule_of_missing_wait(const Race& race) {
+  switch (race.earlier.unit) {
+    case AsyncUnit::copy:
+      return "race/cp-async-not-awaited";
+    case AsyncUnit::bulk_group:
+      return "race/bulk-store-not-awaited";
+    case AsyncUnit::signalling:
+      return "race/bulk-load-not-awaited";
+    case AsyncUnit::product:
+      return race.actor.async_id != 0 ? RuleId("race/async-write-after-wgmma-read")
+                                      : RuleId("race/store-after-wgmma-read");
+    case AsyncUnit::tensor_load:
+      return "race/tmem-load-not-awaited";
+    case AsyncUnit::tensor_store:
+      return "race/tmem-store-not-awaited";
+    default:
+      return "race/tcgen05-not-awaited";
+  }
+}
+
+/// The rule for two accesses with no synchronisation between them. For ordinary accesses it does
+/// not depend on which of the two came first, so that both orders fold into one finding.
+RuleId rule_of_unordered(const Race& race, const Op& other) {
+  const Program& program = race.actor.warp->program();
+  const Relation relation = relation_of(race);
+
+  if (is_load_before_atomic(program, other, *race.actor.op) ||
+      is_load_before_atomic(program, *race.actor.op, other))
+    return "race/load-before-atomic";
+  if (race.is_relaxed_path) return "race/relaxed-flag";
+  if (race.earlier.proxy == Proxy::tensor_map) return "race/tensor-map-in-use";
+  if (relation == Relation::other_cluster) {
+    return race.kind == AccessKind::write && race.earlier.kind == AccessKind::write
+               ? RuleId("race/overlapping-outputs")
+               : RuleId("race/between-ctas");
+  }
+  if (race.earlier.is_async) return rule_of_missing_wait(race);
+  return relation == Relation::same_warp  ? RuleId("race/between-lanes")
+         : relation == Relation::same_cta ? RuleId("race/between-warps")
+                                          : RuleId("race/within-cluster");
+}
+
+/// A race's rule, the end of its message, and help that is more exact than the rule's.
+struct Diagnosis {
+  RuleId rule;
+  std::string_view remark;
+  std::string help{};
+};
+
+Diagnosis diagnose(const Race& race, const Op& other) {
+  const bool is_far = relation_of(race) == Relation::other_cluster;
+  switch (race.gap) {
+    case OrderGap::no_tcgen05_fence:
+      return {"race/no-tcgen05-fence", ", with no tcgen05.fence between them"};
+    case OrderGap::only_in_practice:
+      return {relation_of(race) == Relation::same_warp ? RuleId("race/no-syncwarp")
+                                                       : RuleId("race/fence-in-another-thread"),
+              ", in an order that chips keep but the ISA does not promise"};
+    case OrderGap::narrow_scope:
+      return {race.earlier.kind == AccessKind::read || race.actor.async_id != 0
+                  ? RuleId("race/narrow-scope-reuse")
+                  : RuleId("race/narrow-scope"),
+              ", and the scope of the synchronisation between them is too narrow",
+              is_far ? "the release, the acquire and the flag all need .gpu scope; "
+                       "__threadfence_block has only .cta"
+                     : "the release and the acquire both need .cluster scope; an mbarrier's "
+                       "default is .cta"};
+    case OrderGap::no_proxy_fence:
+      return {
+          race.kind != AccessKind::read ? RuleId("race/no-proxy-fence-before-write")
+          : race.earlier.is_async       ? RuleId("race/no-proxy-fence-after-cp-async")
+                                        : RuleId("race/no-proxy-fence"),
+          ", with no proxy fence between them",
+          fmt::format(
+              "add fence.proxy.async after the first access: in the same thread, or after the "
+              "barrier in the thread that issues the second; a fence for {} alone does not count",
+              is_global(race.address) ? ".shared" : ".global")};
+    case OrderGap::no_tensor_map_fence:
+      return {"race/no-tensor-map-fence", ", without both tensor map fences between them"};
+    case OrderGap::non_coherent_load:
+      return {"race/non-coherent-load", " in this launch, through the non-coherent cache"};
+    default:
+      if (!race.is_strong || !race.earlier.is_strong) return {rule_of_unordered(race, other), ""};
+      return {"race/atomic-scope", ", and one access's scope does not include the other's thread",
+              is_far ? "give both .gpu scope" : "give both .cluster scope"};
+  }
+}
+
 }  // namespace
 
 Finding describe_race(const Race& race) {
   const AccessRecord& earlier = race.earlier;
   const Op& other = race.actor.warp->program().ops[earlier.op];
   const Relation relation = relation_of(race);
-  constexpr std::array<std::string_view, 4> kOwners{" of another lane", "", " of another CTA",
-                                                    " of another CTA"};
   const bool is_map =
-      earlier.proxy == Proxy::tensor_map || race.verdict == Verdict::no_tensor_map_fence;
-  const bool names_owner =
-      race.verdict != Verdict::non_coherent_load &&
-      (relation != Relation::same_warp ||
-       (!earlier.is_async && race.verdict != Verdict::no_proxy_fence && !is_map));
-  const std::string subject = fmt::format(
-      "{} {} {} that {}{}", describe_op(*race.actor.op), describe_access(race.kind, false),
-      is_map ? "a tensor map" : describe_memory(race.address), describe_op(other),
-      names_owner ? kOwners.at(static_cast<std::size_t>(relation)) : "");
-  const std::string done =
-      subject + (earlier.kind == AccessKind::read ? " has read" : " has written");
-  const auto finding = [&](bool is_error, std::string message, std::string_view help) {
-    return Finding{FindingKind::race,
-                   is_error ? Severity::error : Severity::warning,
-                   std::move(message),
-                   std::string(help),
-                   {site_of(race.actor, describe_bytes(*race.actor.warp, race.address, race.bytes)),
-                    site_of_earlier(race)}};
-  };
-  const bool is_async = race.actor.async_id != 0;
-  switch (race.verdict) {
-    case Verdict::no_tcgen05_fence:
-      return finding(false, done + ", with no tcgen05.fence between them",
-                     "put tcgen05.fence::before_thread_sync before the barrier, and "
-                     "::after_thread_sync after it");
-    case Verdict::only_in_practice:
-      return finding(false, done + ", in an order that chips keep but the ISA does not promise",
-                     relation == Relation::same_warp
-                         ? "add __syncwarp: a vote, a shuffle or an elect brings lanes together, "
-                           "but orders no memory"
-                         : "a lane that signals for its warp needs __syncwarp first, and a relaxed "
-                           "flag needs its fence in the thread that writes or reads it");
-    case Verdict::narrow_scope:
-      return finding(earlier.kind != AccessKind::read && !is_async,
-                     done + ", and the scope of the synchronisation between them is too narrow",
-                     relation == Relation::other_cluster
-                         ? "the release, the acquire and the flag all need .gpu scope; "
-                           "__threadfence_block has only .cta"
-                         : "the release and the acquire both need .cluster scope; an mbarrier's "
-                           "default is .cta");
-    case Verdict::no_proxy_fence:
-      return finding(
-          race.kind == AccessKind::read && !earlier.is_async,
-          done + ", with no proxy fence between them",
-          fmt::format(
-              "add fence.proxy.async after the first access: in the same thread, or after the "
-              "barrier in the thread that issues the second; a fence for {} alone does not count",
-              is_global(race.address) ? ".shared" : ".global"));
-    case Verdict::no_tensor_map_fence:
-      return finding(true, done + ", without both tensor map fences between them",
-                     "put fence.proxy.tensormap::generic.release after the write, and .acquire "
-                     "before the copy");
-    case Verdict::non_coherent_load:
-      return finding(true, done + " in this launch, through the non-coherent cache",
-                     "ld.global.nc is for data that the kernel never writes: take __ldg, or const "
-                     "__restrict__, off this pointer");
-    default:
-      break;
-  }
-  const std::string message =
-      fmt::format("{} may still be {}", subject, describe_access(earlier.kind, true));
-  if (race.is_strong && earlier.is_strong) {
-    return finding(
-        true, message + ", and one access's scope does not include the other's thread",
-        relation == Relation::other_cluster ? "give both .gpu scope" : "give both .cluster scope");
-  }
-  const Program& program = race.actor.warp->program();
-  if (is_first_look(program, other, *race.actor.op) ||
-      is_first_look(program, *race.actor.op, other))
-    return finding(false, message,
-                   "the load may see either value; if that is meant, make it relaxed or volatile");
-  return finding(true, message, advice_for_unordered(race, other));
+      earlier.proxy == Proxy::tensor_map || race.gap == OrderGap::no_tensor_map_fence;
+  const bool is_between_lanes = relation == Relation::same_warp && !earlier.is_async &&
+                                race.gap != OrderGap::no_proxy_fence && !is_map;
+  const std::string_view owner =
+      race.gap == OrderGap::non_coherent_load                               ? ""
+      : is_between_lanes                                                    ? " of another lane"
+      : one_of(relation, {Relation::same_cluster, Relation::other_cluster}) ? " of another CTA"
+                                                                            : "";
+  const std::string action =
+      race.gap == OrderGap::unordered
+          ? fmt::format("may still be {}", describe_access(earlier.kind, true))
+      : earlier.kind == AccessKind::read ? "has read"
+                                         : "has written";
+  Diagnosis diagnosis = diagnose(race, other);
+  if (is_dead_matrix_load(other) || is_dead_matrix_load(*race.actor.op))
+    diagnosis = {"race/unused-ldmatrix", diagnosis.remark};
+  return make_finding(
+      diagnosis.rule,
+      fmt::format("{} {} {} that {}{} {}{}", describe_op(*race.actor.op),
+                  describe_access(race.kind, false),
+                  is_map ? "a tensor map" : describe_memory(race.address), describe_op(other),
+                  owner, action, diagnosis.remark),
+      {site_of(race.actor, describe_bytes(*race.actor.warp, race.address, race.bytes)),
+       site_of_earlier(race)},
+      std::move(diagnosis.help));
 }
 
 }  // namespace tcsim::sim

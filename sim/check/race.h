@@ -7,9 +7,9 @@
 
 namespace tcsim::sim {
 
-/// What two conflicting accesses lack, from the least serious to the most.
-enum class Verdict : u8 {
-  ordered,
+/// The order that two conflicting accesses lack, from the least serious gap to the most.
+enum class OrderGap : u8 {
+  none,
   no_tcgen05_fence,
   only_in_practice,
   narrow_scope,
@@ -20,15 +20,15 @@ enum class Verdict : u8 {
 };
 
 struct Race {
-  Verdict verdict = Verdict::ordered;
-  AccessRecord earlier;  ///< Its lanes are those that take part,
-  Actor actor;           ///< and so are these.
+  OrderGap gap = OrderGap::none;
+  AccessRecord earlier;  ///< The earlier access, with only the lanes that race.
+  Actor actor;           ///< The later access, with only the lanes that race.
   AccessKind kind = AccessKind::read;
   bool is_strong = false;
   u64 address = 0;
   u64 bytes = 0;
   bool is_relaxed_path = false;  ///< Whether the threads communicate, but only by relaxed accesses.
-  const Op* commit = nullptr;    ///< Of the earlier one's group.
+  const Op* commit = nullptr;    ///< The op that committed the earlier access's group, if any.
 };
 
 Finding describe_race(const Race& race);

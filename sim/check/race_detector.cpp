@@ -1,18 +1,12 @@
 #include "sim/check/race_detector.h"
 
 #include "sim/check/mbarrier_checker.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
 
 u32 fold(u64 source) { return static_cast<u32>(source ^ source >> 32); }
-
-/// Compilers keep one, since it is a volatile asm. CUTLASS's sm_120 kernels have some that read
-/// beyond their stage.
-bool is_dead_matrix_load(const Op& op) {
-  return op.instruction->operation == Operation::matrix_load && !op.instruction->result_is_used;
-}
 
 }  // namespace
 
@@ -67,38 +61,42 @@ ShadowEntry& RaceDetector::begin(const AccessEvent& event) {
   return now_;
 }
 
-TCSIM_VECTOR_CLONES void RaceDetector::check(ShadowPage& page, u64 address) {
-  now_.record.is_duplicate = false;
-  // Writes come first, since a duplicate store does not race with reads either.
-  for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write, AccessClass::read,
-                                AccessClass::coherent_read}) {
-    ShadowPage::List& list = page[use];
-    if (!page.has(use) || !can_race(now_.record.use, use) || !list.touched.meets(now_.bytes))
-      continue;
-    for (ShadowEntry& earlier : list.entries) {
-      if (!accesses_.is_plainly_ordered(earlier.record) && earlier.bytes.meets(now_.bytes) &&
-          !is_own_again(earlier))
-        check_against(earlier, page, address);
+void RaceDetector::check(ShadowPage& page, u64 address) {
+  vectorized([&, address]() TCSIM_INLINED {
+    now_.record.is_duplicate = false;
+    // Writes come first, since a duplicate store does not race with reads either.
+    for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write,
+                                  AccessClass::read, AccessClass::coherent_read}) {
+      ShadowPage::List& list = page[use];
+      if (!page.has(use) || !can_race(now_.record.use, use) || !list.touched.meets(now_.bytes))
+        continue;
+      for (ShadowEntry& earlier : list.entries) {
+        if (!accesses_.is_plainly_ordered(earlier.record) && earlier.bytes.meets(now_.bytes) &&
+            !overlaps_only_own_lanes(earlier))
+          check_against(earlier, page, address);
+      }
     }
-  }
+  });
 }
 
-/// Whether each lane only comes back to bytes that are its own.
-TCSIM_VECTOR_CLONES bool RaceDetector::is_own_again(const ShadowEntry& earlier) const {
-  const AccessRecord& a = earlier.record;
-  const AccessRecord& b = now_.record;
-  return a.epoch.component == b.warp && a.cluster == b.cluster && a.lane_bytes == b.lane_bytes &&
-         a.lane_bytes != 0 && earlier.offsets == now_.offsets &&
-         !actor_.instruction().memory.non_coherent &&
-         (a.kind != AccessKind::read ||
-          now_.bytes.count() ==
-              b.lane_bytes *
-                  (kWarpSize - std::ranges::count(now_.offsets, ShadowEntry::kElsewhere)));
+/// Whether each lane overlaps only its own part of `earlier`, which program order then covers.
+bool RaceDetector::overlaps_only_own_lanes(const ShadowEntry& earlier) const {
+  return vectorized([&]() TCSIM_INLINED {
+    const AccessRecord& a = earlier.record;
+    const AccessRecord& b = now_.record;
+    return a.epoch.component == b.warp && a.cluster == b.cluster && a.lane_bytes == b.lane_bytes &&
+           a.lane_bytes != 0 && earlier.offsets == now_.offsets &&
+           !actor_.instruction().memory.non_coherent &&
+           (a.kind != AccessKind::read ||
+            now_.bytes.count() ==
+                b.lane_bytes *
+                    (kWarpSize - std::ranges::count(now_.offsets, ShadowEntry::kElsewhere)));
+  });
 }
 
-/// Whether the access comes after another that stands for the earlier write: a store of the same
-/// value, or a strong read that observed it.
-bool RaceDetector::is_excused(const ShadowEntry& earlier, const ShadowPage& page) {
+/// Whether the current access is ordered after another that stands in for the earlier write: a
+/// store of the same value, or a strong read that observed the write.
+bool RaceDetector::follows_stand_in(const ShadowEntry& earlier, const ShadowPage& page) {
   const AccessRecord& write = earlier.record;
   if (write.kind == AccessKind::read || (!write.is_strong && !write.is_duplicate)) return false;
   const PageMask common = earlier.bytes & now_.bytes;
@@ -111,14 +109,16 @@ bool RaceDetector::is_excused(const ShadowEntry& earlier, const ShadowPage& page
                           accesses_.are_morally_strong(write, record) &&
                           can_acquire(*ops[record.op].instruction);
     return (duplicates || observes) && other.bytes.covers(common) &&
-           accesses_.compare(other, now_).verdict <= Verdict::only_in_practice;
+           accesses_.compare(other, now_).gap <= OrderGap::only_in_practice;
   };
   return std::ranges::any_of(page.lists, [&](const ShadowPage::List& list) {
     return std::any_of(list.entries.rbegin(), list.entries.rend(), stands_in);
   });
 }
 
-/// A store's source is its CTA's shared memory, which a thread may have refilled since its own.
+/// Whether two copies write the same contents. A bulk store reads its CTA's shared memory, so this
+/// holds only within a CTA, and not for two stores of one thread, which may have refilled the
+/// source.
 bool RaceDetector::repeats_copy(const AccessRecord& earlier, u64 address) const {
   const AccessRecord& now = now_.record;
   if (!earlier.is_async || !now.is_async || now.source == 0 || earlier.source != now.source)
@@ -141,8 +141,8 @@ void RaceDetector::check_against(ShadowEntry& earlier, const ShadowPage& page, u
   AccessRecord& now = now_.record;
   if (accesses_.are_morally_strong(before, now) || is_settled(before)) return;
   const AccessOrder::Conflict conflict = accesses_.compare(earlier, now_);
-  if (conflict.verdict == Verdict::ordered ||
-      reported_.contains({before.op, now.op, conflict.verdict}) || is_excused(earlier, page))
+  if (conflict.gap == OrderGap::none || reported_.contains({before.op, now.op, conflict.gap}) ||
+      follows_stand_in(earlier, page))
     return;
 
   const bool both_write = before.kind == AccessKind::write && now.kind == AccessKind::write;
@@ -151,15 +151,20 @@ void RaceDetector::check_against(ShadowEntry& earlier, const ShadowPage& page, u
                            (both_write || (now.is_duplicate && before.kind == AccessKind::read));
   if (same_copy || may_be_same) {
     before.is_duplicate |= both_write;
-    before.is_spared = !now.is_strong;
+    before.survives_write = !now.is_strong;
     now.is_duplicate = true;
   }
   if (same_copy) return;
 
   const PageMask bytes = bytes_of(earlier, conflict.lanes);
-  Race race{
-      conflict.verdict,        before, actor_, now.kind, now.is_strong, address + bytes.first(), 0,
-      conflict.is_relaxed_path};
+  Race race{conflict.gap,
+            before,
+            actor_,
+            now.kind,
+            now.is_strong,
+            address + bytes.first(),
+            0,
+            conflict.is_relaxed_path};
   race.earlier.lanes = conflict.earlier_lanes;
   race.actor.lanes = conflict.lanes;
   bytes.for_each_run([&](u64 first, u64 count) {
@@ -186,15 +191,12 @@ void RaceDetector::report(Race race) {
   const std::vector<Op>& ops = cluster_.grid().program.ops;
   const bool is_local = earlier.cluster == cluster_.index();
   const auto describe = [&] {
-    const bool is_unordered = is_local && race.verdict == Verdict::unordered;
-    if (is_unordered && earlier.is_async && earlier.unit < AsyncUnit::tensor_core &&
+    const bool is_unordered = is_local && race.gap == OrderGap::unordered;
+    if (is_unordered && earlier.is_async && has_commit_groups(earlier.unit) &&
         earlier.proxy != Proxy::tensor_map && !race.is_relaxed_path)
       race.commit = async_.commit_of(earlier.warp, earlier.unit, earlier.epoch.time);
     Finding finding = describe_race(race);
-    if (is_dead_matrix_load(ops[earlier.op]) || is_dead_matrix_load(*race.actor.op)) {
-      finding.severity = Severity::warning;
-      finding.help = "nothing uses the matrix that is loaded, so this cannot change a result";
-    }
+
     for (const Warp* warp : {race.actor.warp, &cluster_.warps()[earlier.warp]}) {
       if (const auto stale = mbarriers_.stale_wait_of(*warp);
           stale && is_unordered && finding.sites.size() == 2)
@@ -207,8 +209,8 @@ void RaceDetector::report(Race race) {
   if (unused_.hold_back(race.actor, other.op, describe) ||
       (is_local && unused_.hold_back(other, race.actor.op, describe)))
     return;
-  if (reported_.insert({earlier.op, race.actor.op - ops.data(), race.verdict}).second)
-    cluster_.add_finding(describe());
+  if (reported_.insert({earlier.op, race.actor.op - ops.data(), race.gap}).second)
+    cluster_.findings.add(describe());
 }
 
 }  // namespace tcsim::sim

@@ -21,27 +21,29 @@ class RaceDetector {
         accesses_(order, flags),
         unused_(cluster) {}
 
-  /// Starts on an access. Set the entry's bytes for each page, and then check and record it there.
+  /// Makes an access the current one. For each page, set the entry's bytes, then call check() and
+  /// record().
   ShadowEntry& begin(const LaneAccessEvent& event);
   ShadowEntry& begin(const AccessEvent& event);
   void check(ShadowPage& page, u64 address);
   void record(ShadowPage& page) { has_forgotten_ |= !page.add(now_); }
 
   const Actor& actor() const { return actor_; }
-  /// Whether nothing new can be said of the access and an earlier one, whichever bytes they share.
+  /// Whether the current access is ordered after `earlier`, or their race is already reported,
+  /// whichever bytes they share.
   bool is_settled(const AccessRecord& earlier) {
     if (accesses_.is_plainly_ordered(earlier)) return true;
-    const Verdict bound = accesses_.bound(earlier);
-    return bound == Verdict::ordered || reported_.contains({earlier.op, now_.record.op, bound});
+    const OrderGap bound = accesses_.bound(earlier);
+    return bound == OrderGap::none || reported_.contains({earlier.op, now_.record.op, bound});
   }
-  /// For an earlier access that is not in the page's lists.
+  /// Checks the current access against one earlier access, which need not be in the page's lists.
   void check_against(ShadowEntry& earlier, const ShadowPage& page, u64 address);
 
-  /// Call once the accesses that were checked have been made.
+  /// Decides the pending stores. Call once the accesses that were checked have been made.
   void settle() {
     if (!stores_.empty()) settle_stores();
   }
-  /// Whether the last store is a race unless it leaves the bytes as they are.
+  /// Whether a store is pending.
   bool awaits_values() const { return !stores_.empty(); }
   void on_guarded_store(const Actor& actor) { unused_.on_guarded_store(actor); }
   void on_tensor_map_acquire(const SyncEvent& event) { accesses_.on_tensor_map_acquire(event); }
@@ -51,15 +53,15 @@ class RaceDetector {
   bool has_race_between_clusters() const { return has_race_between_clusters_; }
 
  private:
-  /// A race with a store, which is none if the store leaves the bytes as they are.
+  /// A store that races only if it changes the bytes, which is known once it has been made.
   struct PendingStore {
     Race race;
     std::vector<std::pair<const std::byte*, std::byte>> before;
   };
 
   ShadowEntry& begin(const Actor& actor, AccessKind kind, bool is_strong, Proxy proxy, u64 address);
-  bool is_own_again(const ShadowEntry& earlier) const;
-  bool is_excused(const ShadowEntry& earlier, const ShadowPage& page);
+  bool overlaps_only_own_lanes(const ShadowEntry& earlier) const;
+  bool follows_stand_in(const ShadowEntry& earlier, const ShadowPage& page);
   bool repeats_copy(const AccessRecord& earlier, u64 address) const;
   PageMask bytes_of(const ShadowEntry& earlier, LaneMask lanes) const;
   void settle_stores();
@@ -74,9 +76,10 @@ class RaceDetector {
 
   Actor actor_;
   ShadowEntry now_{};
-  std::optional<u64> host_offset_;  ///< From a plain store's address to the host's.
+  /// For a plain store, the host address less the device address.
+  std::optional<u64> host_offset_;
   std::vector<PendingStore> stores_;
-  std::set<std::tuple<u32, u32, Verdict>> reported_;  ///< By the two ops.
+  std::set<std::tuple<u32, u32, OrderGap>> reported_;  ///< By the two ops.
   bool has_forgotten_ = false;
   bool has_race_between_clusters_ = false;
 };

@@ -11,7 +11,8 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   const auto in_flight = [&](Slot slot) {
     return clock[owners[slot].epoch.component][View::executed] < owners[slot].epoch.time;
   };
-  // A compiler's copies between the names of one accumulator are no instructions on the chip.
+  // A mov between two PTX names of one accumulator is not an instruction on the chip: ptxas gives
+  // both the same register.
   const bool renames = !event.read.empty() && actor.instruction().operation == Operation::move;
   for (const Slot slot : event.read) {
     if (owners[slot].accumulates == 0 || !in_flight(slot)) continue;
@@ -26,8 +27,7 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
     return;
   }
   if (!fenced_.contains(actor.warp)) {
-    warn(actor, FindingKind::protocol, "a warp's first wgmma has no wgmma.fence before it",
-         "add a wgmma.fence; ptxas inserts one, but may then run the wgmmas one at a time");
+    sim::report(actor, "protocol/no-wgmma-fence");
   }
   const Epoch epoch = async_.begin_access(actor, AccessKind::write, Proxy::generic);
   const auto op = static_cast<u32>(actor.op - actor.warp->program().ops.data());
@@ -42,20 +42,17 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
 void RegisterChecker::report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind) {
   const Op* commit =
       async_.commit_of(order_.index_of(*actor.warp), AsyncUnit::product, owner.epoch.time);
-  cluster_.add_finding(
-      {FindingKind::race,
-       Severity::error,
-       fmt::format("an instruction {} a register that a wgmma may still be {}",
-                   kind == AccessKind::read ? "reads" : "writes",
-                   owner.accumulates != 0 ? "accumulating in" : "reading"),
-       "wait for that group with wgmma.wait_group first; a card may hide this, where ptxas adds a "
-       "wait or says that it serializes the wgmmas",
-       {site_of(actor,
-                fmt::format("register {}", actor.warp->program().async_registers.at(slot).name)),
-        site_of({actor.warp, &actor.warp->program().ops[owner.op], kAllLanes},
-                commit != nullptr
-                    ? fmt::format("committed at ptx {}, not yet awaited", commit->instruction->line)
-                    : "not yet committed")}});
+  cluster_.report("race/wgmma-registers",
+                  fmt::format("an instruction {} a register that a wgmma may still be {}",
+                              kind == AccessKind::read ? "reads" : "writes",
+                              owner.accumulates != 0 ? "accumulating in" : "reading"),
+
+                  {site_of(actor, fmt::format("register {}",
+                                              actor.warp->program().async_registers.at(slot).name)),
+                   site_of({actor.warp, &actor.warp->program().ops[owner.op], kAllLanes},
+                           commit != nullptr ? fmt::format("committed at ptx {}, not yet awaited",
+                                                           commit->instruction->line)
+                                             : "not yet committed")});
 }
 
 }  // namespace tcsim::sim

@@ -1,4 +1,4 @@
-// The registers of a wgmma in flight.
+// Finds instructions that use the registers of a wgmma in flight.
 #pragma once
 
 #include <set>
@@ -19,7 +19,7 @@ class RegisterChecker {
   struct Owner {
     Epoch epoch;
     u32 op = 0;
-    u32 accumulates = 0;  ///< Not a bool, so that the whole is one vector store.
+    u32 accumulates = 0;  ///< Not a bool, so that writing an Owner is one vector store.
   };
 
   void report(const Actor& actor, Slot slot, const Owner& owner, AccessKind kind);

@@ -19,7 +19,8 @@ Knowledge& extend(ReleaseSequence::History<Knowledge>& history, u32 length) {
   return latest.emplace_back(length, std::move(known)).second;
 }
 
-/// For a length that was dropped, it gives the oldest that is kept, which knows more.
+/// What the first `length` releases hold. If that entry was dropped, returns the oldest that is
+/// kept, which holds more.
 template <class Knowledge>
 const Knowledge* known_at(const ReleaseSequence::History<Knowledge>& history, u32 length) {
   for (auto entry = history.latest.rbegin(); entry != history.latest.rend(); ++entry) {
@@ -28,9 +29,9 @@ const Knowledge* known_at(const ReleaseSequence::History<Knowledge>& history, u3
   return history.is_cut ? &history.latest.front().second : nullptr;
 }
 
-/// A walk from a clock back through the sequences that it knows, breadth first.
+/// A breadth-first search from a clock through the release sequences that it has acquired.
 struct Search {
-  struct Step {
+  struct Visit {
     const ReleaseSequence* sequence;
     u32 length;
     View view;
@@ -38,17 +39,17 @@ struct Search {
 
   /// A proxy fence may be on either side of a flag.
   void follow(const ReleaseSequence* sequence, const Times& times, View view) {
-    if (view < View::async_shared) return add({sequence, times[view], view});
+    if (!needs_proxy_fence(view)) return add({sequence, times[view], view});
     add({sequence, times[view], View::unscoped});
     add({sequence, times[View::unscoped], view});
   }
-  void add(const Step& step) {
-    u32& longest = seen[{step.sequence, step.view}];
-    if (step.length > longest) steps.push_back(step);
-    longest = std::max(longest, step.length);
+  void add(const Visit& visit) {
+    u32& longest = seen[{visit.sequence, visit.view}];
+    if (visit.length > longest) queue.push_back(visit);
+    longest = std::max(longest, visit.length);
   }
 
-  std::deque<Step> steps;
+  std::deque<Visit> queue;
   std::map<std::pair<const ReleaseSequence*, View>, u32> seen;
 };
 
@@ -84,8 +85,8 @@ LaneMask ReleaseSequences::lanes_covered(const VectorClock& clock, const Importe
   Search search;
   for (const auto& [sequence, component] : imports) search.follow(sequence, clock[component], view);
   LaneMask covered = 0;
-  for (; !search.steps.empty(); search.steps.pop_front()) {
-    const auto [sequence, length, needed] = search.steps.front();
+  for (; !search.queue.empty(); search.queue.pop_front()) {
+    const auto [sequence, length, needed] = search.queue.front();
     if (const auto found = sequence->clusters.find(cluster); found != sequence->clusters.end()) {
       if (const VectorClock* released = known_at(found->second, length))
         covered |= released->lanes_covered(epoch, needed);

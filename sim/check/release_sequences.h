@@ -40,7 +40,7 @@ class ReleaseSequences {
   static void append(ReleaseSequence& sequence, u32 cluster, const VectorClock& clock,
                      const ImportedSequences& imports);
 
-  /// Of the lanes that had an epoch in another cluster, those that a clock knows of.
+  /// The `lanes` whose event at `epoch` in `cluster` happens before `clock`.
   LaneMask lanes_covered(const VectorClock& clock, const ImportedSequences& imports, u32 cluster,
                          Epoch epoch, LaneMask lanes, View view);
 

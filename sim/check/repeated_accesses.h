@@ -10,7 +10,7 @@ namespace tcsim::sim {
 
 class RepeatedAccesses {
  public:
-  /// Call for any other event, and when a warp's turn ends.
+  /// Call for any event other than a weak access, and when a warp's turn ends.
   void forget() { ++window_; }
 
   bool contains(const LaneAccessEvent& event) const {
@@ -18,10 +18,11 @@ class RepeatedAccesses {
     return entry.key == key_of(event) && entry.has_addresses && entry.addresses == event.addresses;
   }
 
-  /// For an access that has been checked, and whose verdict did not depend on its values.
+  /// Remembers an access that has been checked, and whose result did not depend on its values.
   void add(const LaneAccessEvent& event) {
     if (event.actor.async_id != 0 || is_strong(event)) return forget();
-    if (event.actor.instruction().memory.non_coherent) return;  // It races with its own thread.
+    // Such a load can race with its own thread.
+    if (event.actor.instruction().memory.non_coherent) return;
     Entry& entry = entries_[index_of(event)];
     // Most accesses never repeat, so all the addresses are kept only from the second time on.
     const Key key = key_of(event);

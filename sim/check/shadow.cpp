@@ -3,7 +3,7 @@
 #include <map>
 
 #include "sim/machine/register_file.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -18,19 +18,23 @@ std::vector<std::unique_ptr<ShadowPage>>& spare_pages() {
   return pages;
 }
 
-/// Takes bytes out of each entry that is not spared, and drops those that are left with none.
-TCSIM_VECTOR_CLONES void replace_in(std::vector<ShadowEntry>& entries, const PageMask& bytes) {
-  const PageMask rest = ~bytes;
-  auto kept = entries.begin();
-  for (ShadowEntry& entry : entries) {
-    if (!std::exchange(entry.record.is_spared, false) && (entry.bytes &= rest).is_empty()) continue;
-    if (&*kept != &entry) *kept = entry;
-    ++kept;
-  }
-  entries.erase(kept, entries.end());
+/// Takes `bytes` out of each entry that does not survive the write, and drops the entries that are
+/// left with none.
+void replace_in(std::vector<ShadowEntry>& entries, const PageMask& bytes) {
+  vectorized([&]() TCSIM_INLINED {
+    const PageMask rest = ~bytes;
+    auto kept = entries.begin();
+    for (ShadowEntry& entry : entries) {
+      if (!std::exchange(entry.record.survives_write, false) && (entry.bytes &= rest).is_empty())
+        continue;
+      if (&*kept != &entry) *kept = entry;
+      ++kept;
+    }
+    entries.erase(kept, entries.end());
+  });
 }
 
-/// Drops the entries whose bytes the same lanes have all accessed again.
+/// Drops each entry whose bytes the same lanes have all accessed again later.
 void compact(std::vector<ShadowEntry>& entries) {
   std::map<std::tuple<u32, u32, LaneMask>, PageMask> later;
   auto kept = entries.rbegin();
@@ -44,7 +48,8 @@ void compact(std::vector<ShadowEntry>& entries) {
   entries.erase(entries.begin(), kept.base());
 }
 
-/// Any number of threads may store one value, and it is enough to keep the latest.
+/// Bounds the stores of one value to the same bytes. Any number of threads may make one, and the
+/// latest few are enough to find a race.
 void limit_duplicates(std::vector<ShadowEntry>& entries, const PageMask& bytes) {
   const auto is_duplicate = [&](const ShadowEntry& entry) {
     return entry.record.is_duplicate && bytes.covers(entry.bytes);
@@ -53,7 +58,8 @@ void limit_duplicates(std::vector<ShadowEntry>& entries, const PageMask& bytes) 
     entries.erase(std::ranges::find_if(entries, is_duplicate));
 }
 
-/// In vector operations, since the mask is next read as vectors.
+/// The mask of bytes `first` to `end`. It is built with vector stores, since it is next read with
+/// vector loads.
 [[gnu::always_inline]] inline PageMask mask_of_run(u32 first, u32 end) {
   std::array<u32, kPageBytes / 32> words;
   for (s32 i = 0; i < std::ssize(words); ++i) {
@@ -76,25 +82,27 @@ bool repeats(const ShadowEntry& last, const ShadowEntry& entry) {
 
 }  // namespace
 
-/// A weak write takes the place of all that it is ordered after (as in FastTrack, Flanagan and
-/// Freund, PLDI 2009). Other accesses pile up until their list is compacted.
-TCSIM_VECTOR_CLONES bool ShadowPage::add(const ShadowEntry& entry) {
-  if (entry.record.use == AccessClass::write && !entry.record.is_strong) forget(entry.bytes);
-  List& list = (*this)[entry.record.use];
-  std::vector<ShadowEntry>& entries = list.entries;
-  list.touched |= entry.bytes;
-  classes |= 1 << static_cast<int>(entry.record.use);
-  if (!is_all_written && is_write(entry.record.use)) is_all_written = (~written()).is_empty();
-  if (entry.record.is_duplicate) limit_duplicates(entries, entry.bytes);
-  if (!entries.empty() && repeats(entries.back(), entry)) entries.pop_back();
-  entries.push_back(entry);
-  entries.back().record.serial = ++accesses;
-  if (entries.size() < std::max(list.compact_at, kLeastCompacted)) return true;
-  compact(entries);
-  const bool has_room = entries.size() < kMostEntries;
-  if (!has_room) entries.erase(entries.begin(), entries.end() - kMostEntries / 2);
-  list.compact_at = 2 * entries.size();
-  return has_room;
+/// A weak write replaces the accesses that it is ordered after (as in FastTrack, Flanagan and
+/// Freund, PLDI 2009). Other accesses accumulate until their list is compacted.
+bool ShadowPage::add(const ShadowEntry& entry) {
+  return vectorized([&]() TCSIM_INLINED {
+    if (entry.record.use == AccessClass::write && !entry.record.is_strong) forget(entry.bytes);
+    List& list = (*this)[entry.record.use];
+    std::vector<ShadowEntry>& entries = list.entries;
+    list.touched |= entry.bytes;
+    classes |= 1 << static_cast<int>(entry.record.use);
+    if (!is_all_written && is_write(entry.record.use)) is_all_written = (~written()).is_empty();
+    if (entry.record.is_duplicate) limit_duplicates(entries, entry.bytes);
+    if (!entries.empty() && repeats(entries.back(), entry)) entries.pop_back();
+    entries.push_back(entry);
+    entries.back().record.serial = ++accesses;
+    if (entries.size() < std::max(list.compact_at, kLeastCompacted)) return true;
+    compact(entries);
+    const bool has_room = entries.size() < kMostEntries;
+    if (!has_room) entries.erase(entries.begin(), entries.end() - kMostEntries / 2);
+    list.compact_at = 2 * entries.size();
+    return has_room;
+  });
 }
 
 void ShadowPage::forget(const PageMask& bytes) {
@@ -127,36 +135,37 @@ PagePointer new_shadow_page() {
   return page;
 }
 
-TCSIM_VECTOR_CLONES LaneMask select_page(const LaneAccessEvent& event, u64 page,
-                                         ShadowEntry& entry) {
-  const LaneAddresses& addresses = event.addresses;
-  const LaneMask active = event.actor.lanes;
-  Lanes offsets;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const u64 offset = addresses[lane] - page;
-    offsets[lane] = static_cast<u32>(offset) | static_cast<u32>(offset >> 32) * kPageBytes;
-  }
-  LaneMask lanes = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const u32 bit = kLaneBits[lane] & active & (offsets[lane] / u32{kPageBytes} == 0 ? ~0U : 0U);
-    const u32 elsewhere = bit == 0 ? ~0U : 0U;
-    lanes |= bit;
-    offsets[lane] = (offsets[lane] & ~elsewhere) | (ShadowEntry::kElsewhere & elsewhere);
-  }
-  std::copy(offsets.begin(), offsets.end(), entry.offsets.begin());
-  const u32 first = offsets[std::countr_zero(lanes)];
-  if (event.shape == AddressShape::uniform) {
-    entry.bytes = mask_of_run(first, first + event.bytes);
-  } else if (event.shape == AddressShape::contiguous) {
-    entry.bytes = mask_of_run(first, first + event.bytes * std::popcount(lanes));
-  } else {
-    entry.bytes = {};
-    const u64 bits = low_bits(static_cast<int>(event.bytes));
-    for_lanes(lanes, [&](int lane) {
-      entry.bytes.words[offsets[lane] / 64] |= bits << offsets[lane] % 64;
-    });
-  }
-  return lanes;
+LaneMask select_page(const LaneAccessEvent& event, u64 page, ShadowEntry& entry) {
+  return vectorized([&, page]() TCSIM_INLINED {
+    const LaneAddresses& addresses = event.addresses;
+    const LaneMask active = event.actor.lanes;
+    Lanes offsets;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const u64 offset = addresses[lane] - page;
+      offsets[lane] = static_cast<u32>(offset) | static_cast<u32>(offset >> 32) * kPageBytes;
+    }
+    LaneMask lanes = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const u32 bit = kLaneBits[lane] & active & (offsets[lane] / u32{kPageBytes} == 0 ? ~0U : 0U);
+      const u32 elsewhere = bit == 0 ? ~0U : 0U;
+      lanes |= bit;
+      offsets[lane] = (offsets[lane] & ~elsewhere) | (ShadowEntry::kElsewhere & elsewhere);
+    }
+    std::copy(offsets.begin(), offsets.end(), entry.offsets.begin());
+    const u32 first = offsets[std::countr_zero(lanes)];
+    if (event.shape == AddressShape::uniform) {
+      entry.bytes = mask_of_run(first, first + event.bytes);
+    } else if (event.shape == AddressShape::contiguous) {
+      entry.bytes = mask_of_run(first, first + event.bytes * std::popcount(lanes));
+    } else {
+      entry.bytes = {};
+      const u64 bits = low_bits(static_cast<int>(event.bytes));
+      for_lanes(lanes, [&](int lane) {
+        entry.bytes.words[offsets[lane] / 64] |= bits << offsets[lane] % 64;
+      });
+    }
+    return lanes;
+  });
 }
 
 }  // namespace tcsim::sim

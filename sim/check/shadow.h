@@ -26,7 +26,8 @@ struct PageMask {
       count -= here;
     }
   }
-  /// For a lane's access, which is aligned and so within one word.
+  /// Tests the bytes of one lane's access, which is aligned and so lies within one word of the
+  /// mask.
   bool has_any(u64 first, int count) const {
     return bit_field(words[first / 64], static_cast<int>(first % 64), count) != 0;
   }
@@ -58,12 +59,12 @@ struct PageMask {
   friend PageMask operator|(PageMask a, const PageMask& b) { return a |= b; }
   friend PageMask operator&(PageMask a, const PageMask& b) { return a &= b; }
 
-  /// Calls `visit(first, count)` for runs of its bytes, in rising order. Runs may adjoin.
+  /// Calls `visit(first, count)` for runs of the mask's bytes, in rising order. Runs may adjoin.
   template <class Visit>
   void for_each_run(Visit visit) const {
     for (std::size_t i = 0; i < words.size(); ++i) for_each_run_of(words[i], 64 * i, visit);
   }
-  /// It must not be empty.
+  /// The first byte. The mask must not be empty.
   u64 first() const {
     const auto* word = std::ranges::find_if(words, [](u64 bits) { return bits != 0; });
     return 64 * (word - words.begin()) + std::countr_zero(*word);
@@ -72,14 +73,14 @@ struct PageMask {
 
 /// Who made an access, when, and how.
 struct AccessRecord {
-  Epoch epoch{};  ///< By which it is complete.
+  Epoch epoch{};  ///< The epoch by which the access is complete.
   u32 op = 0;
   LaneMask lanes = 0;
   u32 cluster = 0;
-  u32 source = 0;     ///< For a copy's write. Equal numbers mean equal contents.
-  u32 serial = 0;     ///< Its place among the page's accesses.
-  u16 warp = 0;       ///< In the cluster.
-  u8 lane_bytes = 0;  ///< 0 if the lanes make the access together.
+  u32 source = 0;     ///< For a copy's write, a hash of AccessEvent::source.
+  u32 serial = 0;     ///< The access's position among the page's accesses.
+  u16 warp = 0;       ///< The warp's number in its cluster.
+  u8 lane_bytes = 0;  ///< The bytes of each lane, or 0 if the lanes make the access together.
   AccessKind kind = AccessKind::read;
   AccessClass use = AccessClass::read;
   Proxy proxy = Proxy::generic;
@@ -87,12 +88,14 @@ struct AccessRecord {
   AsyncUnit unit = AsyncUnit::copy;
   bool is_strong = false;
   bool is_async = false;
-  bool is_duplicate = false;  ///< An unordered write of the same value was made to its bytes.
-  bool is_spared = false;     ///< The write being checked is not ordered after it.
+  bool is_duplicate = false;  ///< Whether an unordered write stored the same value in these bytes.
+  bool survives_write =
+      false;  ///< Set while a write is checked that is not ordered after this access.
 };
 
 constexpr AccessClass access_class(AccessKind kind, bool coherent) {
-  return static_cast<AccessClass>((kind == AccessKind::read ? 0 : 1) + (coherent ? 2 : 0));
+  if (kind == AccessKind::read) return coherent ? AccessClass::coherent_read : AccessClass::read;
+  return coherent ? AccessClass::coherent_write : AccessClass::write;
 }
 
 inline bool is_strong(const LaneAccessEvent& event) {
@@ -104,14 +107,15 @@ struct ShadowEntry {
 
   PageMask bytes;
   AccessRecord record;
-  std::array<u16, kWarpSize> offsets;  ///< Of each lane, unless they make the access together.
+  /// Each lane's offset in the page, if `lane_bytes` is not 0.
+  std::array<u16, kWarpSize> offsets;
 };
 
 struct ShadowTile;
 
 struct ShadowPage {
   struct List {
-    PageMask touched;  ///< Ever.
+    PageMask touched;  ///< Every byte that an entry of this list has ever had.
     std::vector<ShadowEntry> entries;
     u32 compact_at = 0;
   };
@@ -130,13 +134,14 @@ struct ShadowPage {
   /// Drops the accesses to some bytes.
   void forget(const PageMask& bytes);
 
-  // These two sum up the lists, so that most accesses need to fetch few of them.
+  // `classes` and `is_all_written` summarise the lists, so that most accesses need not load them
+  // all.
   u8 classes = 0;  ///< A bit for each list that has ever had an entry.
   bool is_all_written = false;
 
   u32 accesses = 0;
-  u64 mbarriers = 0;               ///< A bit for each 8 bytes that hold a valid one.
-  std::vector<ShadowTile*> tiles;  ///< Those that lie partly in it.
+  u64 mbarriers = 0;               ///< A bit for each 8 bytes that hold a valid mbarrier.
+  std::vector<ShadowTile*> tiles;  ///< The MMA tiles that overlap the page.
   std::array<List, kAccessClasses.size()> lists;
 };
 
@@ -195,7 +200,7 @@ void for_each_range(const LaneAccessEvent& event, Visit visit) {
   visit(first, end - first);
 }
 
-/// As for ranges, with `entry.offsets` set too if the lanes are aligned.
+/// for_each_page for the lanes of an access. It also sets `entry.offsets` if the lanes are aligned.
 template <class Visit>
 void for_each_page(const LaneAccessEvent& event, ShadowEntry& entry, Visit visit) {
   if (entry.record.lane_bytes == 0 && !has_aligned_lanes(event)) {

@@ -12,20 +12,27 @@ class Timeline final : public Listener {
       : cluster_(cluster), address_(window_of(Space::shared) + address) {}
 
   void on_sync(const SyncEvent& event) override {
-    if (event.kind < SyncKind::mbarrier_init || event.object != address_) return;
+    if (!is_mbarrier_event(event.kind) || event.object != address_) return;
     const Actor& actor = event.actor;
     if (event.kind == SyncKind::mbarrier_fail && !waiting_.insert(actor.warp).second) return;
     if (event.kind == SyncKind::mbarrier_pass) waiting_.erase(actor.warp);
-    constexpr std::array<std::string_view, 8> kDeeds{
-        "initialised for {} arrivals", "invalidated", "{} arrived",    "{} bytes expected",
-        "{} bytes delivered",          "completes",   "a wait passes", "a wait blocks"};
-    const std::string_view deed = kDeeds.at(static_cast<std::size_t>(event.kind) -
-                                            static_cast<std::size_t>(SyncKind::mbarrier_init));
+    using enum SyncKind;
+    constexpr std::array<std::pair<SyncKind, std::string_view>, 8> kEvents{
+        {{mbarrier_init, "initialised for {} arrivals"},
+         {mbarrier_inval, "invalidated"},
+         {mbarrier_arrive, "{} arrived"},
+         {mbarrier_expect, "{} bytes expected"},
+         {mbarrier_deliver, "{} bytes delivered"},
+         {mbarrier_complete, "completes"},
+         {mbarrier_pass, "a wait passes"},
+         {mbarrier_fail, "a wait blocks"}}};
+    const std::string_view action =
+        std::ranges::find(kEvents, event.kind, [](const auto& each) { return each.first; })->second;
     const Site site = site_of(actor);
     cluster_.printed +=
         fmt::format("phase {:<4} {:<28} CTA {}, warp {}, ptx {}{}{}\n", event.phase,
-                    fmt::format(fmt::runtime(deed), event.count), actor.warp->cta().rank, site.warp,
-                    site.ptx_line, site.source.empty() ? "" : ", ", site.source);
+                    fmt::format(fmt::runtime(action), event.count), actor.warp->cta().rank,
+                    site.warp, site.ptx_line, site.source.empty() ? "" : ", ", site.source);
   }
 
  private:

@@ -5,8 +5,9 @@
 namespace tcsim::sim {
 namespace {
 
-/// The guarded stores whose values can depend on a load, or nothing if anything else can.
-/// Compilers delete a load that leads nowhere, so one that is left was meant to be made.
+/// The guarded stores whose values can depend on `load`. Returns nothing if any other effect can,
+/// or if no store can: compilers delete a load that leads nowhere, so one that is left was meant to
+/// be made.
 std::optional<std::vector<const ir::Instruction*>> find_stores(const ir::Function& kernel,
                                                                const ir::Instruction& load) {
   const std::span instructions = kernel.instructions;
@@ -67,7 +68,7 @@ void UnusedLoads::on_finish() {
       return stored != stored_.end() && (stored->second[warp] & lanes) != 0;
     };
     if (std::ranges::any_of(*uses_.at(std::get<0>(key)), is_made))
-      cluster_.add_finding(race.finding);
+      cluster_.findings.add(race.finding);
   }
 }
 

@@ -1,6 +1,6 @@
 #include "sim/check/vector_clock.h"
 
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -60,29 +60,31 @@ void VectorClock::raise_lanes(const PartialEntry& entry) {
   });
 }
 
-TCSIM_VECTOR_CLONES void VectorClock::merge(const VectorClock& other, const Times& views) {
-  if (other.times_.size() > times_.size()) times_.resize(other.times_.size());
-  raise_each(times_.data(), other.times_, views);
-  std::size_t kept = 0;
-  for (const PartialEntry& entry : partial_) {
-    if (!(*this)[entry.component].covers(entry.times)) partial_[kept++] = entry;
-  }
-  partial_.resize(kept);
-  // Both lists are in order, and mostly have entries for the same lanes.
-  std::size_t at = 0;
-  for (const PartialEntry& theirs : other.partial_) {
-    const Times times = theirs.times & views;
-    if ((*this)[theirs.component].covers(times)) continue;
-    while (at < partial_.size() && partial_[at].component < theirs.component) ++at;
-    const auto has_component = [&](std::size_t i) {
-      return i < partial_.size() && partial_[i].component == theirs.component;
-    };
-    if (has_component(at) && !has_component(at + 1) && partial_[at].lanes == theirs.lanes) {
-      partial_[at].times.raise(times);
-    } else {
-      raise_lanes({theirs.component, theirs.lanes, times});
+void VectorClock::merge(const VectorClock& other, const Times& views) {
+  vectorized([&]() TCSIM_INLINED {
+    if (other.times_.size() > times_.size()) times_.resize(other.times_.size());
+    raise_each(times_.data(), other.times_, views);
+    std::size_t kept = 0;
+    for (const PartialEntry& entry : partial_) {
+      if (!(*this)[entry.component].covers(entry.times)) partial_[kept++] = entry;
     }
-  }
+    partial_.resize(kept);
+    // Both lists are in order, and mostly have entries for the same lanes.
+    std::size_t at = 0;
+    for (const PartialEntry& theirs : other.partial_) {
+      const Times times = theirs.times & views;
+      if ((*this)[theirs.component].covers(times)) continue;
+      while (at < partial_.size() && partial_[at].component < theirs.component) ++at;
+      const auto has_component = [&](std::size_t i) {
+        return i < partial_.size() && partial_[i].component == theirs.component;
+      };
+      if (has_component(at) && !has_component(at + 1) && partial_[at].lanes == theirs.lanes) {
+        partial_[at].times.raise(times);
+      } else {
+        raise_lanes({theirs.component, theirs.lanes, times});
+      }
+    }
+  });
 }
 
 void VectorClock::fence(const Times& views) {

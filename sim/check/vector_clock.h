@@ -12,19 +12,24 @@
 
 namespace tcsim::sim {
 
-/// A happens-before relation. The weaker ones say why two accesses are not in the one that counts.
+/// A happens-before relation. An access must be ordered in its memory's view; the weaker views tell
+/// what is missing when it is not.
 enum class View : u8 {
   executed,     ///< Any communication, even relaxed.
   unscoped,     ///< Release and acquire, whatever their scopes.
   in_practice,  ///< The ISA's order, and what else every chip keeps in order.
-  shared,       ///< The ISA's causality order, for shared memory,
-  global,       ///< and for global memory.
+  shared,       ///< The ISA's causality order for shared memory.
+  global,       ///< The ISA's causality order for global memory.
   // As `unscoped`, with a proxy fence on the way.
   async_shared,
   async_global,
   tensor_map,
 };
 constexpr std::size_t kViews = 8;
+
+constexpr bool needs_proxy_fence(View view) {
+  return one_of(view, {View::async_shared, View::async_global, View::tensor_map});
+}
 
 /// A time in each view. As a mask, it selects the views whose bits are all set.
 struct Times {
@@ -45,7 +50,7 @@ struct Times {
     for (std::size_t i = 0; i < kViews; ++i) result.values[i] = values[i] & other.values[i];
     return result;
   }
-  /// For a mask: one time in each of its views.
+  /// For a mask: `time` in each of the mask's views, and 0 in the others.
   constexpr Times at(u32 time) const {
     Times result;
     for (std::size_t i = 0; i < kViews; ++i) result.values[i] = values[i] & time;
@@ -92,12 +97,12 @@ class VectorClock {
   }
   bool operator==(const VectorClock&) const = default;
 
-  /// What it knows of all the lanes of a component.
+  /// The times up to which all lanes of a component happen before this clock.
   const Times& operator[](u32 component) const {
     static constexpr Times kNothing;
     return component < times_.size() ? times_[component] : kNothing;
   }
-  /// The lanes whose events it knows up to the epoch.
+  /// The lanes whose events up to `epoch` happen before this clock.
   LaneMask lanes_covered(Epoch epoch, View view) const;
   bool covers_any_lane(Epoch epoch, View view) const { return lanes_covered(epoch, view) != 0; }
 
@@ -106,7 +111,8 @@ class VectorClock {
     raise(epoch.component, views.at(epoch.time));
   }
   void merge(const VectorClock& other, const Times& views = carried::kAll);
-  /// A proxy fence: all that it knows is now known in these views too.
+  /// Applies a proxy fence: whatever is ordered in the `unscoped` view becomes ordered in `views`
+  /// too.
   void fence(const Times& views);
 
  private:

@@ -1,4 +1,4 @@
-// How findings speak of instructions and of memory.
+// The words that findings use for instructions and memory.
 #pragma once
 
 #include "sim/machine/events.h"

@@ -217,8 +217,13 @@ void Linker::lay_out_frame(Function& function) {
       }
     }
     if (i >= source.result_count + source.parameter_count) continue;
-    if (variable.space == Space::reg) location.slot = slot_of({&variable});
-    (i < source.result_count ? function.results : function.parameters).push_back(location);
+    std::vector<ValueLocation>& list =
+        i < source.result_count ? function.results : function.parameters;
+    if (variable.space != Space::reg) list.push_back(location);
+    // A vector register is passed as its elements.
+    for (int element = 0; variable.space == Space::reg && element < variable.width; ++element)
+      list.push_back({slot_of({&variable}) + element * variable.type.words(), 0,
+                      static_cast<u32>(variable.type.bytes())});
   }
   function.frame_bytes = static_cast<u32>(end);
 }

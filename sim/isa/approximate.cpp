@@ -15,7 +15,8 @@ using host::kLeastNormal;
 constexpr float kUp = 0x1p24F;
 constexpr float kTurnsPerRadian = 0.15915493667F;
 
-/// ptxas works out a function of a constant itself, and rounds it correctly.
+/// One function of the special-function unit. For a constant argument, ptxas computes the correctly
+/// rounded result instead.
 struct Unit {
   u32 (*on_chip)(u32);
   double (*exact)(double);
@@ -38,7 +39,7 @@ bool is_tiny(float x) { return std::abs(x) < kLeastNormal; }
 
 template <u32 (*kWave)(u32)>
 u32 in_radians(u32 x) {
-  constexpr int kExtraBits = 29;  // Of a double: the product is cut, not rounded.
+  constexpr int kExtraBits = 29;  // A double's extra bits, which are cut off and not rounded.
   const auto turns = std::bit_cast<u64>(double{host::value(x)} * kTurnsPerRadian);
   return kWave(host::raw(static_cast<float>(std::bit_cast<double>(turns & ~low_bits(kExtraBits)))));
 }
@@ -84,7 +85,7 @@ void emit_evidence(Body& d, bool folded = false) {
   d.emit([&use = d.evidence(evidence)](Warp&, LaneMask) { use.mark(); });
 }
 
-/// The f32 result, cut to 16 bits.
+/// The result for a 16-bit format: the f32 result, cut to 16 bits.
 u64 of_half(const Unit& unit, Format format, u64 x) {
   const u32 result =
       unit.on_chip(format == Format::f16 ? host::from_f16(x) : static_cast<u32>(x) << 16);

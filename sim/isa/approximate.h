@@ -4,10 +4,10 @@
 
 namespace tcsim::sim {
 
-/// Whether the chip's bits are known for an .approx or .full instruction, and how.
+/// The evidence for the bits that an .approx or .full instruction gives on a chip.
 Evidence evidence_of_approximation(std::string_view opcode, Arch arch);
 
-/// For the .approx forms of rcp and sqrt.
+/// Decodes the .approx forms of rcp and sqrt.
 void decode_approximation(Decoder& d);
 
 /// div.approx and div.full multiply by a reciprocal. Returns the slots of the two factors.

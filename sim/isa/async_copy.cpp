@@ -2,7 +2,7 @@
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
 #include "sim/machine/region.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -11,7 +11,8 @@ void copy_few(std::byte* to, const std::byte* from, u32 bytes) {
   bytes == 16 ? std::memcpy(to, from, 16) : std::memcpy(to, from, bytes);
 }
 
-/// The usual copy: each lane's bytes are whole or zero, and each side is in one region.
+/// A cp.async in which every lane copies all of its bytes or none, and each side is within one
+/// region.
 class NearCopy final : public AsyncOperation {
  public:
   NearCopy(Warp& warp, LaneMask lanes, LaneMask reading, const NearAccess& to,
@@ -23,8 +24,8 @@ class NearCopy final : public AsyncOperation {
         bytes_(bytes) {
     Actor readers = actor();
     readers.lanes = reading;
-    if (from.is_heard) announce_access(readers, from, {AccessKind::read, bytes});
-    if (to.is_heard)
+    if (from.is_announced) announce_access(readers, from, {AccessKind::read, bytes});
+    if (to.is_announced)
       announce_access(actor(), to, {AccessKind::write, bytes}, from.generic - to.generic);
     for (int lane = 0; lane < kWarpSize; lane += 4) __builtin_prefetch(from[lane], 0, 2);
   }
@@ -55,7 +56,8 @@ class NearCopy final : public AsyncOperation {
 
 class AsyncCopy final : public AsyncOperation {
  public:
-  /// Addresses are checked now. A lane reads `sizes[lane]` bytes, and fills the rest with zeros.
+  /// Checks the addresses at the issue. A lane reads `sizes[lane]` bytes, and fills the rest with
+  /// zeros.
   AsyncCopy(Warp& warp, LaneMask lanes, const Address& to, const Address& from, u32 bytes,
             const Lanes& sizes)
       : AsyncOperation(warp, lanes, AsyncUnit::copy), bytes_(bytes), sizes_(sizes) {
@@ -69,7 +71,7 @@ class AsyncCopy final : public AsyncOperation {
     if ((whole & lanes) != 0) sources_ = begin_read(whole & lanes, addresses, bytes).host;
     for_lanes(lanes & ~whole, [&](int lane) {
       if (sizes[lane] > bytes) {
-        warp.fault(FindingKind::protocol, lane_bit(lane),
+        warp.fault("protocol/copy-size", lane_bit(lane),
                    fmt::format("a copy of {} bytes has a source size of {}", bytes, sizes[lane]));
       }
       if (sizes[lane] != 0)
@@ -118,24 +120,26 @@ class AsyncCopy final : public AsyncOperation {
   std::array<std::array<std::byte, 16>, kWarpSize> data_{};
 };
 
-/// Null for any other copy.
-TCSIM_VECTOR_CLONES std::unique_ptr<AsyncOperation> start_near_copy(Warp& warp, LaneMask lanes,
-                                                                    const Address& to,
-                                                                    const Address& from, u32 bytes,
-                                                                    const Lanes& sizes) {
-  LaneMask whole = 0;
-  LaneMask reading = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    whole |= sizes[lane] == bytes ? kLaneBits[lane] & lanes : 0;
-    reading |= sizes[lane] != 0 ? kLaneBits[lane] & lanes : 0;
-  }
-  NearAccess targets;
-  NearAccess sources;
-  if (whole == reading && whole != 0 && warp.cluster().inspector() == nullptr &&
-      locate_near(warp, lanes, to, {AccessKind::write, bytes}, targets) &&
-      locate_near(warp, whole, from, {AccessKind::read, bytes}, sources))
-    return std::make_unique<NearCopy>(warp, lanes, whole, targets, sources, bytes);
-  return nullptr;
+/// Fast path for a cp.async in which every lane copies all of its bytes or none. Returns null if
+/// the general path is needed.
+std::unique_ptr<AsyncOperation> start_near_copy(Warp& warp, LaneMask lanes, const Address& to,
+                                                const Address& from, u32 bytes,
+                                                const Lanes& sizes) {
+  return vectorized([&, lanes, bytes]() TCSIM_INLINED -> std::unique_ptr<AsyncOperation> {
+    LaneMask whole = 0;
+    LaneMask reading = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      whole |= sizes[lane] == bytes ? kLaneBits[lane] & lanes : 0;
+      reading |= sizes[lane] != 0 ? kLaneBits[lane] & lanes : 0;
+    }
+    NearAccess targets;
+    NearAccess sources;
+    if (whole == reading && whole != 0 && warp.cluster().inspector() == nullptr &&
+        locate_near(warp, lanes, to, {AccessKind::write, bytes}, targets) &&
+        locate_near(warp, whole, from, {AccessKind::read, bytes}, sources))
+      return std::make_unique<NearCopy>(warp, lanes, whole, targets, sources, bytes);
+    return nullptr;
+  });
 }
 
 void async_copy(Decoder& d) {

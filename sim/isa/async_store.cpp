@@ -25,16 +25,15 @@ class AsyncStore final : public AsyncOperation {
     const Located at =
         locate(warp, lane, operands.to.space, address_of(warp, operands.to, lane), {kind, bytes_});
     if (at.generic >> kRankShift != barrier_.address() >> kRankShift) {
-      warp.fault(FindingKind::protocol, lane_bit(lane),
+      warp.fault("protocol/mbarrier-of-other-cta", lane_bit(lane),
                  fmt::format("the destination is not in the same CTA as {}", barrier_.name()));
     }
     if (warp.cluster().ctas().size() == 1)
       warp.fault(
-          FindingKind::protocol, lane_bit(lane),
+          "protocol/needs-cluster", lane_bit(lane),
           fmt::format("{} needs a cluster of more than one CTA", actor().instruction().mnemonic));
     if (reduction_ && static_cast<u32>(at.generic) >> kRankShift == warp.cta().rank)
-      warn(actor(), FindingKind::protocol, "a red.async goes to its own CTA",
-           "the ISA requires another CTA of the cluster");
+      report(actor(), "protocol/own-cta-as-peer", "a red.async goes to its own CTA");
     to_ = at.host;
     for (std::size_t i = 0; i < operands.words.size(); ++i)
       data_.at(i) = warp[operands.words[i]][lane];
@@ -59,8 +58,8 @@ class AsyncStore final : public AsyncOperation {
   std::array<u32, 4> data_{};
 };
 
-/// The form for global memory signals nothing, so no kernel can tell when it is made. Here that is
-/// at once, as for st and red.
+/// The form for global memory signals no mbarrier, so no kernel can tell when its write is made.
+/// tcsim makes the write at once, as for st and red.
 void release_to_global(Decoder& d, bool reduces) {
   d.require({100});
   if (!d.has("sys") && (!d.has("gpu") || d.has("mmio")))

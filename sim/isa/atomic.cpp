@@ -7,7 +7,7 @@
 namespace tcsim::sim {
 namespace {
 
-/// The first word of each element.
+/// An atomic's operands, as the slot of each element's first word.
 struct Operands {
   Address address;
   Access access;
@@ -18,7 +18,7 @@ struct Operands {
 };
 
 /// Calls `update(lane, bytes, is_global)` for each lane. A compare-and-swap that fails only reads,
-/// so a listener hears of its lanes one by one.
+/// so each of its lanes has an event of its own.
 template <class Update>
 void for_each_update(Warp& warp, LaneMask lanes, const Operands& in, Update update) {
   const auto lock = lock_strong_access(warp, in.address);

@@ -13,12 +13,12 @@ void arrive(Warp& warp, LaneMask lanes, const Words& in, Barrier::Reduction redu
   const u32 number = in[0][first];
   const u32 threads = in[1][first];
   if (number >= Cta::kBarriers) {
-    warp.fault(FindingKind::protocol, lanes,
+    warp.fault("protocol/barrier-operand", lanes,
                fmt::format("there is no barrier {}: a CTA has 0 to 15", number));
   }
   if (threads % kWarpSize != 0) {
     warp.fault(
-        FindingKind::protocol, lanes,
+        "protocol/barrier-operand", lanes,
         fmt::format("a barrier counts whole warps, but is told to expect {} threads", threads));
   }
   Barrier& barrier = warp.cta().barrier(number);
@@ -77,9 +77,7 @@ void cluster_arrive(Decoder& d) {
                      {},
                      [](Warp& warp, LaneMask lanes, const Words&, Words&) {
                        if (warp.barrier.cluster_phase) {
-                         warp.fault(
-                             FindingKind::protocol, lanes,
-                             "a warp arrives at the cluster barrier twice with no wait between");
+                         warp.fault("protocol/cluster-arrives-twice", lanes);
                        }
                        Barrier& barrier = warp.cluster().barrier();
                        warp.barrier.cluster_phase = barrier.phase;
@@ -107,7 +105,8 @@ void cluster_wait(Decoder& d) {
   });
 }
 
-/// What a .sync_restrict fence is limited to.
+/// Takes a fence's .sync_restrict modifier, and returns the state space that the fence is limited
+/// to.
 Space take_restriction(Decoder& d) {
   const std::string_view word =
       d.take_any("sync_restrict::shared::cta sync_restrict::shared::cluster");

@@ -173,7 +173,7 @@ u32 permute_bytes(u32 a, u32 b, u32 selectors) {
 
 void permute(Decoder& d) {
   const Type t = d.type("b32");
-  // Each mode is four fixed sets of selectors, the one for c = 0 lowest.
+  // Each prmt mode is four fixed sets of selectors, with the set for c = 0 in the lowest bits.
   static const std::map<std::string_view, u64> modes{
       {"f4e", 0x6543'5432'4321'3210}, {"b4e", 0x0123'7012'6701'5670},
       {"rc8", 0x3333'2222'1111'0000}, {"ecl", 0x3333'3222'3211'3210},

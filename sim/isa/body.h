@@ -39,7 +39,7 @@ class Body {
   Op& emit(Run run, Flow flow = Flow::plain) {
     return append(flow, handle<Run>, new StateOf<Run>(std::move(run)));
   }
-  /// The same, compiled for each vector unit. See handlers.h.
+  /// emit() for a hot step, which is compiled for each vector unit. See handlers.h.
   template <class Run>
   Op& emit_vectorised(Run run, Flow flow = Flow::plain) {
     if constexpr (std::is_empty_v<Run> && !std::is_invocable_v<Run, Warp&, LaneMask>) {
@@ -50,17 +50,18 @@ class Body {
   }
   void emit_branch() { append(Flow::branch); }
   void emit_collective(Collective collective);
-  /// For the end of a body that depends on what the passes find.
+  /// Defers the rest of a body until the passes have run, for code that depends on their results.
   void emit_after_passes(std::function<void(Body&)> rest) { rest_.push_back(std::move(rest)); }
 
   Slot constant(u64 value, int words = 1) { return context_.linker.constant(value, words); }
-  /// Room for a value that lives no longer than the instruction.
+  /// A slot for a value that lives no longer than the instruction.
   Slot temporary(int words);
-  /// Room for results that nothing reads.
+  /// The slot for results that nothing reads.
   Slot sink() const { return context_.sink; }
   /// The slot that `preset` fills. Presets with the same key share one.
   Slot preset(const std::string& key, Preset preset);
-  /// The body marks it when it runs, and the report then lists it.
+  /// Registers evidence. The body calls mark() when it runs, and the report then lists the
+  /// evidence.
   const EvidenceUse& evidence(const Evidence& evidence);
   /// Whether ptxas knows an operand's value. Only after the passes.
   bool is_constant(std::size_t position) const;
@@ -69,7 +70,7 @@ class Body {
   /// writes it. Only after the passes.
   bool alias_to_literal(Slot to, Slot literal, int words);
 
-  /// What instructions with the same key share, made on first use.
+  /// An object that instructions with the same key share, made on first use.
   template <class T, class Make>
   std::shared_ptr<const T> cached(const std::string& key, Make make) {
     std::shared_ptr<const void>& entry = context_.cache[key];
@@ -77,7 +78,7 @@ class Body {
     return std::static_pointer_cast<const T>(entry);
   }
 
-  /// Appends its ops to the program.
+  /// Appends the body's ops to the program.
   void bind() &&;
 
  protected:

@@ -50,8 +50,8 @@ void tell_listener(Body& prologue) {
   });
 }
 
-/// ptxas waits for a wgmma before any other use of its accumulator, and the chip for a tcgen05.ld
-/// before a use of its result. So does this.
+/// Makes an instruction wait for the asynchronous operations that own its registers, as ptxas does
+/// for a wgmma's accumulators and the chip for a tcgen05.ld's results.
 void wait_for_async_registers(Body& prologue, const Program& program) {
   std::vector<Slot> read;
   std::vector<Slot> written;

@@ -12,7 +12,7 @@ Reduction take_bulk_reduction(Decoder& d, bool stores) {
       d.type(stores ? "b32 b64 u32 s32 u64 s64 f16 bf16 f32 f64" : "b32 b64 u32 s32 u64");
   if (!has_bulk_reduction(operation, type)) bad_input("its type has no .{}", operation);
   if (type.bits == 16 && operation == "add") d.take_one("noftz");
-  // The ISA says that f32 is flushed without .noftz, but it is not.
+  // The ISA says that f32 is flushed without .noftz, but chips never flush it.
   if (type.is(Format::f32)) d.take("noftz");
   return {operation, type, false};
 }
@@ -55,10 +55,9 @@ class BulkCopyBody {
     if (!stores_ && rows_.space != Space::global && !transfer.places.empty() &&
         transfer.places[0].cta == &warp.cta()) {
       // Hopper makes the copy if there is a cluster, and faults if not.
-      (warp.cluster().ctas().size() > 1 ? warn : report)(
-          warp.actor(group), FindingKind::protocol,
-          "a copy between CTAs has its own CTA as the destination",
-          "the ISA requires another CTA of the cluster");
+      warp.report(warp.cluster().ctas().size() > 1 ? RuleId("protocol/own-cta-as-peer")
+                                                   : RuleId("protocol/copy-without-cluster"),
+                  group, "a copy between CTAs has its own CTA as the destination");
     }
     issue_bulk_copy(warp, group, std::move(transfer));
   }
@@ -66,7 +65,7 @@ class BulkCopyBody {
   ref::CopyPlan plan(Warp& warp, int lane) const {
     const u32 bytes = warp[size_][lane];
     if (bytes % 16 != 0)
-      warp.fault(FindingKind::misaligned, lane_bit(lane),
+      warp.fault("misaligned/bulk-copy", lane_bit(lane),
                  fmt::format("a bulk copy of {} bytes is not a multiple of 16", bytes));
     const u64 address = address_of(warp, rows_, lane);
     const u32 left = warp[ignored_[0]][lane];
@@ -80,10 +79,10 @@ class BulkCopyBody {
     }
     if (std::max(left, right) > 15)
       warp.fault(
-          FindingKind::protocol, lane_bit(lane),
+          "protocol/copy-size", lane_bit(lane),
           fmt::format(".ignore_oob leaves out at most 15 bytes, not {}", std::max(left, right)));
     if (address % 16 != 0)
-      warp.fault(FindingKind::misaligned, lane_bit(lane),
+      warp.fault("misaligned/bulk-copy", lane_bit(lane),
                  "a bulk copy's source is not aligned to 16 bytes");
     const u32 skipped = std::min(bytes, left);
     plan.rows[0] = {0, skipped, bytes - std::min(bytes, left + right), address + skipped};
@@ -115,11 +114,11 @@ void bulk_prefetch(Decoder& d) {
                                                                            LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
       if (address_of(warp, address, lane) % 16 != 0)
-        warp.fault(FindingKind::misaligned, lane_bit(lane),
+        warp.fault("misaligned/bulk-copy", lane_bit(lane),
                    "a bulk prefetch's address is not aligned to 16 bytes");
       if (const u32 bytes = warp[size][lane]; bytes % 16 != 0)
-        warn(warp.actor(lane_bit(lane)), FindingKind::misaligned,
-             fmt::format("a bulk prefetch of {} bytes is not a multiple of 16", bytes));
+        report(warp.actor(lane_bit(lane)), "misaligned/bulk-prefetch-size",
+               fmt::format("a bulk prefetch of {} bytes is not a multiple of 16", bytes));
     });
   });
 }

@@ -28,9 +28,8 @@ Mbarrier& TileOperands::barrier_for(Warp& warp, int lane, u32 rank) const {
   const u32 named_rank = named >> kRankShift;
   const u32 told = pairs ? (rank & ~1U) | (named_rank & 1) : rank;
   if (multicast == kNoSlot && named_rank != told) {
-    warp.fault(FindingKind::protocol, lane_bit(lane),
-               fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank),
-               "map the barrier's address to the same CTA as the destination");
+    warp.fault("protocol/mbarrier-of-other-cta", lane_bit(lane),
+               fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank));
   }
   return find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, told));
 }

@@ -25,7 +25,8 @@ struct TileOperands {
   Mbarrier& barrier_for(Warp& warp, int lane, u32 rank) const;
 };
 
-/// Takes the destination's and the source's spaces and the way of completion, which must agree.
+/// Takes the state spaces of the destination and the source, and the completion mechanism, which
+/// must suit them.
 std::pair<Space, Space> take_direction(Decoder& d);
 
 /// Whether the copy engine can reduce elements of this type in global memory.

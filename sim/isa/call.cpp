@@ -37,9 +37,8 @@ class Lane {
   u32 push(u64 bytes, u64 alignment) const {
     const u64 address = round_up<u64>(stack_.bytes.size(), alignment);
     if (bytes > ir::kMostLocalBytes || address + bytes + stack_.call_bytes > ir::kMostLocalBytes) {
-      fault(FindingKind::out_of_bounds,
-            fmt::format("the stack overflows its {} bytes, {} calls deep", ir::kMostLocalBytes,
-                        stack_.frames.size()));
+      fault("out-of-bounds/stack", fmt::format("the stack overflows its {} bytes, {} calls deep",
+                                               ir::kMostLocalBytes, stack_.frames.size()));
     }
     stack_.bytes.resize(address + bytes);
     return static_cast<u32>(address);
@@ -48,7 +47,7 @@ class Lane {
   void enter(const ir::Function& callee, const std::vector<ir::ValueLocation>& arguments,
              const std::vector<ir::ValueLocation>& results) const {
     if (arguments.size() != callee.parameters.size() || results.size() != callee.results.size()) {
-      fault(FindingKind::protocol,
+      fault("protocol/call-signature",
             fmt::format("the call does not match the parameters of '{}'", callee.source->name));
     }
     std::vector<Bytes> values = read(arguments);
@@ -64,7 +63,7 @@ class Lane {
     write(callee.parameters, values);
   }
 
-  /// Returns where to go on.
+  /// Returns from the innermost call. The result is the op at which the caller resumes.
   u32 leave() const {
     const std::vector<Bytes> values = read(stack_.frames.back().callee->results);
     const Frame call = std::move(stack_.frames.back());
@@ -77,8 +76,8 @@ class Lane {
     return call.return_pc;
   }
 
-  [[noreturn]] void fault(FindingKind kind, std::string message) const {
-    warp_.fault(kind, LaneMask{1} << number_, std::move(message));
+  [[noreturn]] void fault(RuleId rule, std::string message) const {
+    warp_.fault(rule, LaneMask{1} << number_, std::move(message));
   }
 
  private:
@@ -94,7 +93,8 @@ class Lane {
   CallStack& stack_;
 };
 
-/// Moves each lane to where `destination` says, those that agree together.
+/// Moves each lane to the op that `destination` returns for it. Lanes with one destination stay one
+/// path.
 template <class Destination>
 void disperse(Warp& warp, LaneMask lanes, Destination destination) {
   std::array<u32, kWarpSize> pcs{};
@@ -114,8 +114,10 @@ std::vector<ir::ValueLocation> take_list(Decoder& d, std::size_t& index, bool ar
     return locations;
   for (const ptx::Operand& item : d.operand(index++).items) {
     if (are_results && item.is_literal()) bad_input("a result cannot go to a constant");
-    locations.push_back(
-        d.location(item, are_results ? Decoder::Role::destination : Decoder::Role::source));
+    // A vector register is passed as its elements.
+    for (const ptx::Operand& element : d.items(item, 0))
+      locations.push_back(
+          d.location(element, are_results ? Decoder::Role::destination : Decoder::Role::source));
   }
   return locations;
 }
@@ -152,7 +154,11 @@ void call(Decoder& d) {
   if (const ptx::Function* function = d.lookup(callee).function) {
     if (function->is_kernel) bad_input("'{}' is a kernel, which cannot be called", function->name);
     if (!function->is_defined) return call_runtime(d, function->name, arguments, results);
-    if (arguments.size() != function->parameter_count || results.size() != function->result_count) {
+    const auto listed = [&](std::size_t at, const auto& locations) {
+      return locations.empty() ? 0 : d.operand(at).items.size();
+    };
+    if (listed(callee_index + 1, arguments) != function->parameter_count ||
+        listed(0, results) != function->result_count) {
       bad_input("'{}' takes {} arguments and gives {} results", function->name,
                 function->parameter_count, function->result_count);
     }
@@ -167,7 +173,7 @@ void call(Decoder& d) {
           const u64 address = warp.read(pointer, 2, number);
           const auto which = warp.program().function_at.find(address);
           if (which == warp.program().function_at.end())
-            lane.fault(FindingKind::out_of_bounds,
+            lane.fault("out-of-bounds/call-target",
                        fmt::format("a call goes to {:#x}, which is not a function", address));
           lane.enter(functions[which->second], arguments, results);
           return warp.program().entry_of(which->second);
@@ -218,7 +224,7 @@ void restore_stack(Decoder& d) {
           stack.frames.empty() ? warp.program().kernel() : *stack.frames.back().callee;
       if (warp[top][number] < lane.frame() + function.frame_bytes ||
           warp[top][number] > stack.bytes.size()) {
-        lane.fault(FindingKind::out_of_bounds,
+        lane.fault("out-of-bounds/stack",
                    "stackrestore is given a value that is not from a stacksave in this call");
       }
       stack.bytes.resize(warp[top][number]);

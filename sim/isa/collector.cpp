@@ -26,19 +26,15 @@ void CollectorUsage::apply(const Actor& actor, TensorMemory& tmem, u64 operand) 
   TensorMemory::Collector& collector = tmem.collectors.at(buffer_);
   if (reads_ && (!collector.is_filled || collector.operand != operand)) {
     const bool is_empty = !collector.is_filled;
-    Finding finding{
-        FindingKind::protocol,
-        is_empty ? Severity::error : Severity::warning,
+    std::vector sites{site_of(actor)};
+    if (collector.actor)
+      sites.push_back(site_of(*collector.actor, is_empty ? "emptied it" : "filled it"));
+    actor.warp->cluster().report(
+        is_empty ? RuleId("protocol/empty-collector") : RuleId("protocol/collector-address"),
         fmt::format("the MMA may take its operand from collector buffer {}, which {}",
                     kBuffers.at(buffer_),
                     is_empty ? "holds no valid fill" : "was filled from another address"),
-        "::use and ::lastuse need an earlier ::fill of the same matrix; ::lastuse, ::discard and "
-        "an MMA "
-        "with no .collector empty the buffer",
-        {site_of(actor)}};
-    if (collector.actor)
-      finding.sites.push_back(site_of(*collector.actor, is_empty ? "emptied it" : "filled it"));
-    actor.warp->cluster().add_finding(std::move(finding));
+        std::move(sites));
   }
   if (!reads_ || !keeps_) collector = {actor, keeps_, operand};
 }

@@ -1,6 +1,6 @@
 // The tensor core's collector buffers, which can keep an operand from one tcgen05.mma to the next:
-// one for A, and with .ws four for B. The chip may always read the operand again instead, and tcsim
-// does, so the buffers matter only to the checks.
+// one buffer for A, and with .ws four for B. The chip may always read the operand from memory
+// again, and tcsim does so. The buffers therefore matter only to the checks.
 #pragma once
 
 #include "sim/isa/decoder.h"

@@ -42,7 +42,8 @@ u32 relation(T a, T b) {
   return std::is_floating_point_v<T> && found == 0 ? kUnordered : found;
 }
 
-/// Each is `a == b` or `a < b`, perhaps with its operands exchanged or its result negated.
+/// Emits an integer comparison as `a == b` or `a < b`, with the operands exchanged or the result
+/// negated as needed.
 void emit_integer_comparison(Body& d, Type t, u32 wanted, Slot result, std::array<Slot, 2> in) {
   const u32 negate = std::has_single_bit(wanted) ? 0 : 1;
   const u32 tested = negate != 0 ? wanted ^ (kLess | kEqual | kGreater) : wanted;
@@ -119,7 +120,8 @@ void set_predicate(Decoder& d) {
                              });
   };
   if (second == d.sink()) return emit_result(first, 0, 0);
-  const Slot kept = d.temporary(1);  // Either result may be the predicate that they combine with.
+  // A temporary, since either result may also be the predicate operand.
+  const Slot kept = d.temporary(1);
   emit_result(kept, 0, 0);
   emit_result(second, t.count == 2 ? 1 : 0, t.count == 2 ? 0 : 1);
   if (first != second) emit_copy(d, first, kept, 1);

@@ -23,7 +23,7 @@ void indexed_branch(Decoder& d) {
         for_lanes(lanes, [&](int lane) {
           const u32 chosen = warp[index][lane];
           if (chosen >= targets.size()) {
-            warp.fault(FindingKind::out_of_bounds, lane_bit(lane),
+            warp.fault("out-of-bounds/branch-target", lane_bit(lane),
                        fmt::format("a branch takes entry {} of a list of {} labels", chosen,
                                    targets.size()));
           }
@@ -39,7 +39,7 @@ void exit_thread(Decoder& d) {
 
 void trap(Decoder& d) {
   d.emit([](Warp& warp, LaneMask lanes) {
-    warp.fault(FindingKind::trap, lanes,
+    warp.fault("trap/abort", lanes,
                fmt::format("thread {} aborts the kernel",
                            to_string(warp.thread(std::countr_zero(lanes)))));
   });
@@ -65,10 +65,11 @@ void set_most_registers(Decoder& d) {
       Flow::aligned_control);
 }
 
-/// No profiler is there to count it.
+/// pmevent does nothing, since there is no profiler.
 void profiler_event(Decoder& d) { d.immediate(0, 0, d.take("mask") ? 0xffff : 15); }
 
-/// The prerequisite grids have always finished, but the checker knows that they need not have.
+/// griddepcontrol. tcsim runs a prerequisite grid to its end first, so the wait only tells the
+/// checker of the order.
 void grid_dependency(Decoder& d) {
   d.require({90});
   if (d.take_one("launch_dependents wait") == "wait") {

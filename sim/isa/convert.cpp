@@ -44,8 +44,8 @@ class Conversion {
   }
 
  private:
-  /// The conversions of epilogues and of softmax: widening ones with no modifier, and narrowing
-  /// ones with only .rn.
+  /// Emits a conversion in the host's arithmetic if it is a common one: widening with no modifier,
+  /// or narrowing with only .rn. Returns whether it did.
   bool decode_on_host() {
     const auto on_host = [&](auto function) {
       if (to_.count == 1) {
@@ -119,7 +119,7 @@ class Conversion {
 
   void float_to_integer() {
     const Rounding rounding = take_rounding(kToInteger);
-    d_.take("sat");  // It always saturates.
+    d_.take("sat");  // A conversion to an integer always saturates.
     const u64 for_nan = from_.bits == 64 || to_.bits == 64 ? u64{1} << (to_.bits - 1) : 0;
     emit([=, in = in_, to = to_](u64 a) {
       const Real value = in.in(a);
@@ -134,7 +134,7 @@ class Conversion {
            payload | u64{1} << (to.fraction_bits - 1);
   }
 
-  /// The function for one element.
+  /// Takes a float conversion's modifiers, and returns the function that converts one element.
   LaneFunction take_float_conversion() {
     const ref::FormatInfo& to = out_.info();
     const ref::FormatInfo& from = in_.info();

@@ -6,15 +6,15 @@
 namespace tcsim::sim {
 namespace {
 
-/// A random number below one, as a count of `bits` bits.
+/// A random fraction in [0, 1), as an integer of `bits` bits.
 struct Dither {
   u32 count;
   int bits;
 };
 
-/// The random bits of a result's element, counted from its low end. With four elements, each two
-/// share 16 bits, and the upper one reads them in reverse. The ISA shows that only in a figure;
-/// vkuzo/quant_cast_bench measured it for e4m3 and e2m1.
+/// The random bits for one element of a result, counted from the low end. With four elements, each
+/// pair shares 16 bits, which the pair's upper element reads in reverse. The ISA shows this only in
+/// a figure; vkuzo/quant_cast_bench measured it for e4m3 and e2m1.
 Dither dither_of(Type to, u32 random, int element) {
   const int half = to.count == 2 ? element : element / 2;
   u32 bits = random >> 16 * half & 0xffff;

@@ -1,5 +1,6 @@
-// Each instruction in sim/isa is a function of a Decoder. It takes its modifiers and asks for its
-// operands' slots, which checks them and fills in its ir::Instruction, and then emits its body.
+// Each instruction in sim/isa is a function of a Decoder. The function takes the instruction's
+// modifiers and asks for its operands' slots, which validates them and fills in the
+// ir::Instruction. Then it emits the body.
 #pragma once
 
 #include "sim/isa/body.h"
@@ -18,7 +19,7 @@ class Decoder : public Modifiers, public Body {
   Decoder(BuildContext& context, const ir::Function& function, const ptx::Statement& statement,
           std::vector<std::string_view> modifiers, ir::Instruction& instruction);
 
-  /// For what the calls below do not fill in.
+  /// The instruction, for the fields that the other methods do not fill in.
   ir::Instruction& record() { return instruction_; }
   const std::string& opcode() const { return statement_.opcode; }
   ref::Target target() const { return context_.linker.module().target; }
@@ -38,8 +39,8 @@ class Decoder : public Modifiers, public Body {
   void accesses(AccessKind kind, Space space, u32 bytes, Proxy proxy = Proxy::generic);
 
   std::size_t operand_count() const { return statement_.operands.size(); }
-  /// Every operand must be asked for, or the statement is refused. The calls that take an item take
-  /// it to be part of the operand that was asked for last.
+  /// Marks an operand as used; a statement with an unused operand is refused. The methods that take
+  /// an item record it as part of the operand that was asked for last.
   const Operand& operand(std::size_t index);
   /// The items of a vector of `count`, or of any number if that is 0. A lone operand stands for a
   /// vector of one.
@@ -60,7 +61,7 @@ class Decoder : public Modifiers, public Body {
   std::vector<Slot> source_words(std::size_t index, int count, Type type, Fit fit = Fit::exact);
   std::vector<Slot> destination_words(std::size_t index, int count, Type type,
                                       Fit fit = Fit::exact);
-  /// The same for the registers that a wgmma or a tcgen05.ld uses while it is in flight.
+  /// The slots of a vector operand that a wgmma or a tcgen05.ld uses while it is in flight.
   std::vector<Slot> async_words(std::size_t index, int count, Role role);
   /// A constant from `least` to `most`.
   s64 immediate(std::size_t index, s64 least, s64 most);
@@ -68,14 +69,14 @@ class Decoder : public Modifiers, public Body {
   int register_bits(const Operand& operand, int otherwise) const;
 
   Address address(std::size_t index, Space space);
-  /// From what stands between the brackets.
+  /// An address, from the operand that stands between the brackets.
   Address address_of(const Operand& inside, Space space);
-  /// Adds the instruction that a label stands before to the targets.
+  /// Adds a label to the instruction's branch targets.
   void add_target(const Operand& label);
   /// An argument or a result of a call.
   ir::ValueLocation location(const Operand& operand, Role role);
 
-  /// Refuses whatever was not used.
+  /// Returns the body. Refuses the statement if a modifier or an operand was not used.
   Body finish() &&;
 
  private:
@@ -101,7 +102,7 @@ class Decoder : public Modifiers, public Body {
   /// A word of a destination that is wider than the result.
   struct Extension {
     Slot slot;
-    u32 sign_mask;  ///< 0 if it is filled with zeros.
+    u32 sign_mask;  ///< 0 if the word is filled with zeros.
   };
   std::vector<Extension> extensions_;
   std::vector<std::unique_ptr<std::string>> element_names_;

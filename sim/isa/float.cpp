@@ -31,7 +31,8 @@ FloatRules take_rules(Decoder& d, Type type, bool must_round, bool may_saturate)
   return rules;
 }
 
-// Each operation is given twice: exactly, and on the host's floats for when the rules are plain.
+// Each operation is given twice: exactly, and in the host's floats for the forms with default
+// rounding and no special modifier.
 struct Add {
   static constexpr int kSources = 2;
   static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
@@ -113,7 +114,7 @@ void emit_on_host(Body& d, Slot result, std::array<Slot, 3> in, bool ftz) {
   });
 }
 
-/// Both halves of a word, whether or not the type has two.
+/// Emits a 16-bit FMA on both halves of a word. For a scalar type, the upper half is ignored.
 void emit_half_fma(Body& d, Format format, Slot result, std::array<Slot, 3> in) {
   const auto emit = [&](auto widen, auto narrow) {
     map_slots<u32, u32, u32, u32>(d, result, in, [widen, narrow](u32 a, u32 b, u32 c) {

@@ -1,6 +1,7 @@
-// Turns a function object into an op's handler. It is called as `step(Warp&, LaneMask)` or, if all
-// that it does is compute Op::registers, as `step(const Op&, Warp&, LaneMask)`. A vectorised step
-// may have a `try_first` with those arguments too, which returns whether it did the work.
+// Turns a function object, the step, into an op's handler. A step is called as `step(Warp&,
+// LaneMask)` or, if it only computes Op::registers, as `step(const Op&, Warp&, LaneMask)`. A
+// vectorised step may also have a fast path, `try_first`, which takes the latter arguments and
+// returns whether it did the work.
 #pragma once
 
 #include "sim/machine/warp.h"
@@ -42,8 +43,8 @@ template <class Step>
   }
 }
 
-// Baseline x86-64 has no vector multiply, shift or fused multiply-add to speak of. So a step whose
-// loops over lanes are hot is compiled for each vector unit, with all that it calls inlined.
+// Baseline x86-64 lacks 32-bit vector multiplies, variable shifts and FMA. So a step whose loops
+// over lanes are hot is compiled for each vector unit, with all that it calls inlined.
 #if defined(__x86_64__) && defined(NDEBUG)
 template <class Step>
 [[gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma,bmi2"), gnu::flatten]] void handle_on_avx512(
@@ -57,7 +58,7 @@ template <class Step>
   run_vectorised<Step>(op, warp, lanes);
 }
 
-/// Few machines need it, so it is compiled for size, which is quick.
+/// Few machines need the baseline version, so it is optimised for size, which compiles faster.
 template <class Step>
 [[gnu::cold, gnu::flatten]] void handle_on_baseline(const Op* op, Warp& warp, LaneMask lanes) {
   run_vectorised<Step>(op, warp, lanes);

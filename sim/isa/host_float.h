@@ -18,19 +18,20 @@ inline u32 choose(bool condition, u32 a, u32 b) {
   return b ^ ((a ^ b) & (0 - static_cast<u32>(condition)));
 }
 inline bool is_nan(u32 bits) { return static_cast<s32>(bits & ~kSign) > 0x7f80'0000; }
-/// With the chip's one NaN.
+/// A float's bits, with every NaN replaced by the chip's canonical NaN.
 inline u32 bits(float x) { return choose(is_nan(raw(x)), kNan, raw(x)); }
 inline float flush(float x) {
   return value(choose(std::abs(x) < kLeastNormal, raw(x) & kSign, raw(x)));
 }
 
-/// `result` is flushed if it is tiny before it is rounded to a subnormal, which `doubled` shows.
+/// Flushes `result` to zero if it was tiny before rounding. `doubled`, twice the exact result,
+/// shows whether it was.
 inline float flush(float result, float doubled) {
   return flush(
       value(choose(std::abs(doubled) < 2 * kLeastNormal, raw(result) & kSign, raw(result))));
 }
 
-/// A NaN loses to a number, and -0 is below +0.
+/// min or max. A NaN loses to a number, and -0 is below +0.
 template <bool kGreatest>
 u32 extremum(u32 a, u32 b) {
   const auto key = [](u32 x) { return static_cast<s32>(x ^ choose((x & kSign) != 0, ~kSign, 0)); };

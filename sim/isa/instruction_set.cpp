@@ -5,7 +5,7 @@
 namespace tcsim::sim {
 namespace {
 
-/// Instructions that the ISA has and tcsim has not.
+/// The instructions of the ISA that tcsim does not implement.
 constexpr std::string_view kMissing =
     "tex tld4 txq istypep suld sust sured suq multimem "
     "vadd vsub vabsdiff vmin vmax vshl vshr vmad vset ";

@@ -39,7 +39,7 @@ class InstructionSet {
     entries_[name].floating = {decode, operation};
   }
 
-  /// By the longest name that begins `opcode`.
+  /// Finds the entry with the longest name that is a prefix of `opcode`.
   Match find(std::string_view opcode) const;
 
  private:

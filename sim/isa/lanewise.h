@@ -25,7 +25,8 @@ constexpr Type kF32 = Type::of<float>();
 constexpr std::string_view kIntegerTypes = "u16 u32 u64 s16 s32 s64";
 constexpr std::string_view kBitTypes = "b16 b32 b64";
 
-/// 64 bits as the registers hold them. Where it will do, it saves interleaving the words.
+/// 64 bits as two words, as the registers hold them. Using it saves interleaving the words into a
+/// u64.
 struct WordPair {
   u32 low;
   u32 high;
@@ -54,7 +55,7 @@ T lane_value(const Lanes* words, int lane) {
   }
 }
 
-/// `function` also sees the lanes that are off, so it must be safe for any input.
+/// `function` is applied to inactive lanes too, so it must be safe for any input.
 template <class Function, class Result, class... Sources>
 struct Map {
   [[no_unique_address]] Function function;
@@ -107,13 +108,14 @@ void map(Decoder& d, std::array<Type, 1 + sizeof...(Sources)> types, Function fu
   map_slots<Result, Sources...>(d, d.destination(0, types[0]), sources, function);
 }
 
-/// Calls `use` with a u32 or a u64: what holds `type` when the bits above it do not matter.
+/// Calls `use` with a u32 or a u64, whichever holds `type`, for operations that ignore the bits
+/// above the type.
 template <class Use>
 void with_word(Type type, Use use) {
   return type.bits == 64 ? use(u64{}) : use(u32{});
 }
 
-/// The same, with a WordPair for 64 bits.
+/// Calls `use` with a u32, or with a WordPair for a type of 64 bits.
 template <class Use>
 void with_words(Type type, Use use) {
   return type.bits == 64 ? use(WordPair{}) : use(u32{});
@@ -132,7 +134,8 @@ struct TypedSlot {
   Type type;
 };
 
-/// Its arguments are extended to 64 bits as their types say; those beyond the last are zero.
+/// One lane's computation. The arguments are extended to 64 bits as their types say, and unused
+/// ones are zero.
 using LaneFunction = std::function<u64(u64, u64, u64, u64)>;
 
 /// Lets a function of one to four arguments stand for a LaneFunction.

@@ -5,7 +5,8 @@
 namespace tcsim::sim {
 namespace {
 
-/// The first CTA's x, y and z, and whether there is one.
+/// The answer to a try_cancel: the x, y and z of the cancelled cluster's first CTA, and whether one
+/// was cancelled.
 using Response = std::array<u32, 4>;
 
 class Cancellation final : public AsyncOperation {

@@ -2,7 +2,7 @@
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
 #include "sim/machine/region.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -101,14 +101,13 @@ void write_pieces(const Warp& warp, int lane, const std::vector<Slot>& slots, st
   }
 }
 
-/// An address of the cluster's first CTA reaches the thread's own, where the ISA says nothing.
+/// Warns of a .shared::cta access whose address has rank 0 in another CTA. The access reaches the
+/// thread's own CTA, though the ISA does not say so.
 void check_window(const Warp& warp, LaneMask lanes, const Address& address) {
   if (address.space == Space::shared && warp.cta().rank != 0 &&
       static_cast<u32>(address_of(warp, address, std::countr_zero(lanes))) >> kRankShift == 0)
       [[unlikely]] {
-    warn(warp.actor(lanes), FindingKind::protocol,
-         "a .shared::cta access has an address of another CTA, but goes to this CTA's memory",
-         "use .shared::cluster for an address that mapa gave");
+    report(warp.actor(lanes), "protocol/cluster-address-as-cta");
   }
 }
 
@@ -119,37 +118,40 @@ u32 word_at(const std::byte* at) {
   return static_cast<u32>(s64{piece});
 }
 
-/// Each slot in turn: a broadcast, a contiguous move or a gather.
+/// Fast path of a load: fills each slot by a broadcast, a contiguous move or a gather. Returns
+/// false if the general path is needed.
 template <class Piece>
-TCSIM_VECTOR_CLONES bool load_near(Warp& warp, LaneMask lanes, const Transfer& t) {
-  NearAccess near;
-  if (!locate_near(warp, lanes, t.address, t.access, near)) return false;
-  if (near.is_heard) announce_access(warp.actor(lanes), near, t.access);
-  if (near.space == Space::local) {
-    const auto& bases = warp.stacks.local_memory(lanes).bases;
-    for (auto at = static_cast<u32>(near.generic); const Slot slot : t.slots) {
-      Lanes& to = warp[slot];
-      for_lanes(lanes, [&](int lane) {
-        to[lane] = word_at<Piece>(bases[lane] + (at + near.offsets[lane]));
-      });
-      at += sizeof(Piece);
+bool load_near(Warp& warp, LaneMask lanes, const Transfer& t) {
+  return vectorized([&, lanes]() TCSIM_INLINED {
+    NearAccess near;
+    if (!locate_near(warp, lanes, t.address, t.access, near)) return false;
+    if (near.is_announced) announce_access(warp.actor(lanes), near, t.access);
+    if (near.space == Space::local) {
+      const auto& bases = warp.stacks.local_memory(lanes).bases;
+      for (auto at = static_cast<u32>(near.generic); const Slot slot : t.slots) {
+        Lanes& to = warp[slot];
+        for_lanes(lanes, [&](int lane) {
+          to[lane] = word_at<Piece>(bases[lane] + (at + near.offsets[lane]));
+        });
+        at += sizeof(Piece);
+      }
+      return true;
+    }
+    for (const Slot slot : t.slots) {
+      Lanes words;
+      if (near.shape == AddressShape::uniform) {
+        words.fill(word_at<Piece>(near.host));
+      } else if (near.shape == AddressShape::contiguous && t.access.bytes == sizeof(Piece)) {
+        for (int lane = 0; lane < kWarpSize; ++lane)
+          words[lane] = word_at<Piece>(near.host + lane * sizeof(Piece));
+      } else {
+        for (int lane = 0; lane < kWarpSize; ++lane) words[lane] = word_at<Piece>(near[lane]);
+      }
+      warp.assign(slot, words, lanes);
+      near.host += sizeof(Piece);
     }
     return true;
-  }
-  for (const Slot slot : t.slots) {
-    Lanes words;
-    if (near.shape == AddressShape::uniform) {
-      words.fill(word_at<Piece>(near.host));
-    } else if (near.shape == AddressShape::contiguous && t.access.bytes == sizeof(Piece)) {
-      for (int lane = 0; lane < kWarpSize; ++lane)
-        words[lane] = word_at<Piece>(near.host + lane * sizeof(Piece));
-    } else {
-      for (int lane = 0; lane < kWarpSize; ++lane) words[lane] = word_at<Piece>(near[lane]);
-    }
-    warp.assign(slot, words, lanes);
-    near.host += sizeof(Piece);
-  }
-  return true;
+  });
 }
 
 template <class Piece>
@@ -214,7 +216,8 @@ void load(Decoder& d) {
   });
 }
 
-/// From the highest lane down, since of lanes that store to one address the lowest wins.
+/// Visits lanes from the highest down, because the lowest lane wins when several store to one
+/// address.
 template <class Store>
 void for_lanes_downwards(LaneMask lanes, Store store) {
   while (lanes != 0) {
@@ -224,7 +227,8 @@ void for_lanes_downwards(LaneMask lanes, Store store) {
   }
 }
 
-/// Call after a weak store. Only shared memory is read back, since no other host thread writes it.
+/// Warns if lanes of a weak store wrote different values to one address. Call after the store. Only
+/// shared memory is read back, since no other host thread writes it.
 template <class Piece>
 void check_lanes_agree(const Warp& warp, LaneMask lanes, Slot slot, const NearAccess& to) {
   const Lanes& values = warp[slot];
@@ -235,40 +239,38 @@ void check_lanes_agree(const Warp& warp, LaneMask lanes, Slot slot, const NearAc
                                                  : values[to.offsets[lane] == 0 ? leader : lane];
     losers |= static_cast<Piece>(winner) != static_cast<Piece>(values[lane]) ? lane_bit(lane) : 0;
   });
-  if (losers != 0) {
-    warn(warp.actor(losers), FindingKind::race,
-         "lanes of one store write different values to the same address",
-         "only one of the values is kept; let one lane store, or use an atomic");
-  }
+  if (losers != 0) report(warp.actor(losers), "race/within-store");
 }
 
 template <class Piece>
-TCSIM_VECTOR_CLONES bool store_near(Warp& warp, LaneMask lanes, const Transfer& t) {
-  NearAccess near;
-  if (!locate_near(warp, lanes, t.address, t.access, near)) return false;
-  if (near.is_heard) announce_access(warp.actor(lanes), near, t.access);
-  const auto* bases =
-      near.space == Space::local ? warp.stacks.local_memory(lanes).bases.data() : nullptr;
-  for (u32 at = 0; const Slot slot : t.slots) {
-    const Lanes& from = warp[slot];
-    const auto put = [&](std::byte* to, int lane) {
-      std::memcpy(to + at, &from[lane], sizeof(Piece));
-    };
-    if (bases != nullptr) {
-      for_lanes(lanes, [&](int lane) {
-        put(bases[lane] + (static_cast<u32>(near.generic) + near.offsets[lane]), lane);
-      });
-    } else if (near.shape == AddressShape::contiguous && t.access.bytes == sizeof(u32) &&
-               sizeof(Piece) == sizeof(u32)) {
-      std::memcpy(near.host, from.data(), sizeof from);
-    } else {
-      for_lanes_downwards(lanes, [&](int lane) { put(near[lane], lane); });
+bool store_near(Warp& warp, LaneMask lanes, const Transfer& t) {
+  return vectorized([&, lanes]() TCSIM_INLINED {
+    NearAccess near;
+    if (!locate_near(warp, lanes, t.address, t.access, near)) return false;
+    if (near.is_announced) announce_access(warp.actor(lanes), near, t.access);
+    const auto* bases =
+        near.space == Space::local ? warp.stacks.local_memory(lanes).bases.data() : nullptr;
+    for (u32 at = 0; const Slot slot : t.slots) {
+      const Lanes& from = warp[slot];
+      const auto put = [&](std::byte* to, int lane) {
+        std::memcpy(to + at, &from[lane], sizeof(Piece));
+      };
+      if (bases != nullptr) {
+        for_lanes(lanes, [&](int lane) {
+          put(bases[lane] + (static_cast<u32>(near.generic) + near.offsets[lane]), lane);
+        });
+      } else if (near.shape == AddressShape::contiguous && t.access.bytes == sizeof(u32) &&
+                 sizeof(Piece) == sizeof(u32)) {
+        std::memcpy(near.host, from.data(), sizeof from);
+      } else {
+        for_lanes_downwards(lanes, [&](int lane) { put(near[lane], lane); });
+      }
+      at += sizeof(Piece);
     }
-    at += sizeof(Piece);
-  }
-  if (warp.checks() && bases == nullptr && near.shape != AddressShape::contiguous)
-    check_lanes_agree<Piece>(warp, lanes, t.slots[0], near);
-  return true;
+    if (warp.checks() && bases == nullptr && near.shape != AddressShape::contiguous)
+      check_lanes_agree<Piece>(warp, lanes, t.slots[0], near);
+    return true;
+  });
 }
 
 void emit_store(Decoder& d, const Transfer& t) {
@@ -322,7 +324,7 @@ void store_zeros(Decoder& d) {
     for_lanes(lanes, [&](int lane) {
       const auto bytes = static_cast<u32>(std::min<u64>(warp.read(size, t.words(), lane), 1 << 30));
       if (bytes % 8 != 0)
-        warp.fault(FindingKind::misaligned, lane_bit(lane),
+        warp.fault("misaligned/bulk-copy", lane_bit(lane),
                    fmt::format("{} bytes are not a multiple of 8", bytes));
       std::fill_n(begin_access(warp, lane_bit(lane), address, {AccessKind::write, bytes, 8})[lane],
                   bytes, std::byte{0});

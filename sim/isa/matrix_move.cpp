@@ -3,26 +3,28 @@
 
 #include "sim/isa/lanewise.h"
 #include "sim/machine/region.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
 
 using Kind = ref::MatrixMove::Kind;
 
-/// Each four lanes get a column of an 8 x 8 matrix of 16-bit elements.
-TCSIM_VECTOR_CLONES void transpose(std::byte* const* rows, Lanes& word) {
-  std::array<std::array<u16, 8>, 8> matrix;
-  for (std::size_t row = 0; row < 8; ++row) std::memcpy(&matrix[row], rows[row], 16);
-  for (std::size_t col = 0; col < 8; ++col) {
-    const auto pair = [&](std::size_t row) {
-      return matrix[row][col] | u32{matrix[row + 1][col]} << 16;
-    };
-    word[4 * col] = pair(0);
-    word[4 * col + 1] = pair(2);
-    word[4 * col + 2] = pair(4);
-    word[4 * col + 3] = pair(6);
-  }
+/// Loads an 8 x 8 matrix of 16-bit elements transposed: each group of four lanes gets one column.
+void transpose(std::byte* const* rows, Lanes& word) {
+  vectorized([&, rows]() TCSIM_INLINED {
+    std::array<std::array<u16, 8>, 8> matrix;
+    for (std::size_t row = 0; row < 8; ++row) std::memcpy(&matrix[row], rows[row], 16);
+    for (std::size_t col = 0; col < 8; ++col) {
+      const auto pair = [&](std::size_t row) {
+        return matrix[row][col] | u32{matrix[row + 1][col]} << 16;
+      };
+      word[4 * col] = pair(0);
+      word[4 * col + 1] = pair(2);
+      word[4 * col + 2] = pair(4);
+      word[4 * col + 3] = pair(6);
+    }
+  });
 }
 
 /// A move's fragment, tabulated. A piece is as many values as lie side by side both in a register
@@ -119,8 +121,9 @@ class Mover {
   std::vector<Piece> pieces_;
 };
 
-/// The ISA asks for 32-byte lines, but a chip faults only when one of its own accesses is
-/// misaligned. From shared memory those are ldmatrix's.
+/// The alignment that a wmma access needs. The ISA asks for 32 bytes, but a chip faults only when
+/// one of the accesses that ptxas makes is misaligned. From shared memory, those are ldmatrix
+/// instructions.
 u32 wmma_alignment(const Mover& mover, const Warp& warp, Space space) {
   const ref::MatrixMove& move = mover.move();
   const bool by_ldmatrix =
@@ -143,7 +146,7 @@ LanePointers locate_wmma(Warp& warp, const Mover& mover, const Address& address,
   const u64 step = u64{warp[stride][0]} * mover.move().memory_bits / 8;
   for (int line = 0; line < kWarpSize; ++line) {
     if (lines[line] != first || warp[stride][line] != warp[stride][0]) {
-      warp.fault(FindingKind::divergence, 1U | 1U << line,
+      warp.fault("divergence/operand", 1U | 1U << line,
                  "lanes give wmma different addresses or strides",
                  "every lane names the same matrix: compute the address from the warp's number, "
                  "not the thread's");
@@ -154,13 +157,15 @@ LanePointers locate_wmma(Warp& warp, const Mover& mover, const Address& address,
   return begin_access(warp, mover.lines(), address.space, lines, access).host;
 }
 
-TCSIM_VECTOR_CLONES bool locate_near_rows(Warp& warp, LaneMask rows, const Address& address,
-                                          const Access& access, LanePointers& lines) {
-  NearAccess near;
-  if (!locate_near(warp, rows, address, access, near) || near.space == Space::local) return false;
-  if (near.is_heard) announce_access(warp.actor(rows), near, access);
-  for (int lane = 0; lane < kWarpSize; ++lane) lines[lane] = near[lane];
-  return true;
+bool locate_near_rows(Warp& warp, LaneMask rows, const Address& address, const Access& access,
+                      LanePointers& lines) {
+  return vectorized([&, rows]() TCSIM_INLINED {
+    NearAccess near;
+    if (!locate_near(warp, rows, address, access, near) || near.space == Space::local) return false;
+    if (near.is_announced) announce_access(warp.actor(rows), near, access);
+    for (int lane = 0; lane < kWarpSize; ++lane) lines[lane] = near[lane];
+    return true;
+  });
 }
 
 void emit_transpose(Decoder& d, const std::shared_ptr<const Mover>& mover,

@@ -2,7 +2,7 @@
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
 #include "sim/machine/memory.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -19,13 +19,12 @@ struct ArrivalState {
   static u32 phase(u64 state) { return std::rotl(static_cast<u32>(state >> 32), 1); }
 };
 
-/// Only arrivals that return nothing, and counts of bytes, can go to another CTA.
+/// Faults unless the mbarrier is in the warp's own CTA. Only byte counts, and arrivals that return
+/// no state, can go to another CTA.
 Mbarrier& require_own(Warp& warp, int lane, Mbarrier& barrier) {
   if (bit_field(barrier.address(), kRankShift, 8) == warp.cta().rank) return barrier;
-  warp.fault(FindingKind::protocol, lane_bit(lane),
-             fmt::format("{} is in another CTA", barrier.name()),
-             "another CTA's mbarrier takes only expect_tx, complete_tx, and arrivals whose "
-             "destination is _");
+  warp.fault("protocol/remote-mbarrier", lane_bit(lane),
+             fmt::format("{} is in another CTA", barrier.name()));
 }
 
 Address take_barrier(Decoder& d, std::size_t index, bool may_be_remote) {
@@ -57,7 +56,7 @@ void mbarrier_init(Decoder& d) {
       });
 }
 
-/// Compilers let every thread invalidate one barrier, so it need not be valid.
+/// Compilers let every thread invalidate the same mbarrier, so the mbarrier need not be valid.
 void mbarrier_inval(Decoder& d) {
   d.emit([address = take_barrier(d, 0, false)](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
@@ -79,23 +78,24 @@ void count_bytes(Decoder& d) {
 }
 
 /// The lanes that have the same address and the same `value` as the first.
-TCSIM_VECTOR_CLONES LaneMask lanes_alike(const Warp& warp, LaneMask lanes, const Address& address,
-                                         Slot value) {
-  const int first = std::countr_zero(lanes);
-  const Lanes& low = warp[address.base];
-  const Lanes& high = warp[address.base + (address.wide ? 1 : 0)];
-  const Lanes& values = warp[value];
-  LaneMask alike = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const u32 differs =
-        (low[lane] ^ low[first]) | (high[lane] ^ high[first]) | (values[lane] ^ values[first]);
-    alike |= kLaneBits[lane] & (differs == 0 ? ~0U : 0U);
-  }
-  return alike & lanes;
+LaneMask lanes_alike(const Warp& warp, LaneMask lanes, const Address& address, Slot value) {
+  return vectorized([&, lanes, value]() TCSIM_INLINED {
+    const int first = std::countr_zero(lanes);
+    const Lanes& low = warp[address.base];
+    const Lanes& high = warp[address.base + (address.wide ? 1 : 0)];
+    const Lanes& values = warp[value];
+    LaneMask alike = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const u32 differs =
+          (low[lane] ^ low[first]) | (high[lane] ^ high[first]) | (values[lane] ^ values[first]);
+      alike |= kLaneBits[lane] & (differs == 0 ? ~0U : 0U);
+    }
+    return alike & lanes;
+  });
 }
 
-/// The usual case of many lanes: each gives one arrival at the same barrier, which expects them
-/// all.
+/// Fast path for lanes that each give one arrival to the same mbarrier, whose phase expects them
+/// all. Returns false if the general path is needed.
 bool arrive_together(Warp& warp, LaneMask lanes, const Address& address, Slot number,
                      Ordering ordering) {
   const int leader = std::countr_zero(lanes);
@@ -126,15 +126,12 @@ void mbarrier_arrive(Decoder& d) {
       const Actor actor = warp.actor(lane_bit(lane));
       if (&barrier == completed) {
         warp.report(
-            FindingKind::protocol, lanes,
-            fmt::format("{} gets more arrivals at once than its phase expects", barrier.name()),
-            "every lane that runs the instruction arrives: elect one, or raise the count");
+            "protocol/arrivals-span-phases", lanes,
+            fmt::format("{} gets more arrivals at once than its phase expects", barrier.name()));
       }
       const u32 value = warp[number][lane];
       const u64 phase = barrier.phase();
-      if (value == 0 && !expects)
-        warn(actor, FindingKind::protocol, "an arrival has a count of 0",
-             "the ISA requires a count of at least 1");
+      if (value == 0 && !expects) report(actor, "protocol/arrival-count-zero");
       if (returns_state)
         warp.write(state, 2, lane,
                    ArrivalState::of(require_own(warp, lane, barrier), must_not_complete));
@@ -143,7 +140,7 @@ void mbarrier_arrive(Decoder& d) {
       if (barrier.phase() == phase) return;
       completed = &barrier;
       if (must_not_complete)
-        warp.fault(FindingKind::protocol, actor.lanes,
+        warp.fault("protocol/no-complete", actor.lanes,
                    fmt::format("a .noComplete arrival completes the phase of {}", barrier.name()));
     });
   });
@@ -152,28 +149,26 @@ void mbarrier_arrive(Decoder& d) {
 /// A wait can tell only the current phase from the one before.
 void check_awaited_phase(const Actor& actor, const Mbarrier& barrier, bool by_parity, u64 given) {
   if (by_parity && given > 1) {
-    warn(actor, FindingKind::protocol, "a wait is given a parity that is neither 0 nor 1",
-         "take the phase's number modulo 2");
+    report(actor, "protocol/wait-parity");
   } else if (!by_parity && (given & ArrivalState::kIsState) != 0 &&
              static_cast<u32>(barrier.phase()) - ArrivalState::phase(given) > 1) {
-    warn(actor, FindingKind::protocol,
-         "a wait is given a state from neither the mbarrier's current phase nor the previous one",
-         "wait with the state of the thread's latest arrival, before the next phase can complete");
+    report(actor, "protocol/wait-state");
   }
 }
 
-/// Neither form blocks. Lanes that fail let the others run, and are remembered for a deadlock's
-/// report.
+/// test_wait and try_wait. Neither blocks: lanes that fail let the others run, and are recorded for
+/// a deadlock's report.
 template <bool kMaySuspend>
 void mbarrier_test(Decoder& d) {
   if (kMaySuspend) d.require({90});
   const bool by_parity = d.take("parity");
-  d.take_any("phase_type::primary phase_type::conditional");  // They differ only with .layout::v1.
+  d.take_any("phase_type::primary phase_type::conditional");  // These differ only with .layout::v1.
   const Ordering ordering = take_ordering(d, "relaxed acquire", Ordering::acquire, Scope::cta);
   const Address address = take_barrier(d, 1, false);
   const Slot result = d.destination(0, kPredicate);
   const Slot phase = by_parity ? d.source(2, kU32) : d.source(2, kB64);
-  if (kMaySuspend && d.operand_count() > 3) d.source(3, kU32);  // A time limit, and any is legal.
+  // A time limit, which may have any value.
+  if (kMaySuspend && d.operand_count() > 3) d.source(3, kU32);
   d.emit([=](Warp& warp, LaneMask lanes) {
     while (lanes != 0) {
       const int first = std::countr_zero(lanes);
@@ -205,14 +200,13 @@ void pending_count(Decoder& d) {
                                                                               LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
       if ((warp[state][lane] & ArrivalState::kNoComplete) == 0)
-        warn(warp.actor(lane_bit(lane)), FindingKind::protocol,
-             "mbarrier.pending_count is given a state that no .noComplete arrival returned");
+        report(warp.actor(lane_bit(lane)), "protocol/pending-count-state");
       warp[count][lane] = warp[state][lane] & Mbarrier::kMostCount;
     });
   });
 }
 
-/// It waits in line behind the lane's copies.
+/// The arrival of a cp.async.mbarrier.arrive, which queues behind the lane's earlier copies.
 class DeferredArrival final : public AsyncOperation {
  public:
   DeferredArrival(Warp& warp, int lane, Mbarrier& barrier)
@@ -231,7 +225,7 @@ void arrive_after_copies(Decoder& d) {
   emit_on_barrier(d, take_barrier(d, 0, false),
                   [counted = d.take("noinc")](Warp& warp, int lane, Mbarrier& barrier) {
                     require_own(warp, lane, barrier);
-                    if (!counted) barrier.hold(warp.actor(lane_bit(lane)));
+                    if (!counted) barrier.add_pending_arrival(warp.actor(lane_bit(lane)));
                     warp.async.issue(std::make_unique<DeferredArrival>(warp, lane, barrier));
                   });
 }

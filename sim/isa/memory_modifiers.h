@@ -31,7 +31,7 @@ inline Ordering take_ordering(Decoder& d, std::string_view choices, Ordering oth
                                                        : Ordering::relaxed;
 }
 
-/// The same, and then a scope unless the access is weak. `scope` is the instruction's default.
+/// Takes an ordering and, unless the access is weak, a scope. `scope` is the instruction's default.
 inline Ordering take_ordering(Decoder& d, std::string_view choices, Ordering otherwise,
                               Scope scope) {
   const Ordering order = take_ordering(d, choices, otherwise);

@@ -47,7 +47,7 @@ struct MmaBody {
                                        scale_a.in(warp),
                                        scale_b.in(warp)};
     if (auto problem = scale_a.data == kNoSlot ? std::nullopt : mma->check_scale_ids(registers))
-      warp.fault(FindingKind::protocol, kAllLanes, *problem);
+      warp.fault("protocol/mma-operand", kAllLanes, *problem);
     if (metadata != kNoSlot) {
       check_metadata(warp, mma->model(), registers.metadata, selector,
                      [&](ref::Cell cell) { return mma->model().element_of_a(registers.a, cell); });
@@ -106,7 +106,7 @@ void check_metadata(const Warp& warp, const ref::WarpModel& model, const u32* me
   const auto bad =
       warp.checks() ? model.check_metadata(metadata, selector, stored_a) : std::nullopt;
   if (!bad) return;
-  warp.report(FindingKind::protocol, lane_bit(bad->lane),
+  warp.report("protocol/sparse-metadata", lane_bit(bad->lane),
               fmt::format("bits {}-{} of the sparse metadata are {:#06b}, which has no meaning",
                           bad->bit, bad->bit + 3, bad->value),
               model.variant.a == Format::tf32 ? "for tf32, every four bits are 0b0100 or 0b1110"

@@ -18,12 +18,12 @@ class Modifiers {
   bool take(std::string_view word);
   /// The first modifier that is one of the choices, or an empty word.
   std::string_view take_any(std::string_view choices);
-  /// The same, but there must be one.
+  /// take_any(), but refuses the statement if it has none of the choices.
   std::string_view take_one(std::string_view choices);
   ptx::Space space(std::string_view choices);
   /// The 4 of .v4, or 1.
   int vector_width();
-  /// For instructions whose modifiers ref/ reads.
+  /// Takes every modifier, for an instruction whose opcode ref/ parses.
   void take_all() { words_.clear(); }
 
   std::span<const std::string_view> remaining() const { return words_; }

@@ -58,7 +58,7 @@ class Printer {
     return value;
   }
 
-  /// What cannot be converted is printed as it stands.
+  /// Formats one conversion specification. One that is not valid is printed as it stands.
   std::string convert(std::string_view specification) {
     const char kind = specification.back();
     if (kind == '%') return "%";
@@ -113,9 +113,7 @@ u64 print(Warp& warp, int lane, std::span<const u64> arguments) {
   Printer printer(warp, lane, arguments[1]);
   const std::string text = printer.print(read_string(warp, lane, arguments[0]));
   if (warp.grid().printed_bytes.fetch_add(text.size() + 1) > kMostPrintedBytes) {
-    warp.fault(FindingKind::deadlock, lane_bit(lane),
-               "the kernel is still printing after 64 MiB of output",
-               "is the printf in an endless loop? If not, print from fewer threads");
+    warp.fault("deadlock/endless-printf", lane_bit(lane));
   }
   warp.cluster().printed += text;
   return printer.count();
@@ -124,7 +122,7 @@ u64 print(Warp& warp, int lane, std::span<const u64> arguments) {
 u64 fail_assertion(Warp& warp, int lane, std::span<const u64> arguments) {
   const auto text = [&](std::size_t i) { return read_string(warp, lane, arguments[i]); };
   warp.fault(
-      FindingKind::trap, lane_bit(lane),
+      "trap/assertion", lane_bit(lane),
       fmt::format("assertion `{}` failed in thread {}, at {}:{} in {}", text(0),
                   to_string(warp.thread(lane)), text(1), static_cast<u32>(arguments[2]), text(3)));
 }
@@ -146,7 +144,7 @@ u64 release(Warp& warp, int lane, std::span<const u64> arguments) {
   GlobalMemory& memory = warp.grid().memory;
   if (arguments[0] != 0 && !memory.heap.free(arguments[0] - memory.heap_address)) {
     warp.fault(
-        FindingKind::protocol, lane_bit(lane),
+        "protocol/invalid-free", lane_bit(lane),
         fmt::format("free is given {:#x}, which malloc did not return, or which is already freed",
                     arguments[0]));
   }

@@ -7,7 +7,7 @@ namespace {
 struct TileBytes {
   ref::SharedOperand operand;
   u64 base = 0;
-  u32 least = 0;  ///< Of the chunks' addresses.
+  u32 least = 0;  ///< The lowest and the highest address of a 16-byte chunk.
   u32 most = 0;
   u64 number = 0;
   std::vector<Range> ranges{};  ///< In rising order.
@@ -23,8 +23,8 @@ TileBytes find_bytes(const ref::SharedOperand& operand, u64 base) {
   return tile;
 }
 
-/// Kernels use the same few operands again and again, so each host thread keeps them in a hash
-/// table, with linear probing.
+/// The bytes that an operand covers. Kernels use the same few operands many times, so each host
+/// thread caches them in a hash table with linear probing.
 const TileBytes& footprint_of(const ref::SharedOperand& operand, u64 base) {
   constexpr int kBits = 12;
   constexpr std::size_t kSlots = 1 << kBits;
@@ -56,7 +56,7 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   const bool inside = footprint.least >= first && footprint.most + 16 <= end;
   if (const auto outside = inside ? std::nullopt : operand.chunk_outside(first, end)) {
     const ref::MatrixDescriptor& fields = operand.descriptor;
-    fault(actor, FindingKind::out_of_bounds,
+    fault(actor, "out-of-bounds/descriptor",
           fmt::format("{}'s descriptor leads to {:#x}, but the CTA's shared memory is {:#x}..{:#x}",
                       name, *outside, first, end - 1),
           fmt::format("it has start {:#x}, LBO {} and SBO {} bytes, and is read {}-major; each "

@@ -10,7 +10,7 @@ namespace tcsim::sim {
 struct SpecialRegister {
   std::function<u64(const Warp&, int lane)> value;
   bool is_by_lane = false;
-  bool changes = false;  ///< A clock, which is read again each time.
+  bool changes = false;  ///< Whether the value must be read anew each time, as a clock's must.
 };
 
 std::optional<SpecialRegister> find_special_register(std::string_view name);

@@ -12,16 +12,15 @@ int take_collective(Decoder& d) {
   return take_cta_group(d);
 }
 
-/// An operand that every thread of the warp must give alike.
+/// The value of an operand that must be the same in every lane. Faults if it is not.
 u32 uniform_value(const Warp& warp, Slot slot, std::string_view what) {
   const Lanes& values = warp[slot];
   const auto* other = std::ranges::find_if(values, [&](u32 value) { return value != values[0]; });
   if (other != values.end()) {
     warp.fault(
-        FindingKind::divergence, kAllLanes,
+        "divergence/operand", kAllLanes,
         fmt::format("the lanes of the warp differ in {}: lane 0 gives {}, and lane {} gives {}",
-                    what, values[0], other - values.begin(), *other),
-        "all threads of the warp must give the same value");
+                    what, values[0], other - values.begin(), *other));
   }
   return values[0];
 }
@@ -29,14 +28,14 @@ u32 uniform_value(const Warp& warp, Slot slot, std::string_view what) {
 int column_count(const Warp& warp, Slot slot) {
   const u32 count = uniform_value(warp, slot, "the number of columns");
   if (!std::has_single_bit(count) || count < 32 || count > ref::kTmemColumns) {
-    warp.fault(FindingKind::protocol, kAllLanes,
+    warp.fault("protocol/tmem-allocation", kAllLanes,
                fmt::format("TMEM comes in 32, 64, 128, 256 or 512 columns, not {}", count));
   }
   return static_cast<int>(count);
 }
 
-/// Whether the other CTA of the pair has come to the same alloc or dealloc. The ISA lets the first
-/// to come wait for the second, so here it always does.
+/// Whether the other CTA of the pair has reached the same alloc or dealloc. The ISA allows the
+/// first CTA to wait for the second, and in tcsim it always does.
 bool peer_has_arrived(Warp& warp, TensorMemory::Collective TensorMemory::*which, int columns) {
   TensorMemory& peer = warp.cluster().ctas()[warp.cta().rank ^ 1].tmem;
   TensorMemory::Collective& own = warp.cta().tmem.*which;
@@ -45,12 +44,12 @@ bool peer_has_arrived(Warp& warp, TensorMemory::Collective TensorMemory::*which,
     own.latest = {warp.actor(kAllLanes), 0, columns};
     ++peer.phase;
     if (++own.arrivals == other.arrivals && other.latest.columns != columns) {
-      throw Fault{{FindingKind::protocol,
-                   Severity::error,
-                   fmt::format("one CTA of a pair names {} columns of TMEM, and the other {}",
-                               columns, other.latest.columns),
-                   "the two CTAs allocate and free the same columns together",
-                   {site_of(own.latest.actor), site_of(other.latest.actor)}}};
+      warp.cluster().report(
+          "protocol/tmem-allocation",
+          fmt::format("one CTA of a pair names {} columns of TMEM, and the other {}", columns,
+                      other.latest.columns),
+          {site_of(own.latest.actor), site_of(other.latest.actor)},
+          "the two CTAs allocate and free the same columns together");
     }
   }
   return other.arrivals >= own.arrivals;
@@ -64,7 +63,7 @@ void allocate_tmem(Decoder& d) {
                                                                                    LaneMask lanes) {
         TensorMemory& tmem = warp.cta().tmem;
         if (tmem.relinquished)
-          warp.fault(FindingKind::protocol, lanes,
+          warp.fault("protocol/tmem-allocation", lanes,
                      "TMEM is allocated after the CTA has relinquished its permit");
         const int columns = column_count(warp, count);
         const auto column =
@@ -122,8 +121,8 @@ class Commit final : public PipelinedOperation {
       if (barrier->generation() == generation) {
         barrier->arrive(actor(), 1);
       } else {
-        warn(actor(), FindingKind::protocol,
-             fmt::format("{} is invalidated while this arrival is pending", barrier->name()));
+        report(actor(), "protocol/inval-while-pending",
+               fmt::format("{} is invalidated while this arrival is pending", barrier->name()));
       }
     }
   }
@@ -144,8 +143,7 @@ void tcgen05_commit(Decoder& d) {
       const u64 given = address_of(warp, address, lane);
       Space space = address.space;
       if (space == Space::generic && given < kWindowBytes) {
-        warn(warp.actor(lane_bit(lane)), FindingKind::protocol,
-             "a shared address is given in place of a generic one");
+        report(warp.actor(lane_bit(lane)), "protocol/shared-address-as-generic");
         space = Space::cluster_shared;
       }
       const u64 named = mbarrier_at(warp, lane, space, given).address();
@@ -170,13 +168,12 @@ int take_cta_group(Decoder& d) {
   if (group == 1 && first.first == 1) return group;
   d.emit([group, first](Warp& warp, LaneMask lanes) {
     if (group != first.first) {
-      warp.fault(FindingKind::protocol, lanes,
+      warp.fault("protocol/mixed-cta-group", lanes,
                  fmt::format("the kernel mixes cta_group::{} with the cta_group::{} of ptx line {}",
-                             group, first.first, first.second),
-                 "every tcgen05 instruction of a kernel must have the same cta_group");
+                             group, first.first, first.second));
     }
     if (warp.cluster().ctas().size() % 2 != 0)
-      warp.fault(FindingKind::protocol, lanes,
+      warp.fault("protocol/needs-cluster", lanes,
                  "cta_group::2 needs a cluster with an even number of CTAs");
   });
   return group;
@@ -190,18 +187,16 @@ std::vector<Cta*> ctas_of(Warp& warp, int cta_group) {
 
 void check_unused_bits(const Actor& actor, std::string_view what, u64 value, u64 unused) {
   if ((value & unused) == 0) return;
-  warn(actor, FindingKind::protocol,
-       fmt::format("{} {:#018x} sets bit {}, which is reserved", what, value,
-                   std::countr_zero(value & unused)),
-       "mask each field to its width before it is shifted into place");
+  report(actor, "protocol/reserved-bits",
+         fmt::format("{} {:#018x} sets bit {}, which is reserved", what, value,
+                     std::countr_zero(value & unused)));
 }
 
 PipelinedOperation::PipelinedOperation(Warp& warp, int lane, int cta_group)
     : AsyncOperation(warp, lane_bit(lane), AsyncUnit::tensor_core),
       ctas_(ctas_of(warp, cta_group)) {
   if (std::ranges::any_of(ctas_, [](const Cta* cta) { return cta->live_warps == 0; })) {
-    warp.fault(FindingKind::protocol, lane_bit(lane), "the other CTA of the pair has exited",
-               "keep both CTAs alive until the last instruction with cta_group::2 has been issued");
+    warp.fault("protocol/pair-exited", lane_bit(lane));
   }
   Warp* before = std::exchange(ctas_[0]->tmem.last_issuer, &warp);
   if (before != nullptr && before != &warp) before->async.complete_all(AsyncUnit::tensor_core);

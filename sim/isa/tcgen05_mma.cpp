@@ -36,21 +36,19 @@ class Product final : public PipelinedOperation {
   }
 
  private:
-  /// Each quarter of the lanes computes with its own copy. It needs all of B's scales, but only its
-  /// own rows of A's.
+  /// Checks that the copies of the scales agree. Each quarter of TMEM's lanes computes with its own
+  /// copy, and needs all of B's scales but only its own rows of A's.
   void check_scale_copies(Cta& cta) const {
     for (const tcsim::Operand operand : {tcsim::Operand::a, tcsim::Operand::b}) {
       const auto copies = mma_.differing_scales(operand, cta.tmem.cells());
       if (!copies) continue;
       const bool of_a = operand == tcsim::Operand::a;
-      (of_a ? warn : report)(
-          actor(), FindingKind::protocol,
-          fmt::format(
-              "the copies of {}'s scales differ between TMEM lanes {} and {}, in column {}{}",
-              of_a ? 'A' : 'B', copies->first.cell.row, copies->second.cell.row,
-              copies->first.cell.col, &cta == &warp().cta() ? "" : " of the other CTA"),
-          "scales must be duplicated in every quarter of the lanes, as tcgen05.cp's "
-          ".32x128b.warpx4 does");
+      report(actor(),
+             of_a ? RuleId("protocol/scales-of-a-differ") : RuleId("protocol/scales-of-b-differ"),
+             fmt::format(
+                 "the copies of {}'s scales differ between TMEM lanes {} and {}, in column {}{}",
+                 of_a ? 'A' : 'B', copies->first.cell.row, copies->second.cell.row,
+                 copies->first.cell.col, &cta == &warp().cta() ? "" : " of the other CTA"));
     }
   }
 
@@ -62,7 +60,7 @@ class Product final : public PipelinedOperation {
     }
     auto tile = warp().cluster().tiles.take();
     if (const auto invalid = mma_.run(memories, *tile)) {
-      report(actor(), FindingKind::protocol,
+      report(actor(), "protocol/sparse-metadata",
              fmt::format("the sparse metadata at TMEM lane {}, column {}, bit {} has no meaning",
                          invalid->cell.row, invalid->cell.col, invalid->bit),
              "every four bits hold two indices, the lower one first; for tf32 they are 0b0100 or "
@@ -113,7 +111,7 @@ class Tcgen05MmaBody {
       const Mma::Operands in = or_protocol_fault(warp, lane, [&] { return operands(warp, lane); });
       const Mma mma = or_protocol_fault(warp, lane, [&] { return Mma(in, warp.program().arch); });
       if (shifts_a_ && mma.variant().shape.m < 128)
-        warp.fault(FindingKind::protocol, lane_bit(lane), ".ashift needs M to be 128 or 256");
+        warp.fault("protocol/mma-operand", lane_bit(lane), ".ashift needs M to be 128 or 256");
       if (warp.checks()) check_operands(warp, lane, in);
       warp.cluster().rely_on(mma.variant());
       const auto shifted = shifts_a_ ? std::optional(mma.footprints()[1].first.col) : std::nullopt;
@@ -155,7 +153,7 @@ class Tcgen05MmaBody {
     input_shift_ = static_cast<int>(d.immediate(index, 0, 15));
   }
 
-  /// What does not keep the instruction from running.
+  /// Reports the faults in the operands that do not stop the instruction.
   void check_operands(Warp& warp, int lane, const Mma::Operands& in) const {
     const Actor actor = warp.actor(lane_bit(lane));
     check_unused_bits(actor, "A's descriptor", in.a_descriptor, kUnusedDescriptorBits);

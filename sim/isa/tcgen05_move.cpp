@@ -8,10 +8,10 @@
 namespace tcsim::sim {
 namespace {
 
-/// A warp's registers and the cells that they go with.
+/// The registers of a tcgen05.ld or st, and the TMEM cells that they map to.
 class TmemTransfer {
  public:
-  /// `split_index` is the operand that 16x32bx2's offset would be.
+  /// `split_index` is the position of the offset operand, which only the .16x32bx2 shape has.
   TmemTransfer(Decoder& d, std::string_view packing, std::size_t address_index,
                std::size_t split_index)
       : address_(d, address_index),
@@ -31,18 +31,16 @@ class TmemTransfer {
     ref::Cell cell = address_.in(warp, 0);
     for (int lane = 1; lane < kWarpSize; ++lane) {
       if (address_.in(warp, lane) != cell)
-        warp.fault(FindingKind::divergence, 1 | lane_bit(lane),
-                   "lanes give different TMEM addresses");
+        warp.fault("divergence/operand", 1 | lane_bit(lane), "lanes give different TMEM addresses");
     }
     const int own = warp.index() % 4 * 32;
     if (cell.row < 32 && own != 0) {
-      warn(warp.actor(kAllLanes), FindingKind::protocol,
-           "a TMEM address names the first warp's lanes, but the access goes to this warp's lanes");
+      report(warp.actor(kAllLanes), "protocol/tmem-lane-zero");
       cell.row += own;
     }
     if (cell.row < own || cell.row + lanes_ > own + 32) {
       warp.fault(
-          FindingKind::protocol, kAllLanes,
+          "protocol/tmem-lanes", kAllLanes,
           fmt::format("the address names TMEM lanes {}-{}, but this warp can reach only {}-{}",
                       cell.row, cell.row + lanes_ - 1, own, own + 31),
           "the lane field, from bit 16, is 32 times the warp's number in its warpgroup");
@@ -50,7 +48,7 @@ class TmemTransfer {
     return cell;
   }
 
-  /// The second is empty unless it splits.
+  /// The areas that are accessed. The second is empty except for the .16x32bx2 shape.
   std::array<TmemArea, 2> areas(ref::Cell cell) const {
     const auto groups =
         static_cast<u32>(low_bits(ceil_div(cell.row + lanes_, 16)) & ~low_bits(cell.row / 16));
@@ -94,7 +92,7 @@ class TmemTransfer {
   int columns_ = 0;
 };
 
-/// It reads at once, which is when a missing wait for an MMA does the most harm.
+/// A tcgen05.ld. It reads TMEM at its issue, where a missing wait for an MMA shows most clearly.
 class Load final : public AsyncOperation {
  public:
   Load(Warp& warp, const TmemTransfer& transfer, ref::Cell cell, const std::vector<Slot>& slots)
@@ -146,15 +144,13 @@ void wait_for_stores(Warp& warp) {
 }
 
 /// The ISA asks for a wait between a warp's store and its load of the same cells. CUTLASS's
-/// stream-K kernels have none, so a load that needs one is given it, with a warning.
+/// stream-K kernels have none, so such a load completes the stores first, with a warning.
 void await_own_stores(Warp& warp, const std::array<TmemArea, 2>& loaded) {
   const auto is_loaded = [&](const TmemArea& area) {
     return area.overlaps(loaded[0]) || area.overlaps(loaded[1]);
   };
   if (std::ranges::none_of(warp.cta().tmem.unawaited_stores[warp.index()], is_loaded)) return;
-  warn(warp.actor(kAllLanes), FindingKind::race,
-       "a tcgen05.ld reads TMEM that its warp's tcgen05.st has written, with no wait between them",
-       "add tcgen05.wait::st after the store");
+  report(warp.actor(kAllLanes), "race/tmem-load-after-own-store");
   wait_for_stores(warp);
 }
 
@@ -210,26 +206,26 @@ void wait_for_tmem(Decoder& d) {
   d.emit([](Warp& warp, LaneMask) { kWait(warp); }, Flow::aligned);
 }
 
-/// Each CTA's own shared memory goes to its own TMEM.
+/// A tcgen05.cp. In a pair, each CTA copies its own shared memory to its own TMEM.
 class Copy final : public PipelinedOperation {
  public:
   Copy(Warp& warp, int lane, int cta_group, const ref::TmemCopyShape& shape,
        const ref::SharedOperand& from, ref::Cell to)
       : PipelinedOperation(warp, lane, cta_group), shape_(shape), from_(from), to_(to) {
     if (to.row >= (shape.rows == 4 ? 32 : 1))
-      warp.fault(FindingKind::protocol, lane_bit(lane),
+      warp.fault("protocol/tmem-lanes", lane_bit(lane),
                  fmt::format("a copy of .{} cannot start at TMEM lane {}", shape.shape, to.row));
     const u32 groups = shape.rows == 4 ? 0x55 << to.row / 16 : 0xff;
     for (const Cta* cta : ctas()) {
       begin_operand_read(actor(), *cta, from, "the source");
       cta->tmem.begin_access(actor(), cta->rank, AccessKind::write,
                              {groups, to.col, shape.bytes / 4}, "the destination");
-      if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector, *cta);
+      if (Listener* inspector = warp.cluster().inspector()) announce_pieces(*inspector, *cta);
     }
   }
 
  private:
-  void tell_pieces(Listener& inspector, const Cta& cta) const {
+  void announce_pieces(Listener& inspector, const Cta& cta) const {
     std::vector<CopyEvent::Piece> pieces;
     const int step = from_.bits == 8 ? 16 : 1;
     for (int lane = 0; lane < ref::kTmemLanes; ++lane) {
@@ -302,7 +298,7 @@ class Shift final : public PipelinedOperation {
       : PipelinedOperation(warp, lane, cta_group), column_(at.col) {
     if (at.row % 32 != 0)
       warp.fault(
-          FindingKind::misaligned, lane_bit(lane),
+          "misaligned/tmem-shift", lane_bit(lane),
           fmt::format("a shift starts at TMEM lane {}, which is not a multiple of 32", at.row));
     for (const Cta* cta : ctas())
       cta->tmem.begin_access(actor(), cta->rank, AccessKind::write, {0xff, column_, 8},

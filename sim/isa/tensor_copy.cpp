@@ -24,7 +24,8 @@ Mode take_copy_mode(Decoder& d, bool stores, int rank) {
   return mode;
 }
 
-/// Other Blackwell chips have gather4 and im2col::w only as a load to .shared::cta.
+/// Outside the datacenter Blackwell chips, gather4 and im2col::w exist only as loads to
+/// .shared::cta.
 void require_datacenter_for_mode(Decoder& d, Mode mode) {
   if (one_of(mode, {Mode::four_rows, Mode::im2col_w})) d.require(ref::kDatacenterBlackwell);
 }
@@ -58,14 +59,13 @@ struct TensorOperands {
     const Located at =
         locate(warp, lane, map.space, address_of(warp, map, lane), {AccessKind::read, 128, 64});
     if (space_of(at.generic) == Space::cluster_shared || space_of(at.generic) == Space::local) {
-      warp.fault(FindingKind::protocol, lane_bit(lane),
-                 "a tensor map must be in global, constant or parameter memory",
-                 "pass it as a const __grid_constant__ parameter");
+      warp.fault("protocol/tensor-map-space", lane_bit(lane));
     }
     return at;
   }
 
-  /// Calls `use(descriptor, access)` with what a lane gives. What it throws is the kernel's fault.
+  /// Calls `use(descriptor, access)` with one lane's operands. An InputError from `use` becomes a
+  /// fault of the kernel.
   template <class Use>
   void resolve(Warp& warp, int lane, const Located& at, Use use) const try {
     ref::TensorDescriptor descriptor;
@@ -77,9 +77,9 @@ struct TensorOperands {
       now.offsets.at(i) = static_cast<u16>(warp[offsets[i]][lane]);
     use(descriptor, now);
   } catch (const ref::Misaligned& error) {
-    warp.fault(FindingKind::misaligned, lane_bit(lane), error.what());
+    warp.fault("misaligned/tensor-copy", lane_bit(lane), error.what());
   } catch (const InputError& error) {
-    warp.fault(FindingKind::protocol, lane_bit(lane), error.what());
+    warp.fault("protocol/tensor-copy", lane_bit(lane), error.what());
   }
 };
 

@@ -7,7 +7,7 @@ namespace tcsim::sim {
 
 /// cp.async.bulk.tensor and cp.reduce.async.bulk.tensor
 void decode_tensor_copy(Decoder& d);
-/// What follows cp.async.bulk.prefetch.tensor.L2.global
+/// Decodes the rest of a cp.async.bulk.prefetch.tensor.L2.global.
 void decode_tensor_prefetch(Decoder& d);
 
 }  // namespace tcsim::sim

@@ -97,7 +97,8 @@ void reduce(Decoder& d) {
        {d.destination(0, t)},
        [combine, is_float = t.is_float()](Warp&, LaneMask lanes, const Words& in, Words& out) {
          u32 total = in[0][std::countr_zero(lanes)];
-         // A lone float still has its sign and its NaN seen to.
+         // Even a single float goes through the step, which applies .abs and makes its NaN
+         // canonical.
          for_lanes(is_float ? lanes : lanes & (lanes - 1),
                    [&](int lane) { total = static_cast<u32>(combine(total, in[0][lane])); });
          out[0].fill(total);

@@ -10,7 +10,8 @@ namespace {
 
 using Step = ref::WarpgroupMma::Step;
 
-/// While the warps of a warpgroup complete their products together, they share each B.
+/// Lets the warps of a warpgroup share each decoded B operand while they complete their products
+/// together.
 class Sharing {
  public:
   Sharing() {
@@ -33,7 +34,8 @@ struct Accumulator {
   bool operator==(const Accumulator&) const = default;
 };
 
-/// Instructions of one group that follow each other on the same accumulators run as one product.
+/// Consecutive wgmma instructions of one commit group with the same accumulators. They run as one
+/// product.
 class Chain final : public AsyncOperation {
  public:
   Chain(Warp& warp, const Accumulator& target, bool accumulates)
@@ -69,7 +71,8 @@ class Chain final : public AsyncOperation {
   std::unique_ptr<ref::Tile<u32>> tile_;
 };
 
-/// The uncommitted chain that an instruction can join without passing one that it depends on.
+/// The uncommitted chain that a wgmma can join without being reordered past a wgmma that it depends
+/// on, or null.
 Chain* open_chain(Warp& warp, const Accumulator& target) {
   const AsyncQueue& queue = warp.async.queue(AsyncUnit::product);
   for (auto entry = queue.entries().rbegin();
@@ -89,19 +92,20 @@ Chain* open_chain(Warp& warp, const Accumulator& target) {
 /// The warps of a warpgroup must issue the same wgmmas with the same descriptors, and commit them
 /// alike.
 void compare_with_warpgroup(Warp& warp, u64 a = 0, u64 b = 0) {
-  const WarpgroupLog::Step own{warp.actor(kAllLanes), {a, b}};
-  const WarpgroupLog::Step first = warp.cta().products.add(own);
+  const WarpgroupLog::Entry own{warp.actor(kAllLanes), {a, b}};
+  const WarpgroupLog::Entry first = warp.cta().products.add(own);
   if (!first.has_opcode_of(own))
-    throw Fault{disagreement(own.actor, first.actor,
-                             "the warps of a warpgroup execute different wgmma instructions")};
+    warp.cluster().report("divergence/wgmma-instruction", "",
+                          {site_of(own.actor), site_of(first.actor)});
   if (first.operands == own.operands) return;
   const std::size_t which = first.operands[0] != a ? 0 : 1;
-  warp.cluster().add_finding(disagreement(
-      own.actor, first.actor,
-      fmt::format("{}'s descriptor differs between the warps of a warpgroup", "AB"[which])));
+  warp.cluster().report(
+      "divergence/wgmma-descriptor",
+      fmt::format("{}'s descriptor differs between the warps of a warpgroup", "AB"[which]),
+      {site_of(own.actor), site_of(first.actor)});
 }
 
-/// The chip reads a descriptor from one lane.
+/// A descriptor operand. The chip reads it from one lane, so lanes that differ are reported.
 u64 uniform_descriptor(const Warp& warp, Slot slot) {
   if (slot == kNoSlot) return 0;
   const Lanes& low = warp[slot];
@@ -110,10 +114,8 @@ u64 uniform_descriptor(const Warp& warp, Slot slot) {
   for (int lane = 0; lane < kWarpSize; ++lane)
     differing |= (low[lane] ^ low[0]) | (high[lane] ^ high[0]);
   if (differing != 0) {
-    warp.report(
-        FindingKind::divergence, kAllLanes,
-        "the lanes of a warp give a wgmma different descriptors",
-        "a descriptor is for the whole matrix, and the same in every thread of the warpgroup");
+    warp.report("divergence/wgmma-descriptor", kAllLanes,
+                "the lanes of a warp give a wgmma different descriptors");
   }
   return warp.read(slot, 2, 0);
 }
@@ -133,9 +135,7 @@ struct WgmmaBody {
 
   void operator()(Warp& warp, LaneMask /*lanes*/) const {
     if (volume(warp.grid().geometry.block) < round_up(warp.index() + 1, 4) * u64{kWarpSize}) {
-      warp.fault(FindingKind::divergence, kAllLanes,
-                 "wgmma needs a whole warpgroup, but the block ends inside this one",
-                 "launch a multiple of 128 threads");
+      warp.fault("divergence/partial-warpgroup", kAllLanes);
     }
     if (warp.checks())
       compare_with_warpgroup(warp, uniform_descriptor(warp, a), uniform_descriptor(warp, b));
@@ -225,7 +225,8 @@ void wgmma(Decoder& d) {
   d.emit(std::move(op), Flow::aligned);
 }
 
-/// It orders registers, which here are always in order.
+/// wgmma.fence orders accesses to registers. tcsim keeps those in order anyway, so the fence only
+/// tells the checker.
 void wgmma_fence(Decoder& d) {
   take_warpgroup(d);
   d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::register_fence, lanes); },

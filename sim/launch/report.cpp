@@ -39,7 +39,8 @@ std::string describe_source(const Site& site) {
 }
 
 Json describe(const Finding& finding) {
-  return {{"kind", name(finding.kind)},
+  return {{"rule", finding.rule},
+          {"kind", name(finding.kind)},
           {"severity", name(finding.severity)},
           {"message", finding.message},
           {"help", finding.help},
@@ -159,7 +160,8 @@ std::string to_text(const Finding& finding) {
   std::string text =
       fmt::format("{}[{}]: {}\n", name(finding.severity), name(finding.kind), finding.message);
   text += io::describe_sites(finding.sites);
-  return finding.help.empty() ? text : text + fmt::format("  help: {}\n", finding.help);
+  if (!finding.help.empty()) text += fmt::format("  help: {}\n", finding.help);
+  return finding.rule.empty() ? text : text + fmt::format("  see: tcsim rules {}\n", finding.rule);
 }
 
 std::string to_text(const Mismatch& mismatch) {

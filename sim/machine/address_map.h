@@ -1,5 +1,5 @@
-// Where things are in the device's generic address space. Only memory that a program shares with
-// the device has its host address.
+// The layout of the device's generic address space. A device address is not a host pointer, except
+// for memory that a program shares with the device.
 #pragma once
 
 #include "sim/ptx/type.h"
@@ -7,7 +7,7 @@
 namespace tcsim::sim {
 
 constexpr u64 kWindowBytes = u64{1} << 32;
-constexpr u64 kFirstWindow = u64{0x0e} << 40;  ///< Where no host maps memory.
+constexpr u64 kFirstWindow = u64{0x0e} << 40;  ///< A range in which no host maps memory.
 
 /// The generic address of a state space's address 0.
 constexpr u64 window_of(ptx::Space space) {
@@ -35,28 +35,29 @@ constexpr ptx::Space space_of(u64 address) {
   return global;
 }
 
-/// A shared address has its CTA's rank in the cluster from this bit up.
+/// In a shared address, the CTA's rank in the cluster starts at this bit.
 constexpr int kRankShift = 24;
-/// The same place in another CTA of the cluster, as a shared address.
+/// The shared address that has the offset of `address` in the CTA of `rank`.
 constexpr u32 in_cta(u64 address, u32 rank) {
   return rank << kRankShift | (address & low_bits(kRankShift));
 }
 
-/// No instruction can address TMEM in this way, but events name it so: four bytes for each column
-/// of each group of 16 lanes.
+/// The addresses by which access events name TMEM: four bytes for each column of each group of 16
+/// lanes. No instruction can use them.
 constexpr u64 kTensorWindow = kFirstWindow + 8 * kWindowBytes;
 constexpr u64 kTensorGroupBytes = 2048;
 constexpr u64 tensor_address(u64 rank, u64 group, u64 column) {
   return kTensorWindow + (rank << kRankShift) + group * kTensorGroupBytes + 4 * column;
 }
 
-/// Details name TMEM byte by byte, with its cells lane after lane.
+/// The addresses by which data-flow events name TMEM: four bytes for each cell, lane after lane.
 constexpr u64 kCellWindow = kFirstWindow + 10 * kWindowBytes;
 constexpr u64 cell_address(u64 rank, u64 index) {
   return kCellWindow + (rank << kRankShift) + 4 * index;
 }
 
-/// Allocations lie far apart, so that a stray access is caught, and is blamed on the right one.
+/// Allocations lie far apart, so that a stray access is caught, and the nearest allocation is the
+/// one that it was meant for.
 constexpr int kAllocationShift = 37;
 constexpr u64 kMostAllocationBytes = u64{1} << (kAllocationShift - 1);
 constexpr u64 kHostEnd = u64{1} << 48;

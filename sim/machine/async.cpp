@@ -27,15 +27,15 @@ void AsyncOperation::advance(AsyncStage wanted) {
   }
 }
 
-bool AsyncOperation::is_heard() const { return warp_.cluster().listener() != nullptr; }
+bool AsyncOperation::has_listener() const { return warp_.cluster().listener() != nullptr; }
 
 void AsyncOperation::announce_signal() const {
-  if (is_heard()) warp_.cluster().listener()->on_sync({actor_, SyncKind::will_signal});
+  if (has_listener()) warp_.cluster().listener()->on_sync({actor_, SyncKind::will_signal});
 }
 
 void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges,
                               u64 mbarrier, u64 source) const {
-  if (!is_heard()) return;
+  if (!has_listener()) return;
   const Ordering order = kind == AccessKind::atomic ? Ordering::relaxed : Ordering::weak;
   warp_.cluster().listener()->on_access({actor_, kind, order, proxy, ranges, mbarrier, source});
 }

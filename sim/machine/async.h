@@ -13,22 +13,23 @@ class AsyncOperation {
  public:
   virtual ~AsyncOperation() = default;
 
-  /// Brings the operation to `wanted`, if it is not there yet.
+  /// Runs the operation's stages up to `wanted`.
   void advance(AsyncStage wanted);
   AsyncStage stage() const { return stage_; }
   AsyncUnit unit() const { return actor_.unit; }
   const Actor& actor() const { return actor_; }
 
  protected:
-  /// Issues it, from the instruction that the warp is running.
+  /// Issues the operation from the instruction that the warp is running.
   AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit);
 
   virtual void read_sources() = 0;
   virtual void complete() = 0;
 
   Warp& warp() const { return warp_; }
-  bool is_heard() const;
-  /// Tells the listener that it will arrive at an mbarrier once those before it are done.
+  bool has_listener() const;
+  /// Tells the listener that the operation will arrive at an mbarrier once the earlier operations
+  /// of its unit are complete.
   void announce_signal() const;
   /// Tells the listener of an access that the operation will make before it completes.
   void announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges, u64 mbarrier = 0,
@@ -53,7 +54,8 @@ class AsyncQueue {
 
   void issue(std::unique_ptr<AsyncOperation> operation);
   void commit(LaneMask lanes);
-  /// Advances all but each lane's `newest` latest groups.
+  /// Brings the operations of `lanes` to `stage`, except for each lane's `newest` most recent
+  /// groups.
   void wait(LaneMask lanes, u32 newest, AsyncStage stage);
   /// Takes the oldest operation one stage further. Returns false if there is none.
   bool advance_oldest();
@@ -64,14 +66,14 @@ class AsyncQueue {
   bool is_committed(const Entry& entry) const { return entry.group != committed_; }
 
  private:
-  /// More than a chip can hold: beyond it, the oldest completes.
+  /// More operations than a chip can have in flight. Past this count, the oldest one is completed.
   static constexpr std::size_t kMostInFlight = 1024;
 
   std::deque<Entry> entries_;
   std::array<u32, kWarpSize> committed_{};
 };
 
-/// All that one warp has in flight.
+/// The asynchronous operations that one warp has in flight, in a queue for each unit.
 class AsyncUnits {
  public:
   explicit AsyncUnits(Warp& warp) : warp_(warp) {}
@@ -79,16 +81,17 @@ class AsyncUnits {
   AsyncQueue& queue(AsyncUnit unit);
   void issue(std::unique_ptr<AsyncOperation> operation);
   void commit_group(AsyncUnit unit, LaneMask lanes);
-  /// Advances all but each lane's `newest` latest groups.
+  /// Implements a wait_group: AsyncQueue::wait, and the event for the listener.
   void wait_for_groups(AsyncUnit unit, LaneMask lanes, u32 newest,
                        AsyncStage stage = AsyncStage::completed);
   void wait_for_all(AsyncUnit unit, LaneMask lanes);
-  /// Completes everything of one unit, though the kernel has not waited for it.
+  /// Completes every operation of a unit. The kernel has not waited, so this gives no order.
   void complete_all(AsyncUnit unit);
   /// Takes each unit's oldest operation a stage further. Returns false if there is none.
   bool advance();
 
-  bool has_unused_loads = false;  ///< From TMEM.
+  /// Whether a tcgen05.ld is in flight whose registers no instruction has used yet.
+  bool has_unused_loads = false;
 
  private:
   Warp& warp_;

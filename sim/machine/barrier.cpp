@@ -7,7 +7,7 @@ void Barrier::arrive(Warp& warp, const Arrival& arrival) {
   if (arrived_ == 0) {
     expected_ = arrival.warps;
   } else if (expected_ && arrival.warps && wanted != *expected_) {
-    warp.report(FindingKind::protocol, arrival.lanes,
+    warp.report("protocol/barrier-counts-differ", arrival.lanes,
                 fmt::format("this warp expects {} threads at {}, but those already there expect {}",
                             wanted * kWarpSize, name_, *expected_ * kWarpSize));
   }
@@ -19,7 +19,7 @@ void Barrier::arrive(Warp& warp, const Arrival& arrival) {
   release_if_complete();
 }
 
-void Barrier::excuse(bool had_arrived) {
+void Barrier::on_warp_exit(bool had_arrived) {
   if (had_arrived) --arrived_;
   release_if_complete();
 }

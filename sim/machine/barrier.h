@@ -7,13 +7,13 @@
 
 namespace tcsim::sim {
 
-/// One of a CTA's sixteen barriers, or a cluster's one. As on the chip, it counts whole warps.
+/// One of a CTA's sixteen barriers, or the cluster barrier. As on the chip, it counts whole warps.
 class Barrier final : public Waitable {
  public:
   enum class Reduction { none, count, all, any };
 
   struct Arrival {
-    std::optional<u32> warps{};  ///< How many are to come; all that are alive if absent.
+    std::optional<u32> warps{};  ///< The warps to expect. If absent, all that have not exited.
     Reduction reduction = Reduction::none;
     LaneMask lanes = 0;
     LaneMask votes = 0;
@@ -24,10 +24,11 @@ class Barrier final : public Waitable {
       : name_(std::move(name)), live_warps_(live_warps) {}
 
   void arrive(Warp& warp, const Arrival& arrival);
-  /// Call when a warp has exited. `had_arrived` is whether it is among those counted.
-  void excuse(bool had_arrived);
+  /// Call when a warp has exited. `had_arrived` is whether the warp has arrived in the current
+  /// phase.
+  void on_warp_exit(bool had_arrived);
   std::string describe() const override;
-  /// Who has arrived in the current phase, and who did in the one before.
+  /// The arrivals of the current phase, and of the previous one, for a deadlock's report.
   const std::vector<Actor>& arrivals() const { return arrivals_; }
   const std::vector<Actor>& last_arrivals() const { return last_arrivals_; }
   const std::string& name() const { return name_; }

@@ -17,7 +17,7 @@ class BulkCopy final : public AsyncOperation {
                first_mbarrier());
     locate_rows(std::countr_zero(lanes));
     locate_tiles(std::countr_zero(lanes));
-    if (Listener* inspector = warp.cluster().inspector()) tell_pieces(*inspector);
+    if (Listener* inspector = warp.cluster().inspector()) announce_pieces(*inspector);
   }
 
  private:
@@ -30,7 +30,7 @@ class BulkCopy final : public AsyncOperation {
     return transfer_.reduction ? AccessKind::atomic : AccessKind::write;
   }
 
-  /// Leaves out the bytes that .cp_mask does.
+  /// Appends the ranges of a row that are stored, which with .cp_mask are only the selected bytes.
   void add_stored(std::vector<Range>& ranges, const Range& row) const {
     if (transfer_.byte_mask == 0xffff) return add_range(ranges, row);
     for (u64 at = 0; at < row.bytes; ++at) {
@@ -43,8 +43,8 @@ class BulkCopy final : public AsyncOperation {
     const AccessKind kind = loads() ? AccessKind::read : destination_kind();
     std::vector<Range> ranges;
     rows_.reserve(transfer_.plan.rows.size());
-    if (is_heard()) ranges.reserve(rows_.capacity());
-    Region region;  // Of the last row that was checked in full.
+    if (has_listener()) ranges.reserve(rows_.capacity());
+    Region region;  // The region of the last row that locate() checked.
     for (ref::CopyPlan::Row& row : transfer_.plan.rows) {
       // The end of a store's last chunk may lie in the allocation's padding.
       if (!loads() && row.inside != 0)
@@ -59,7 +59,7 @@ class BulkCopy final : public AsyncOperation {
       }
       const u64 offset = row.address - region.address;
       rows_.push_back(region.bytes.data() + offset);
-      if (is_heard()) add_stored(ranges, {region.generic + offset, row.inside, lane});
+      if (has_listener()) add_stored(ranges, {region.generic + offset, row.inside, lane});
     }
     announce(kind, Proxy::async, ranges, first_mbarrier(), distance());
   }
@@ -68,7 +68,8 @@ class BulkCopy final : public AsyncOperation {
     const AccessKind kind = loads() ? destination_kind() : AccessKind::read;
     std::vector<Range> offsets;
     const ref::CopyPlan& plan = transfer_.plan;
-    const bool keeps_rows = 16 * plan.row_chunks % plan.swizzle.span == 0;  // In their places.
+    // The swizzle stays within rows.
+    const bool keeps_rows = 16 * plan.row_chunks % plan.swizzle.span == 0;
     for (const ref::CopyPlan::Row& row : plan.rows) {
       const u32 first = transfer_.tile + row.offset;
       if (keeps_rows) {
@@ -91,7 +92,7 @@ class BulkCopy final : public AsyncOperation {
     }
   }
 
-  void tell_pieces(Listener& inspector) const {
+  void announce_pieces(Listener& inspector) const {
     const ref::CopyPlan& plan = transfer_.plan;
     const u64 window = window_of(transfer_.rows_space);
     std::vector<CopyEvent::Piece> pieces;
@@ -141,7 +142,7 @@ class BulkCopy final : public AsyncOperation {
     }
   }
 
-  /// To or from `address` in shared memory.
+  /// Copies a 16-byte chunk whose place in shared memory is `address`, with the 8-byte flip if any.
   void copy_chunk(std::byte* to, const std::byte* from, u32 address) const {
     const u32 first = transfer_.plan.first_byte_of_chunk(address);
     std::memcpy(to, from + first, 8);

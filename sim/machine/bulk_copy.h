@@ -10,7 +10,7 @@
 namespace tcsim::sim {
 
 struct BulkTransfer {
-  /// A CTA's tile, and the barrier that hears of it.
+  /// A CTA that holds the tile, and for a load the mbarrier that counts the bytes.
   struct Place {
     Cta* cta = nullptr;
     Mbarrier* barrier = nullptr;
@@ -18,12 +18,12 @@ struct BulkTransfer {
 
   ref::CopyPlan plan;
   Space rows_space = Space::global;
-  u32 tile = 0;  ///< Its address within a CTA.
-  /// With barriers, the rows go to every place. Otherwise the one place goes to the rows.
+  u32 tile = 0;  ///< The tile's shared address within a CTA.
+  /// A load copies the rows to every place. A store has one place, with no mbarrier.
   std::vector<Place> places;
   std::optional<Reduction> reduction;
   u16 byte_mask = 0xffff;  ///< The bytes of each chunk that are stored.
-  u64 map = 0;             ///< The address of its tensor map, if that is in global memory.
+  u64 map = 0;             ///< The tensor map's address, if the map is in global memory.
 };
 
 /// Checks every address now, and moves the bytes later.

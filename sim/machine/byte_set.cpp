@@ -5,7 +5,7 @@
 namespace tcsim::sim {
 namespace {
 
-/// Calls `visit(index, bits)` for each 64-bit word of a range, until it returns true.
+/// Calls `visit(index, bits)` for each 64-bit word of a range of bits, until `visit` returns true.
 template <class Visit>
 void for_words_of(u64 first, u64 count, Visit visit) {
   for (u64 index = first / 64, shift = first % 64; count != 0; ++index, shift = 0) {

@@ -19,9 +19,9 @@ void for_each_run_of(u64 bits, u64 base, Visit& visit) {
   }
 }
 
-/// Some of an allocation's bytes: a bitmap whose chunks are made on first use. Several threads may
-/// add and test at once, and of two that each add to one set and then test the other, at least one
-/// sees the other's bytes.
+/// A set of an allocation's bytes: a bitmap whose chunks are allocated on first use. Several
+/// threads may add and test at once. If two threads each add to one set and then test the other
+/// set, at least one of them sees the other's bytes.
 class ByteSet {
  public:
   explicit ByteSet(u64 size) : size_(size), chunks_(ceil_div(size + 1, kChunkBytes)) {}
@@ -31,26 +31,26 @@ class ByteSet {
 
   u64 size() const { return size_; }
   bool is_empty() const { return !has_any_.load(); }
-  /// Only while no other thread adds.
+  /// Whether the set has every byte. Call it only while no other thread adds.
   bool is_full() const;
 
-  /// Whether it has every one of the bytes.
+  /// Whether the set has every byte of the range.
   bool contains(u64 first, u64 count) const {
     if (first % 64 + count > 64) return !find(first, count, false);
     const u64 bits = low_bits(static_cast<int>(count)) << first % 64;
     return (word(first / 64) & bits) == bits;
   }
-  /// The first of the bytes that it has, or with `present` false that it lacks.
+  /// The first byte of the range that is in the set or, with `present` false, that is not.
   std::optional<u64> find(u64 first, u64 count, bool present = true) const;
-  /// The first byte that both have.
+  /// The first byte that is in both sets.
   std::optional<u64> find_common(const ByteSet& other) const;
 
-  /// Returns whether it had any of them.
+  /// Adds a range. Returns whether any of its bytes was in the set already.
   bool add(u64 first, u64 count);
   void add(const ByteSet& other);
   void remove(u64 first, u64 count);
 
-  /// Calls `visit(first, count)` for runs of its bytes, in rising order. Runs may adjoin.
+  /// Calls `visit(first, count)` for runs of the set's bytes, in rising order. Runs may adjoin.
   template <class Visit>
   void for_each_run(Visit visit) const {
     for_each_word([&](u64 index, u64 bits) { for_each_run_of(bits, 64 * index, visit); });

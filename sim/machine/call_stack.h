@@ -4,7 +4,7 @@
 
 namespace tcsim::sim {
 
-/// One call that a thread is in.
+/// A call that a thread has entered and not yet left.
 struct Frame {
   const ir::Function* callee = nullptr;
   const std::vector<ir::ValueLocation>* results = nullptr;
@@ -16,13 +16,13 @@ struct Frame {
 struct CallStack {
   std::vector<std::byte> bytes;  ///< The thread's local memory.
   std::vector<Frame> frames;
-  u64 call_bytes = 0;  ///< What its calls would add to the stack on a chip.
+  u64 call_bytes = 0;  ///< The stack space that a chip would use for the open calls themselves.
 };
 
-/// Those of a warp's lanes.
+/// The call stacks of a warp's lanes, allocated on first use.
 class CallStacks {
  public:
-  /// Where each lane's local memory begins, and how many bytes all of the lanes have.
+  /// The start of each lane's local memory, and the smallest size among the lanes.
   struct LocalMemory {
     std::array<std::byte*, kWarpSize> bases{};
     u64 least_bytes = 0;
@@ -53,7 +53,7 @@ class CallStacks {
  private:
   std::vector<CallStack> stacks_;
   LocalMemory local_;
-  LaneMask lanes_ = 0;  ///< Those that `local_` is up to date for.
+  LaneMask lanes_ = 0;  ///< The lanes for which `local_` is up to date.
 };
 
 }  // namespace tcsim::sim

@@ -51,8 +51,8 @@ u64 Cluster::run_round() {
   return steps;
 }
 
-/// Loads go first. They are what warps mostly wait for, and a wgmma is cheaper if it is left until
-/// its whole warpgroup waits.
+/// Advances asynchronous work when no warp can move. Bulk loads go first: warps mostly wait for
+/// them, and a wgmma is cheaper to simulate once its whole warpgroup waits.
 bool Cluster::advance_async() {
   bool any = false;
   for (Warp& warp : warps_) any |= warp.async.queue(AsyncUnit::signalling).advance_oldest();
@@ -89,10 +89,9 @@ Cluster::Turn Cluster::take_turn() {
     if (activity.spun_on_global && !worked) idle_steps_ += steps;
     if (steps_ - idle_steps_ > grid_.options.step_budget) {
       throw Fault{deadlock(
-          *this,
+          *this, "deadlock/step-budget",
           fmt::format("a cluster is still running after its budget of {} warp instructions",
-                      grid_.options.step_budget),
-          "if the kernel is long and not endless, raise the budget with --max-steps")};
+                      grid_.options.step_budget))};
     }
     if (activity.spun_on_global && --patience == 0) return worked ? Turn::waiting : Turn::idle;
   }
@@ -106,18 +105,18 @@ void Cluster::retire(Warp& warp) {
     warp.cta().products.finish();
   }
   warp.cta().registers.retire(warp);
-  for (auto& [number, barrier] : warp.cta().barriers) barrier.excuse(false);
-  barrier_.excuse(warp.barrier.cluster_phase == barrier_.phase);
+  for (auto& [number, barrier] : warp.cta().barriers) barrier.on_warp_exit(false);
+  barrier_.on_warp_exit(warp.barrier.cluster_phase == barrier_.phase);
 }
 
 void Cluster::rely_on(const ref::Variant& variant) {
   if (!contains(variants, variant)) variants.push_back(variant);
 }
 
-void Cluster::add_finding(Finding finding) {
-  const auto repeats = [&](const Finding& known) { return same_fault(known, finding); };
-  if (std::none_of(findings.begin(), findings.end(), repeats))
-    findings.push_back(std::move(finding));
+void Cluster::report(RuleId rule, std::string message, std::vector<Site> sites, std::string help) {
+  Finding finding = make_finding(rule, std::move(message), std::move(sites), std::move(help));
+  if (rule->stops_launch()) throw Fault{std::move(finding)};
+  if (grid_.options.check) findings.add(std::move(finding));
 }
 
 }  // namespace tcsim::sim

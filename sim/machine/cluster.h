@@ -4,27 +4,30 @@
 #include <deque>
 #include <map>
 #include <random>
+#include <set>
 
 #include "ref/arithmetic/tile.h"
 #include "sim/machine/barrier.h"
 #include "sim/machine/register_pool.h"
 #include "sim/machine/tensor_memory.h"
+#include "sim/rules/finding_set.h"
 
 namespace tcsim::sim {
 
-/// Its phase counts the CTA's wgmma.commit_groups.
+/// What a wgmma.wait_group waits for. The phase counts the CTA's wgmma.commit_groups.
 struct WarpgroupCommits final : Waitable {
   std::string describe() const override {
     return "the other warps of its warpgroup to commit the same wgmma group";
   }
 };
 
-/// What warps did since the scheduler last looked.
+/// What the cluster's warps did in the current round, from which take_turn() tells work from
+/// waiting.
 struct Activity {
-  bool worked = false;          ///< Stored, exited, or used a whole turn.
-  bool spun = false;            ///< Went round a spin-wait,
-  bool spun_on_global = false;  ///< on memory that another cluster could change.
-  bool stalled = false;         ///< Tested an mbarrier and failed.
+  bool worked = false;          ///< A warp stored, exited, or used its whole quantum.
+  bool spun = false;            ///< A warp went round a spin-wait.
+  bool spun_on_global = false;  ///< That spin-wait polls global memory.
+  bool stalled = false;         ///< A warp tested an mbarrier and failed.
 };
 
 struct Cta {
@@ -33,7 +36,7 @@ struct Cta {
   Dim3 id{};
   u32 rank = 0;
   u32 live_warps = 0;
-  std::vector<std::byte> shared;  ///< From address 0, so with the reserved bytes.
+  std::vector<std::byte> shared;  ///< Indexed by shared address, so it has the reserved bytes.
 
   u32 first_shared_address = 0;
 
@@ -45,12 +48,12 @@ struct Cta {
 
   RegisterPool registers;
   WarpgroupCommits commits;
-  WarpgroupLog products;  ///< Of wgmma.mma_async and wgmma.commit_group.
+  WarpgroupLog products;  ///< The CTA's wgmma.mma_async and wgmma.commit_group instructions.
   TensorMemory tmem;
-  std::map<u32, Barrier> barriers;  ///< Those that have been used.
+  std::map<u32, Barrier> barriers;  ///< By number. A barrier is made on first use.
 };
 
-/// Lends out tiles, so that a product need not allocate its own.
+/// Keeps a spare accumulator tile, so that each MMA need not allocate one.
 class TilePool {
  public:
   std::unique_ptr<ref::Tile<u32>> take() {
@@ -67,7 +70,7 @@ class Cluster {
   enum class Turn {
     finished,
     working,
-    waiting,  ///< For global memory to change, but it did other work too.
+    waiting,  ///< It did some work, and now waits for global memory to change.
     idle,     ///< It did nothing but wait for global memory to change.
   };
 
@@ -89,11 +92,11 @@ class Cluster {
   }
   Barrier& barrier() { return barrier_; }
   Listener* listener() const { return listener_.get(); }
-  /// The listener, if it wants details.
+  /// The listener if it wants data-flow events, and otherwise null.
   Listener* inspector() const {
     return listener_ && listener_->wants_details() ? listener_.get() : nullptr;
   }
-  /// A listener that is the only one can ask not to hear of weak reads of an allocation.
+  /// Stops the events for weak reads of an allocation. Has no effect if other listeners run too.
   void mute_reads(const Listener& listener, u64 allocation) {
     if (&listener == listener_.get()) muted_[muted_index(allocation)] = allocation;
   }
@@ -106,21 +109,23 @@ class Cluster {
   }
   u64 next_async_id() { return ++async_ids_; }
 
-  /// For a cluster that takes over another's work.
+  /// Restarts the step budget, for a cluster that takes over a cancelled cluster's work.
   void renew_budget() { idle_steps_ = steps_; }
-  /// Notes an instruction whose form is known only as it runs.
+  /// Records, for the report's evidence, an MMA variant that a descriptor chose at run time.
   void rely_on(const ref::Variant& variant);
 
   /// Call when a warp's last lane exits.
   void retire(Warp& warp);
-  /// Repeats of one fault are folded into the first.
-  void add_finding(Finding finding);
+  /// report() of fault.h, for a finding that names several instructions.
+  void report(RuleId rule, std::string message, std::vector<Site> sites, std::string help = "");
 
   Activity activity;
   std::unordered_map<u64, Mbarrier> mbarriers;  ///< By generic address.
   TilePool tiles;
-  std::vector<Finding> findings;
-  std::vector<Finding> unwritten_reads;  ///< They are faults only if a result depends on them.
+  FindingSet findings;
+  /// The ops that have been reported for a rule, so that a loop does not describe each repeat.
+  std::set<std::pair<const Op*, const Rule*>> broken_rules;
+  std::vector<Finding> unwritten_reads;  ///< Faults only if a result depends on them.
   std::string printed;
   std::vector<ref::Variant> variants;
 

@@ -60,10 +60,9 @@ void arrive_at_collective(Warp& warp, const Op& op, LaneMask lanes) {
     const LaneMask here = lanes & lanes_with_mask(warp, op, members);
     lanes &= ~here;
     if ((here & ~members) != 0) {
-      warp.report(FindingKind::divergence, here & ~members,
+      warp.report("divergence/member-mask", here & ~members,
                   fmt::format("{} run an instruction whose member mask, {:#010x}, leaves them out",
-                              describe_lanes(here & ~members), members),
-                  "the mask must have a bit for every lane that runs the instruction");
+                              describe_lanes(here & ~members), members));
     }
     run_if_complete(warp, op, here, members);
   }

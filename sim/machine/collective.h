@@ -4,8 +4,8 @@
 
 namespace tcsim::sim {
 
-/// Brings `lanes` to an op whose flow is collective, and runs it for each member mask whose lanes
-/// have all arrived. The others wait there.
+/// Handles the arrival of `lanes` at a collective op, such as a shfl.sync. The op runs for each
+/// member mask whose lanes have all arrived. The remaining lanes wait at the op.
 void arrive_at_collective(Warp& warp, const Op& op, LaneMask lanes);
 
 }  // namespace tcsim::sim

@@ -48,7 +48,8 @@ void add_contributions(const Mbarrier& barrier, std::vector<Site>& sites) {
   }
 }
 
-/// Those who are still waiting at a barrier have sites already.
+/// Adds a site for each arrival at a CTA barrier, except for warps that still wait there and so
+/// have a site already.
 void add_barrier_arrivals(const Cluster& cluster, std::vector<Site>& sites) {
   for (const Cta& cta : cluster.ctas()) {
     for (const auto& [number, barrier] : cta.barriers) {
@@ -76,25 +77,21 @@ Suspicion suspicion_of(const Mbarrier& barrier) {
   return barrier.contributions().empty() ? Suspicion::none : Suspicion::some_arrivals;
 }
 
-Finding blame(const Cluster& cluster, const Stall& stall) {
+Finding explain_stall(const Cluster& cluster, const Stall& stall) {
   const Mbarrier& barrier = *stall.barrier;
   const Suspicion suspicion = suspicion_of(barrier);
-  Finding finding =
-      suspicion == Suspicion::skipped_phase
-          ? deadlock(cluster,
-                     fmt::format("a wait seems to have the wrong parity: phase {} of {} is "
-                                 "complete, and nobody has waited for it",
-                                 barrier.phase() - 1, barrier.name()),
-                     "flip the parity once for each phase that the barrier completes, and not "
-                     "where a step is skipped")
-          : deadlock(
-                cluster,
-                fmt::format("{} can never complete {}", barrier.name(), barrier.describe_phase()),
-                suspicion == Suspicion::bytes
-                    ? "the expect_tx count must equal the bytes of all the copies that signal this "
-                      "phase"
-                    : "the mbarrier's initial count must equal the arrivals in each phase");
-  if (barrier.is_overpaid()) finding.kind = FindingKind::protocol;
+  const bool has_skipped = suspicion == Suspicion::skipped_phase;
+  const RuleId rule = has_skipped                     ? RuleId("deadlock/wrong-parity")
+                      : barrier.has_surplus_bytes()   ? RuleId("protocol/surplus-bytes-hang")
+                      : suspicion == Suspicion::bytes ? RuleId("deadlock/mbarrier-bytes")
+                                                      : RuleId("deadlock/mbarrier-arrivals");
+  Finding finding = deadlock(
+      cluster, rule,
+      has_skipped
+          ? fmt::format("a wait seems to have the wrong parity: phase {} of {} is "
+                        "complete, and nobody has waited for it",
+                        barrier.phase() - 1, barrier.name())
+          : fmt::format("{} can never complete {}", barrier.name(), barrier.describe_phase()));
   const Site culprit = site_of(stall.actor);
   std::stable_partition(finding.sites.begin(), finding.sites.end(), [&](const Site& site) {
     return site.ptx_line == culprit.ptx_line && site.cta == culprit.cta;
@@ -119,14 +116,12 @@ std::optional<Finding> find_divergence(const Warp& warp) {
       op.is_aligned() ? kAllLanes
                       : warp[op.collective->members][std::countr_zero(stuck->lanes)] & warp.live();
   const LaneMask missing = wanted & ~stuck->lanes;
-  Finding finding{
-      FindingKind::divergence,
-      Severity::error,
+  Finding finding = make_finding(
+      "divergence/missing-lanes",
       fmt::format(
           "{} can never reach an instruction that {} must run together", describe_lanes(missing),
           wanted == warp.live() || wanted == kAllLanes ? "the whole warp" : describe_lanes(wanted)),
-      "make the condition around it the same in all of those lanes",
-      {site_of_path(warp, *stuck, "waiting here")}};
+      {site_of_path(warp, *stuck, "waiting here")});
   if (const LaneMask gone = missing & ~warp.live(); gone != 0)
     finding.message += fmt::format(": {} exited or never started", describe_lanes(gone));
   for (const Path& path : paths) {
@@ -136,13 +131,14 @@ std::optional<Finding> find_divergence(const Warp& warp) {
   return finding;
 }
 
-/// Whatever else waits is then most likely waiting for this warp.
+/// Finds a warp that waits for registers. Any other waiting warp is most likely waiting for that
+/// one.
 std::optional<Finding> find_register_shortage(const Cluster& cluster) {
   for (const Warp& warp : cluster.warps()) {
     for (const Path& path : warp.paths) {
       if (path.state != Path::State::waiting || path.awaited != &warp.cta().registers) continue;
-      const Finding shortage = warp.cta().registers.explain_shortage(warp);
-      Finding finding = deadlock(cluster, shortage.message, shortage.help);
+      Finding finding =
+          deadlock(cluster, "deadlock/register-pool", warp.cta().registers.describe_shortage(warp));
       const int line = warp.program().ops[path.pc].instruction->line;
       std::stable_partition(finding.sites.begin(), finding.sites.end(),
                             [&](const Site& site) { return site.ptx_line == line; });
@@ -154,8 +150,8 @@ std::optional<Finding> find_register_shortage(const Cluster& cluster) {
 
 }  // namespace
 
-Finding deadlock(const Cluster& cluster, std::string message, std::string help) {
-  Finding finding{FindingKind::deadlock, Severity::error, std::move(message), std::move(help), {}};
+Finding deadlock(const Cluster& cluster, RuleId rule, std::string message, std::string help) {
+  Finding finding = make_finding(rule, std::move(message), {}, std::move(help));
   std::vector<const Mbarrier*> awaited;
   // Running lanes come first, because the others are usually waiting for them.
   for (const bool running : {true, false}) {
@@ -190,15 +186,14 @@ Finding explain_standstill(const Cluster& cluster) {
       culprit = &stall;
     }
   }
-  if (culprit != nullptr) return blame(cluster, *culprit);
+  if (culprit != nullptr) return explain_stall(cluster, *culprit);
   const bool some = !ranks.empty() && volume(cluster.grid().geometry.cluster) > 1;
   return deadlock(
-      cluster,
+      cluster, "deadlock/no-arrival",
       some ? fmt::format(
                  "nothing can arrive at the mbarriers that CTA{} {} of the cluster wait{} for",
                  ranks.size() > 1 ? "s" : "", fmt::join(ranks, ", "), ranks.size() > 1 ? "" : "s")
-           : "every warp is waiting, and nothing can arrive",
-      "check that each barrier gets as many arrivals as it expects");
+           : "");
 }
 
 }  // namespace tcsim::sim

@@ -1,4 +1,4 @@
-// Saying why a cluster cannot go on.
+// Findings that explain why a cluster cannot go on.
 #pragma once
 
 #include "sim/machine/cluster.h"
@@ -6,9 +6,11 @@
 namespace tcsim::sim {
 
 /// A finding that says where every warp is, and what it waits for.
-Finding deadlock(const Cluster& cluster, std::string message, std::string help);
+Finding deadlock(const Cluster& cluster, RuleId rule, std::string message = "",
+                 std::string help = "");
 
-/// For a cluster in which nothing can move: part of a warp is missing, or else it is a deadlock.
+/// The finding for a cluster in which nothing can move. It picks the wait that is most likely the
+/// cause: for registers, for missing lanes, or for an mbarrier.
 Finding explain_standstill(const Cluster& cluster);
 
 }  // namespace tcsim::sim

@@ -1,4 +1,5 @@
-// One stream of everything that orders or touches memory. It costs one test when no one listens.
+// The event stream: every access to memory and every synchronisation, as the checkers and tracers
+// see them. With no listener, an event costs one test of a pointer.
 #pragma once
 
 #include <memory>
@@ -16,17 +17,22 @@ namespace tcsim::sim {
 
 class Cluster;
 
-/// Each has its own queue and its own groups.
+/// The kinds of asynchronous operation. A warp has a queue and commit groups for each.
 enum class AsyncUnit : u8 {
   copy,         ///< cp.async
   bulk_group,   ///< Bulk stores.
-  signalling,   ///< Bulk loads and st.async, which tell an mbarrier.
+  signalling,   ///< Bulk loads and st.async, which signal an mbarrier.
   product,      ///< wgmma
   tensor_core,  ///< tcgen05.mma, cp, shift and commit
   tensor_load,
   tensor_store,
 };
 constexpr std::size_t kAsyncUnits = 7;
+
+/// Whether a kernel waits for the unit with commit_group and wait_group.
+constexpr bool has_commit_groups(AsyncUnit unit) {
+  return one_of(unit, {AsyncUnit::copy, AsyncUnit::bulk_group, AsyncUnit::product});
+}
 
 /// Some lanes of a warp at an instruction, or the async operation that they issued there.
 struct Actor {
@@ -44,7 +50,7 @@ struct Range {
   u64 address = 0;
   u64 bytes = 0;
   int lane = 0;
-  const std::byte* host = nullptr;  ///< Only for the lanes' own accesses.
+  const std::byte* host = nullptr;  ///< Null for an asynchronous access.
 };
 
 /// Appends a range, or lengthens the last one.
@@ -61,9 +67,9 @@ using LanePointers = std::array<std::byte*, kWarpSize>;
 
 /// How the addresses of an access go from one lane to the next.
 enum class AddressShape : u8 {
-  mixed,       ///< To several allocations or CTAs.
-  scattered,   ///< Within one.
-  uniform,     ///< All the same.
+  mixed,       ///< In several allocations or CTAs.
+  scattered,   ///< Anywhere within one allocation or CTA.
+  uniform,     ///< One address for all lanes.
   contiguous,  ///< Each of the 32 lanes follows the one before.
 };
 
@@ -75,12 +81,14 @@ struct LaneAccessEvent {
   AccessKind kind;
   u32 bytes;
   AddressShape shape;
-  const LaneAddresses& addresses;  ///< Generic. A lane that is off has that of one that is on.
+  /// Generic. An inactive lane repeats the address of an active one.
+  const LaneAddresses& addresses;
   const LanePointers& host;
-  u64 source = 0;  ///< As below.
+  u64 source = 0;  ///< See AccessEvent::source.
 };
 
-/// An async operation's accesses are told when it is issued.
+/// An access to ranges of bytes. An asynchronous operation announces its accesses when it is
+/// issued.
 struct AccessEvent {
   Actor actor;
   AccessKind kind = AccessKind::read;
@@ -88,32 +96,34 @@ struct AccessEvent {
   Proxy proxy = Proxy::generic;
 
   std::span<const Range> ranges;
-  u64 mbarrier = 0;  ///< The address of the one that will hear of its completion.
-  /// For a copy's write, the distance from its source. Equal distances mean equal contents.
+  u64 mbarrier = 0;  ///< The address of the mbarrier that the operation signals, if any.
+  /// For a copy's write: the source address less the destination. Two copies with equal values
+  /// write the same contents.
   u64 source = 0;
-  /// For an MMA's read of a tile in shared memory. Equal numbers mean equal ranges.
+  /// For an MMA's read of a tile in shared memory: an id that is equal for equal ranges.
   u64 tile = 0;
 };
 
 enum class SyncKind : u8 {
   warp_barrier,
-  convergence,     ///< Of part of a warp, at a collective. Warp::converged_at serves for all of it.
-  barrier_arrive,  ///< The object is the barrier's number, and the count its threads, if given.
+  convergence,  ///< Part of a warp meets at a collective. For a whole warp, see Warp::converged_at.
+  barrier_arrive,  ///< `object` is the barrier's number, and `count` its threads, if given.
   barrier_pass,
   cluster_arrive,
   cluster_pass,
   fence,
-  proxy_fence,  ///< If it acquires a tensor map, the object is its address.
+  proxy_fence,  ///< If the fence acquires a tensor map, `object` is the map's address.
   grid_dependency_wait,
-  heap_allocation,  ///< The object is the block's address, and the count its size.
-  exit,             ///< Of the warp's last lane.
+  heap_allocation,  ///< `object` is the block's address, and `count` its size.
+  exit,             ///< The warp's last lane exits.
   will_signal,      ///< A copy or tcgen05 operation that will arrive at an mbarrier.
   register_fence,   ///< wgmma.fence
   tensor_fence_before,
   tensor_fence_after,
-  commit_group,   ///< The object is the AsyncUnit.
-  wait_group,     ///< The same; the phase is the AsyncStage, and the count the groups left out.
-  mbarrier_init,  ///< From here on, the object is its address and the phase its current one.
+  commit_group,  ///< `object` is the AsyncUnit.
+  /// `object` is the AsyncUnit, `phase` the AsyncStage, and `count` the groups left out.
+  wait_group,
+  mbarrier_init,
   mbarrier_inval,
   mbarrier_arrive,
   mbarrier_expect,
@@ -122,6 +132,13 @@ enum class SyncKind : u8 {
   mbarrier_pass,
   mbarrier_fail,
 };
+
+/// For these events, `object` is the mbarrier's address, and `phase` is its current phase.
+constexpr bool is_mbarrier_event(SyncKind kind) {
+  using enum SyncKind;
+  return one_of(kind, {mbarrier_init, mbarrier_inval, mbarrier_arrive, mbarrier_expect,
+                       mbarrier_deliver, mbarrier_complete, mbarrier_pass, mbarrier_fail});
+}
 
 struct SyncEvent {
   Actor actor;
@@ -139,16 +156,17 @@ struct AsyncEvent {
   AsyncStage stage = AsyncStage::issued;
 };
 
-/// By an ordinary instruction, or by a wgmma as it is issued.
+/// The registers that an ordinary instruction uses, or that a wgmma takes over as it is issued.
 struct RegisterEvent {
   Actor actor;
   std::span<const Slot> read;
   std::span<const Slot> written;
 };
 
-// The details: where each value goes. They are worked out only for a listener that wants them.
+// Data-flow events, which say where each value goes. They are made only for a listener whose
+// wants_details() is true.
 
-/// Before each instruction of a program that was built to be observed.
+/// Sent before each instruction of a program that was built to be observed.
 struct StepEvent {
   Warp& warp;
   Actor actor;
@@ -170,7 +188,7 @@ struct CopyEvent {
   Actor actor;
   std::span<const Piece> pieces;
   std::optional<Box> box{};
-  /// It makes 12 bytes of each 16, so a piece's bytes do not keep their places.
+  /// Whether the copy packs each 16 bytes into 12, so that a piece's bytes change places.
   bool packs = false;
 };
 
@@ -190,15 +208,15 @@ struct TmemEvent {
   ref::Cell first;
 };
 
-/// Hears one cluster, on the thread that runs it.
+/// Receives the events of one cluster, on the host thread that runs the cluster.
 class Listener {
  public:
   virtual ~Listener() = default;
-  /// Unless it is overridden, it gathers the lanes' bytes into ranges for on_access.
+  /// By default, gathers the lanes' bytes into ranges and calls on_access.
   virtual void on_lane_access(const LaneAccessEvent& event);
   virtual void on_access(const AccessEvent& /*event*/) {}
   virtual void on_sync(const SyncEvent& /*event*/) {}
-  /// Only for the registers that a wgmma uses somewhere.
+  /// Sent only for registers that some wgmma of the kernel uses.
   virtual void on_registers(const RegisterEvent& /*event*/) {}
   /// A warp's turn is over, and the accesses that it announced have been made.
   virtual void on_pause() {}
@@ -215,7 +233,8 @@ class Listener {
 
 using ListenerFactory = std::function<std::unique_ptr<Listener>(Cluster&)>;
 
-/// Any of them may be empty, or give no listener.
+/// A factory whose listener passes each event to all of theirs. A factory may be empty, or return
+/// null.
 ListenerFactory combine_listeners(std::vector<ListenerFactory> factories);
 
 }  // namespace tcsim::sim

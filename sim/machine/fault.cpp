@@ -4,20 +4,14 @@
 
 namespace tcsim::sim {
 
-void fault(const Actor& actor, FindingKind kind, std::string message, std::string help) {
-  throw Fault{{kind, Severity::error, std::move(message), std::move(help), {site_of(actor)}}};
+void report(const Actor& actor, RuleId rule, std::string message, std::string help) {
+  Cluster& cluster = actor.warp->cluster();
+  if (cluster.broken_rules.emplace(actor.op, &*rule).second)
+    cluster.report(rule, std::move(message), {site_of(actor)}, std::move(help));
 }
 
-void report(const Actor& actor, FindingKind kind, std::string message, std::string help) {
-  if (actor.warp->checks())
-    actor.warp->cluster().add_finding(
-        {kind, Severity::error, std::move(message), std::move(help), {site_of(actor)}});
-}
-
-void warn(const Actor& actor, FindingKind kind, std::string message, std::string help) {
-  if (actor.warp->checks())
-    actor.warp->cluster().add_finding(
-        {kind, Severity::warning, std::move(message), std::move(help), {site_of(actor)}});
+void fault(const Actor& actor, RuleId rule, std::string message, std::string help) {
+  throw Fault{make_finding(rule, std::move(message), {site_of(actor)}, std::move(help))};
 }
 
 std::string describe_lanes(LaneMask lanes) {
@@ -30,17 +24,6 @@ std::string describe_lanes(LaneMask lanes) {
     if (rest != 0) text += ", ";
   }
   return text;
-}
-
-/// A race's message has no numbers, so the many copies of an unrolled line fold into one.
-bool same_fault(const Finding& a, const Finding& b) {
-  if (a.kind != b.kind || a.severity != b.severity) return false;
-  const auto same_source = [](const Site& x, const Site& y) { return x.inlined == y.inlined; };
-  const std::size_t sites = std::min({a.sites.size(), b.sites.size(), std::size_t{2}});
-  if (a.kind == FindingKind::layout) return a.sites[1].ptx_line == b.sites[1].ptx_line;
-  if (a.message == b.message)
-    return std::equal(a.sites.begin(), a.sites.begin() + sites, b.sites.begin(), same_source);
-  return a.sites.size() == 1 && b.sites.size() == 1 && a.sites[0].ptx_line == b.sites[0].ptx_line;
 }
 
 Site site_of(const Actor& actor, std::string note) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "sim/machine/events.h"
+#include "sim/rules/finding_set.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::sim {
 
@@ -10,16 +12,17 @@ struct Fault {
   Finding finding;
 };
 
-/// An error that stops the launch.
-[[noreturn]] void fault(const Actor& actor, FindingKind kind, std::string message,
+/// Reports that the actor breaks a rule. The rule's row says whether the launch stops, and stands
+/// in for an empty `message` or `help`. Without checks, only rules that stop the launch are
+/// reported.
+void report(const Actor& actor, RuleId rule, std::string message = "", std::string help = "");
+/// report() for a rule that stops the launch, where the caller relies on not going on.
+[[noreturn]] void fault(const Actor& actor, RuleId rule, std::string message = "",
                         std::string help = "");
-/// An error after which the launch goes on, as it would on a GPU.
-void report(const Actor& actor, FindingKind kind, std::string message, std::string help = "");
-/// For what breaks the letter of the ISA in a way that shipped kernels do too.
-void warn(const Actor& actor, FindingKind kind, std::string message, std::string help = "");
 
-/// Whether two findings are repeats of one fault.
-bool same_fault(const Finding& a, const Finding& b);
+inline bool same_fault(const Finding& a, const Finding& b) {
+  return identity_of(a) == identity_of(b);
+}
 
 /// "lanes 0-15, 31"
 std::string describe_lanes(LaneMask lanes);

@@ -22,7 +22,7 @@ struct FloatRules {
   }
   Real in(u64 bits) const { return ref::unpack(format, flush(bits)); }
 
-  /// `operands` are those whose payload an f64 NaN takes, the first before the others.
+  /// Rounds and packs a result. An f64 NaN takes its payload from the first NaN among `operands`.
   u64 out(const Real& value, std::initializer_list<u64> operands = {},
           ref::Overflow overflow = ref::Overflow::ieee) const {
     if (value.is_nan() && sat) return 0;
@@ -52,7 +52,7 @@ struct FloatRules {
   }
 
  private:
-  /// Whether it is below the normal range once it has been rounded to the full precision.
+  /// Whether `value` is below the normal range after rounding to the format's full precision.
   bool is_tiny(const Real& value) const {
     if (value.kind != Real::Kind::finite || value.is_zero()) return false;
     const int exponent = ref::leading_exponent(value);

@@ -15,8 +15,12 @@ enum class AccessClass : u8 { read, write, coherent_read, coherent_write };
 constexpr std::array kAccessClasses{AccessClass::read, AccessClass::write,
                                     AccessClass::coherent_read, AccessClass::coherent_write};
 
-constexpr bool is_write(AccessClass use) { return static_cast<int>(use) % 2 != 0; }
-constexpr bool is_coherent(AccessClass use) { return use >= AccessClass::coherent_read; }
+constexpr bool is_write(AccessClass use) {
+  return use == AccessClass::write || use == AccessClass::coherent_write;
+}
+constexpr bool is_coherent(AccessClass use) {
+  return use == AccessClass::coherent_read || use == AccessClass::coherent_write;
+}
 constexpr bool can_race(AccessClass a, AccessClass b) {
   return (is_write(a) || is_write(b)) && !(is_coherent(a) && is_coherent(b));
 }
@@ -40,7 +44,7 @@ class AllocationFootprint {
     return (*this)[AccessClass::write].contains(offset, count) ||
            (*this)[AccessClass::coherent_write].contains(offset, count);
   }
-  /// A byte of the range that it touched in a way that can race with `use`.
+  /// A byte of the range that this footprint touched in a way that can race with `use`.
   std::optional<Conflict> find_conflict(AccessClass use, u64 offset, u64 count) const {
     for (const AccessClass other : kAccessClasses) {
       if (!can_race(use, other) || (*this)[other].is_empty()) continue;
@@ -55,19 +59,19 @@ class AllocationFootprint {
 
 struct Footprint {
   std::map<u64, AllocationFootprint> allocations;  ///< By address.
-  bool has_released = false;  ///< Whether a strong write of it released anything to the device.
+  bool has_released = false;  ///< Whether a strong write made a release of .gpu scope or wider.
 };
 
 /// Earlier work that the streams do not order before a launch.
 struct ConcurrentWork {
   std::string description;  ///< Such as "the kernel produce in stream 1".
   const Footprint* footprint = nullptr;
-  bool is_prerequisite = false;  ///< Then griddepcontrol.wait orders it.
-  /// The indices of the concurrent work that is ordered before it, and so before its flags.
+  bool is_prerequisite = false;  ///< Whether griddepcontrol.wait waits for this work.
+  /// The concurrent work that is ordered before this work, and so before its flags, by index.
   std::vector<std::size_t> predecessors{};
 };
 
-/// How a launch stands to the rest of a program's work.
+/// How a launch is ordered with the rest of a program's work.
 struct LaunchOrder {
   std::vector<ConcurrentWork> concurrent;
   /// Set for a launch that runs at the same time as another. It is never undone and run again, so
@@ -83,7 +87,7 @@ struct LaunchOrder {
   Footprint footprint{};  ///< Filled in by a checked run.
 };
 
-/// Leaves memory as it was before the checked launch.
+/// Thrown to abandon a checked launch, which leaves memory as it was before the launch.
 struct LaunchUndone {};
 
 }  // namespace tcsim::sim

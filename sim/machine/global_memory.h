@@ -1,4 +1,4 @@
-// The allocations that kernels can reach. It may outlive many launches.
+// The allocations that kernels can reach. A GlobalMemory may outlive many launches.
 #pragma once
 
 #include <deque>
@@ -18,23 +18,23 @@ struct Allocation {
   std::string description;
   u64 address = 0;
   std::span<std::byte> bytes;
-  bool scratch = false;           ///< Its contents are no result.
-  std::shared_ptr<void> owner{};  ///< Null for bytes that are lent.
+  bool scratch = false;           ///< Whether comparisons leave its contents out.
+  std::shared_ptr<void> owner{};  ///< Null if the caller owns the bytes.
   /// The bytes that anything has written, or null if all count as written. The others are zero.
   std::shared_ptr<ByteSet> initialized{};
 
-  /// The end counts as inside, for a count of 0.
+  /// Whether a range of addresses lies inside. An empty range may start at the end.
   bool holds(u64 at, u64 count) const {
     return at - address <= bytes.size() && count <= bytes.size() - (at - address);
   }
 };
 
-/// What device code gets from malloc: one allocation, handed out first fit.
+/// The heap of device-side malloc: one allocation, from which blocks are taken first fit.
 class Heap {
  public:
   static constexpr u64 kBytes = 8 << 20;
 
-  /// An offset into the heap, if there is room.
+  /// Returns the new block's offset in the heap, if there is room.
   std::optional<u64> allocate(u64 bytes);
   bool free(u64 offset);
 
@@ -52,7 +52,7 @@ class GlobalMemory {
 
   /// `bytes` must outlive the allocation.
   Allocation& add(std::string description, std::span<std::byte> bytes, Reach reach = Reach::device);
-  /// Zeros, whose pages stay untouched until they are used. Throws std::bad_alloc.
+  /// Allocates zeros. The host commits a page only when it is used. Throws std::bad_alloc.
   Allocation& allocate(std::string description, u64 bytes, Reach reach = Reach::device);
   void remove(u64 address);
 
@@ -63,7 +63,8 @@ class GlobalMemory {
     return slots_[index].get();
   }
 
-  /// The same, but never one at a host address. Its address is aligned to any access.
+  /// near(), leaving out allocations at host addresses. The result's address is aligned for any
+  /// access.
   const Allocation* on_device_near(u64 address) const {
     const u64 index = nearest_allocation(address);
     return index < slots_.size() ? slots_[index].get() : nullptr;

@@ -15,7 +15,7 @@ namespace tcsim::sim {
 
 constexpr u64 volume(const Dim3& dims) { return u64{dims[0]} * dims[1] * dims[2]; }
 
-/// The coordinates of a place, with x the fastest.
+/// The coordinates of a linear index, with x varying fastest.
 constexpr Dim3 unflatten(u64 index, const Dim3& dims) {
   return {static_cast<u32>(index % dims[0]), static_cast<u32>(index / dims[0] % dims[1]),
           static_cast<u32>(index / dims[0] / dims[1])};
@@ -32,7 +32,7 @@ struct Geometry {
   u32 dynamic_shared_bytes = 0;
   u32 multiprocessors = 1;
   bool cooperative = false;
-  std::optional<u32> registers{};  ///< For each thread, if the launch says.
+  std::optional<u32> registers{};  ///< Registers for each thread, if the launch gives the count.
 
   Dim3 clusters() const {
     return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]};
@@ -48,7 +48,7 @@ struct Geometry {
 /// How many CTAs one multiprocessor holds, if registers are no limit.
 u64 resident_ctas(const ref::Chip& chip, u64 threads, u64 shared_bytes);
 
-/// A kernel with all that it runs on.
+/// A kernel, its launch geometry, its arguments and the memory that it runs on.
 struct Dispatch {
   const Program& program;
   Geometry geometry;
@@ -71,7 +71,7 @@ struct Grid : Dispatch {
   std::span<std::byte> constants;
   /// Held for the heap, and for atomics that the host has no instruction for.
   std::mutex exclusive;
-  /// Held over a strong access to global memory and its event, so that the checker hears of the
+  /// Held over a strong access to global memory and its event, so that the checker sees the
   /// releases of a location in the order in which they are made.
   std::mutex strong_accesses;
   std::atomic<u64> printed_bytes = 0;

@@ -6,7 +6,7 @@ namespace tcsim::sim {
 
 void Mbarrier::initialize(const Actor& actor, u32 count) {
   if (count == 0 || count > kMostCount) {
-    fault(actor, FindingKind::protocol,
+    fault(actor, "protocol/mbarrier-range",
           fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
   }
   generation_ = std::exchange(*this, Mbarrier(address_, in_cluster_)).generation_ + 1;
@@ -26,11 +26,9 @@ void Mbarrier::invalidate(const Actor& actor) {
 void Mbarrier::arrive(const Actor& actor, u32 count, bool drop, Ordering ordering) {
   if (!valid_) return;
   if (count > pending_) {
-    fault(actor, FindingKind::protocol,
+    fault(actor, "protocol/too-many-arrivals",
           fmt::format("{} gets too many arrivals: {} more come to {}", name(), count,
-                      describe_phase()),
-          "check the count that it was initialised with, and that each thread waits before it "
-          "arrives again");
+                      describe_phase()));
   }
   pending_ -= count;
   if (drop) expected_ -= std::min(count, expected_);
@@ -38,9 +36,9 @@ void Mbarrier::arrive(const Actor& actor, u32 count, bool drop, Ordering orderin
   note({.actor = actor, .arrivals = count});
 }
 
-void Mbarrier::hold(const Actor& actor) {
+void Mbarrier::add_pending_arrival(const Actor& actor) {
   if (++pending_ <= kMostCount) return;
-  fault(actor, FindingKind::protocol,
+  fault(actor, "protocol/mbarrier-range",
         fmt::format("{} cannot have more than {} pending arrivals", name(), kMostCount));
 }
 
@@ -61,7 +59,7 @@ void Mbarrier::deliver_bytes(const Actor& actor, u32 bytes) {
 
 void Mbarrier::check_bytes(const Actor& actor, u32 bytes) const {
   if (bytes > kMostCount || std::abs(missing_bytes()) > kMostCount) {
-    fault(actor, FindingKind::protocol,
+    fault(actor, "protocol/mbarrier-range",
           fmt::format("{} cannot count more than {} bytes: it is in {}", name(), kMostCount,
                       describe_phase()));
   }

@@ -22,36 +22,36 @@ class Mbarrier {
 
   void initialize(const Actor& actor, u32 count);
   void invalidate(const Actor& actor);
-  /// `drop` also lowers what later phases expect.
+  /// With `drop`, later phases expect `count` fewer arrivals.
   void arrive(const Actor& actor, u32 count, bool drop = false,
               Ordering ordering = Ordering::release);
-  /// Makes room for an arrival that will come by itself.
-  void hold(const Actor& actor);
+  /// Expects one more arrival in this phase, which a cp.async.mbarrier.arrive will make later.
+  void add_pending_arrival(const Actor& actor);
   void expect_bytes(const Actor& actor, u32 bytes);
   void deliver_bytes(const Actor& actor, u32 bytes);
-  /// Notes that a wait has passed on the last phase to complete.
+  /// Records that a wait has passed on the latest complete phase.
   void note_awaited() { awaited_ = phase_; }
 
   u64 address() const { return address_; }
-  /// Changes whenever it is initialised or invalidated.
+  /// Changes whenever the mbarrier is initialised or invalidated.
   u64 generation() const { return generation_; }
   bool is_valid() const { return valid_; }
-  /// How many phases have completed since it was initialised.
+  /// How many phases have completed since the initialisation.
   u64 phase() const { return phase_; }
   bool has_completed(u64 parity) const { return (phase_ ^ parity) % 2 != 0; }
   /// Whether the last phase to complete has had no wait.
   bool has_unawaited_phase() const { return awaited_ != phase_; }
   u32 pending_arrivals() const { return pending_; }
   const Actor& initializer() const { return initializer_; }
-  /// Expected, less delivered.
+  /// The bytes that the current phase expects, less those that were delivered.
   s64 missing_bytes() const { return expected_bytes_ - delivered_bytes_; }
-  /// Whether all have arrived, and more bytes have come than they expected.
-  bool is_overpaid() const { return pending_ == 0 && missing_bytes() < 0; }
+  /// Whether every arrival has come, and more bytes than they expected.
+  bool has_surplus_bytes() const { return pending_ == 0 && missing_bytes() < 0; }
   const std::vector<Contribution>& contributions() const { return contributions_; }
 
   /// "the mbarrier at 0x400 of CTA 1"
   std::string name() const;
-  /// What the current phase has had and still lacks.
+  /// "phase 0, with 1 of 2 arrivals and 16 of 32 bytes (16 short)"
   std::string describe_phase() const;
 
  private:

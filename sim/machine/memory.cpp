@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "sim/machine/region.h"
-#include "sim/machine/vector_clones.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -36,7 +36,7 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
   const std::string what = describe(warp, lane, access);
   if (region.generic == 0) {
     const bool is_shared = space_of(address) == Space::cluster_shared;
-    warp.fault(FindingKind::out_of_bounds, lanes,
+    warp.fault("out-of-bounds/no-buffer", lanes,
                fmt::format("{} at address {:#x}, which is in no buffer", what, address),
                is_shared
                    ? "this is a generic address of shared memory, but the instruction says .global"
@@ -44,23 +44,21 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
                    ? "the buffer that was there has been freed; keep it until the kernel has ended"
                : address < kWindowBytes
                    ? "is the pointer null, cut to 32 bits, or a shared address that lacks its cvta?"
-                   : "check how the pointer is computed, and the order of the launch's arguments");
+                   : "");
   }
   const std::string where =
       fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
                   describe(warp, region));
   if (!region.holds(address, access.bytes)) {
-    warp.fault(FindingKind::out_of_bounds, lanes,
-               fmt::format("{}, which has {} bytes", where, region.bytes.size()),
-               region.space == Space::shared ? "check the index, and the launch's shared_bytes"
-                                             : "check the index, and the guard at the edge");
+    warp.fault(region.space == Space::shared ? RuleId("out-of-bounds/shared")
+                                             : RuleId("out-of-bounds/buffer"),
+               lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()));
   }
   if (address % access.alignment != 0) {
-    warp.fault(FindingKind::misaligned, lanes,
-               fmt::format("{}, which is not aligned to {} bytes", where, access.alignment),
-               "check the base, the offset and the row stride");
+    warp.fault("misaligned/address", lanes,
+               fmt::format("{}, which is not aligned to {} bytes", where, access.alignment));
   }
-  warp.fault(FindingKind::out_of_bounds, lanes, fmt::format("{}, which is read-only", where));
+  warp.fault("out-of-bounds/read-only", lanes, fmt::format("{}, which is read-only", where));
 }
 
 bool allows(const Region& region, u64 address, const Access& access) {
@@ -77,65 +75,71 @@ Region checked_region(Warp& warp, int lane, Space space, u64 address, const Acce
   return region;
 }
 
-/// Whether every lane's access is aligned and within the region. If so, it fills in `out`.
-TCSIM_VECTOR_CLONES bool locate_all(const Region& region, const LaneAddresses& addresses,
-                                    LaneMask lanes, u64 mask, const Access& access,
-                                    LocatedLanes& out) {
-  const u64 last = region.bytes.size() - access.bytes;
-  const u64 base = region.address;
-  const u64 generic = region.generic;
-  const u64 bytes = access.bytes;
-  const auto host = reinterpret_cast<u64>(region.bytes.data());
-  const u64 leader = addresses[std::countr_zero(lanes)];
-  u64 outside = 0;
-  u64 differing = 0;
-  u64 out_of_line = 0;
-  u64 in_line = leader;
-  for (u64 lane = 0; lane < kWarpSize; ++lane, in_line += bytes) {
-    const u64 address = leader ^ ((addresses[lane] ^ leader) & (0 - (u64{lanes} >> lane & 1)));
-    const u64 offset = (address & mask) - base;
-    outside |= offset | (last - offset);
-    differing |= address ^ leader;
-    out_of_line |= address ^ in_line;
-    out.host[lane] = std::bit_cast<std::byte*>(host + offset);
-    out.generic[lane] = generic + offset;
-  }
-  out.shape = differing == 0     ? AddressShape::uniform
-              : out_of_line == 0 ? AddressShape::contiguous
-                                 : AddressShape::scattered;
-  return outside >> 63 == 0 && (differing & (access.alignment - 1)) == 0;
+/// Fills in `out`, and returns whether every lane's access is aligned and within the region.
+bool locate_all(const Region& region, const LaneAddresses& addresses, LaneMask lanes, u64 mask,
+                const Access& access, LocatedLanes& out) {
+  return vectorized([&, lanes, mask]() TCSIM_INLINED {
+    const u64 last = region.bytes.size() - access.bytes;
+    const u64 base = region.address;
+    const u64 generic = region.generic;
+    const u64 bytes = access.bytes;
+    const auto host = reinterpret_cast<u64>(region.bytes.data());
+    const u64 leader = addresses[std::countr_zero(lanes)];
+    u64 outside = 0;
+    u64 differing = 0;
+    u64 out_of_line = 0;
+    u64 in_line = leader;
+    for (u64 lane = 0; lane < kWarpSize; ++lane, in_line += bytes) {
+      const u64 address = leader ^ ((addresses[lane] ^ leader) & (0 - (u64{lanes} >> lane & 1)));
+      const u64 offset = (address & mask) - base;
+      outside |= offset | (last - offset);
+      differing |= address ^ leader;
+      out_of_line |= address ^ in_line;
+      out.host[lane] = std::bit_cast<std::byte*>(host + offset);
+      out.generic[lane] = generic + offset;
+    }
+    out.shape = differing == 0     ? AddressShape::uniform
+                : out_of_line == 0 ? AddressShape::contiguous
+                                   : AddressShape::scattered;
+    return outside >> 63 == 0 && (differing & (access.alignment - 1)) == 0;
+  });
 }
 
-/// The same for local memory, where each lane has a region of its own.
-TCSIM_VECTOR_CLONES bool locate_all_local(const CallStacks::LocalMemory& local, Region region,
-                                          const LaneAddresses& addresses, LaneMask lanes, u64 mask,
-                                          const Access& access, LocatedLanes& out) {
+/// locate_all for local memory, where each lane has a region of its own.
+bool locate_all_local(const CallStacks::LocalMemory& local, Region region,
+                      const LaneAddresses& addresses, LaneMask lanes, u64 mask,
+                      const Access& access, LocatedLanes& out) {
   region.bytes = region.bytes.first(local.least_bytes);
-  if (local.least_bytes < access.bytes || !locate_all(region, addresses, lanes, mask, access, out))
-    return false;
-  for (int lane = 0; lane < kWarpSize; ++lane)
-    out.host[lane] = std::bit_cast<std::byte*>(std::bit_cast<u64>(local.bases[lane]) +
-                                               (out.generic[lane] - region.generic));
-  out.shape = AddressShape::scattered;
-  return true;
+  return vectorized([&, lanes, mask]() TCSIM_INLINED {
+    if (local.least_bytes < access.bytes ||
+        !locate_all(region, addresses, lanes, mask, access, out))
+      return false;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      out.host[lane] = std::bit_cast<std::byte*>(std::bit_cast<u64>(local.bases[lane]) +
+                                                 (out.generic[lane] - region.generic));
+    out.shape = AddressShape::scattered;
+    return true;
+  });
 }
 
-/// Every space but these has 32-bit addresses.
+/// Generic and global addresses have 64 bits, and those of the other spaces 32.
 u64 address_mask(Space space) {
   return low_bits(space == Space::generic || space == Space::global ? 64 : 32);
 }
 
 }  // namespace
 
-TCSIM_VECTOR_CLONES LaneAddresses addresses_of(const Warp& warp, const Address& address) {
-  const Lanes& low = warp[address.base];
-  const Lanes& high = warp[address.wide ? address.base + 1 : address.base];
-  const u64 high_mask = address.wide ? ~u64{0} : 0;
-  LaneAddresses addresses;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    addresses[lane] = (low[lane] | (u64{high[lane]} << 32 & high_mask)) + address.offset;
-  }
-  return addresses;
+LaneAddresses addresses_of(const Warp& warp, const Address& address) {
+  return vectorized([&]() TCSIM_INLINED {
+    const Lanes& low = warp[address.base];
+    const Lanes& high = warp[address.wide ? address.base + 1 : address.base];
+    const u64 high_mask = address.wide ? ~u64{0} : 0;
+    LaneAddresses addresses;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      addresses[lane] = (low[lane] | (u64{high[lane]} << 32 & high_mask)) + address.offset;
+    }
+    return addresses;
+  });
 }
 
 Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access) {
@@ -178,27 +182,28 @@ void announce_access(const Actor& actor, const LocatedLanes& located, const Acce
         {actor, access.kind, access.bytes, located.shape, located.generic, located.host, source});
 }
 
-TCSIM_VECTOR_CLONES void announce_access(const Actor& actor, const NearAccess& near,
-                                         const Access& access, u64 source) {
-  LaneAddresses addresses;
-  LanePointers host;
-  const u64 first = near.generic;
-  const auto first_host = std::bit_cast<u64>(near.host);
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const s64 offset = static_cast<s32>(near.offsets[lane]);
-    addresses[lane] = first + offset;
-    host[lane] = std::bit_cast<std::byte*>(first_host + offset);
-  }
-  actor.warp->cluster().listener()->on_lane_access(
-      {actor, access.kind, access.bytes, near.shape, addresses, host, source});
+void announce_access(const Actor& actor, const NearAccess& near, const Access& access, u64 source) {
+  vectorized([&, source]() TCSIM_INLINED {
+    LaneAddresses addresses;
+    LanePointers host;
+    const u64 first = near.generic;
+    const auto first_host = std::bit_cast<u64>(near.host);
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const s64 offset = static_cast<s32>(near.offsets[lane]);
+      addresses[lane] = first + offset;
+      host[lane] = std::bit_cast<std::byte*>(first_host + offset);
+    }
+    actor.warp->cluster().listener()->on_lane_access(
+        {actor, access.kind, access.bytes, near.shape, addresses, host, source});
+  });
 }
 
 std::unique_lock<std::mutex> lock_strong_access(const Warp& warp, const Address& address) {
   if (!warp.checks() || !warp.program().can_release ||
       !one_of(address.space, {Space::generic, Space::global}))
     return {};
-  // A thread that slept here would always wake too late, while a spinning cluster took the lock
-  // again.
+  // Spins, because a thread that slept here would always wake after a polling cluster had taken the
+  // lock again.
   std::unique_lock lock(warp.grid().strong_accesses, std::defer_lock);
   while (!lock.try_lock()) std::this_thread::yield();
   return lock;
@@ -215,7 +220,7 @@ u32 multicast_ranks(const Warp& warp, int lane, Slot mask) {
   const u32 ranks = warp[mask][lane] & 0xffff;
   if (const std::size_t ctas = warp.cluster().ctas().size(); ranks >> ctas != 0) {
     warp.fault(
-        FindingKind::protocol, lane_bit(lane),
+        "protocol/multicast-mask", lane_bit(lane),
         fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks, ctas));
   }
   return ranks;
@@ -224,7 +229,7 @@ u32 multicast_ranks(const Warp& warp, int lane, Slot mask) {
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
   const u64 generic = locate(warp, lane, space, address, {AccessKind::read, 8}).generic;
   if (space_of(generic) != Space::cluster_shared)
-    warp.fault(FindingKind::out_of_bounds, lane_bit(lane), "an mbarrier must be in shared memory");
+    warp.fault("out-of-bounds/mbarrier", lane_bit(lane));
   return warp.cluster()
       .mbarriers.try_emplace(generic, generic, warp.cluster().ctas().size() > 1)
       .first->second;
@@ -233,9 +238,8 @@ Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
 Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address) {
   Mbarrier& barrier = mbarrier_at(warp, lane, space, address);
   if (!barrier.is_valid()) {
-    warp.fault(FindingKind::uninitialized, lane_bit(lane),
-               fmt::format("{} is used, but has not been initialised", barrier.name()),
-               "initialise it, then synchronise every CTA that uses it; or check the address");
+    warp.fault("uninitialized/mbarrier", lane_bit(lane),
+               fmt::format("{} is used, but has not been initialised", barrier.name()));
   }
   return barrier;
 }

@@ -11,7 +11,7 @@ struct Access {
   u32 alignment = bytes;
 };
 
-/// Bytes that an address was found to stand for.
+/// Where an address leads: the host's bytes, and their generic address.
 struct Located {
   std::byte* host = nullptr;
   u64 generic = 0;
@@ -22,7 +22,7 @@ inline u64 address_of(const Warp& warp, const Address& address, int lane) {
   return warp.read(address.base, address.wide ? 2 : 1, lane) + address.offset;
 }
 
-/// Checks one lane's access, and faults if it is out of bounds or misaligned. It tells no one.
+/// Checks one lane's access, and faults if it is out of bounds or misaligned. It sends no event.
 Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access);
 
 /// The bytes of each lane of an access.
@@ -30,12 +30,12 @@ struct LocatedLanes {
   LanePointers host;
   LaneAddresses generic;
   AddressShape shape;
-  Space space;  ///< Unless the shape is mixed.
+  Space space;  ///< Valid unless the shape is mixed.
 
   std::byte* operator[](int lane) const { return host[lane]; }
 };
 
-/// The same for some lanes, of which there must be one.
+/// locate() for several lanes. `lanes` must not be empty.
 LocatedLanes locate(Warp& warp, LaneMask lanes, Space space, const LaneAddresses& addresses,
                     const Access& access);
 
@@ -55,10 +55,10 @@ inline LocatedLanes begin_access(Warp& warp, LaneMask lanes, const Address& addr
   return begin_access(warp, lanes, address.space, addresses_of(warp, address), access);
 }
 
-/// Hold this from before begin_access until a strong access has been made.
+/// Returns the lock to hold from before begin_access until a strong access has been made.
 std::unique_lock<std::mutex> lock_strong_access(const Warp& warp, const Address& address);
 
-/// How many of the bytes lie past the end of their allocation, if that is less than 16.
+/// How many of the range's bytes lie past the end of their allocation, or 0 if 16 or more do.
 u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes);
 
 /// The CTAs that a multicast mask names. Faults if the cluster lacks one.
@@ -66,7 +66,7 @@ u32 multicast_ranks(const Warp& warp, int lane, Slot mask);
 
 /// The mbarrier at an address, which need not have been initialised.
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address);
-/// The same, but it must have been.
+/// The mbarrier at an address. Faults unless the mbarrier has been initialised.
 Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address);
 inline Mbarrier& find_mbarrier(Warp& warp, int lane, const Address& address) {
   return find_mbarrier(warp, lane, address.space, address_of(warp, address, lane));

@@ -92,7 +92,7 @@ void Paths::converge(LaneMask lanes, u32 pc, bool aligned) {
 
 void Paths::exit(LaneMask lanes) {
   remove(lanes);
-  for (Path& path : paths_) {  // They may have been waiting for these lanes.
+  for (Path& path : paths_) {  // Converging paths may have been waiting for the exited lanes.
     if (path.state == Path::State::converging) path.state = Path::State::ready;
   }
 }

@@ -8,11 +8,12 @@
 
 namespace tcsim::sim {
 
-/// Something that lanes wait for. It has happened when its count of phases passes theirs.
+/// Something that lanes wait for. A path resumes when `phase` differs from the phase that it waited
+/// in.
 class Waitable {
  public:
   virtual ~Waitable() = default;
-  /// What has come so far and what has not, for a deadlock's report.
+  /// What is awaited and what has come so far, for a deadlock's report.
   virtual std::string describe() const = 0;
 
   u64 phase = 0;
@@ -31,10 +32,11 @@ struct Path {
   State state = State::ready;
   const Waitable* awaited = nullptr;
   u64 phase = 0;
-  bool retries = false;  ///< Whether `pc` is still the op that waits.
+  bool retries = false;  ///< Whether the waiting op runs again when the path resumes.
 };
 
-/// Ready lanes that have branched ahead of the running ones, kept cheaply until those catch up.
+/// Ready lanes that have branched ahead of the running lanes. This is cheaper than a Path for each,
+/// and most such branches rejoin soon.
 class Branches {
  public:
   struct Branch {
@@ -56,7 +58,8 @@ class Branches {
     for (std::size_t i = count_++; i > at; --i) branches_[i] = branches_[i - 1];
     branches_[at] = {pc, lanes};
   }
-  /// The running lanes, which have reached or passed the first branch, join it or make way for it.
+  /// Call when the running lanes have reached or passed the lowest branch. They merge with that
+  /// branch, or become a branch while its lanes run.
   void resume_first(u32& pc, LaneMask& lanes) {
     Branch first = branches_[--count_];
     if (pc == first.pc) {
@@ -85,10 +88,10 @@ class Paths {
   u32 next_after(u32 pc) const;
   /// Lets the other paths run before these lanes.
   void yield(LaneMask lanes) { yielded_ |= lanes; }
-  /// Leaves a path only `lanes`, and makes paths of the branches.
+  /// Reduces `path` to `lanes`, and adds a path for each of the branches.
   void split(Path& path, LaneMask lanes, const Branches& branches);
 
-  /// Takes its lanes out of the paths that they are in.
+  /// Adds a path, and takes its lanes out of the other paths.
   void add(const Path& path);
   /// Holds the lanes where they are until `awaited` has left `phase`.
   void wait(LaneMask lanes, const Waitable& awaited, u64 phase);

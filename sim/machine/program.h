@@ -1,4 +1,5 @@
-// A kernel's instructions, bound to the bodies that run them. It never changes while it runs.
+// A kernel's instructions, bound to the handlers that run them. A Program never changes while it
+// runs.
 #pragma once
 
 #include <array>
@@ -46,14 +47,14 @@ struct Address {
   u64 offset = 0;
 };
 
-/// An instruction at which the lanes of a member mask wait for each other. They may be at different
-/// copies of it, so the body sees values, not registers.
+/// An instruction at which the lanes of a member mask wait for each other. The lanes may be at
+/// different copies of the instruction, so the body works on values and not on registers.
 struct Collective {
   static constexpr std::size_t kMostWords = 4;
   using Words = std::array<Lanes, kMostWords>;
 
   Slot members = kNoSlot;
-  bool aligned = false;  ///< Whether the rules want them all at the same copy.
+  bool aligned = false;  ///< Whether the ISA requires all lanes to be at the same copy.
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   std::function<void(Warp&, LaneMask, const Words& in, Words& out)> body;
@@ -64,7 +65,7 @@ enum class Flow : u8 {
   aligned,          ///< All 32 lanes run it together.
   branch,           ///< To `target`.
   control,          ///< It may move lanes, end them or make them wait.
-  aligned_control,  ///< Both.
+  aligned_control,  ///< Both aligned and control.
   collective,
 };
 
@@ -87,7 +88,7 @@ struct Op {
   /// The result and sources of a lanewise op: slots at first, and in the finished program their
   /// offsets in the register file.
   std::array<u32, 4> registers{};
-  u8 following = 0;  ///< How many ops come after it in its sequence.
+  u8 following = 0;  ///< How many ops follow this one in its sequence.
   Flow flow = Flow::plain;
   bool guard_negated = false;
   Slot guard = kNoSlot;
@@ -98,7 +99,7 @@ struct Op {
   bool is_aligned() const { return flow == Flow::aligned || flow == Flow::aligned_control; }
 };
 
-/// A slot that is filled when a warp starts.
+/// A slot, such as that of %tid.x, which is filled when a warp starts.
 struct Preset {
   Slot slot = 0;
   int words = 1;
@@ -106,7 +107,7 @@ struct Preset {
   bool is_by_lane = false;
 };
 
-/// Evidence that a report lists if an instruction that rests on it runs.
+/// The evidence for an instruction's model. The report lists it if the instruction runs.
 struct EvidenceUse {
   Evidence evidence;
   mutable std::atomic<bool> used = false;
@@ -117,21 +118,21 @@ struct EvidenceUse {
   }
 };
 
-/// The name that evidence has for a sum that ptxas may fuse with a product.
+/// The instruction name in the evidence for a sum that ptxas may fuse with a product.
 constexpr std::string_view kFusion = "mul and add with no rounding modifier";
 
 constexpr u32 kReservedSharedBytes = 1024;
 
 struct Program : ir::Kernel {
-  /// In the order of the functions. Since the lowest address runs first, lanes that are in a call
-  /// catch up with those that skipped it.
+  /// In the order of the functions, with the kernel last. The lowest address runs first, so lanes
+  /// that are in a call catch up with those that skipped the call.
   std::vector<Op> ops;
   /// For each function, the first op of each of its instructions.
   std::vector<std::vector<u32>> first_ops;
   std::vector<Preset> presets;
   std::deque<EvidenceUse> evidence;
   bool is_observed = false;
-  bool can_release = false;  ///< Through a location in memory.
+  bool can_release = false;  ///< Whether the kernel can release through a flag in memory.
 
   u32 entry_of(std::size_t function) const { return first_ops[function].front(); }
 };

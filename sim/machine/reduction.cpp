@@ -10,9 +10,11 @@ Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes)
     : type_(type), flushes_(flushes) {
   const std::vector<std::string_view> names = split("add min max inc dec and or xor exch cas", ' ');
   kind_ = static_cast<Kind>(std::find(names.begin(), names.end(), operation) - names.begin());
-  const bool untyped = type.kind == ptx::Type::Kind::untyped;
-  if (type.is_float() ? kind_ > (type.element_bits() == 16 ? Kind::max : Kind::add)
-                      : untyped && kind_ < Kind::bit_and) {
+  const bool is_16_bit_extremum =
+      type.element_bits() == 16 && one_of(kind_, {Kind::min, Kind::max});
+  const bool is_arithmetic = one_of(kind_, {Kind::add, Kind::min, Kind::max, Kind::inc, Kind::dec});
+  if (type.is_float() ? kind_ != Kind::add && !is_16_bit_extremum
+                      : type.kind == ptx::Type::Kind::untyped && is_arithmetic) {
     bad_input("its type does not have .{}", operation);
   }
 }
@@ -20,7 +22,7 @@ Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes)
 u64 Reduction::combine_floats(u64 old, u64 b, bool is_global) const {
   const FloatRules rules{.format = type_.format,
                          .ftz = is_global && flushes_ && type_.is(Format::f32)};
-  for (const u64 operand : {b, old}) {  // It passes on even a signalling NaN as it is.
+  for (const u64 operand : {b, old}) {  // Global memory's f64 adder does not quiet a NaN.
     if (is_global && type_.bits == 64 && rules.info().is_nan(operand)) return operand;
   }
   const int bits = type_.element_bits();

@@ -1,4 +1,4 @@
-// The read-modify-write at the heart of atom, red and the reducing copies.
+// The read-modify-write operation of atom, red and the reducing copies.
 #pragma once
 
 #include <string_view>
@@ -9,13 +9,13 @@ namespace tcsim::sim {
 
 class Reduction {
  public:
-  /// `operation` is "add", "cas" and so on. Throws InputError if `type` does not have it.
-  /// `flushes` is whether an f32 sum in global memory has no subnormals.
+  /// `operation` is "add", "cas" and so on. Throws InputError if `type` lacks the operation.
+  /// `flushes` is whether an f32 sum in global memory flushes subnormals to zero.
   Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
 
   ptx::Type type() const { return type_; }
-  /// Updates the value at `at`, atomically for the host too, and returns the old one. `c` is what
-  /// a cas stores. Global memory has an adder of its own.
+  /// Updates the value at `at`, atomically for host threads too, and returns the old value. `c` is
+  /// what a cas stores. `is_global` matters because global memory has its own floating-point adder.
   u64 apply(std::byte* at, u64 b, u64 c, bool is_global) const;
   u64 combine(u64 old, u64 b, u64 c, bool is_global) const;
 

@@ -1,4 +1,4 @@
-// The stretch of memory that an address is in, and the quick way to a whole warp's bytes in one.
+// Regions of memory, and the fast path for a warp's access that stays within one region.
 #pragma once
 
 #include "sim/machine/cluster.h"
@@ -6,10 +6,10 @@
 
 namespace tcsim::sim {
 
-/// Consecutive bytes that can be accessed, or none.
+/// An allocation, a CTA's shared memory, or another range that can be accessed. May be empty.
 struct Region {
   Space space = Space::global;
-  u64 address = 0;  ///< Of its first byte, as the instruction would name it.
+  u64 address = 0;  ///< The first byte's address in the instruction's state space.
   u64 generic = 0;
   std::span<std::byte> bytes{};
 
@@ -57,20 +57,22 @@ inline Region shared_region(Warp& warp, Space space, u64 address) {
                                      : grid.parameters};
 }
 
-/// An access whose lanes are all aligned, and within 2 GB of each other in one region.
+/// An access that the fast path takes: every lane is aligned, in one region, and near the leader
+/// (the lowest active lane).
 struct NearAccess {
-  Lanes offsets;              ///< From the leader's bytes, as s32. 0 for a lane that is off.
-  std::byte* host = nullptr;  ///< Of the leader.
+  Lanes offsets;              ///< From the leader's address, as s32. 0 for an inactive lane.
+  std::byte* host = nullptr;  ///< The leader's bytes.
   u64 generic = 0;
   AddressShape shape = AddressShape::uniform;
   Space space = Space::global;
-  bool is_heard = false;
+  bool is_announced = false;
 
   std::byte* operator[](int lane) const { return host + static_cast<s32>(offsets[lane]); }
 };
 
-/// Returns false for any other access, which locate() then has to take or to fault on. In local
-/// memory, `out.generic` and the offsets hold for every lane, but `out.host` only for the leader.
+/// Fills in `out` if the access is a NearAccess. Otherwise returns false, and the caller uses
+/// locate(). In local memory, `out.generic` and the offsets hold for every lane, but `out.host`
+/// only for the leader.
 [[gnu::always_inline]] inline bool locate_near(Warp& warp, LaneMask lanes, const Address& address,
                                                const Access& access, NearAccess& out) {
   const int leader = std::countr_zero(lanes);
@@ -119,9 +121,10 @@ struct NearAccess {
   out.generic = region.generic + offset;
   out.space = region.space;
   Cluster& cluster = warp.cluster();
-  out.is_heard = cluster.listener() != nullptr &&
-                 (region.space == Space::global ? writes || !cluster.are_reads_muted(region.generic)
-                                                : region.space == Space::shared);
+  out.is_announced =
+      cluster.listener() != nullptr &&
+      (region.space == Space::global ? writes || !cluster.are_reads_muted(region.generic)
+                                     : region.space == Space::shared);
   if (writes && region.space != Space::local) cluster.activity.worked = true;
   return !warp.program().is_observed;
 }
@@ -144,7 +147,8 @@ inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes*
   return {lanes, base - allocation->address, allocation->bytes};
 }
 
-/// Puts a weak access to global or shared memory in the event stream, if it is heard.
+/// Puts a weak access to global or shared memory in the event stream. Call it if
+/// `near.is_announced`.
 void announce_access(const Actor& actor, const NearAccess& near, const Access& access,
                      u64 source = 0);
 

@@ -49,7 +49,7 @@ inline void fill_lanes(Lanes& to, u32 value, LaneMask lanes) {
   }
 }
 
-/// A warp's slots.
+/// A warp's registers. Slots that are never live together share their storage.
 class RegisterFile {
  public:
   explicit RegisterFile(const Program& program)
@@ -71,7 +71,7 @@ class RegisterFile {
     assign_lanes((*this)[slot], values, lanes);
   }
 
-  /// For Op::registers, which spare the hottest ops the look-up of their slots.
+  /// A slot's byte offset for Op::registers, which saves the hottest ops a look-up.
   static u32 offset_of(const Program& program, Slot slot) {
     return program.places[slot] * sizeof(Lanes);
   }

@@ -9,7 +9,7 @@
 
 namespace tcsim::sim {
 
-/// Its phase counts the times that registers were given back.
+/// One CTA's pool. The phase counts the times that registers were given back.
 class RegisterPool final : public Waitable {
  public:
   /// A setmaxnreg.
@@ -23,13 +23,13 @@ class RegisterPool final : public Waitable {
   bool resize(const Request& request);
   /// Call when a warp exits.
   void retire(const Warp& warp);
-  /// The finding for a CTA that stands still while `warp` waits for registers.
-  Finding explain_shortage(const Warp& warp) const;
+  /// The message for a CTA that stands still while `warp` waits for registers.
+  std::string describe_shortage(const Warp& warp) const;
   std::string describe() const override;
 
  private:
   struct Holder {
-    u32 registers = 0;  ///< For each thread.
+    u32 registers = 0;  ///< For each thread of the warp.
     std::optional<Request> waiting{};
   };
 

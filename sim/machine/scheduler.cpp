@@ -44,22 +44,24 @@ class Scheduler {
  private:
   struct Job {
     std::unique_ptr<Cluster> cluster;
-    u64 idle_steps = 0;  ///< Since `epoch`.
+    /// The steps spent polling since the scheduler's `epoch_` had the value `epoch`.
+    u64 idle_steps = 0;
     u64 epoch = 0;
   };
 
-  /// Every cluster costs this much each time that it is looked at, so that a deadlock ends soon.
+  /// The steps that an idle turn is charged on top of its own, so that a deadlock is found soon.
   static constexpr u64 kIdleTurnCost = 256;
 
-  /// The idle steps before a launch makes way: few if other work has just answered it.
+  /// Bounds on the idle steps before a launch lets other work run. It waits least just after other
+  /// work has changed memory.
   static constexpr u64 kLeastPatience = 1 << 10;
   static constexpr u64 kMostPatience = 1 << 20;
 
-  bool has_company() const { return grid_.order != nullptr && grid_.order->make_way; }
+  bool has_other_work() const { return grid_.order != nullptr && grid_.order->make_way; }
 
   /// Lets a program's other work run. Returns false once the budget is spent with no change.
   bool make_way() {
-    if (!has_company()) return false;
+    if (!has_other_work()) return false;
     const bool has_progressed = epoch_ != resumed_epoch_;
     idle_steps_ = patience_ + (has_progressed ? 0 : idle_steps_);
     if (grid_.order->make_way(has_progressed)) idle_steps_ = 0;
@@ -129,7 +131,7 @@ class Scheduler {
     if (std::exchange(job.epoch, epoch) != epoch) job.idle_steps = 0;
     job.idle_steps += steps + kIdleTurnCost;
     const bool spent = epoch == epoch_ &&
-                       job.idle_steps > (has_company() ? patience_ : grid_.options.step_budget) /
+                       job.idle_steps > (has_other_work() ? patience_ : grid_.options.step_budget) /
                                             (started_ - finished_);
     (spent ? given_up_ : parked_).push_back(std::move(job));
   }
@@ -161,17 +163,8 @@ class Scheduler {
     for (const ref::Variant& variant : cluster.variants) {
       if (!contains(variants_, variant)) variants_.push_back(variant);
     }
-    for (Finding& finding : cluster.findings) {
-      const auto known = std::find_if(findings_.begin(), findings_.end(), [&](const auto& entry) {
-        return same_fault(entry.second, finding);
-      });
-      if (known == findings_.end()) {
-        findings_.emplace_back(cluster.index(), std::move(finding));
-      } else if (cluster.index() < known->first) {
-        findings_.erase(known);
-        findings_.emplace_back(cluster.index(), std::move(finding));
-      }
-    }
+    for (Finding& finding : cluster.findings.take())
+      findings_.add(std::move(finding), cluster.index());
     for (const Finding& read : cluster.unwritten_reads) {
       const auto [entry, added] =
           unwritten_reads_.try_emplace(read.sites[0].ptx_line, cluster.index(), read);
@@ -190,10 +183,8 @@ class Scheduler {
                                 "the chip holds {} of these {} clusters at once, so a cluster must "
                                 "not wait for one that starts later",
                                 limit_, total_)
-                          : "check that some thread writes the value that the loop waits for";
-    Finding finding = deadlock(
-        first, "the kernel waits for a change in global memory that nothing will make", help);
-    fault_.emplace(total_, std::move(finding));
+                          : "";
+    fault_.emplace(total_, deadlock(first, "deadlock/global-flag", "", help));
   }
 
   Outcome collect() {
@@ -201,13 +192,7 @@ class Scheduler {
     for (auto& [line, entry] : unwritten_reads_)
       outcome.unwritten_reads[line] = std::move(entry.second);
     const u64 last = fault_ ? fault_->first : total_;
-    // Errors come first, each cluster's in the order in which they were found.
-    std::stable_sort(findings_.begin(), findings_.end(), [](const auto& a, const auto& b) {
-      return std::pair(a.second.severity, a.first) < std::pair(b.second.severity, b.first);
-    });
-    for (auto& [index, finding] : findings_) {
-      if (index <= last) outcome.findings.push_back(std::move(finding));
-    }
+    outcome.findings = findings_.take(last);
     for (const auto& [index, text] : printed_) {
       if (index <= last) outcome.printed += text;
     }
@@ -222,7 +207,7 @@ class Scheduler {
   std::atomic<u64> epoch_ = 0;  ///< Counts the turns that were not idle.
 
   u64 resumed_epoch_ = 0;
-  u64 idle_steps_ = 0;  ///< Since anything changed, counted when it makes way.
+  u64 idle_steps_ = 0;  ///< Steps spent polling since anything changed. Updated by make_way().
   u64 patience_ = kMostPatience;
 
   std::mutex mutex_;
@@ -232,7 +217,7 @@ class Scheduler {
   std::deque<Job> parked_;
   std::deque<Job> given_up_;
   std::optional<std::pair<u64, Finding>> fault_;
-  std::vector<std::pair<u64, Finding>> findings_;
+  FindingSet findings_;  ///< Ranked by the cluster's index.
   std::map<u64, std::string> printed_;
   std::map<int, std::pair<u64, Finding>> unwritten_reads_;
   std::vector<ref::Variant> variants_;

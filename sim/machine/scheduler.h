@@ -10,15 +10,16 @@ struct Outcome {
   std::vector<Finding> findings;
   std::string printed;
   std::vector<ref::Variant> variants;
-  std::map<int, Finding> unwritten_reads;  ///< By line.
+  std::map<int, Finding> unwritten_reads;  ///< By PTX line.
   u64 steps = 0;
   bool finished = true;
   std::vector<std::string> unchecked{};
 };
 
-/// A thread runs a cluster to its end, unless it waits on global memory: then it makes way for
-/// others, up to as many as the chip can hold. Of several faults, the lowest cluster's is reported,
-/// so that the outcome does not depend on the threads.
+/// Runs a launch. A host thread runs a cluster to its end, unless the cluster waits on global
+/// memory: then the thread takes another, up to as many as the chip holds at once. Of several
+/// faults, the lowest cluster's is reported, so that the outcome does not depend on the host's
+/// threads.
 Outcome run_grid(Grid& grid);
 
 }  // namespace tcsim::sim

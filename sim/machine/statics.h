@@ -11,8 +11,8 @@ namespace tcsim::sim {
 
 class Statics {
  public:
-  /// Allocates the variables, and gives them their first values. The same module in a new memory
-  /// gets the same addresses, unless `managed` says that the host reaches .managed variables.
+  /// Allocates and initialises the variables. A module gets the same addresses in every new
+  /// GlobalMemory, unless `managed` puts its .managed variables at host addresses.
   Statics(const ptx::Module& module, GlobalMemory& memory,
           GlobalMemory::Reach managed = GlobalMemory::Reach::device);
   Statics(const Statics&) = delete;
@@ -20,10 +20,10 @@ class Statics {
   ~Statics();
 
   const ir::StaticAddresses& addresses() const { return addresses_; }
-  /// In the variable's own space.
+  /// The address in the variable's own state space.
   u64 address_of(const ptx::Variable& variable) const { return addresses_.of.at(&variable); }
   u64 address_of(const ptx::Function& function) const { return addresses_.of.at(&function); }
-  /// Where a copy to or from a variable goes. Throws InputError if there is none of that name.
+  /// The bytes of a variable, for copies. Throws InputError if there is no variable of that name.
   Allocation place_of(std::string_view name) const;
 
  private:

@@ -32,10 +32,8 @@ std::optional<int> TensorMemory::allocate(const Actor& actor, int columns) {
     while (end < first + columns && !is_allocated(end)) end += kUnit;
     if (end < first + columns) continue;
     if (const int before = std::exchange(last_size_, columns); before < columns) {
-      warn(actor, FindingKind::protocol,
-           fmt::format("the CTA allocates {} columns of TMEM after {}", columns, before),
-           "the size should not increase from one allocation to the next: allocate the largest "
-           "first");
+      report(actor, "protocol/tmem-allocation-grows",
+             fmt::format("the CTA allocates {} columns of TMEM after {}", columns, before));
     }
     cells_.resize(std::size_t{ref::kTmemLanes} * ref::kTmemColumns);
     allocations_.push_back({actor, first, columns});
@@ -49,10 +47,9 @@ void TensorMemory::free(const Actor& actor, int column, int columns) {
       allocations_.begin(), allocations_.end(),
       [&](const Allocation& each) { return each.column == column && each.columns == columns; });
   if (held == allocations_.end()) {
-    fault(actor, FindingKind::protocol,
+    fault(actor, "protocol/tmem-free",
           fmt::format("TMEM columns {}-{} are freed, but {}", column, column + columns - 1,
-                      describe_allocations(allocations_)),
-          "free each allocation once, with its own address and size");
+                      describe_allocations(allocations_)));
   }
   begin_access(actor, actor.warp->cta().rank, AccessKind::write, {0xff, column, columns}, "");
   allocations_.erase(held);
@@ -61,9 +58,8 @@ void TensorMemory::free(const Actor& actor, int column, int columns) {
 
 void TensorMemory::retire(const Warp& warp) const {
   for (const auto& [actor, column, columns] : allocations_) {
-    report(actor, FindingKind::leak,
-           fmt::format("the CTA exits with {} columns of TMEM still allocated", columns),
-           "free them with tcgen05.dealloc");
+    report(actor, "leak/tmem",
+           fmt::format("the CTA exits with {} columns of TMEM still allocated", columns));
   }
   const std::deque<Cta>& ctas = warp.cluster().ctas();
   const u32 other = warp.cta().rank ^ 1;
@@ -71,9 +67,7 @@ void TensorMemory::retire(const Warp& warp) const {
   const TensorMemory& peer = ctas[other].tmem;
   if (const auto& alone = relinquished ? relinquished : peer.relinquished;
       alone && relinquished_as_pair != peer.relinquished_as_pair) {
-    warn(*alone, FindingKind::protocol,
-         "only one CTA of the pair relinquishes its permit to allocate TMEM",
-         "with cta_group::2, one warp of each CTA must execute tcgen05.relinquish_alloc_permit");
+    report(*alone, "protocol/pair-relinquish");
   }
 }
 
@@ -82,11 +76,10 @@ void TensorMemory::begin_access(const Actor& actor, u32 rank, AccessKind kind, c
   const int end = area.column + area.columns;
   for (int column = area.column; column < end; column = (column / kUnit + 1) * kUnit) {
     if (is_allocated(column)) continue;
-    fault(actor, FindingKind::out_of_bounds,
+    fault(actor, "out-of-bounds/tmem",
           fmt::format("{} is in TMEM columns {}-{}{}, but {}", name, area.column, end - 1,
                       rank == actor.warp->cta().rank ? "" : " of the other CTA",
-                      describe_allocations(allocations_)),
-          "check the size of the allocation, and that it is freed only after its last use");
+                      describe_allocations(allocations_)));
   }
   Listener* listener = actor.warp->cluster().listener();
   if (listener == nullptr) return;

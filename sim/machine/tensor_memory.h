@@ -21,7 +21,7 @@ struct TmemArea {
   }
 };
 
-/// One CTA's TMEM. Its phase counts allocations and frees, which a tcgen05.alloc may wait for.
+/// One CTA's TMEM. The phase counts allocations and frees, which a tcgen05.alloc may wait for.
 class TensorMemory final : public Waitable {
  public:
   struct Allocation {
@@ -41,12 +41,12 @@ class TensorMemory final : public Waitable {
   struct Collector {
     std::optional<Actor> actor;
     bool is_filled = false;
-    u64 operand = 0;  ///< The descriptor or TMEM address that it was filled from.
+    u64 operand = 0;  ///< The descriptor or TMEM address of the last fill.
   };
 
-  /// The first column, if there is room.
+  /// Allocates columns. Returns the first, if there is room.
   std::optional<int> allocate(const Actor& actor, int columns);
-  /// Faults unless these are the columns of an allocation.
+  /// Frees columns. Faults unless they are exactly one allocation.
   void free(const Actor& actor, int column, int columns);
   /// Call when the CTA's last warp exits.
   void retire(const Warp& warp) const;
@@ -70,8 +70,8 @@ class TensorMemory final : public Waitable {
   Collective pair_allocations;
   Collective pair_frees;
   std::array<Collector, 5> collectors{};  ///< b0 to b3, and a. A pair uses its even CTA's.
-  Warp* last_issuer = nullptr;            ///< Of an mma, cp or shift.
-  /// By warp, what it has stored since its last tcgen05.wait::st.
+  Warp* last_issuer = nullptr;            ///< The warp that last issued an mma, cp or shift.
+  /// For each warp, the areas that it has stored to since its last tcgen05.wait::st.
   std::map<int, std::vector<TmemArea>> unawaited_stores;
 
  private:

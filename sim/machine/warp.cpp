@@ -47,8 +47,9 @@ u64 Warp::run(u64 quantum) {
   return steps_ - first;
 }
 
-/// The interpreter's loop. It runs until the lanes reach or pass another path, or an op that
-/// may make them wait. Lanes that branch apart mostly meet again before that.
+/// The interpreter's loop. Runs a path until its lanes reach or pass another path, or come to an op
+/// that may make them wait. Lanes that branch apart are kept in `ahead`, since they mostly rejoin
+/// before then.
 void Warp::run_path(Path& path, u64 last_step) {
   const Op* const ops = program().ops.data();
   const u32 other_path = paths.next_after(path.pc);
@@ -142,12 +143,12 @@ void Warp::announce(SyncKind kind, LaneMask lanes, u64 object, u64 phase) const 
     listener->on_sync({actor(lanes), kind, object, phase});
 }
 
-void Warp::fault(FindingKind kind, LaneMask lanes, std::string message, std::string help) const {
-  sim::fault(actor(lanes), kind, std::move(message), std::move(help));
+void Warp::fault(RuleId rule, LaneMask lanes, std::string message, std::string help) const {
+  sim::fault(actor(lanes), rule, std::move(message), std::move(help));
 }
 
-void Warp::report(FindingKind kind, LaneMask lanes, std::string message, std::string help) const {
-  sim::report(actor(lanes), kind, std::move(message), std::move(help));
+void Warp::report(RuleId rule, LaneMask lanes, std::string message, std::string help) const {
+  sim::report(actor(lanes), rule, std::move(message), std::move(help));
 }
 
 }  // namespace tcsim::sim

@@ -1,4 +1,4 @@
-// 32 lanes: their registers, where each has got to, and the work that they have in flight.
+// A warp: the registers of its 32 lanes, their program counters, and their asynchronous work.
 #pragma once
 
 #include "sim/machine/async.h"
@@ -22,17 +22,19 @@ struct Stall {
 
 /// Where a warp is in the protocols of the CTA's barriers and the cluster's.
 struct BarrierState {
-  u32 result = 0;                    ///< Of a bar.red.
-  u64 number = 0;                    ///< The barrier that it last arrived at,
-  u64 phase = 0;                     ///< and that barrier's phase.
-  std::optional<u64> cluster_phase;  ///< From its barrier.cluster.arrive until its wait.
+  u32 result = 0;  ///< The result of a bar.red.
+  u64 number = 0;  ///< The number of the CTA barrier that the warp last arrived at.
+  u64 phase = 0;   ///< That barrier's phase at the arrival.
+  std::optional<u64> cluster_phase;  ///< Set from a barrier.cluster.arrive until the wait.
 };
 
-/// What the last load that may be a broadcast found its base to be.
+/// The base address of the warp's last load that may be a broadcast. Later loads from the same base
+/// reuse the look-up.
 struct BroadcastBase {
   LaneMask lanes = 0;
   u64 offset = 0;  ///< In `bytes`.
-  /// The allocation. Empty unless all the lanes have this base, and no listener hears their reads.
+  /// The base's allocation. Empty unless all lanes have the same base and no listener wants their
+  /// reads.
   std::span<const std::byte> bytes{};
 };
 
@@ -49,16 +51,17 @@ class Warp : public RegisterFile {
   bool checks() const { return grid_.options.check; }
   int index() const { return index_; }
   Dim3 thread(int lane) const { return unflatten(index_ * kWarpSize + lane, grid_.geometry.block); }
-  /// In cycles and in nanoseconds alike.
+  /// The value of %clock and of %globaltimer: a cycle lasts a nanosecond.
   u64 clock() const { return slept_ + steps_ * kCyclesPerStep; }
-  /// How many ops it has begun.
+  /// How many ops the warp has begun.
   u64 steps() const { return steps_; }
-  /// The last step at which all of its live lanes had to be together.
+  /// The last step at which all live lanes had to be converged.
   u64 converged_at() const { return converged_at_; }
 
   // For the scheduler.
 
-  /// Runs until the sequence in which it reaches `quantum` ops, and returns how many ran.
+  /// Runs `quantum` ops, and then to the end of the sequence, unless the warp waits first. Returns
+  /// how many ops ran.
   u64 run(u64 quantum);
   bool is_finished() const { return live_ == 0; }
   LaneMask live() const { return live_; }
@@ -73,26 +76,27 @@ class Warp : public RegisterFile {
     paths.add({pc(), lanes, Path::State::waiting, &awaited, awaited.phase, true});
   }
   void exit(LaneMask lanes);
-  /// Notes that the lanes have waited for each other.
+  /// Records that `lanes` have converged at a collective.
   void note_convergence(LaneMask lanes);
 
   // For any op.
 
-  /// Makes it the running op. One that only computes registers need not.
+  /// Makes `op` the running op, which events and findings name. An op that only computes registers
+  /// need not call this.
   void enter(const Op& op) {
     op_ = &op;
     steps_ = end_of_sequence_ - op.following;
     if (op.is_aligned()) converged_at_ = steps_;
   }
   void sleep(u64 nanoseconds) { slept_ += nanoseconds; }
-  /// Notes that the lanes found `mbarrier`'s phase incomplete, or with null that they passed.
+  /// Records that `lanes` failed a test of `mbarrier` or, with null, that they passed one.
   void note_wait(LaneMask lanes, const Mbarrier* mbarrier);
   Actor actor(LaneMask lanes) const { return {this, op_, lanes}; }
   void announce(SyncKind kind, LaneMask lanes, u64 object = 0, u64 phase = 0) const;
-  /// As in fault.h, for the running op.
-  [[noreturn]] void fault(FindingKind kind, LaneMask lanes, std::string message,
+  /// fault() and report() of fault.h, for `lanes` at the running op.
+  [[noreturn]] void fault(RuleId rule, LaneMask lanes, std::string message = "",
                           std::string help = "") const;
-  void report(FindingKind kind, LaneMask lanes, std::string message, std::string help = "") const;
+  void report(RuleId rule, LaneMask lanes, std::string message = "", std::string help = "") const;
 
   Paths paths;
   CallStacks stacks;
@@ -114,7 +118,7 @@ class Warp : public RegisterFile {
   int index_;
   LaneMask live_;
   const Op* op_ = program().ops.data();
-  bool yields_ = false;  ///< Ends its turn, and lets its other paths run first in the next.
+  bool yields_ = false;  ///< Ends the warp's turn. Its other paths run first in the next turn.
   u64 steps_ = 0;
   u64 end_of_sequence_ = 0;  ///< What `steps_` will be at the running sequence's last op.
   u64 slept_ = 0;
@@ -123,12 +127,13 @@ class Warp : public RegisterFile {
   std::vector<Stall> stalls_;
 };
 
-/// Runs `body`. An InputError from ref/ is the kernel's fault.
+/// Runs `body`, which decodes a matrix instruction's operands. An InputError from ref/ becomes a
+/// fault of the kernel.
 template <class Body>
 auto or_protocol_fault(const Warp& warp, int lane, Body body) try {
   return body();
 } catch (const InputError& error) {
-  warp.fault(FindingKind::protocol, lane_bit(lane), error.what());
+  warp.fault("protocol/mma-operand", lane_bit(lane), error.what());
 }
 
 }  // namespace tcsim::sim

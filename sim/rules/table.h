@@ -300,8 +300,10 @@ inline constexpr Rule kRules[]{
      "the address or the size of a bulk operation is not aligned",
      "Bulk copies need multiples of 16 bytes, and st.bulk multiples of 8.", ""},
     {"misaligned/tensor-copy", misaligned, error, misaligned_address,
-     "PTX ISA: cp.async.bulk.tensor", "the tile of a tensor copy is not aligned",
-     "A tile in shared memory is aligned to 128 bytes.", ""},
+     "PTX ISA: cp.async.bulk.tensor", "the box of a tensor copy is not aligned",
+     "A box starts on a multiple of 16 bytes, or of 128 padded elements. Some modes need the "
+     "address and the strides aligned to 32 bytes.",
+     ""},
     {"misaligned/tmem-shift", misaligned, error, misaligned_address, "PTX ISA: tcgen05.shift",
      "a tcgen05.shift starts at a lane that is not a multiple of 32",
      "A shift moves whole groups of 32 lanes.", ""},

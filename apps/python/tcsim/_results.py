@@ -47,6 +47,7 @@ class Finding(_Printable):
     sites: list[Site]
     text: str
     kernel: str = ""  # Set in a session, which has many.
+    rule: str = ""  # Such as "race/between-warps"; see `tcsim rules`.
 
 
 def finding_from(described: dict[str, Any]) -> Finding:

@@ -47,16 +47,16 @@ RELEASE_MAP = "fence.proxy.tensormap::generic.release.gpu;"
 ACQUIRE_MAP = "fence.proxy.tensormap::generic.acquire.gpu [%out], 128;"
 GPU_FENCE = "fence.acq_rel.gpu;"
 
-# As in test_races.py: the kind, words of the finding, the code and the launch.
+# As in test_races.py: the rule, words of the finding, the code and the launch.
 FAULTS = {
     "lanes with no __syncwarp": (
-        "race",
+        "race/between-lanes",
         "__syncwarp",
         f"{MINE}\n^st.shared.b32 [%r60], %t;\n<|{SYNCWARP}>\n^ld.shared.b32 %r0, [%r61];",
         WARP,
     ),
     "a __syncwarp of the wrong half": (
-        "race",
+        "race/between-lanes",
         "another lane",
         f"""{MINE} setp.lt.u32 %p0, %t, 16;
         ^st.shared.b32 [%r60], %t;
@@ -65,7 +65,7 @@ FAULTS = {
         WARP,
     ),
     "a neighbour's cp.async": (
-        "race",
+        "race/cp-async-not-awaited",
         "cp.async",
         f"""{MINE} {WORD}
         ^cp.async.ca.shared.global [%r60], [%rd0], 4;
@@ -74,7 +74,7 @@ FAULTS = {
         WARP,
     ),
     "a wait by one lane": (
-        "race",
+        "race/bulk-load-not-awaited",
         "every thread",
         f"""{INIT} @!%first bra on; {expect(128)}
         ^{load("%s", 128)}
@@ -83,7 +83,7 @@ FAULTS = {
         WARP,
     ),
     "one lane arriving for all": (
-        "race",
+        "race/between-warps",
         "lanes 1-31",
         f"""{MINE} {INIT} setp.lt.u32 %p0, %t, 32; @!%p0 bra reader;
         ^st.shared.b32 [%r60], %t;
@@ -93,7 +93,7 @@ FAULTS = {
         {"threads": 64},
     ),
     "a relaxed arrival": (
-        "race",
+        "race/relaxed-flag",
         "relaxed",
         f"""{INIT} setp.eq.u32 %p0, %t, 32;
         ^@%first st.shared.b32 [%s], 7;
@@ -102,7 +102,7 @@ FAULTS = {
         ^ld.shared.b32 %r0, [%s];""",
     ),
     "fence.mbarrier_init for data": (
-        "race",
+        "race/relaxed-flag",
         "relaxed",
         f"""{CLUSTER_SYNC} {PEER}
         ^@%first st.shared::cluster.b32 [%r1], 7;
@@ -112,7 +112,7 @@ FAULTS = {
         {"ctas": 2},
     ),
     "two copies to the same bytes": (
-        "race",
+        "race/cp-async-not-awaited",
         "may still be writing",
         """^@%first cp.async.ca.shared.global [%s], [%out], 16;
         <|cp.async.wait_all;>
@@ -120,7 +120,7 @@ FAULTS = {
         cp.async.wait_all;""",
     ),
     "TMA stores of two CTAs to one tile": (
-        "race",
+        "race/overlapping-outputs",
         "another CTA",
         f"""{MINE} st.shared.b32 [%r60], %cta; {READY} mad.wide.u32 %rd0, %cta, <0|256>, %out;
         ^@%first cp.async.bulk.global.shared::cta.bulk_group [%rd0], [%s], 256;
@@ -128,54 +128,64 @@ FAULTS = {
         GRID,
     ),
     "ld.global.nc of fresh data": (
-        "race",
+        "race/non-coherent-load",
         "non-coherent",
         f"{WORD}\n^st.global.b32 [%rd0], %t;\nbar.sync 0;\n^ld.global<.nc|>.b32 %r0, [%rd0];",
     ),
-    "split K with no release": ("race", "another CTA", ticket(f"<|{GPU_FENCE}>", GPU_FENCE), GRID),
-    "split K with no acquire": ("race", "relaxed", ticket(GPU_FENCE, f"<|{GPU_FENCE}>"), GRID),
+    "split K with no release": (
+        "race/between-ctas",
+        "another CTA",
+        ticket(f"<|{GPU_FENCE}>", GPU_FENCE),
+        GRID,
+    ),
+    "split K with no acquire": (
+        "race/relaxed-flag",
+        "relaxed",
+        ticket(GPU_FENCE, f"<|{GPU_FENCE}>"),
+        GRID,
+    ),
     "split K with a block's fence": (
-        "race",
+        "race/narrow-scope",
         "scope",
         ticket("fence.acq_rel.<cta|gpu>;", GPU_FENCE),
         GRID,
     ),
     "a lock that does not acquire": (
-        "race",
+        "race/relaxed-flag",
         "another CTA",
         lock("<relaxed|acquire>", "release"),
         GRID,
     ),
     "a lock that does not release": (
-        "race",
+        "race/between-ctas",
         "another CTA",
         lock("acquire", "<relaxed|release>"),
         GRID,
     ),
     "a sum read before all have added": (
-        "race",
+        "race/between-warps",
         "an atomic",
         "^red.global.add.u32 [%out], 1;\n<|bar.sync 0;>\n^ld.global.b32 %r0, [%out];",
         {"threads": 64},
     ),
     "atomics of a block's scope": (
-        "race",
+        "race/atomic-scope",
         "scope",
         "^red.relaxed.<cta|gpu>.global.add.u32 [%out], 1;",
         GRID,
     ),
     "a tensor map with no release": (
-        "race",
+        "race/no-tensor-map-fence",
         "tensor map",
         tensor_map(f"<|{RELEASE_MAP}> {ACQUIRE_MAP}") + ptx.wait(BARRIER, 0),
     ),
     "a tensor map with no acquire": (
-        "race",
+        "race/no-tensor-map-fence",
         "tensor map",
         tensor_map(f"{RELEASE_MAP} <|{ACQUIRE_MAP}>") + ptx.wait(BARRIER, 0),
     ),
     "a tensor map rewritten under a load": (
-        "race",
+        "race/tensor-map-in-use",
         "tensor map",
         tensor_map(RELEASE_MAP + ACQUIRE_MAP).replace("^", "", 1)
         + f"""<|cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;>
@@ -183,13 +193,13 @@ FAULTS = {
         {ptx.wait(BARRIER, 0)}""",
     ),
     "a peer that may not have started": (
-        "protocol",
+        "protocol/peer-not-started",
         "started",
         f"<|{CLUSTER_SYNC}> {PEER}\n^@%first st.shared::cluster.b32 [%r1], 1;\n{CLUSTER_SYNC}",
         {"ctas": 2},
     ),
     "a relaxed arrival at a peer that may have exited": (
-        "protocol",
+        "protocol/peer-exited",
         "exited",
         f"""@%first mbarrier.init.shared.b64 [%s], 1; {CLUSTER_SYNC} {PEER}
         ^@%first mbarrier.arrive.relaxed.cluster.shared::cluster.b64 _, [%r1];
@@ -197,19 +207,19 @@ FAULTS = {
         {"ctas": 2},
     ),
     "a store over an mbarrier": (
-        "protocol",
+        "protocol/mbarrier-overwritten",
         "overwritten",
         f"""{INIT}
         ^@%first st.shared.b32 [{BARRIER}+<4|8>], 0;
         @%first mbarrier.arrive.shared.b64 _, [{BARRIER}];""",
     ),
     "a count that can pair the wrong warps": (
-        "protocol",
+        "protocol/barrier-pairing",
         "pair the wrong warps",
         "^bar.sync 1, <64|128>;",
     ),
     "a parity that is a phase ahead": (
-        "deadlock",
+        "deadlock/wrong-parity",
         "parity",
         f"""{INIT} @%first mbarrier.arrive.shared.b64 _, [{BARRIER}]; bar.sync 0;
         ^{ptx.wait(BARRIER, "<1|0>")}""",
@@ -228,12 +238,12 @@ def launch_with(code, **shape):
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_and_its_twin(tcsim, name):
-    kind, words, code, *shape = FAULTS[name]
+    rule, words, code, *shape = FAULTS[name]
     wrong, right = (launch_with(text, **dict(*shape)) for text in ptx.twins(code))
     marked = {i for i, line in enumerate(wrong.ptx.split("\n"), 1) if "/* here */" in line}
     for seed in SEEDS:
         finding = errors(tcsim, wrong, "--seed", seed)[0]
-        assert finding["kind"] == kind
+        assert finding["rule"] == rule
         assert words in str(finding)
         assert marked <= {site["ptx_line"] for site in finding["sites"]}
         tcsim.run(right, "--seed", seed, "--warnings=error")
@@ -241,23 +251,37 @@ def test_a_fault_and_its_twin(tcsim, name):
 
 WARNED = {
     "a vote in place of __syncwarp": (
+        "race/no-syncwarp",
         "__syncwarp",
         f"{MINE} st.shared.b32 [%r60], %t; vote.sync.any.pred %p0, %first, -1; ld.shared.b32 %r0, [%r61];",
         WARP,
     ),
-    "a fence on the other side of a barrier": ("its fence", ticket("", GPU_FENCE, GPU_FENCE), GRID),
+    "a fence on the other side of a barrier": (
+        "race/fence-in-another-thread",
+        "its fence",
+        ticket("", GPU_FENCE, GPU_FENCE),
+        GRID,
+    ),
     "a plain load before an atomic maximum": (
+        "race/load-before-atomic",
         "either value",
         """ld.global.b32 %r0, [%out]; setp.gt.u32 %p0, %t, %r0; @%p0 red.global.max.u32 [%out], %t;""",
         GRID,
     ),
     "the first CTA's address as the CTA's own": (
+        "protocol/cluster-address-as-cta",
         ".shared::cluster",
         "mapa.shared::cluster.u32 %r1, %s, 0; @%first st.shared.b32 [%r1], 1;",
         {"ctas": 2},
     ),
-    "lanes that store different values": ("different values", "st.shared.b32 [%s], %t;", WARP),
+    "lanes that store different values": (
+        "race/within-store",
+        "different values",
+        "st.shared.b32 [%s], %t;",
+        WARP,
+    ),
     "an mbarrier initialised again": (
+        "protocol/no-mbarrier-inval",
         "initialised again",
         f"{INIT} @%first mbarrier.arrive.shared.b64 _, [{BARRIER}]; bar.sync 0; {INIT}",
         WARP,
@@ -267,10 +291,11 @@ WARNED = {
 
 @pytest.mark.parametrize("name", WARNED)
 def test_what_chips_make_safe_is_a_warning(tcsim, name):
-    words, code, shape = WARNED[name]
+    rule, words, code, shape = WARNED[name]
     for seed in SEEDS:
         text = tcsim.run(launch_of(code, **shape), "--seed", seed, "--warnings=full")
         assert "warning[" in text
+        assert f"see: tcsim rules {rule}" in text
         assert words in text
 
 

@@ -61,21 +61,21 @@ def ring(stages, steps, tiles, barrier_of, parity_of):
     return launch_of(code, 32)
 
 
-# The kind, words of the finding, the code and the launch. <wrong|right> is the fault, and each ^
+# The rules, words of the finding, the code and the launch. <wrong|right> is the fault, and each ^
 # marks a line that the finding must name.
 FAULTS = {
     "no barrier": (
-        "race",
+        "race/between-warps",
         "put a barrier",
         f"^{ZERO}\n<|bar.sync 0;>\n^ld.shared.b32 %r0, [%s+1024];",
     ),
     "no proxy fence": (
-        "race",
+        "race/no-proxy-fence",
         "no proxy fence",
         f"^{ZERO}\n<|fence.proxy.async;> bar.sync 0; {FENCE}\n^{wgmma()}\n{COMMIT} {WAIT} 0;",
     ),
     "a stage released early": (
-        "race",
+        "race/async-write-after-wgmma-read",
         "a TMA load writes shared memory that a wgmma may still be reading",
         f"""{ZERO} @%first mbarrier.init.shared.b64 [{BARRIER}], 1; {READY} {FENCE}
         ^{wgmma()}
@@ -84,19 +84,19 @@ FAULTS = {
         {WAIT} 0; {ptx.wait(BARRIER, 0)}""",
     ),
     "an accumulator read early": (
-        "race",
+        "race/wgmma-registers",
         "register %r0",
         f"{ZERO} {READY} {FENCE}\n^{wgmma()}\n{COMMIT} <|{WAIT} 0;>\n^{STORE}\n{WAIT} 0;",
     ),
     "a cp.async not awaited": (
-        "race",
+        "race/cp-async-not-awaited",
         "cp.async.wait_group",
         """^@%first cp.async.ca.shared.global [%s], [%out], 16;
         cp.async.commit_group; cp.async.wait_group <1|0>; bar.sync 0;
         ^ld.shared.b32 %r0, [%s];""",
     ),
     "the source of a TMA store rewritten": (
-        "race",
+        "race/bulk-store-not-awaited",
         "cp.async.bulk.wait_group",
         f"""{ZERO} {READY}
         ^@%first cp.async.bulk.global.shared::cta.bulk_group [%out], [%s], 2048;
@@ -105,12 +105,12 @@ FAULTS = {
         cp.async.bulk.wait_group 0;""",
     ),
     "global memory within a CTA": (
-        "race",
+        "race/between-warps",
         "of buffer 'out'",
         f"mov.b32 %r0, 1;\n^{STORE}\n<|bar.sync 0;>\n^ld.global.b32 %r1, [%out+256];",
     ),
     "a flag with no release": (
-        "race",
+        "race/between-warps",
         "shared memory",
         """@%first st.shared.b32 [%s], 0; bar.sync 0; setp.eq.u32 %p0, %t, 32;
         ^@%first st.shared.b32 [%s+4], 7;
@@ -119,7 +119,7 @@ FAULTS = {
         ^ld.shared.b32 %r0, [%s+4];""",
     ),
     "a barrier used before the peer initialises it": (
-        "uninitialized",
+        "uninitialized/mbarrier|uninitialized/mbarrier-init-unordered",
         "initialise",
         f"""@%first mbarrier.init.shared.b64 [%s], 128; <bar.sync 0;|{CLUSTER_SYNC}>
         xor.b32 %r0, %cta, 1; mapa.shared::cluster.u32 %r1, %s, %r0;
@@ -128,7 +128,7 @@ FAULTS = {
         {"ctas": 2},
     ),
     "a count that is one short": (
-        "protocol",
+        "protocol/arrival-in-either-phase",
         "either of two phases",
         f"""^@%first mbarrier.init.shared.b64 [%s], <3|4>;
         bar.sync 0; and.b32 %r0, %t, 31; setp.eq.u32 %p0, %r0, 0;
@@ -136,7 +136,7 @@ FAULTS = {
         {ptx.wait("%s", 0)}""",
     ),
     "a CTA that may have exited": (
-        "protocol",
+        "protocol/peer-exited",
         "may have exited",
         f"""{ZERO} {CLUSTER_SYNC} xor.b32 %r0, %cta, 1; mapa.shared::cluster.u32 %r1, %s, %r0;
         ^ld.shared::cluster.b32 %r0, [%r1];
@@ -144,7 +144,7 @@ FAULTS = {
         {"ctas": 2},
     ),
     "a commit that leaves out two CTAs": (
-        "deadlock",
+        "deadlock/no-arrival",
         "CTAs 2, 3 of the cluster",
         f"""@%first mbarrier.init.shared.b64 [%s], 1; {CLUSTER_SYNC} or.b32 %r0, %t, %cta; setp.eq.u32 %p0, %r0, 0;
         @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%s], <0x3|0xf>;
@@ -153,18 +153,18 @@ FAULTS = {
         {"ctas": 4, "threads": 32},
     ),
     "mixed cta_groups": (
-        "protocol",
+        "protocol/mixed-cta-group",
         "mixes cta_group::2",
         f"{ALLOCATE}\n^@%p0 tcgen05.relinquish_alloc_permit.cta_group::<2|1>.sync.aligned;\n{FREE}",
         {"ctas": 2},
     ),
     "TMEM freed under another warp's load": (
-        "race|out-of-bounds",
+        "race/tmem-load-not-awaited|out-of-bounds/tmem",
         "TMEM",
         f"{ALLOCATE}\n^{TMEM_LOAD}\n<|{HAND_OVER}> {FREE}",
     ),
     "a tcgen05.ld not awaited": (
-        "race",
+        "race/tmem-load-not-awaited",
         "tcgen05.wait::ld",
         f"""{ALLOCATE}
         ^tcgen05.ld.sync.aligned.32x32b.x1.b32 {{%r0}}, [%r71];
@@ -172,12 +172,12 @@ FAULTS = {
         ^{FREE}""",
     ),
     "shared memory that was never written": (
-        "uninitialized",
+        "uninitialized/never-written",
         "byte 0xc00",
         f"{ZERO} bar.sync 0;\n^ld.shared.b32 %r0, [%s+<2048|2044>];\n{STORE}",
     ),
     "a scale that was never written": (
-        "uninitialized",
+        "uninitialized/never-written",
         "byte 0x1413",
         f"""{ZERO} st.shared.v4.b32 [%r60+2048], {{0, 0, 0, 0}};
         setp.lt.u32 %p1, %t, 32; @%p1 st.shared.v4.b16 [%r60+4104], {{0, 0, 0, 0}};
@@ -193,12 +193,12 @@ FAULTS = {
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_and_its_twin(tcsim, name):
-    kinds, words, code, *shape = FAULTS[name]
+    rules, words, code, *shape = FAULTS[name]
     wrong, right = (launch_of(text, **dict(*shape)) for text in ptx.twins(code))
     marked = {i for i, line in enumerate(wrong.ptx.split("\n"), 1) if "/* here */" in line}
     for seed in SEEDS:
         finding = errors(tcsim, wrong, "--seed", seed)[0]
-        assert finding["kind"] in kinds.split("|")
+        assert finding["rule"] in rules.split("|")
         assert words in str(finding)
         assert marked <= {site["ptx_line"] for site in finding["sites"]}
         tcsim.run(right, "--seed", seed, "--warnings=error")

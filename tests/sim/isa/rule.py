@@ -29,7 +29,7 @@ class Rule:
 
     section: str  # Of PTX ISA 9.1.
     text: str
-    finding: str  # A kind, "warning" and a kind, or "refused" for what is not PTX.
+    finding: str  # A rule's id, "warning" and an id, or "refused" for what is not PTX.
     words: str
     code: str
     threads: int = 1

@@ -93,3 +93,13 @@ def test_a_load_that_repeats_is_checked_again_after_a_barrier(tcsim):
 
     assert "[race]" not in tcsim.run(launch(5))
     assert tcsim.finding(launch(6))["kind"] == "race"
+
+
+@pytest.mark.parametrize("bits", [16, 32, 64])
+def test_a_call_passes_and_returns_vector_registers(tcsim, bits):
+    prelude = f""".func (.reg .v2 .b{bits} out) swap(.reg .b32 unused, .reg .v2 .b{bits} in) {{
+        mov.b{bits} out.x, in.y; mov.b{bits} out.y, in.x; ret; }}"""
+    code = f""".reg .v2 .b{bits} a, b; .reg .b{bits} x, y; cvt.u{bits}.u32 x, %t; mov.b{bits} y, 7;
+        mov.v2.b{bits} a, {{x, y}}; call (b), swap, (%t, a); mov.v2.b{bits} {{x, y}}, b;
+        mad.lo.u{bits} x, x, 100, y; cvt.u32.u{bits} %r0, x;"""
+    assert "as expected" in tcsim.run(launch_of(code, LANES + 700, prelude=prelude))

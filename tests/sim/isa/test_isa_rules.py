@@ -33,10 +33,10 @@ def test_a_broken_rule_is_found(outcomes, rule):
         assert wrong["status"] == "bad-input", wrong
         assert rule.words in wrong["summary"]
         return
-    severity, kind = ["error", *rule.finding.split()][-2:]
+    severity, rule_id = ["error", *rule.finding.split()][-2:]
     assert wrong["status"] == ("failed" if severity == "error" else "passed"), wrong
     findings = [each for each in wrong["findings"] if each["severity"] == severity]
-    assert [finding["kind"] for finding in findings] == [kind], wrong
+    assert [finding["rule"] for finding in findings] == [rule_id], wrong
     assert rule.words in str(findings)
     lines = enumerate(rule.launches()[0].ptx.split("\n"), 1)
     marked = {number for number, line in lines if "/* here */" in line}
