@@ -1,5 +1,7 @@
 #include "sim/products/wording.h"
 
+#include "sim/rules/rule_id.h"
+
 #include <fmt/format.h>
 
 #include "ref/chart/descriptor_fit.h"
@@ -245,12 +247,10 @@ Finding Wording::finding(const Diagnosis& diagnosis, bool with_others) const {
   if (!diagnosis.coverage.reread.empty())
     help.push_back(
         fmt::format("this MMA reads {} more than once", describe_bytes(diagnosis.coverage.reread)));
-  return {FindingKind::layout, Severity::warning,
-          fmt::format("{}: {}",
-                      spot.role == Role::output ? "results are stored in the wrong places"
-                                                : "an MMA gets the wrong elements",
-                      symptom(diagnosis)),
-          fmt::format("{}", fmt::join(help, "; ")), std::move(sites)};
+  const RuleId rule =
+      spot.role == Role::output ? RuleId("layout/output") : RuleId("layout/operand");
+  return make_finding(rule, fmt::format("{}: {}", rule->summary, symptom(diagnosis)),
+                      std::move(sites), fmt::format("{}", fmt::join(help, "; ")));
 }
 
 }  // namespace tcsim::sim::products
