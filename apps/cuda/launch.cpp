@@ -1,7 +1,6 @@
 #include "apps/cuda/launch.h"
 
 #include <cstring>
-#include <set>
 
 #include "apps/cuda/capture.h"
 #include "apps/cuda/device.h"
@@ -9,7 +8,7 @@
 #include "apps/render/findings.h"
 #include "apps/render/progress.h"
 #include "sim/launch/validate.h"
-#include "sim/machine/cluster.h"
+#include "sim/rules/rule.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -127,46 +126,15 @@ std::vector<std::byte> parameter_block(const sim::Program& program, const Argume
   return block;
 }
 
-Status status_of(const Finding& fault) {
-  switch (fault.kind) {
-    case FindingKind::out_of_bounds:
-      return Status::illegal_address;
-    case FindingKind::misaligned:
-      return Status::misaligned_address;
-    case FindingKind::trap:
-      return fault.message.starts_with("assertion") ? Status::assertion : Status::launch_failed;
-    case FindingKind::deadlock:
-    case FindingKind::divergence:
-      return Status::timeout;
-    default:
-      return Status::illegal_instruction;
-  }
-}
-
-/// Whether no kernel has had such a warning at these source lines. A library's pattern shows in
-/// every kernel that is built on it, with other numbers in the message.
-bool is_new_warning(const Finding& warning) {
-  static auto* const known = new std::set<std::string>;
-  std::string key = warning.message;
-  std::erase_if(key, [](unsigned char c) { return std::isdigit(c) != 0; });
-  for (const Site& site : warning.sites)
-    key += ' ' + (site.inlined.empty() ? site.source : site.inlined[0]);
-  return known->insert(key).second;
-}
-
-/// What an earlier launch of the kernel had is left out.
-void tell(Kernel& kernel, Report report) {
+/// Prints and logs a launch's report, less the findings that earlier launches had.
+void publish(sim::Session& session, const Kernel& kernel, Report report) {
   render::apply_warning_policy(settings().warnings, report);
   if (settings().embedded) return log_launch(kernel.source.name, report);
   std::erase_if(report.findings, [&](const Finding& finding) {
-    return std::any_of(kernel.reported.begin(), kernel.reported.end(),
-                       [&](const Finding& known) { return sim::same_fault(known, finding); });
+    return !session.is_new(finding, kernel.source.name);
   });
-  kernel.reported.insert(kernel.reported.end(), report.findings.begin(), report.findings.end());
   std::vector<Finding> shown = report.findings;
-  std::erase_if(shown, [](const Finding& finding) {
-    return finding.severity == Severity::warning && !is_new_warning(finding);
-  });
+  std::erase_if(shown, [&](const Finding& finding) { return !session.is_worth_printing(finding); });
   std::string text = render::to_text(shown, settings().warnings);
   if (!text.empty()) {
     text.pop_back();
@@ -224,7 +192,8 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
                {kernel.program(), call.geometry, parameters, context.memory.global, &order});
   std::fwrite(printed.data(), 1, printed.size(), stdout);
   std::fflush(stdout);
-  if (!report.finished && !settings().embedded) context.fault = status_of(report.findings.back());
+  if (!report.finished && !settings().embedded)
+    context.fault = static_cast<Status>(sim::rule_of(report.findings.back()).status);
   for (const std::string& part : report.unchecked)
     log_note(fmt::format("not checked in {}: {}", kernel.short_name(), part));
   if (order.runs_once && report.finished && settings().options.check) {
@@ -233,7 +202,7 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
                     "races with that work, or for reads of memory that was never written",
                     kernel.short_name()));
   }
-  tell(kernel, std::move(report));
+  publish(context.session, kernel, std::move(report));
 }
 
 u32 largest_cluster(const Kernel& kernel) { return kernel.get(large_clusters) != 0 ? 16 : 8; }

@@ -50,7 +50,6 @@ class Kernel {
 
   Module& module;
   const ptx::Function& source;
-  std::vector<Finding> reported;
 
  private:
   /// Found when first needed, since ptxas can take seconds. Has 0 registers if they are unknown.

@@ -2,6 +2,7 @@
 
 #include "sim/launch/compare.h"
 #include "sim/launch/validate.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::gpu::live {
 namespace {
@@ -32,9 +33,9 @@ bool may_use_foreign_addresses(const sim::Program& program) {
 }
 
 bool is_unknown_address(const Finding& fault) {
-  return fault.message.ends_with("which is in no buffer") ||
-         fault.message.ends_with("which is not a function") ||
-         fault.message.starts_with("free is given");
+  return sim::breaks(fault, "out-of-bounds/no-buffer") ||
+         sim::breaks(fault, "out-of-bounds/call-target") ||
+         sim::breaks(fault, "protocol/invalid-free");
 }
 
 }  // namespace

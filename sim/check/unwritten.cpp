@@ -1,17 +1,16 @@
 #include "sim/check/unwritten.h"
 
 #include "sim/check/wording.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::sim {
 
 std::optional<std::byte> UnwrittenReads::note(const Actor& actor, u64 address) {
   if (noted_.insert(actor.op).second) {
-    cluster_.unwritten_reads.push_back(
-        {FindingKind::uninitialized,
-         Severity::error,
-         fmt::format("a result depends on {} that was never written", describe_memory(address)),
-         "write it first, or mask off what is read from it",
-         {site_of(actor, "first at " + describe_bytes(*actor.warp, address, 1))}});
+    cluster_.unwritten_reads.push_back(make_finding(
+        "uninitialized/never-written",
+        fmt::format("a result depends on {} that was never written", describe_memory(address)),
+        {site_of(actor, "first at " + describe_bytes(*actor.warp, address, 1))}));
   }
   if (!poison_.lines.contains(actor.instruction().line)) return std::nullopt;
   return poison_.byte;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ref/arithmetic/arithmetic.h"
+#include "sim/rules/finding_set.h"
 #include "sim/session/checked_run.h"
 
 namespace tcsim::sim {
@@ -86,6 +87,15 @@ Dispatch Session::observed(const Dispatch& dispatch) {
 Inference Session::infer_products(const Dispatch& dispatch, const RunOptions& options) {
   const Dispatch traced = observed(dispatch);
   return sim::infer_products(traced, first_cluster_of(traced, options));
+}
+
+bool Session::is_new(const Finding& finding, std::string_view kernel) {
+  return finding_identities_.insert(identity_of(finding, kernel)).second;
+}
+
+bool Session::is_worth_printing(const Finding& finding) {
+  return finding.severity == Severity::error || finding.kind == FindingKind::layout ||
+         warning_patterns_.insert(pattern_of(finding)).second;
 }
 
 std::vector<Finding> Session::check_layouts(const Dispatch& dispatch, const RunOptions& options) {

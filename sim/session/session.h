@@ -1,6 +1,8 @@
 // Everything that lives longer than one launch: a program's memory, its modules and its findings.
 #pragma once
 
+#include <unordered_set>
+
 #include "sim/products/infer.h"
 #include "sim/session/module.h"
 
@@ -35,6 +37,12 @@ class Session {
   /// The launch with a program in which each instruction tells the listener before it runs.
   Dispatch observed(const Dispatch& dispatch);
 
+  /// Whether the program has not had this finding before, in any launch or instantiation.
+  bool is_new(const Finding& finding, std::string_view kernel);
+  /// Whether a finding is worth printing. A library's idiom gives the same warning in every kernel
+  /// that is built on it, and only the first of those is.
+  bool is_worth_printing(const Finding& finding);
+
   GlobalMemory memory;
 
  private:
@@ -42,6 +50,8 @@ class Session {
   std::vector<Finding> check_layouts(const Dispatch& dispatch, const RunOptions& options);
 
   std::map<const ptx::Module*, std::unique_ptr<Module>> modules_;
+  std::unordered_set<std::string> finding_identities_;
+  std::unordered_set<std::string> warning_patterns_;
 };
 
 }  // namespace tcsim::sim
