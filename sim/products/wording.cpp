@@ -1,7 +1,5 @@
 #include "sim/products/wording.h"
 
-#include "sim/rules/rule_id.h"
-
 #include <fmt/format.h>
 
 #include "ref/chart/descriptor_fit.h"

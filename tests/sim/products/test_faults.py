@@ -82,6 +82,7 @@ def test_a_fault_is_named_with_its_fix(tcsim, kernel, fault, opcodes, symptom, f
         assert site["instruction"].startswith(opcode)
         assert site["source"].startswith("faults.cu:")
     assert finding["message"].endswith(symptom)
+    assert finding["rule"] == ("layout/output" if "is stored at" in symptom else "layout/operand")
     assert fix in finding["help"]
     assert "every element pairs up" in finding["help"]
 
