@@ -85,10 +85,10 @@ test-sanitize: .venv/ready
 test-fuzz:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FULL_PACKAGES)
 	cmake --preset fuzz
-	cmake --build build/fuzz -j $(JOBS) --target fuzz_ptx fuzz_npy
-	for kind in ptx npy; do \
+	cmake --build build/fuzz -j $(JOBS) --target fuzz_ptx fuzz_npy fuzz_fatbin fuzz_cubin
+	for kind in ptx npy fatbin cubin; do \
 	  mkdir -p build/fuzz/$$kind && \
-	  find traces -name "*.$$kind" -size -20k -exec cp --backup=numbered {} build/fuzz/$$kind \; && \
+	  find traces tests/fuzz/seeds -name "*.$$kind" -size -20k -exec cp --backup=numbered {} build/fuzz/$$kind \; && \
 	  build/fuzz/bin/fuzz_$$kind -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 	    -artifact_prefix=build/fuzz/ build/fuzz/$$kind || exit; \
 	done

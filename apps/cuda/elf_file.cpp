@@ -24,7 +24,8 @@ ElfFile::ElfFile(std::string_view bytes) {
   const auto file = element_of<Elf64_Ehdr>(bytes, 0);
   if (file.e_shnum == 0) return;
   const auto header = [&](u64 index) { return element_of<Elf64_Shdr>(bytes, file.e_shoff, index); };
-  // A cubin has sections for shared memory, which have a size but no bytes, under its own types.
+  // Contents are clipped to the file, because a cubin's sections for shared memory have a size but
+  // no bytes, and are not marked SHT_NOBITS.
   const auto contents = [&](const Elf64_Shdr& section) {
     return bytes.substr(std::min<u64>(section.sh_offset, bytes.size()), section.sh_size);
   };
@@ -39,11 +40,10 @@ ElfFile::ElfFile(std::string_view bytes) {
   }
 }
 
-std::string_view ElfFile::extent(const void* start) {
-  const auto file = unaligned<Elf64_Ehdr>(start);
-  return {static_cast<const char*>(start),  // The tables of headers come last.
-          std::max(file.e_shoff + u64{file.e_shnum} * file.e_shentsize,
-                   file.e_phoff + u64{file.e_phnum} * file.e_phentsize)};
+u64 ElfFile::size_of(const Elf64_Ehdr& file) {
+  // A cubin ends with its tables of section and program headers.
+  return std::max({u64{sizeof file}, file.e_shoff + u64{file.e_shnum} * file.e_shentsize,
+                   file.e_phoff + u64{file.e_phnum} * file.e_phentsize});
 }
 
 std::string_view ElfFile::section(std::string_view name) const {

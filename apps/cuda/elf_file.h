@@ -11,7 +11,7 @@
 
 namespace tcsim::cuda {
 
-/// Views the bytes that it is given. Throws InputError if a part lies outside them.
+/// A view of bytes that must outlive it. Throws InputError if a header lies outside those bytes.
 class ElfFile {
  public:
   struct Section {
@@ -26,13 +26,13 @@ class ElfFile {
   };
 
   explicit ElfFile(std::string_view bytes);
-  /// The file that starts at `start`, whose size its own headers give.
-  static std::string_view extent(const void* start);
+  /// The size of a cubin, as its header gives it.
+  static u64 size_of(const Elf64_Ehdr& file);
 
   const std::vector<Section>& sections() const { return sections_; }
   /// Empty if there is no such section.
   std::string_view section(std::string_view name) const;
-  /// Of .symtab, or for a stripped file of .dynsym.
+  /// Symbols come from .symtab, or from .dynsym if the file is stripped.
   std::size_t symbol_count() const { return symbols_.size() / sizeof(Elf64_Sym); }
   Symbol symbol(std::size_t index) const;
 
@@ -42,7 +42,7 @@ class ElfFile {
   std::string_view symbol_names_;
 };
 
-/// A value from bytes that may not be aligned for it.
+/// Loads a value from an address that need not be aligned.
 template <class T>
 T unaligned(const void* from) {
   T value;

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 #include <lz4.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include <cstring>
@@ -15,12 +17,15 @@ namespace {
 constexpr u32 kWrapperMagic = 0x4662'43b1;
 constexpr u32 kFatMagic = 0xba55'ed50;
 constexpr u32 kElfMagic = 0x464c'457f;
+/// The limit on one decompressed entry.
+constexpr u64 kMostEntryBytes = 1 << 30;
 
+/// What nvcc's start-up code passes to __cudaRegisterFatBinary.
 struct Wrapper {
   u32 magic;
   u32 version;  ///< 2 after a device link.
   const char* data;
-  const char* const* linked;  ///< After a device link, the fat binaries that went in, and a null.
+  const char* const* linked;  ///< After a device link, a null-terminated list of its inputs.
 };
 
 struct FatHeader {
@@ -30,14 +35,15 @@ struct FatHeader {
   u64 bytes;
 };
 
+/// The header of one piece of code in a fat binary.
 struct Entry {
   static constexpr u16 kPtx = 1;
   static constexpr u16 kCubin = 2;
   static constexpr u64 kLinux64 = 0x11;
   static constexpr u64 kLz4 = 1 << 13;
   static constexpr u64 kZstd = 1 << 15;
-  static constexpr u64 kChipAlone = 1 << 20;
-  static constexpr u64 kFamilyAlone = 1 << 21;
+  static constexpr u64 kArchSpecific = 1 << 20;
+  static constexpr u64 kFamilySpecific = 1 << 21;
 
   u16 kind;
   u16 version;
@@ -52,30 +58,73 @@ struct Entry {
   u64 plain_bytes;
 
   ref::Target target() const {
-    return {static_cast<int>(sm), (flags & kChipAlone) != 0     ? 'a'
-                                  : (flags & kFamilyAlone) != 0 ? 'f'
-                                                                : '\0'};
+    return {static_cast<int>(sm), (flags & kArchSpecific) != 0     ? 'a'
+                                  : (flags & kFamilySpecific) != 0 ? 'f'
+                                                                   : '\0'};
   }
-  /// Of the images that a chip runs, the greatest suits it best.
+  /// Among the entries that a chip can run, the driver takes the one of the highest rank.
   std::pair<u32, int> rank() const {
     return {sm, target().suffix == 'a' ? 2 : target().suffix == 'f' ? 1 : 0};
   }
 };
 
-std::string payload_of(const char* place) {
-  const auto entry = unaligned<Entry>(place);
-  const char* payload = place + entry.header_bytes;
-  if ((entry.flags & (Entry::kLz4 | Entry::kZstd)) == 0) return {payload, entry.padded_bytes};
-  std::string text(entry.plain_bytes, '\0');
-  const bool whole =
-      (entry.flags & Entry::kZstd) != 0
-          ? ZSTD_isError(
-                ZSTD_decompress(text.data(), text.size(), payload, entry.compressed_bytes)) == 0
-          : LZ4_decompress_safe(payload, text.data(), static_cast<int>(entry.compressed_bytes),
-                                static_cast<int>(text.size())) >= 0;
-  if (!whole) bad_input("the fat binary's compressed code is damaged");
-  return text;
+/// Whether an aligned word can be read. Given an invalid request, rt_sigprocmask still reads its
+/// argument first, and fails with EFAULT where a load would have raised SIGSEGV.
+bool is_readable(u64 address) {
+  return address != 0 &&
+         (syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(u64)) == 0 || errno != EFAULT);
 }
+
+/// CUDA takes an image by its address alone, so a damaged size may lead past the program's memory.
+std::string_view readable(const void* start, u64 size) {
+  constexpr u64 kPage = 4096;
+  const auto first = std::bit_cast<u64>(start);
+  for (u64 page = first / kPage * kPage; page <= first || page - first < size; page += kPage) {
+    if (!is_readable(page))
+      bad_input("the device code is damaged: its {} bytes are not all in memory", size);
+  }
+  return {static_cast<const char*>(start), size};
+}
+
+template <class T>
+T read(const void* start) {
+  return unaligned<T>(readable(start, sizeof(T)).data());
+}
+
+/// The first four bytes of an image, or 0 for PTX text that is shorter.
+u32 magic_of(const char* image) {
+  return strnlen(readable(image, 1).data(), sizeof(u32)) < sizeof(u32) ? 0 : unaligned<u32>(image);
+}
+
+/// The size of a whole fat binary. A damaged header cannot make the sum wrap around.
+u64 size_of(const FatHeader& header) {
+  return std::max(header.bytes, header.bytes + header.header_bytes);
+}
+
+/// An entry's header and its code, which may be compressed.
+struct Piece {
+  Entry entry{};
+  std::string_view stored{};
+
+  std::string code() const {
+    if ((entry.flags & (Entry::kLz4 | Entry::kZstd)) == 0) return std::string(stored);
+    if (entry.compressed_bytes > std::min<u64>(stored.size(), kMostEntryBytes) ||
+        entry.plain_bytes > kMostEntryBytes)
+      bad_input("the fat binary is damaged, or has over 1 GiB of code for one chip");
+    // The buffer is left uninitialised, so that a damaged size costs no time and no memory.
+    const auto plain =
+        std::make_unique_for_overwrite<char[]>(entry.plain_bytes);  // NOLINT(*-c-arrays)
+    const u64 size =
+        (entry.flags & Entry::kZstd) != 0
+            ? ZSTD_decompress(plain.get(), entry.plain_bytes, stored.data(), entry.compressed_bytes)
+            : static_cast<u64>(LZ4_decompress_safe(stored.data(), plain.get(),
+                                                   static_cast<int>(entry.compressed_bytes),
+                                                   static_cast<int>(entry.plain_bytes)));
+    // Both libraries return an error as a negative number.
+    if (size > entry.plain_bytes) bad_input("the fat binary's compressed code is damaged");
+    return {plain.get(), size};
+  }
+};
 
 std::string how_to_build(const ref::Chip& chip) {
   return fmt::format(
@@ -84,28 +133,33 @@ std::string how_to_build(const ref::Chip& chip) {
       chip.name.substr(3));
 }
 
-/// With -lineinfo or -G, a cubin keeps each module's PTX for the debugger: all but the comments and
-/// the line numbers, with a NUL after each line.
+/// With -lineinfo or -G, a cubin keeps each module's PTX for the debugger, without comments and
+/// line info, and with a NUL after each line. Returns that PTX, or an empty string.
 std::string ptx_kept_in(std::string_view cubin) {
   const ElfFile file(cubin);
   std::vector<std::string> modules;
+  u64 total = 0;
   for (const auto& [name, bytes] : file.sections()) {
-    if (name.starts_with(".nv_debug_ptx_txt"))
-      std::ranges::replace(modules.emplace_back(bytes), '\0', '\n');
+    if (!name.starts_with(".nv_debug_ptx_txt")) continue;
+    total += bytes.size();
+    if (total > cubin.size()) bad_input("the cubin is damaged: its sections overlap");
+    std::ranges::replace(modules.emplace_back(bytes), '\0', '\n');
   }
   return modules.empty() ? "" : link_ptx(modules);
 }
 
-/// The entries of a fat binary that suit a chip best.
+/// The PTX and the cubin of a fat binary that suit a chip best. Either may be empty.
 struct Choice {
   Choice(const char* fat, const ref::Chip& chip) {
-    const auto header = unaligned<FatHeader>(fat);
-    for (u64 at = 0; at < header.bytes;) {
-      const char* place = fat + header.header_bytes + at;
-      const auto entry = unaligned<Entry>(place);
-      if (entry.header_bytes < sizeof entry || entry.padded_bytes > header.bytes - at)
-        bad_input("the fat binary is damaged");
-      at += entry.header_bytes + entry.padded_bytes;
+    const auto header = read<FatHeader>(fat);
+    for (std::string_view rest = readable(fat, size_of(header)).substr(header.header_bytes);
+         !rest.empty();) {
+      const auto entry = rest.size() < sizeof(Entry) ? Entry{} : unaligned<Entry>(rest.data());
+      if (entry.header_bytes < sizeof entry || entry.header_bytes > rest.size() ||
+          entry.padded_bytes > rest.size() - entry.header_bytes)
+        bad_input("the fat binary is damaged: an entry does not fit in it");
+      const Piece piece{entry, rest.substr(entry.header_bytes, entry.padded_bytes)};
+      rest.remove_prefix(entry.header_bytes + entry.padded_bytes);
       const bool is_ptx = entry.kind == Entry::kPtx;
       const bool is_cubin = entry.kind == Entry::kCubin;
       present.push_back(fmt::format("{} for {}",
@@ -115,34 +169,29 @@ struct Choice {
                                     ref::to_string(entry.target())));
       const bool of_this_generation = std::cmp_equal(entry.sm / 10, chip.target.sm / 10);
       if (!chip.runs(entry.target()) || !(is_ptx || (is_cubin && of_this_generation))) continue;
-      const char*& best = is_ptx ? ptx : cubin;
-      if (entry.rank() > rank_of(best)) best = place;
+      if (Piece& best = is_ptx ? ptx : cubin; entry.rank() > best.entry.rank()) best = piece;
     }
   }
 
-  static std::pair<u32, int> rank_of(const char* place) {
-    return place == nullptr ? std::pair(0U, 0) : unaligned<Entry>(place).rank();
-  }
-
-  const char* ptx = nullptr;
-  const char* cubin = nullptr;
-  std::vector<std::string> present;
+  Piece ptx;
+  Piece cubin;
+  std::vector<std::string> present;  ///< A description of every entry, for messages.
 };
 
 DeviceCode from_fat_binary(const char* fat, const ref::Chip& chip) {
   const Choice choice(fat, chip);
-  DeviceCode code{"", choice.cubin == nullptr ? "" : payload_of(choice.cubin)};
-  const bool cubin_is_newer = Choice::rank_of(choice.cubin) > Choice::rank_of(choice.ptx);
+  DeviceCode code{"", choice.cubin.code()};
+  const bool cubin_is_newer = choice.cubin.entry.rank() > choice.ptx.entry.rank();
   if (cubin_is_newer) code.ptx = ptx_kept_in(code.cubin);
   if (!code.ptx.empty()) return code;
-  if (choice.ptx == nullptr)
+  if (choice.ptx.stored.empty())
     unsupported("the program has no PTX that {} runs, only {}; {}", chip.name,
                 fmt::join(choice.present, ", "), how_to_build(chip));
-  code.ptx = payload_of(choice.ptx);
+  code.ptx = choice.ptx.code();
   if (cubin_is_newer) {
     code.caveat = fmt::format(
         "a card would take machine code that is newer than the {} PTX which runs here; {}",
-        ref::to_string(unaligned<Entry>(choice.ptx).target()), how_to_build(chip));
+        ref::to_string(choice.ptx.entry.target()), how_to_build(chip));
   }
   return code;
 }
@@ -150,15 +199,14 @@ DeviceCode from_fat_binary(const char* fat, const ref::Chip& chip) {
 DeviceCode from_device_link(const Wrapper& wrapper, const ref::Chip& chip) {
   DeviceCode code;
   std::vector<std::string> modules;
-  for (const char* const* fat = wrapper.linked; *fat != nullptr; ++fat) {
+  for (const char* const* fat = wrapper.linked; read<const char*>(fat) != nullptr; ++fat) {
     DeviceCode part = from_fat_binary(*fat, chip);
     modules.push_back(std::move(part.ptx));
     if (!part.caveat.empty()) code.caveat = part.caveat;
   }
   if (modules.empty()) return from_fat_binary(wrapper.data, chip);
   code.ptx = link_ptx(modules);
-  if (const Choice linked(wrapper.data, chip); linked.cubin != nullptr)
-    code.cubin = payload_of(linked.cubin);
+  code.cubin = Choice(wrapper.data, chip).cubin.code();
   return code;
 }
 
@@ -179,18 +227,46 @@ void append_bytes(std::string& to, const T& value) {
 
 }  // namespace
 
+bool is_whole_image(std::string_view file) {
+  switch (file.size() < sizeof(u32) ? 0 : unaligned<u32>(file.data())) {
+    case kWrapperMagic:
+      return false;  // A wrapper holds pointers, which mean nothing in a file.
+    case kFatMagic:
+      return file.size() >= sizeof(FatHeader) &&
+             size_of(unaligned<FatHeader>(file.data())) <= file.size();
+    case kElfMagic:
+      return file.size() >= sizeof(Elf64_Ehdr) &&
+             ElfFile::size_of(unaligned<Elf64_Ehdr>(file.data())) <= file.size();
+    default:
+      return true;
+  }
+}
+
+std::string_view image_bytes(const char* image) {
+  switch (magic_of(image)) {
+    case kWrapperMagic:
+      return {};
+    case kFatMagic:
+      return readable(image, size_of(read<FatHeader>(image)));
+    case kElfMagic:
+      return readable(image, ElfFile::size_of(read<Elf64_Ehdr>(image)));
+    default:
+      return image;
+  }
+}
+
 DeviceCode device_code(const void* image, const ref::Chip& chip) {
   const auto* bytes = static_cast<const char*>(image);
-  switch (strnlen(bytes, sizeof(u32)) < sizeof(u32) ? 0 : unaligned<u32>(image)) {
+  switch (magic_of(bytes)) {
     case kWrapperMagic: {
-      const auto wrapper = unaligned<Wrapper>(image);
+      const auto wrapper = read<Wrapper>(image);
       return wrapper.version == 2 ? from_device_link(wrapper, chip)
                                   : from_fat_binary(wrapper.data, chip);
     }
     case kFatMagic:
       return from_fat_binary(bytes, chip);
     case kElfMagic:
-      return from_cubin(ElfFile::extent(image));
+      return from_cubin(image_bytes(bytes));
     default:
       return {bytes};
   }
@@ -207,8 +283,8 @@ std::string make_fat_binary(const DeviceCode& code) {
     entry.header_bytes = sizeof entry;
     entry.padded_bytes = payload.size();
     entry.sm = target.sm;
-    entry.flags = Entry::kLinux64 | (target.suffix == 'a' ? Entry::kChipAlone : 0) |
-                  (target.suffix == 'f' ? Entry::kFamilyAlone : 0);
+    entry.flags = Entry::kLinux64 | (target.suffix == 'a' ? Entry::kArchSpecific : 0) |
+                  (target.suffix == 'f' ? Entry::kFamilySpecific : 0);
     append_bytes(entries, entry);
     entries += payload;
   }

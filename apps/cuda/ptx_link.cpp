@@ -16,18 +16,18 @@ namespace {
 
 using ptx::Token;
 
-/// Of two declarations with one name, the greater is kept.
+/// In rising order of strength: of two declarations with one name, the stronger is kept.
 enum class Linkage { declared, weak, strong, internal };
 
 struct Declaration {
   std::size_t module = 0;
-  std::string_view text{};       ///< All of it.
-  std::string_view prototype{};  ///< Of a function: up to its body or its semicolon.
+  std::string_view text{};       ///< The whole declaration.
+  std::string_view prototype{};  ///< For a function, the text before the body or the semicolon.
   std::string_view name{};
   Linkage linkage = Linkage::internal;
   bool is_kernel = false;
   bool is_defined = true;
-  std::vector<std::string_view> mentioned{};  ///< In a variable's initialiser.
+  std::vector<std::string_view> mentioned{};  ///< The names in a variable's initialiser.
 };
 
 struct Unit {
@@ -60,7 +60,7 @@ Unit read_header(ptx::Lexer& lexer) {
   return unit;
 }
 
-/// Takes the rest of a bracket that has been opened, and returns its closing token.
+/// Skips to the bracket that closes one that was just opened, and returns the closing token.
 Token skip_bracket(ptx::Lexer& lexer, std::string_view open, std::string_view close) {
   for (int depth = 1;; lexer.take()) {
     if (lexer.at(Token::Kind::end)) lexer.fail_expecting(close);
@@ -72,7 +72,8 @@ Token skip_bracket(ptx::Lexer& lexer, std::string_view open, std::string_view cl
 class TextLinker {
  public:
   void add(std::string_view text) {
-    ptx::Lexer lexer(ptx::trim(text), fmt::format("PTX module {}", units_.size() + 1));
+    const std::string name = fmt::format("PTX module {}", units_.size() + 1);
+    ptx::Lexer lexer(ptx::trim(text), name);
     units_.push_back(read_header(lexer));
     units_.back().first_file = files_;
     while (!lexer.at(Token::Kind::end)) {
@@ -100,7 +101,7 @@ class TextLinker {
       if (!entry->prototype.empty() && (!entry->is_kernel || !entry->is_defined))
         copy(entry->module, entry->prototype, ";\n");
     }
-    for (const Declaration* entry : kept_) copy_variable(*entry);
+    for (const Declaration* entry : kept_) copy_variable(*entry, 0);
     for (const Declaration* entry : kept_) {
       if (!entry->prototype.empty() && entry->is_defined) copy(entry->module, entry->text, "\n");
     }
@@ -113,6 +114,7 @@ class TextLinker {
 
   void read_file(ptx::Lexer& lexer) {
     const char* start = lexer.take().text.data();
+    if (!lexer.at(Token::Kind::number)) lexer.fail_expecting("a file number");
     Token last = lexer.take();
     files_ = std::max(files_, units_.back().first_file + number_in(last.text) + 1);
     while (lexer.at(Token::Kind::string) || lexer.at(Token::Kind::number) || lexer.at(","))
@@ -120,7 +122,7 @@ class TextLinker {
     trailers_.emplace_back(current(), std::string_view(start, end_of(last)));
   }
 
-  /// Only the names of inlined functions are kept, since `.loc` refers to their labels.
+  /// Drops every debug section but .debug_str, whose labels `.loc` uses to name inlined functions.
   void read_section(ptx::Lexer& lexer) {
     const char* start = lexer.take().text.data();
     const bool has_names = lexer.take().text == ".debug_str";
@@ -197,11 +199,15 @@ class TextLinker {
     }
   }
 
-  void copy_variable(const Declaration& entry) {
+  /// Copies the variables that an initialiser names, and then the variable itself.
+  void copy_variable(const Declaration& entry, int depth) {
+    constexpr int kMostDepth = 10'000;  // Deeper recursion could overflow the stack.
+    if (depth > kMostDepth)
+      unsupported("over {} variables' initialisers name one another in a chain", kMostDepth);
     if (!entry.prototype.empty() || !copied_.insert(&entry).second) return;
     for (const std::string_view name : entry.mentioned) {
       const auto found = chosen_.find(name_in(entry.module, name));
-      if (found != chosen_.end()) copy_variable(*found->second);
+      if (found != chosen_.end()) copy_variable(*found->second, depth + 1);
     }
     copy(entry.module, entry.text, "\n");
   }
@@ -228,7 +234,7 @@ class TextLinker {
   std::vector<Declaration> declarations_;
   std::vector<std::pair<std::size_t, std::string_view>> trailers_;  ///< Files, sections, aliases.
   std::map<std::string_view, const Declaration*> chosen_;
-  std::vector<const Declaration*> kept_;  ///< In the order of the texts.
+  std::vector<const Declaration*> kept_;  ///< In source order.
   std::set<const Declaration*> copied_;
   u64 files_ = 0;
   std::string joined_;

@@ -8,11 +8,11 @@
 
 namespace tcsim::cuda {
 
-/// One module that both tcsim and ptxas take. Visible names stay as they are, and so do internal
-/// ones unless two modules have the same. Throws InputError if a name has two strong definitions.
+/// Returns one module that both tcsim and ptxas accept. An internal name is changed if two modules
+/// use it, and all other names are kept. Throws InputError if a name has two strong definitions.
 std::string link_ptx(std::span<const std::string> modules);
 
-/// What a module's `.target` says.
+/// Reads the `.target` directive in a module's header.
 ref::Target target_of(std::string_view ptx);
 
 }  // namespace tcsim::cuda

@@ -12,12 +12,12 @@
 namespace tcsim::cuda {
 namespace {
 
-// The register file has four parts, each for its own warps. A thread's share grows in eights.
+// The register file has four partitions, each for its own warps. Registers are allocated in eights.
 constexpr int kFileParts = 4;
 constexpr int kRegistersPerLane = 512;
 constexpr int kRegisterStep = 8;
 
-/// The head of an entry of .nv.info. A function's attribute has its symbol and a value after that.
+/// The header of an entry in .nv.info. For a function's attribute, a symbol and a value follow.
 struct InfoEntry {
   static constexpr u8 kSized = 4;
   static constexpr u8 kFrameBytes = 0x11;
@@ -29,7 +29,8 @@ struct InfoEntry {
   u16 bytes;
 };
 
-/// With no environment, so that the stand-ins are not loaded into it.
+/// Runs a command with its output discarded, and with an empty environment, so that tcsim's
+/// stand-in libraries are not preloaded into it.
 void run_quietly(std::vector<std::string> command) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
@@ -64,8 +65,9 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
     const auto [symbol, value] = unaligned<std::array<u32, 2>>(payload.data());
     if (file.symbol(symbol).name != kernel) continue;
     if (entry.attribute == InfoEntry::kRegisters) {
+      if (value > 255) bad_input("the cubin is damaged: it gives a thread {} registers", value);
       found.registers = static_cast<int>(value);
-    } else if (value != ~u32{0}) {  // The stack of a recursion has no known size.
+    } else if (value != ~u32{0}) {  // All ones marks the unknown stack size of a recursive kernel.
       found.local_bytes = std::max(found.local_bytes, value);
     }
   }

@@ -1,18 +1,14 @@
 #include "apps/injection/inventory.h"
 
-#include "apps/cuda/elf_file.h"
+#include "apps/cuda/fatbin.h"
 #include "base/files.h"
 
 namespace tcsim::injection {
 namespace {
 
 LoadedImage keep_image(const char* start) {
-  const std::string_view magic(start, strnlen(start, 4));
-  if (magic == "\xb1\x43\x62\x46") return {0, start, ""};
-  if (magic == "\177ELF") return {0, nullptr, std::string(cuda::ElfFile::extent(start))};
-  if (magic != "\x50\xed\x55\xba") return {0, nullptr, start};
-  // A fat binary's header has its own size, and then that of the rest.
-  return {0, nullptr, {start, cuda::unaligned<u16>(start + 6) + cuda::unaligned<u64>(start + 8)}};
+  const std::string_view bytes = cuda::image_bytes(start);
+  return {0, bytes.empty() ? start : nullptr, std::string(bytes)};
 }
 
 }  // namespace

@@ -71,6 +71,7 @@ Status cuLinkAddData_v2(void* state, int kind, const char* data, u64 bytes) {
     require(data != nullptr);
     if (kind > kFatBinary)
       unsupported("cuLinkAddData takes only cubins, PTX and fat binaries here");
+    require(is_whole_image({data, bytes}), Status::invalid_image);
     link_states()[state].modules.push_back(ptx_for(std::string(data, bytes).c_str(), chip()));
   });
 }

@@ -88,8 +88,9 @@ Status cuModuleLoadData(void** handle, const void* image) {
 }
 
 Status cuModuleLoad(void** module, const char* path) try {
-  return path == nullptr ? Status::invalid_value
-                         : cuModuleLoadData(module, io::read_file(path).c_str());
+  if (path == nullptr) return Status::invalid_value;
+  const std::string file = io::read_file(path);
+  return is_whole_image(file) ? cuModuleLoadData(module, file.c_str()) : Status::invalid_image;
 } catch (const InputError&) {
   return Status::file_not_found;
 }
