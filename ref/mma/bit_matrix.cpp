@@ -8,16 +8,26 @@
 namespace tcsim::ref {
 namespace {
 
+/// The format of an array's values. One opaque byte, as ml_dtypes saves most of its types, can only
+/// be taken to hold the operand's own format.
+std::optional<Format> format_of(DType dtype, Format operand) {
+  if (dtype == DType{'V', 1} && info(operand).bits <= 8 &&
+      !one_of(operand, {Format::e5m2, Format::s8, Format::u8}))
+    return operand;
+  return float_format(dtype) ? float_format(dtype) : ml_dtypes_format(dtype);
+}
+
 /// Converts one array's elements to a format's bits, and counts the values that had to be rounded.
 class ElementReader {
  public:
   ElementReader(const Array& array, Format format, std::string_view label)
-      : array_(array), format_(format), label_(label), source_(float_format(array.dtype())) {
+      : array_(array), format_(format), label_(label), source_(format_of(array.dtype(), format)) {
     const DType dtype = array.dtype();
     if (!source_ && !(one_of(dtype.kind, {'b', 'i', 'u'}) && dtype.size <= 8)) {
       bad_input(
-          "{} holds {}: give values as floats or signed integers, or raw bits as unsigned integers",
-          label, name(dtype));
+          "{} holds {}, which does not say what its values are; give {} values as floats or signed "
+          "integers, or raw bits as unsigned integers",
+          label, name(dtype), name(format));
     }
   }
 
@@ -30,8 +40,8 @@ class ElementReader {
   u64 raw(std::size_t index) const {
     const u64 bits = element_bits(array_, index);
     if (bits > low_bits(info(format_).bits)) {
-      bad_input("{} is {:#x}, but an unsigned array holds raw bits, and {} has {}", place(index),
-                bits, name(format_), info(format_).bits);
+      bad_input("{} is {:#x}, but an unsigned or opaque array holds raw bits, and {} has {}",
+                place(index), bits, name(format_), info(format_).bits);
     }
     return bits;
   }

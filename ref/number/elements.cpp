@@ -9,6 +9,12 @@ std::optional<Format> float_format(DType dtype) {
   return std::nullopt;
 }
 
+std::optional<Format> ml_dtypes_format(DType dtype) {
+  if (dtype == DType{'V', 2}) return Format::bf16;
+  if (dtype == DType{'f', 1}) return Format::e5m2;
+  return std::nullopt;
+}
+
 double element_value(const Array& array, std::size_t index) {
   const u64 bits = element_bits(array, index);
   if (const auto format = float_format(array.dtype())) return decode(*format, bits);

@@ -14,4 +14,8 @@ double element_value(const Array& array, std::size_t index);
 /// The Format of a 16-, 32- or 64-bit float dtype, or nullopt for any other dtype.
 std::optional<Format> float_format(DType dtype);
 
+/// The format of an array that NumPy saved from ml_dtypes, where the saved type tells: bfloat16
+/// becomes two opaque bytes, and float8_e5m2 a one-byte float. All others become one opaque byte.
+std::optional<Format> ml_dtypes_format(DType dtype);
+
 }  // namespace tcsim::ref

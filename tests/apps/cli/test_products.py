@@ -1,5 +1,6 @@
 """tcsim dot and tcsim gemm."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -104,3 +105,28 @@ def test_explain_shows_each_chips_result(tcsim):
     }
     assert "0x3f800000" in results["sm_86"]
     assert "0x3f800001" in results["sm_90a"]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "arch", "dtype"),
+    [
+        ("mma.m16n8k16.f32.bf16.bf16.f32", "sm_80", ml_dtypes.bfloat16),
+        (F16, "sm_80", ml_dtypes.bfloat16),
+        ("mma.m16n8k32.f32.e4m3.e4m3.f32", "sm_89", ml_dtypes.float8_e4m3fn),
+        ("mma.m16n8k32.f32.e4m3.e4m3.f32", "sm_89", ml_dtypes.float8_e5m2),
+        ("mma.m16n8k32.kind::f8f6f4.f32.e2m1.e2m1.f32", "sm_120a", ml_dtypes.float4_e2m1fn),
+        ("mma.m16n8k64.s32.s4.s4.s32", "sm_80", ml_dtypes.int4),
+    ],
+)
+def test_files_saved_from_ml_dtypes_hold_values(tcsim, instruction, arch, dtype):
+    a, b = np.random.default_rng(1).integers(-4, 5, (2, 16, 16))
+    arrays = {"a": a.astype(dtype), "b": b.astype(dtype)}
+    np.testing.assert_array_equal(gemm(tcsim, instruction, arch, **arrays), a @ b)
+    compute(tcsim, "dot", instruction, arch, "--out=d.npy", **arrays)
+    np.testing.assert_array_equal(np.load(tcsim.folder / "d.npy"), (a * b).sum(axis=1))
+
+
+@pytest.mark.parametrize("instruction", [F16, "mma.m16n8k32.f32.e5m2.e5m2.f32"])
+def test_opaque_bytes_of_another_format_are_not_guessed_at(tcsim, instruction):
+    a = np.ones((4, 4), ml_dtypes.float8_e4m3fn)
+    assert "does not say" in compute(tcsim, "dot", instruction, "sm_89", a=a, b=a, status=2)
