@@ -3,7 +3,8 @@ tcsim_library(base SOURCES
   files.cpp
   json.cpp
   npy.cpp
-  parallel.cpp)
+  parallel.cpp
+  terminal.cpp)
 target_compile_features(tcsim_base PUBLIC cxx_std_20)
 target_include_directories(tcsim_base PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -1,3 +1,4 @@
+// Vectors whose storage starts on a cache line.
 #pragma once
 
 #include <new>
@@ -21,7 +22,7 @@ struct LineAllocator {
   bool operator==(const LineAllocator&) const = default;
 };
 
-/// Starts on a cache line, so that no vector load straddles two.
+/// Aligned so that no SIMD load straddles two cache lines.
 template <class T>
 using AlignedVector = std::vector<T, LineAllocator<T>>;
 

@@ -1,14 +1,13 @@
 // Reading and naming the elements of an Array.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/base.h"
 
 namespace tcsim {
 
-/// The bits of element `index`, of at most 8 bytes.
+/// The bits of element `index`. The array's elements must have 1, 2, 4 or 8 bytes.
 inline u64 element_bits(const Array& array, std::size_t index) {
   const auto load = [&]<class T>(T word) -> u64 {
     std::memcpy(&word, array.bytes().data() + index * sizeof word, sizeof word);
@@ -26,7 +25,7 @@ inline u64 element_bits(const Array& array, std::size_t index) {
   }
 }
 
-/// "[3, 4]"
+/// Formats a shape or an index, as in "[3, 4]".
 std::string list_text(const std::vector<std::size_t>& numbers);
 /// The coordinates of an element, from its index in C order.
 std::vector<std::size_t> coordinates(const std::vector<std::size_t>& shape, std::size_t index);

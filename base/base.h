@@ -83,7 +83,7 @@ template <class... Args>
   throw UnsupportedError(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Runs `body`. If it throws an Error, puts the text that `place` returns before the message.
+/// Runs `body`, and prefixes the message of any Error that it throws with the result of `place()`.
 template <class Place, class Body>
 decltype(auto) with_context(Place&& place, Body&& body) {
   try {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <sstream>
 
 #include "base/base.h"
 
@@ -14,7 +13,7 @@ namespace fs = std::filesystem;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-/// Creates a file or folder under a temporary name beside `path`, then renames it.
+/// Creates a file or folder under a temporary name beside `path`, then renames it to `path`.
 void replace(const fs::path& path, const std::function<void(const fs::path&)>& make) {
   static std::atomic<u64> counter = 0;
   fs::path scratch;
@@ -40,6 +39,15 @@ void replace(const fs::path& path, const std::function<void(const fs::path&)>& m
 
 }  // namespace
 
+bool is_below(const fs::path& file, std::span<const fs::path> folders) {
+  std::error_code unresolved;  // The resolved path is then empty.
+  const fs::path place = fs::weakly_canonical(fs::absolute(file, unresolved), unresolved);
+  return std::ranges::any_of(folders, [&](const fs::path& folder) {
+    const fs::path root = fs::canonical(folder, unresolved);
+    return !root.empty() && std::ranges::mismatch(root, place).in1 == root.end();
+  });
+}
+
 std::ifstream open_file(const fs::path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -51,9 +59,8 @@ std::ifstream open_file(const fs::path& path) {
 }
 
 std::string read_file(const fs::path& path) {
-  std::ostringstream text;
-  text << open_file(path).rdbuf();
-  return std::move(text).str();
+  std::ifstream file = open_file(path);
+  return {std::istreambuf_iterator(file), {}};
 }
 
 void write_file(const fs::path& path, const std::function<void(std::ostream&)>& write) {

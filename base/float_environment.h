@@ -4,8 +4,8 @@
 
 namespace tcsim {
 
-/// While it lives, this thread rounds to nearest and keeps subnormals, whatever its caller had set.
-/// Every entry point that reaches host floating point holds one.
+/// A scope guard that makes this thread round to nearest and keep subnormals, whatever modes the
+/// caller had set. Every entry point that uses host floating point must hold one.
 class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {

@@ -11,12 +11,13 @@
 
 namespace tcsim::io {
 
-/// Refuses a key that an object has twice, and nesting deeper than 64.
+/// Throws InputError for invalid JSON, duplicate keys, and nesting deeper than 64.
 nlohmann::json parse_json(std::string_view text);
-/// Indented, with short lists kept on one line, and a final newline.
+/// Formats JSON with indentation and a final newline. Short lists and objects stay on one line.
 std::string to_text(const nlohmann::ordered_json& value);
 
-/// A value and its path, such as `args[2].offset`.
+/// A JSON value with its path, such as `args[2].offset`. Each accessor throws an InputError that
+/// names the path if the value has the wrong type or range.
 class JsonView {
  public:
   explicit JsonView(const nlohmann::json& value, std::string path = "")
@@ -26,7 +27,7 @@ class JsonView {
   const std::string& path() const { return path_; }
   [[noreturn]] void fail(std::string_view cause) const;
 
-  /// It must be an object with no other keys than these.
+  /// Throws unless the value is an object whose keys are all among `keys`.
   void allow_keys(std::initializer_list<std::string_view> keys) const;
   JsonView operator[](const std::string& key) const;
   std::optional<JsonView> find(const std::string& key) const;

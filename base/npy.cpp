@@ -24,7 +24,8 @@ struct Header {
   std::vector<std::size_t> shape;
 };
 
-/// Reads {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }
+/// Parses the Python literal in a header: {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4),
+/// }
 class HeaderParser {
  public:
   explicit HeaderParser(std::string_view text) : text_(text) {}
@@ -108,7 +109,7 @@ class HeaderParser {
       const auto extent = number(text_);
       if (!extent || header_.shape.size() == kMaxDimensions) fail("a shape of at most 64 sizes");
       header_.shape.push_back(*extent);
-      accept("L");  // Python 2
+      accept("L");  // Python 2 wrote long integers as 3L.
       accept(",");
     }
   }
@@ -124,7 +125,7 @@ void swap_bytes(Array& array) {
     std::reverse(at, at + step);
 }
 
-/// `array` has the right shape, but its first axis is the fastest.
+/// Reorders an array whose bytes are in Fortran order, with the first axis varying fastest.
 Array to_c_order(const Array& array) {
   const std::vector<std::size_t>& shape = array.shape();
   const std::size_t size = array.dtype().size;

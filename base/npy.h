@@ -7,7 +7,7 @@
 
 namespace tcsim::io {
 
-/// Reads to the end of a stream that can seek. Fortran order and big-endian types are converted.
+/// Reads a whole seekable stream. Fortran order and big-endian types are converted.
 Array read_npy(std::istream& in);
 void write_npy(const Array& array, std::ostream& out);
 

@@ -32,8 +32,8 @@ void run_in_parallel(std::size_t count, int threads, const Run& run) {
   for (std::future<void>& worker : workers) worker.get();
 }
 #else
-/// Starting an arena costs more than a small launch, so idle ones are reused. A call takes one for
-/// itself, so that nested and concurrent calls do not run each other's tasks.
+/// Starting a TBB arena costs more than a small launch, so idle arenas are reused. Each call leases
+/// its own arena, so that nested and concurrent calls do not run each other's tasks.
 class ArenaPool {
  public:
   using Lease = std::multimap<int, tbb::task_arena>::node_type;

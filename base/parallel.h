@@ -5,7 +5,8 @@
 
 namespace tcsim {
 
-/// How many threads a request stands for: 0 is every core. Throws InputError if it is negative.
+/// The number of threads to use: `requested`, up to the number of cores, or every core for 0.
+/// Throws InputError for a negative request.
 int thread_count(int requested);
 
 /// Runs `task` for 0 to count - 1 on up to `threads` threads, each in the default floating-point

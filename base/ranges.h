@@ -6,7 +6,7 @@
 
 namespace tcsim {
 
-/// "0-15, 31", for rising numbers. It ends in "..." after `most` ranges.
+/// Formats ascending numbers as ranges, such as "0-15, 31". After `most` ranges, "..." follows.
 template <class Numbers>
 std::string describe_ranges(const Numbers& numbers, std::size_t most = 8) {
   std::string text;

@@ -3,6 +3,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(tcsim_tests
+  apps/cuda/images_test.cpp
+  base/base_test.cpp
   sim/capture/round_trip_test.cpp
   gpu/kernels_test.cpp
   gpu/mutation_test.cpp
@@ -18,7 +20,7 @@ add_executable(tcsim_tests
   sim/rules/rules_test.cpp
   sim/session/session_test.cpp)
 tcsim_configure(tcsim_tests)
-target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
+target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_cuda_images tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
 target_compile_definitions(tcsim_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")
 target_compile_options(tcsim_tests PRIVATE -O1)
 set_source_files_properties(ref/real_test.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
@@ -48,10 +50,13 @@ add_executable(library_tour EXCLUDE_FROM_ALL ../examples/library_tour.cpp)
 target_link_libraries(library_tour PRIVATE tcsim)
 
 if(TCSIM_BUILD_FUZZERS)
-  foreach(kind npy ptx)
+  foreach(kind cubin fatbin npy ptx)
     add_executable(fuzz_${kind} fuzz/${kind}.cpp)
     tcsim_configure(fuzz_${kind})
-    target_link_libraries(fuzz_${kind} PRIVATE tcsim_sim)
     target_link_options(fuzz_${kind} PRIVATE -fsanitize=fuzzer)
   endforeach()
+  target_link_libraries(fuzz_cubin PRIVATE tcsim_cuda_images)
+  target_link_libraries(fuzz_fatbin PRIVATE tcsim_cuda_images)
+  target_link_libraries(fuzz_npy PRIVATE tcsim_base)
+  target_link_libraries(fuzz_ptx PRIVATE tcsim_sim)
 endif()

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "apps/cli/outputs.h"
+#include "base/terminal.h"
 #include "gpu/device.h"
 
 namespace tcsim::cli {
@@ -29,7 +30,7 @@ int run_chosen_command(CommandLine& line) try {
   streams.send();
   return status;
 } catch (const gpu::NoGpu& error) {
-  fmt::print(stderr, "tcsim: {}\n", error.what());
+  io::print(stderr, "tcsim: {}\n", error.what());
   const char* setting = std::getenv("TCSIM_REQUIRE_GPU");
   const bool required =
       line.gpu.required || (setting != nullptr && setting == std::string_view("1"));
@@ -101,13 +102,15 @@ int execute(int argc, char** argv) {
   try {
     line.app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    if (line.app.exit(error) == 0) return kDone;
+    std::ostringstream complaint;
+    if (line.app.exit(error, std::cout, complaint) == 0) return kDone;
+    io::print(stderr, "{}", complaint.str());
     withdraw_earlier_results(line.app);
     return kBadInput;
   }
   withdraw_earlier_results(line.app);
   if (line.chosen) return run_chosen_command(line);
-  fmt::print(stderr, "{}", line.app.help());
+  io::print(stderr, "{}", line.app.help());
   return kBadInput;
 }
 

@@ -14,7 +14,7 @@ using Path = std::filesystem::path;
 
 enum ExitStatus { kDone = 0, kFailed = 1, kBadInput = 2, kUnsupported = 3 };
 
-/// For the commands that go through many cases.
+/// The flags of every command that runs many cases.
 struct SuiteFlags {
   Path report;
   Path junit;
@@ -23,9 +23,10 @@ struct SuiteFlags {
 
 struct LaunchFlags {
   std::vector<Path> launches;
-  std::vector<std::string> program;  ///< What follows two dashes: a command and its arguments.
+  std::vector<std::string> program;  ///< The user's program and its arguments, after "--".
   Path out;
   Path ptx;
+  std::vector<Path> read_from;  ///< More folders whose files launches may read.
   std::string arch;
   std::vector<std::string> types;  ///< Such as "d=bf16[128,256]".
   std::string warnings = "brief";
@@ -46,7 +47,7 @@ struct GpuFlags {
   bool required = false;
   double timeout = 20;
   int runs = 3;
-  // For a program.
+  // These two apply only when a program is named, and not launches.
   std::string only = "*";
   std::uint64_t most_traces = 100;
 };
@@ -85,7 +86,7 @@ struct RulesFlags {
   bool markdown = false;
 };
 
-/// For layout and tile.
+/// The flags of `layout` and `tile`, and of `view` for a layout.
 struct LayoutFlags {
   std::string instruction, arch, operand, format;
   std::string element, sources;
@@ -127,8 +128,9 @@ struct CompareFlags {
 /// Reads the flags, and runs the command that they name.
 int execute(int argc, char** argv);
 
-/// With the chip, the PTX and the types that the flags ask for.
-Launch load(const Path& file, const LaunchFlags& flags);
+/// Loads a launch, with the chip, the PTX and the types that the flags ask for. `named` is the path
+/// on the command line below which `file` was found; the launch may read no files outside it.
+Launch load(const Path& file, const Path& named, const LaunchFlags& flags);
 
 int layout(const LayoutFlags& flags);
 int tile(const LayoutFlags& flags);

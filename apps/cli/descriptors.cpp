@@ -1,7 +1,8 @@
-// desc: matrix and instruction descriptors, from bits to fields and back.
+// The command `desc`: matrix and instruction descriptors, from bits to fields and back.
 #include <fmt/format.h>
 
 #include "apps/cli/commands.h"
+#include "base/terminal.h"
 #include "ref/catalogue/catalogue.h"
 #include "ref/chart/descriptor_fit.h"
 #include "ref/mma/instruction_descriptor.h"
@@ -17,9 +18,9 @@ bool is_for_tcgen05(Arch arch) {
   return arch != Arch::sm_90a;
 }
 
-/// The message of the InputError that `body` throws, if it does.
+/// Runs `body`, and returns the message of the InputError that it throws, if any.
 template <class Body>
-std::optional<std::string> objection(Body body) try {
+std::optional<std::string> error_from(Body body) try {
   body();
   return std::nullopt;
 } catch (const InputError& error) {
@@ -33,8 +34,8 @@ MatrixDescriptor fields_of(const DescriptorFlags& flags, int bits) {
   if (!flags.box.empty()) {
     fields = ref::descriptor_for_box(flags.start, flags.box[0] * bits / 8, flags.box[1], swizzle,
                                      flags.major == "mn");
-    fmt::print("For a box of {} rows of {} bytes; a further box follows right after it.\n",
-               flags.box[1], flags.box[0] * bits / 8);
+    io::print("For a box of {} rows of {} bytes; a further box follows right after it.\n",
+              flags.box[1], flags.box[0] * bits / 8);
   }
   for (const auto& [name, bytes] :
        {std::pair("start", fields.start), {"LBO", fields.leading}, {"SBO", fields.stride}}) {
@@ -49,12 +50,12 @@ void print_addresses(const MatrixDescriptor& fields, const DescriptorFlags& flag
   const int chunk = operand.per_chunk;
   const int atom = static_cast<int>(fields.swizzle.span) * 8 / bits;
   using Cells = std::vector<std::pair<int, int>>;
-  fmt::print("As {}-major {}, with B[k,n] where A[n,k] is:\n", operand.mn_major ? "MN" : "K",
-             flags.type);
+  io::print("As {}-major {}, with B[k,n] where A[n,k] is:\n", operand.mn_major ? "MN" : "K",
+            flags.type);
   for (const auto& [line, k] :
        operand.mn_major ? Cells{{0, 0}, {0, 1}, {0, 8}, {chunk, 0}, {std::max(atom, 2 * chunk), 0}}
                         : Cells{{0, 0}, {1, 0}, {8, 0}, {0, chunk}}) {
-    fmt::print("  A[{},{}] at {:#x}\n", line, k, operand.bit_address(line, k) / 8);
+    io::print("  A[{},{}] at {:#x}\n", line, k, operand.bit_address(line, k) / 8);
   }
 }
 
@@ -82,7 +83,7 @@ int matrix_descriptor(const DescriptorFlags& flags) {
   const u64 word = flags.value ? *flags.value
                    : tcgen05   ? fields_of(flags, bits).to_tcgen05()
                                : fields_of(flags, bits).to_wgmma();
-  const auto fault = objection([&] {
+  const auto fault = error_from([&] {
     const MatrixDescriptor decoded = MatrixDescriptor::from_tcgen05(word);
     if (tcgen05) ref::check_tcgen05_operand(decoded, mn_major, bit_width(*format), arch);
   });
@@ -90,26 +91,27 @@ int matrix_descriptor(const DescriptorFlags& flags) {
     bad_input("no descriptor can describe this operand: {}", *fault);
   const MatrixDescriptor fields =
       tcgen05 && !fault ? MatrixDescriptor::from_tcgen05(word) : MatrixDescriptor::from_wgmma(word);
-  fmt::print("{:#018x}: {}\n", word, describe(fields));
+  io::print("{:#018x}: {}\n", word, describe(fields));
   print_addresses(fields, flags, bits);
   if (const u32 line = (fields.start >> 7) - fields.base_offset;
       line % (fields.swizzle.span / 16) != 0) {
-    fmt::print(
+    io::print(
         "note: the start is {} lines of 128 bytes into the swizzle's pattern, which follows the "
         "absolute address as TMA's does\n",
         line % (fields.swizzle.span / 16));
   }
   if (const u64 ignored = word ^ fields.to_wgmma(); !tcgen05 && ignored != 0)
-    fmt::print("note: wgmma ignores the bits {:#x}\n", ignored);
+    io::print("note: wgmma ignores the bits {:#x}\n", ignored);
   if (fault) {
     const bool is_wgmmas = word == fields.to_wgmma();
-    fmt::print("Not valid for tcgen05: {}.{}\n", *fault,
-               is_wgmmas ? fmt::format(" There it is {:#018x}.", fields.to_tcgen05()) : "");
+    io::print("Not valid for tcgen05: {}.{}\n", *fault,
+              is_wgmmas ? fmt::format(" There it is {:#018x}.", fields.to_tcgen05()) : "");
   }
   return tcgen05 && fault ? kFailed : kDone;
 }
 
-/// What an opcode says, whether or not it has a shape and types appended.
+/// Parses a tcgen05.mma opcode. If it lacks a shape and types, placeholders are appended, because
+/// the descriptor's bits will supply the real ones.
 ref::Variant form_of(const std::string& opcode) {
   const std::vector<std::string_view> words = split(opcode, '.');
   if (std::ranges::any_of(words,
@@ -129,34 +131,31 @@ int instruction_descriptor(const DescriptorFlags& flags) {
   if (flags.value.value_or(0) >> 32 != 0) bad_input("an instruction descriptor has 32 bits");
   const ref::Variant form =
       flags.value ? form_of(flags.instruction) : ref::find_variant(flags.instruction, target);
-  const auto has = [](const std::string& operands, char which) {
-    return contains(operands, which);
-  };
   const ref::InstructionDescriptor wanted{form,
-                                          has(flags.negate, 'a'),
-                                          has(flags.negate, 'b'),
-                                          has(flags.transpose, 'a'),
-                                          has(flags.transpose, 'b'),
+                                          contains(flags.negate, 'a'),
+                                          contains(flags.negate, 'b'),
+                                          contains(flags.transpose, 'a'),
+                                          contains(flags.transpose, 'b'),
                                           flags.selector,
                                           flags.scale_ids[0],
                                           flags.scale_ids[1]};
   const auto word = static_cast<u32>(flags.value ? *flags.value : wanted.encode());
   ref::InstructionDescriptor out;
   if (const auto fault =
-          objection([&] { out = ref::InstructionDescriptor::decode(word, form, target); })) {
+          error_from([&] { out = ref::InstructionDescriptor::decode(word, form, target); })) {
     if (!flags.value) bad_input("no instruction descriptor can say this: {}", *fault);
-    fmt::print("{:#010x} is not valid: {}\n", word, *fault);
+    io::print("{:#010x} is not valid: {}\n", word, *fault);
     return kFailed;
   }
-  fmt::print("{:#010x}: {}\n", word, spelling(out.variant));
+  io::print("{:#010x}: {}\n", word, spelling(out.variant));
   const auto print_operand = [&](char name, bool transposed, bool negated, int scale_id) {
-    fmt::print("  {}: {}-major{}{}\n", name, transposed ? "MN" : "K", negated ? ", negated" : "",
-               form.scaling.count != 0 ? fmt::format(", scale id {}", scale_id) : "");
+    io::print("  {}: {}-major{}{}\n", name, transposed ? "MN" : "K", negated ? ", negated" : "",
+              form.scaling.count != 0 ? fmt::format(", scale id {}", scale_id) : "");
   };
   print_operand('A', out.transpose_a, out.negate_a, out.scale_a_id);
   print_operand('B', out.transpose_b, out.negate_b, out.scale_b_id);
-  if (form.is_sparse()) fmt::print("  sparsity selector {}\n", out.selector);
-  if (form.weight_stationary) fmt::print("  B may shift by {} columns\n", out.most_shift);
+  if (form.is_sparse()) io::print("  sparsity selector {}\n", out.selector);
+  if (form.weight_stationary) io::print("  B may shift by {} columns\n", out.most_shift);
   return kDone;
 }
 

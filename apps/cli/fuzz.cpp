@@ -1,4 +1,4 @@
-// fuzz: probes against a card, or against what a card once gave.
+// The command `fuzz`: runs probes against a card, or against a card's recorded results.
 #include <fnmatch.h>
 
 #include <atomic>
@@ -6,6 +6,7 @@
 
 #include "apps/cli/suite.h"
 #include "base/parallel.h"
+#include "base/terminal.h"
 #include "gpu/device.h"
 #include "gpu/sweep.h"
 
@@ -33,7 +34,7 @@ std::vector<Probe> choose_probes(Arch arch, const std::vector<std::string>& patt
   return probes;
 }
 
-/// A new folder, named after the probe.
+/// An unused path below `parent`, named after the probe.
 Path folder_for(const Path& parent, std::string name) {
   std::replace_if(
       name.begin(), name.end(), [](u8 c) { return std::isalnum(c) == 0 && c != '.'; }, '_');
@@ -46,7 +47,7 @@ Path folder_for(const Path& parent, std::string name) {
 int list(const FuzzFlags& flags, Suite& suite) {
   const Arch arch = parse_arch(flags.list);
   for (const Probe& probe : suite.share(choose_probes(arch, flags.only))) {
-    fmt::print("{}\n", probe.name);
+    io::print("{}\n", probe.name);
     if (flags.save.empty()) continue;
     const Probe::Kernel kernel = probe.build();
     const auto cases =
@@ -68,7 +69,7 @@ int replay(const FuzzFlags& flags, Suite& suite) {
                 sweeps.by_probe.size() - probes.size());
   }
   if (unrecorded != 0)
-    fmt::print("note: {} of {}'s probes are not in this file\n", unrecorded, name(sweeps.arch));
+    io::print("note: {} of {}'s probes are not in this file\n", unrecorded, name(sweeps.arch));
   probes = suite.share(std::move(probes));
   parallel_for(probes.size(), flags.threads, [&](std::size_t i) {
     suite.run(i, probes[i].name, [&]() -> Outcome {
@@ -99,13 +100,13 @@ class Campaign {
     probes_ = suite.share(choose_probes(card.arch, flags.only));
     for (const auto& [key, value] : card.origin()) suite.note(key, value);
     suite.note("seed", std::to_string(sweeps_.seed));
-    fmt::print("{} probes on {} ({}, driver {}, CUDA {}), seed {}\n", probes_.size(), card.name,
-               name(card.arch), card.driver, card.toolkit, sweeps_.seed);
+    io::print("{} probes on {} ({}, driver {}, CUDA {}), seed {}\n", probes_.size(), card.name,
+              name(card.arch), card.driver, card.toolkit, sweeps_.seed);
     std::fflush(stdout);
   }
 
   int run() {
-    // Each thread has a worker of its own on the card, and a worker takes the card's memory.
+    // Each thread starts a worker process, whose CUDA context takes GPU memory.
     constexpr std::size_t kMostWorkers = 16;
     const std::size_t threads = std::min(
         {static_cast<std::size_t>(thread_count(flags_.threads)), probes_.size(), kMostWorkers});
@@ -125,8 +126,8 @@ class Campaign {
     }
     const int status = suite_.finish();
     if (flags_.record.empty())
-      fmt::print("{} outputs of {} cases compared, seed {}\n", grouped(outputs_), grouped(cases_),
-                 sweeps_.seed);
+      io::print("{} outputs of {} cases compared, seed {}\n", grouped(outputs_), grouped(cases_),
+                sweeps_.seed);
     return status;
   }
 

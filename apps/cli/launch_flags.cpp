@@ -12,7 +12,14 @@ void suite_options(CLI::App& app, SuiteFlags& flags) {
       ->type_name("I/N");
 }
 
-void types_option(CommandLine& line, CLI::App& app) {
+void loading_options(CommandLine& line, CLI::App& app) {
+  path_option(app, "--ptx", line.launch.ptx, "Use this PTX in place of the launch's own");
+  app.add_option_function<std::vector<std::string>>(
+         "--read-from",
+         [&line](const auto& names) { line.launch.read_from.assign(names.begin(), names.end()); },
+         "Also let launches read data, and quote source files, in and below this folder")
+      ->check(CLI::ExistingDirectory)
+      ->allow_extra_args(false);
   app.add_option("--as", line.launch.types,
                  "Give a buffer another type and shape, such as 'd=bf16[128,256]'")
       ->type_name("BUFFER=TYPE")
@@ -25,8 +32,7 @@ void launches_options(CommandLine& line, CLI::App& app) {
          [&line](const auto& names) { line.launch.launches.assign(names.begin(), names.end()); },
          "launch.json files, or folders to search for them")
       ->required();
-  path_option(app, "--ptx", line.launch.ptx, "Use this PTX in place of the launch's own");
-  types_option(line, app);
+  loading_options(line, app);
   suite_options(app, line.launch.suite);
 }
 
@@ -51,7 +57,7 @@ bool has_program(CommandLine& line, const std::string& name,
   if (given == !line.launch.launches.empty())
     bad_input("name either launches, or a program after two dashes: {} -- PROGRAM", name);
   for (const char* flag :
-       given ? std::vector{"--ptx", "--as", "--shard"} : std::vector(for_programs)) {
+       given ? std::vector{"--ptx", "--read-from", "--as", "--shard"} : std::vector(for_programs)) {
     if (app.count(flag) != 0)
       bad_input("{} does not go with {}", flag, given ? "a program" : "launches");
   }
@@ -94,8 +100,7 @@ void gpu_options(CommandLine& line, CLI::App& app, bool repeats) {
 }
 
 void one_launch_options(CommandLine& line, CLI::App& app) {
-  path_option(app, "--ptx", line.launch.ptx, "Use this PTX in place of the launch's own");
-  types_option(line, app);
+  loading_options(line, app);
   app.add_option("--arch", line.launch.arch, "The chip");
   app.add_option("--seed", line.launch.options.seed, "As for run")->transform(count(0));
   app.add_option("--max-steps", line.launch.options.step_budget, "As for run")->transform(count(1));
@@ -156,13 +161,17 @@ void add_build(CommandLine& line) {
       .footer("Each nvcc call also keeps PTX and line info, and links the shared runtime.");
 }
 
-void add_why(CommandLine& line) {
-  CLI::App& app = line.command("why", "Follow one output of a launch back to its inputs",
-                               [&line] { return why(line.why, line.launch); });
+void launch_argument(CommandLine& line, CLI::App& app) {
   app.add_option_function<std::string>(
          "launch", [&line](const std::string& name) { line.launch.launches = {name}; },
          "A launch.json file, or its folder")
       ->required();
+}
+
+void add_why(CommandLine& line) {
+  CLI::App& app = line.command("why", "Follow one output of a launch back to its inputs",
+                               [&line] { return why(line.why, line.launch); });
+  launch_argument(line, app);
   app.add_option_function<std::string>(
       "element", [&line](const std::string& text) { line.why.elements = {text}; },
       "Such as 'd[3,5]' (default: the first wrong one)");
@@ -180,10 +189,7 @@ void add_explain(CommandLine& line) {
   CLI::App& app =
       line.command("explain", "Say which products a launch computes, and how it feeds them",
                    [&line] { return explain(line.why, line.launch); });
-  app.add_option_function<std::string>(
-         "launch", [&line](const std::string& name) { line.launch.launches = {name}; },
-         "A launch.json file, or its folder")
-      ->required();
+  launch_argument(line, app);
   app.add_flag("--json", line.why.json, "Print it as JSON");
   one_launch_options(line, app);
 }

@@ -1,4 +1,4 @@
-// run, record and diff: the commands that take launches.
+// The commands `run`, `record` and `diff`, which each take many launches.
 #include <fmt/format.h>
 
 #include <set>
@@ -14,6 +14,7 @@
 #include "sim/inspect/bank_counter.h"
 #include "sim/launch/element_type.h"
 #include "sim/launch/function_pointers.h"
+#include "sim/launch/launch_file.h"
 #include "sim/launch/launch_folders.h"
 #include "sim/launch/run.h"
 
@@ -22,17 +23,22 @@ namespace {
 
 struct Job {
   Path file;
+  Path named;  ///< The path on the command line that led to `file`.
   Path out;
 };
 
-/// Each of several launches gets a folder below --out, named by its path below what they share.
+/// Finds the launches. Each writes below --out, at its path relative to the launches' common
+/// parent.
 std::vector<Job> find_jobs(const LaunchFlags& flags) {
   std::vector<Job> jobs;
   std::set<Path> seen;
-  for (const Path& file : io::find_launches(flags.launches)) {
-    const Path whole = absolute(file).lexically_normal();
-    if (seen.insert(whole).second)
-      jobs.push_back({file, whole.filename() == "launch.json" ? whole.parent_path() : whole});
+  for (const Path& named : flags.launches) {
+    for (const Path& file : io::find_launches({named})) {
+      const Path whole = absolute(file).lexically_normal();
+      if (seen.insert(whole).second)
+        jobs.push_back(
+            {file, named, whole.filename() == "launch.json" ? whole.parent_path() : whole});
+    }
   }
   Path shared = jobs[0].out;
   for (const Job& job : jobs) {
@@ -53,7 +59,8 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags,
     const Path& file = jobs[i].file;
     const Path name =
         file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(), [&] { return body(load(file, flags), jobs[i].out); });
+    suite.run(i, name.string(),
+              [&] { return body(load(file, jobs[i].named, flags), jobs[i].out); });
   }
   return suite.finish();
 }
@@ -87,12 +94,15 @@ std::string dump(const Launch& launch, const LaunchFlags& flags, const Path& out
 
 }  // namespace
 
-Launch load(const Path& file, const LaunchFlags& flags) {
-  Launch launch = load_launch(file);
+Launch load(const Path& file, const Path& named, const LaunchFlags& flags) {
+  std::vector<Path> folders = flags.read_from;
+  folders.push_back(io::folder_named_by(named));
+  Launch launch = io::load_launch_within(file, std::move(folders));
   if (!flags.arch.empty()) launch.arch = parse_arch(flags.arch);
   if (!flags.ptx.empty()) {
     launch.ptx = io::read_file(flags.ptx);
     launch.ptx_name = flags.ptx.string();
+    if (launch.source_folders) launch.source_folders->push_back(io::folder_named_by(flags.ptx));
     sim::set_function_pointers(launch);
   }
   for (const std::string& given : flags.types) {

@@ -1,4 +1,4 @@
-// layout and tile, and their pages.
+// The commands `layout` and `tile`, and `view` for a layout.
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -8,6 +8,7 @@
 #include "apps/render/chart.h"
 #include "apps/render/page.h"
 #include "base/files.h"
+#include "base/terminal.h"
 #include "ref/chart/difference.h"
 #include "ref/chart/instruction_chart.h"
 #include "ref/chart/spellings.h"
@@ -16,7 +17,7 @@
 namespace tcsim::cli {
 namespace {
 
-/// A grid with more elements than this is printed only when it is asked for.
+/// A table with more cells than this is printed only with an explicit --format.
 constexpr int kMostCells = 32 * 32;
 
 int parse_number(std::string_view text) {
@@ -28,7 +29,7 @@ int parse_number(std::string_view text) {
   return number;
 }
 
-/// "3,5", or "D[3, 5]".
+/// Parses a row and a column, written as "3,5" or as "D[3, 5]".
 ref::Cell parse_cell(std::string text) {
   std::erase_if(text, [](char c) { return one_of(c, {' ', ']', '(', ')'}); });
   const std::vector<std::string_view> numbers =
@@ -57,25 +58,27 @@ void print(ref::Chart chart, const LayoutFlags& flags) {
   }
   const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
   if (flags.format.empty() && is_query(flags)) {
-    fmt::print("{}", render::list_owners(chart));
+    io::print("{}", render::list_owners(chart));
   } else if (flags.format.empty() && chart.extent.row * chart.extent.col > kMostCells) {
-    fmt::print("{}\n", chart.title);
-    for (const std::string& note : chart.notes) fmt::print("{}\n", note);
-    fmt::print("Ask with --element ROW,COL or --where {}=N, or see all with --format table.\n",
-               chart.keys[0]);
+    io::print("{}\n", chart.title);
+    for (const std::string& note : chart.notes) io::print("{}\n", note);
+    io::print("Ask with --element ROW,COL or --where {}=N, or see all with --format table.\n",
+              chart.keys[0]);
   } else {
+    // The colour codes are tcsim's own, so they must not be escaped.
     fmt::print("{}", render::to_text(chart, flags.format.empty() ? "table" : flags.format, colour));
   }
 }
 
-bool is_for_people(const LayoutFlags& flags) {
+bool is_human_readable(const LayoutFlags& flags) {
   return one_of(flags.format, {"", "table", "markdown"});
 }
 
-/// The one that is asked for, or else all that make sense together.
+/// The operand that --operand names. By default, every operand but C, whose layout is D's, and the
+/// alternative forms of A.
 std::vector<std::string> chosen_operands(const LayoutFlags& flags, std::vector<std::string> all) {
   if (!flags.operand.empty()) return {lower_case(flags.operand)};
-  if (all.size() > 1 && !is_for_people(flags))
+  if (all.size() > 1 && !is_human_readable(flags))
     bad_input("--format {} needs an --operand: {}", flags.format, fmt::join(all, ", "));
   if (contains(all, "d"))
     std::erase_if(all,
@@ -108,7 +111,8 @@ std::optional<ref::Cell> parse_shape(const std::string& text) {
   return shape;
 }
 
-/// Of a written layout, or of the chosen operands of an instruction.
+/// The chart of a layout in CuTe's or Triton's notation, or the charts of an instruction's
+/// operands.
 std::vector<ref::Chart> charts_of(const LayoutFlags& flags, const std::string& subject) {
   if (ref::is_written_layout(subject)) {
     return {ref::chart_of(
@@ -122,7 +126,7 @@ std::vector<ref::Chart> charts_of(const LayoutFlags& flags, const std::string& s
   return charts;
 }
 
-/// An atom or an encoding with no shape of its own takes the other side's.
+/// The two sides of --against. A side with no shape of its own takes the other side's shape.
 render::ChartPair pair_of(LayoutFlags flags) {
   const auto side = [&](const std::string& subject, const std::string& name) {
     if (!ref::is_written_layout(subject) && flags.operand.empty())
@@ -182,7 +186,7 @@ Audit audit_tiling(const LayoutFlags& flags) {
 int layout(const LayoutFlags& flags) {
   if (flags.list) {
     for (const std::string& spelling : ref::search_spellings(flags.instruction, arch_of(flags)))
-      fmt::print("{}\n", spelling);
+      io::print("{}\n", spelling);
     return kDone;
   }
   if (flags.instruction.empty()) bad_input("name an instruction, or see them all with --list");
@@ -192,13 +196,13 @@ int layout(const LayoutFlags& flags) {
     const render::ChartPair pair = pair_of(flags);
     const bool draws =
         flags.format == "table" || pair.left.extent.row * pair.left.extent.col <= kMostCells;
-    fmt::print("{}", flags.format == "json" ? render::to_json(pair) : render::to_text(pair, draws));
+    io::print("{}", flags.format == "json" ? render::to_json(pair) : render::to_text(pair, draws));
     return pair.differences.empty() ? kDone : kFailed;
   }
   if (!flags.sources.empty()) {
     for (const ref::Chart& chart :
          ref::sources_of(chart_request(flags, flags.instruction), parse_cell(flags.sources)))
-      fmt::print("{}", render::list_owners(chart));
+      io::print("{}", render::list_owners(chart));
     return kDone;
   }
   for (ref::Chart& chart : charts_of(flags, flags.instruction)) print(std::move(chart), flags);
@@ -210,8 +214,7 @@ int tile(const LayoutFlags& flags) {
   for (const ref::Chart& chart : charts) {
     if (!flags.operand.empty() || !flags.format.empty() || is_query(flags)) print(chart, flags);
   }
-  fmt::print(one_of(flags.format, {"", "table"}) ? stdout : stderr, "{}",
-             render::to_text(verdicts));
+  io::print(one_of(flags.format, {"", "table"}) ? stdout : stderr, "{}", render::to_text(verdicts));
   const bool sound = std::ranges::none_of(verdicts, [](const ref::Verdict& verdict) {
     return verdict.level == ref::Verdict::Level::problem;
   });

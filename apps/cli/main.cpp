@@ -1,6 +1,7 @@
 // Errors become exit statuses here.
 #include "apps/cli/commands.h"
 #include "base/base.h"
+#include "base/terminal.h"
 #include "gpu/device.h"
 
 namespace tcsim::cli {
@@ -8,7 +9,7 @@ namespace {
 
 int fail(std::string_view message, ExitStatus status) {
   std::fflush(stdout);
-  std::fputs(fmt::format("tcsim: {}\n", message).c_str(), stderr);
+  io::print(stderr, "tcsim: {}\n", message);
   return status;
 }
 
@@ -26,8 +27,8 @@ int main(int argc, char** argv) try {
   return status;
 } catch (const tcsim::UnsupportedError& error) {
   return tcsim::cli::fail(error.what(), tcsim::cli::kUnsupported);
-} catch (const std::bad_alloc&) {
-  return tcsim::cli::fail("this machine has too little memory", tcsim::cli::kUnsupported);
+} catch (const std::bad_alloc& error) {
+  return tcsim::cli::fail(tcsim::io::message_of(error), tcsim::cli::kUnsupported);
 } catch (const std::exception& error) {
   return tcsim::cli::fail(error.what(), tcsim::cli::kBadInput);
 }

@@ -1,7 +1,8 @@
-// dot and gemm.
+// The commands `dot` and `gemm`.
 #include "apps/cli/commands.h"
 #include "apps/render/progress.h"
 #include "base/array.h"
+#include "base/terminal.h"
 #include "ref/mma/explain_dot.h"
 #include "tcsim/instruction.h"
 
@@ -20,12 +21,12 @@ int compute(const MatrixFlags& flags, Product product) {
   render::Progress progress;
   const Array d = (instruction.*product)(
       operands, {flags.threads,
-                 [](const std::string& message) { fmt::print(stderr, "warning: {}\n", message); },
+                 [](const std::string& message) { io::print(stderr, "warning: {}\n", message); },
                  [&](double fraction) { progress.show(fraction); }});
   progress.clear();
   if (flags.explain)
-    fmt::print("{}", ref::explain_dot(ref::parse_variant(flags.instruction), instruction.arch(),
-                                      operands, flags.row));
+    io::print("{}", ref::explain_dot(ref::parse_variant(flags.instruction), instruction.arch(),
+                                     operands, flags.row));
   if (!flags.out.empty()) {
     save_npy(d, flags.out);
     return kDone;
@@ -34,8 +35,8 @@ int compute(const MatrixFlags& flags, Product product) {
   const Format format = instruction.format(Operand::d);
   for (std::size_t i = 0; i < d.size(); ++i) {
     const u64 bits = element_bits(d, i);
-    fmt::print("{:#0{}x}  {:.{}g}\n", bits, 2 + 2 * d.dtype().size, decode(format, bits),
-               format == Format::f64 ? 17 : 10);
+    io::print("{:#0{}x}  {:.{}g}\n", bits, 2 + 2 * d.dtype().size, decode(format, bits),
+              format == Format::f64 ? 17 : 10);
   }
   return kDone;
 }

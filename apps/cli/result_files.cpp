@@ -1,27 +1,13 @@
 #include "apps/cli/result_files.h"
 
 #include "base/json.h"
+#include "base/terminal.h"
 #include "sim/launch/report.h"
 
 namespace tcsim::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-/// XML cannot hold control characters or broken UTF-8, even escaped.
-std::string escape_xml(const std::string& text) {
-  const auto valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace))
-                         .get<std::string>();
-  std::string escaped;
-  for (const char c : valid) {
-    if (one_of(c, {'<', '>', '&', '"', '\t'})) {
-      escaped += fmt::format("&#{};", static_cast<int>(c));
-    } else {
-      escaped += static_cast<u8>(c) < ' ' && c != '\n' ? '?' : c;
-    }
-  }
-  return escaped;
-}
 
 void merge(const Case& done, Json& whole) {
   const Json own = io::describe(*done.outcome.report);
@@ -74,17 +60,17 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
   std::array<std::size_t, 4> counts{};
   std::string body = "    <properties>\n";
   for (const auto& [key, value] : facts) {
-    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", key, escape_xml(value));
+    body += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", key, io::escape_xml(value));
   }
   body += "    </properties>\n";
   for (const Case& done : cases) {
     const Outcome& outcome = done.outcome;
     ++counts.at(outcome.status);
     body += fmt::format(R"(    <testcase classname="tcsim.{}" name="{}" time="{:.3f}">)", command,
-                        escape_xml(done.name), done.seconds);
+                        io::escape_xml(done.name), done.seconds);
     if (outcome.status != kDone) {
       body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status),
-                          escape_xml(outcome.summary), escape_xml(outcome.details));
+                          io::escape_xml(outcome.summary), io::escape_xml(outcome.details));
     }
     body += "</testcase>\n";
   }

@@ -1,6 +1,7 @@
 // `tcsim rules`: the table of rules as a list, an explanation, JSON or the reference page.
 #include "apps/cli/commands.h"
 #include "base/json.h"
+#include "base/terminal.h"
 #include "sim/rules/rule.h"
 
 namespace tcsim::cli {
@@ -37,19 +38,19 @@ void print_json(const std::vector<const Rule*>& rules, bool is_one) {
                    {"details", rule->details},
                    {"help", rule->help}});
   }
-  fmt::print("{}", io::to_text(is_one ? all[0] : all));
+  io::print("{}", io::to_text(is_one ? all[0] : all));
 }
 
 void print_page(const std::vector<const Rule*>& rules) {
-  fmt::print("{}", kPageOpening);
+  io::print("{}", kPageOpening);
   std::string_view section;
   for (const Rule* rule : rules) {
     const std::string_view own = rule->level == sim::Level::note ? "Notes" : name(rule->kind);
-    if (std::exchange(section, own) != own) fmt::print("\n## {}\n", section);
-    fmt::print("\n### `{}`\n\n**{}**: {}. {}\n\n", rule->id, severity_of(*rule), rule->summary,
-               rule->details);
-    if (!rule->help.empty()) fmt::print("- Help: {}\n", rule->help);
-    fmt::print("- Source: {}\n", rule->source);
+    if (std::exchange(section, own) != own) io::print("\n## {}\n", section);
+    io::print("\n### `{}`\n\n**{}**: {}. {}\n\n", rule->id, severity_of(*rule), rule->summary,
+              rule->details);
+    if (!rule->help.empty()) io::print("- Help: {}\n", rule->help);
+    io::print("- Source: {}\n", rule->source);
   }
 }
 
@@ -63,12 +64,12 @@ int rules(const RulesFlags& flags) {
   } else if (flags.markdown) {
     print_page(rules);
   } else if (one != nullptr) {
-    fmt::print("{} ({}): {}\n\n{}\n\n", one->id, severity_of(*one), one->summary, one->details);
-    if (!one->help.empty()) fmt::print("help: {}\n", one->help);
-    fmt::print("source: {}\n", one->source);
+    io::print("{} ({}): {}\n\n{}\n\n", one->id, severity_of(*one), one->summary, one->details);
+    if (!one->help.empty()) io::print("help: {}\n", one->help);
+    io::print("source: {}\n", one->source);
   } else {
     for (const Rule* rule : rules)
-      fmt::print("{:<39} {:<7} {}\n", rule->id, name(rule->level), rule->summary);
+      io::print("{:<39} {:<7} {}\n", rule->id, name(rule->level), rule->summary);
   }
   return kDone;
 }

@@ -7,6 +7,7 @@
 #include "apps/cli/result_files.h"
 #include "apps/render/findings.h"
 #include "base/files.h"
+#include "base/terminal.h"
 #include "gpu/gpu.h"
 
 namespace tcsim::cli {
@@ -23,8 +24,8 @@ Outcome attempt(const std::function<Outcome()>& body) {
     return {kUnsupported, error.what()};
   } catch (const InputError& error) {
     return {kBadInput, error.what()};
-  } catch (const std::bad_alloc&) {
-    return {kUnsupported, "this machine has too little memory"};
+  } catch (const std::bad_alloc& error) {
+    return {kUnsupported, io::message_of(error)};
   }
 }
 
@@ -32,11 +33,11 @@ void print(const Case& done) {
   const Outcome& outcome = done.outcome;
   if (outcome.status >= kBadInput) {
     const std::string place = outcome.summary.starts_with(done.name) ? "" : done.name + ": ";
-    fmt::print(stderr, "tcsim: {}{}\n", place, outcome.summary);
+    io::print(stderr, "tcsim: {}{}\n", place, outcome.summary);
     return;
   }
-  fmt::print("{}{} {}: {}\n", outcome.details, outcome.status == kDone ? "ok  " : "FAIL", done.name,
-             outcome.summary);
+  io::print("{}{} {}: {}\n", outcome.details, outcome.status == kDone ? "ok  " : "FAIL", done.name,
+            outcome.summary);
   std::fflush(stdout);
 }
 
@@ -125,10 +126,10 @@ int Suite::finish() {
   std::array<std::size_t, 4> counts{};
   for (const Case& done : cases_) ++counts.at(done.outcome.status);
   if (cases_.size() != 1 || quiet_) {
-    fmt::print("{} passed, {} failed", counts[kDone], counts[kFailed]);
-    if (counts[kBadInput] != 0) fmt::print(", {} with bad input", counts[kBadInput]);
-    if (counts[kUnsupported] != 0) fmt::print(", {} unsupported", counts[kUnsupported]);
-    fmt::print("\n");
+    io::print("{} passed, {} failed", counts[kDone], counts[kFailed]);
+    if (counts[kBadInput] != 0) io::print(", {} with bad input", counts[kBadInput]);
+    if (counts[kUnsupported] != 0) io::print(", {} unsupported", counts[kUnsupported]);
+    io::print("\n");
   }
   const bool started = cases_.empty() || counts[kDone] + counts[kFailed] != 0;
   if (std::error_code absent;

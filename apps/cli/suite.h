@@ -27,7 +27,7 @@ class Suite {
   /// A quiet suite prints only the cases that do not pass.
   Suite(std::string command, SuiteFlags flags, bool quiet = false);
 
-  /// This shard's share of the work.
+  /// Selects this shard's items from `all`, and reserves one case for each.
   template <class Item>
   std::vector<Item> share(std::vector<Item> all) {
     std::vector<Item> mine;
@@ -36,14 +36,15 @@ class Suite {
     return mine;
   }
 
-  /// Runs case `index` of the share, on any thread. An Error costs that case alone.
+  /// Runs case `index` of the share, on any thread. An Error fails only that case.
   void run(std::size_t index, const std::string& name, const std::function<Outcome()>& body);
-  /// For the running case, when they run one at a time.
+  /// Shows how far the current case has got. Only for suites that run one case at a time.
   void show_progress(double fraction);
-  /// Keeps a fact about the whole job, such as its seed, in the files.
+  /// Records a fact about the whole job, such as its seed, for the JSON and JUnit files.
   void note(const std::string& key, std::string value) { facts_[key] = std::move(value); }
 
-  /// Writes the files. Bad input outranks a failure, and a failure outranks a skip.
+  /// Writes the files, and returns the status. Bad input outranks a failure, and a failure outranks
+  /// a skip.
   int finish();
 
  private:
@@ -65,7 +66,7 @@ std::string details_of(const Report& report, std::string_view policy);
 std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin);
 std::string address_words_left_out(u64 count);
 
-/// "1,234,567"
+/// Formats a number with thousands separators: "1,234,567".
 std::string grouped(u64 number);
 
 }  // namespace tcsim::cli

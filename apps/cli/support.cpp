@@ -1,8 +1,9 @@
-// support: chips by instructions, with what each rests on.
+// The command `support`: the evidence for each instruction on each chip.
 #include "gpu/support.h"
 
 #include "apps/cli/commands.h"
 #include "apps/render/table.h"
+#include "base/terminal.h"
 #include "ref/catalogue/chip.h"
 
 namespace tcsim::cli {
@@ -15,7 +16,7 @@ render::Table list_of(const std::vector<gpu::Support>& all) {
   return table;
 }
 
-/// A cell has the weakest evidence among the family's forms.
+/// Instruction families by chips. Each cell has the weakest evidence among the family's forms.
 render::Table matrix_of(const std::function<std::vector<gpu::Support>(Arch)>& support_of) {
   render::Table table{{"instruction"}};
   std::map<std::string, std::map<Arch, EvidenceLevel>> families;
@@ -42,9 +43,9 @@ int support(const SupportFlags& flags) {
   const auto support_of = [&](Arch arch) {
     return traces ? gpu::support_of(arch, *traces) : gpu::support_of(arch);
   };
-  fmt::print("{}", render::to_text(flags.arch.empty() ? matrix_of(support_of)
-                                                      : list_of(support_of(parse_arch(flags.arch))),
-                                   flags.format));
+  io::print("{}", render::to_text(flags.arch.empty() ? matrix_of(support_of)
+                                                     : list_of(support_of(parse_arch(flags.arch))),
+                                  flags.format));
   return kDone;
 }
 

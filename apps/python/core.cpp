@@ -12,9 +12,11 @@
 #include "apps/render/chart.h"
 #include "apps/render/explanation.h"
 #include "apps/render/page.h"
+#include "base/terminal.h"
 #include "ref/catalogue/catalogue.h"
 #include "ref/chart/instruction_chart.h"
-#include "sim/launch/compare.h"
+#include "sim/launch/compare_arrays.h"
+#include "sim/launch/element_type.h"
 #include "sim/launch/launch_file.h"
 #include "sim/launch/run.h"
 
@@ -41,6 +43,30 @@ std::span<std::byte> bytes_of(const Bytes& bytes) {
   return {std::bit_cast<std::byte*>(bytes.data()), bytes.size()};
 }
 
+/// An array, and the name of its type if NumPy itself lacks that type.
+using Typed = std::pair<Array, string>;
+
+Buffer buffer_of(const string& name, const Typed& array) {
+  Buffer buffer{name, array.first};
+  if (!array.second.empty()) sim::reinterpret(buffer, array.second);
+  return buffer;
+}
+
+/// Python prints an exception's message, so the message is made printable first.
+template <class Exception>
+void translate(nb::handle type) {
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Exception& error) {
+          PyErr_SetString(static_cast<PyObject*>(python_type),
+                          io::printable(io::message_of(error)).c_str());
+        }
+      },
+      type.ptr());
+}
+
 void bind_arrays(nb::module_& module) {
   nb::class_<Array>(module, "Array")
       .def("__init__",
@@ -65,15 +91,14 @@ void bind_arrays(nb::module_& module) {
           nb::rv_policy::reference_internal);
   module.def(
       "compare",
-      [](const Array& expected, const Array& actual,
+      [](const Typed& expected, const Typed& actual,
          const std::vector<Array>& factors) -> std::optional<string> {
         std::vector<Buffer> inputs;
         inputs.reserve(factors.size());
         for (const Array& factor : factors) inputs.push_back({"", factor});
-        if (expected.bytes().size() != actual.bytes().size())
-          bad_input("the arrays differ in size");
-        const auto mismatch = sim::compare("actual", expected, actual, inputs);
-        return mismatch ? std::optional(to_text(*mismatch)) : std::nullopt;
+        const auto [equal, text] = sim::compare_arrays(buffer_of("expected", expected),
+                                                       buffer_of("actual", actual), inputs);
+        return equal ? std::nullopt : std::optional(text);
       },
       Unlocked());
 }
@@ -149,15 +174,18 @@ RunOptions options_of(const std::map<string, u64>& given, const Stop& stop) {
           given.at("max_steps"), stop.watch()};
 }
 
-/// The report as JSON, its findings and mismatches as text, what was printed, and the buffers.
+/// Returns the report as JSON, its findings and mismatches as text, what was printed, and the
+/// buffers.
 auto run_launch(Launch& launch, const std::map<string, Bytes>& lent,
                 const std::map<string, u64>& options, const Stop& stop) {
   sim::Hooks hooks;
   for (const auto& [name, bytes] : lent) hooks.lent[name] = bytes_of(bytes);
   RunResult result = sim::run(std::move(launch), options_of(options, stop), hooks);
   std::vector<string> texts;
-  for (const Finding& finding : result.report.findings) texts.push_back(to_text(finding));
-  for (const Mismatch& mismatch : result.report.mismatches) texts.push_back(to_text(mismatch));
+  for (const Finding& finding : result.report.findings)
+    texts.push_back(io::printable(to_text(finding)));
+  for (const Mismatch& mismatch : result.report.mismatches)
+    texts.push_back(io::printable(to_text(mismatch)));
   std::map<string, Array> buffers;
   for (Buffer& buffer : result.buffers) buffers[buffer.name] = std::move(buffer.data);
   return std::tuple(to_json(result.report), std::move(texts),
@@ -184,7 +212,8 @@ void bind_launches(nb::module_& module) {
              const std::map<string, u64>& options, const Stop& stop) {
             const sim::Explanation found = sim::explain(launch, options_of(options, stop),
                                                         sim::Element::parse(element, launch));
-            return std::pair(render::to_text(found, launch, {mma, k}), render::to_json(found));
+            return std::pair(io::printable(render::to_text(found, launch, {mma, k})),
+                             render::to_json(found));
           },
           Unlocked());
   module.def("parameters", [](const string& text, const string& kernel) {
@@ -208,6 +237,10 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   const nb::exception<Error> base(module, "Error");
   const nb::exception<InputError> input(module, "InputError", base);
   const nb::exception<UnsupportedError> unsupported(module, "UnsupportedError", base);
+  translate<Error>(base);
+  translate<InputError>(input);
+  translate<UnsupportedError>(unsupported);
+  translate<std::bad_alloc>(PyExc_MemoryError);
   nb::class_<Stop>(module, "Stop").def(nb::init<>()).def("request", [](Stop& stop) {
     stop.requested = true;
   });

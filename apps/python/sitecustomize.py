@@ -11,7 +11,7 @@ def _start() -> None:
         import tcsim_card
 
         tcsim_card.attach_to_exec()
-    # This file hides the installation's own.
+    # This file shadows the installation's own sitecustomize, so run that one too.
     here = os.path.dirname(__file__)
     later = sys.path[sys.path.index(here) + 1 :]
     hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", later)

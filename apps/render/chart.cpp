@@ -4,13 +4,14 @@
 
 #include "apps/render/table.h"
 #include "base/json.h"
+#include "base/terminal.h"
 
 namespace tcsim::render {
 namespace {
 
 using ref::Chart;
 
-/// Light tints of Okabe and Ito's colours, which stay apart for colour-blind readers.
+/// Light tints of Okabe and Ito's colours, which colour-blind readers can tell apart.
 constexpr std::array<u32, 8> kTints{0xf5d999, 0xbbe1f6, 0x99d8c7, 0xf9f4b3,
                                     0x99c7e0, 0xeebf99, 0xebc9dc, 0xdddddd};
 
@@ -18,7 +19,7 @@ u32 tint_of(const Chart& chart, const Chart::Owner& owner) {
   return kTints.at((owner.keys[0] / (chart.keys[0] == "address" ? 16 : 1)) % kTints.size());
 }
 
-/// A header, and a row for each owner.
+/// Lists a chart as a table with one row for each owner.
 std::pair<std::vector<std::string_view>, std::vector<std::vector<int>>> records_of(
     const Chart& chart) {
   const auto at = static_cast<std::ptrdiff_t>(chart.leading);
@@ -73,7 +74,7 @@ std::string caption_of(const Chart& chart) {
 
 std::string as_table(const Chart& chart, bool colour) {
   const Grid grid(chart);
-  std::string text = fmt::format("{}\n{:4}", chart.title, "");
+  std::string text = fmt::format("{}\n{:4}", io::printable(chart.title), "");
   for (int col = 0; col < chart.extent.col; ++col) text += fmt::format(" {:>{}}", col, grid.widest);
   for (std::size_t i = 0; i < grid.labels.size(); ++i) {
     if (i % chart.extent.col == 0) text += fmt::format("\n{:4}", i / chart.extent.col);
@@ -88,7 +89,7 @@ std::string as_table(const Chart& chart, bool colour) {
   return text;
 }
 
-/// Tables too wide for a terminal to hold both stand one above the other.
+/// Draws both charts side by side, or one above the other if they are too wide for a terminal.
 std::string side_by_side(const ChartPair& pair, const std::array<Grid, 2>& grids) {
   constexpr std::size_t kMostWidth = 200;
   const auto [rows, cols] = pair.left.extent;
@@ -124,7 +125,6 @@ std::string as_markdown(const Chart& chart) {
                      caption_of(chart), fmt::join(chart.notes, " "));
 }
 
-/// Titles and labels are tcsim's own words, which have no markup in them.
 std::string as_svg(const Chart& chart) {
   const Grid grid(chart);
   constexpr std::size_t kHeight = 20;
@@ -138,7 +138,7 @@ std::string as_svg(const Chart& chart) {
   const auto write = [&](std::size_t x, std::size_t y, std::string_view words,
                          std::string_view anchor = "middle") {
     text += fmt::format("<text x=\"{}\" y=\"{}\" text-anchor=\"{}\">{}</text>\n", x, y + 14, anchor,
-                        words);
+                        io::escape_xml(words));
   };
   write(4, 0, chart.title, "start");
   write(4, bottom - kHeight, caption_of(chart), "start");

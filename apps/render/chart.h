@@ -1,4 +1,4 @@
-// Charts of owners, for terminals, scripts and documents.
+// Layout charts, which show who holds each element, for terminals, scripts and documents.
 #pragma once
 
 #include "ref/chart/tiling.h"
@@ -17,7 +17,8 @@ struct ChartPair {
   std::vector<ref::Cell> differences{};
 };
 
-/// How many elements differ, and the first few. `draws` adds both tables, side by side if they fit.
+/// Counts the elements that differ, and lists the first few. `draws` adds both tables, side by side
+/// if they fit.
 std::string to_text(const ChartPair& pair, bool draws);
 std::string to_json(const ChartPair& pair);
 

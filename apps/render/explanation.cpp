@@ -13,7 +13,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 using sim::Factor;
 
-/// "a[3,0]..a[3,15]" for evenly spaced elements, and otherwise each run of them.
+/// Names the input elements behind some factors, as runs of even spacing: "a[3,0]..a[3,15]".
 std::string origins_of(const std::vector<Factor>& factors) {
   const auto gap = [&](std::size_t i) -> std::optional<std::size_t> {
     const auto& from = factors[i].input;

@@ -6,14 +6,14 @@
 
 namespace tcsim::render {
 
-/// Which product is followed all the way: counted from 1 among the MMAs, and from 0 within one.
+/// Selects the product that is traced back to its inputs. `mma` counts from 1, and `k` from 0.
 struct Focus {
   std::size_t mma = 1;
   std::size_t k = 0;
 };
 
 std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus = {});
-/// Without `every_trail`, only each MMA's first factors have theirs.
+/// Unless `every_trail` is set, only the first product of each MMA lists its factors' trails.
 std::string to_json(const sim::Explanation& explanation, bool every_trail = true);
 std::string to_text(const sim::Dump& dump);
 

@@ -29,7 +29,8 @@ std::string page_with(const Json& data) {
                                         fmt::format("{}", fmt::join(split(text, '<'), "\\u003c")));
 }
 
-/// Where it differs from `expect`, and its values unless it is large.
+/// The data for a buffer's heat map: the cells that differ from `expect`, and, if the buffer is
+/// small enough for one cell an element, its values.
 Json map_of(const Buffer& buffer, std::optional<Array> expect) {
   const Array& data = buffer.data;
   const auto value = [&](const Array& array, std::size_t index) {
@@ -62,7 +63,7 @@ Json map_of(const Buffer& buffer, std::optional<Array> expect) {
   return map;
 }
 
-/// The columns that are in use, as floats.
+/// The columns of tensor memory up to the last one that is not zero, read as floats.
 Array used_part(const Array& tmem) {
   const std::vector<float> cells = tmem.as<float>();
   const std::size_t columns = tmem.shape()[1];

@@ -1,4 +1,4 @@
-// One self-contained HTML page. What it does in a browser is in page/.
+// One self-contained HTML page. Its markup, style and script are in page/.
 #pragma once
 
 #include "apps/render/chart.h"
@@ -7,7 +7,7 @@
 
 namespace tcsim::render {
 
-/// `text` stands above the charts.
+/// A page of layout charts, with `text` above them.
 std::string page_of(const std::string& title, const std::vector<ref::Chart>& charts,
                     const std::string& text = "");
 std::string page_of(const std::string& title, const ChartPair& pair);

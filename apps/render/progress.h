@@ -1,3 +1,4 @@
+// A progress line for long jobs.
 #pragma once
 
 #include <unistd.h>
@@ -5,6 +6,7 @@
 #include <chrono>
 
 #include "base/base.h"
+#include "base/terminal.h"
 
 namespace tcsim::render {
 
@@ -12,7 +14,7 @@ namespace tcsim::render {
 class Progress {
  public:
   /// `subject` names the job.
-  explicit Progress(std::string subject = "") : subject_(std::move(subject)) {}
+  explicit Progress(std::string_view subject = "") : subject_(io::printable(subject)) {}
   ~Progress() { clear(); }
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

@@ -1,4 +1,4 @@
-// Rows of words, for people and for scripts.
+// Tables of text, as aligned columns, Markdown, CSV or JSON.
 #pragma once
 
 #include <string>

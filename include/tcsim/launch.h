@@ -42,7 +42,7 @@ struct TensorMap {
   std::vector<std::uint64_t> dims;
   std::vector<std::uint64_t> strides;  ///< In bytes, for every dimension but the innermost.
   std::vector<std::uint32_t> box;
-  std::vector<std::uint32_t> element_strides{};  ///< Ones if empty.
+  std::vector<std::uint32_t> element_strides{};  ///< All 1 if empty.
   std::uint32_t swizzle = 0;
   bool fill_with_nan = false;
   std::uint32_t interleave = 0;     ///< 0, 16 or 32 bytes.
@@ -57,8 +57,8 @@ struct Field {
   std::variant<Pointer, TensorMap> value;
 };
 
-/// The address of one of the module's functions, in the eight bytes from `at`. load_launch puts the
-/// model's address there.
+/// The address of one of the module's functions, in the eight bytes from `at`. load_launch writes
+/// the simulated address there.
 struct FunctionPointer {
   std::size_t at = 0;
   std::string function;
@@ -74,13 +74,13 @@ struct Buffer {
   std::string name;
   Array data;
   std::optional<Array> expect{};  ///< Compared with the data, byte for byte, after the launch.
-  bool scratch = false;  ///< Neither recorded nor compared with a GPU's: it may hold addresses.
+  bool scratch = false;           ///< Neither recorded nor compared with a GPU's results.
   std::vector<Field> fields{};
   std::string variable{};  ///< The .global or .const variable whose contents these are, if any.
-  std::optional<Format>
-      format{};  ///< Of unsigned elements that are the bits of floats, as for bf16.
+  /// The float format whose bits the unsigned elements hold, for types that NumPy lacks (bf16).
+  std::optional<Format> format{};
   /// The bytes that hold addresses after the launch, and so are left out of every comparison. If
-  /// absent, those of the fields and the function pointers.
+  /// absent, the bytes of the fields and the function pointers are left out.
   std::optional<std::vector<ByteRange>> addresses{};
   std::vector<FunctionPointer> functions{};
   /// The bytes that nothing had written before the launch. No result may depend on them.
@@ -110,7 +110,7 @@ struct Argument {
 
 struct Launch {
   std::string ptx;                      ///< The module's text.
-  std::string ptx_name = "kernel.ptx";  ///< What messages call it.
+  std::string ptx_name = "kernel.ptx";  ///< The name of the PTX in messages.
   std::string kernel{};                 ///< May be empty if the module has one.
   std::optional<Arch> arch{};           ///< The module's target if absent.
   Dim3 grid{1, 1, 1};
@@ -121,14 +121,19 @@ struct Launch {
   std::vector<Argument> args{};
   std::map<std::string, std::string> origin{};  ///< Where the expected outputs came from.
   bool cooperative = false;                     ///< Whether the whole grid may synchronise.
-  std::string caveat{};  ///< Why a capture will not run as it did in its program, if it will not.
+  std::string caveat{};  ///< If not empty, the reason why this capture cannot be replayed.
   /// The registers that each thread starts with, as `ptxas -v` prints them. If absent, they follow
   /// from the kernel's directives. setmaxnreg can hand out no more than the CTA starts with.
   std::optional<std::uint32_t> registers{};
+  /// The folders whose source files findings may quote, or no limit if absent. load_launch sets
+  /// the limit, because the PTX's `.file` lines can name any file on the machine.
+  std::optional<std::vector<std::filesystem::path>> source_folders{};
 };
 
-/// Reads a launch.json, or the one in a folder, and the files that it names.
-Launch load_launch(const std::filesystem::path& path);
+/// Reads a launch.json, or the one in a folder, and the files that it names. Throws InputError for
+/// a file that lies outside both the launch's folder and the folders in `read_from`.
+Launch load_launch(const std::filesystem::path& path,
+                   const std::vector<std::filesystem::path>& read_from = {});
 /// Writes a launch folder, whole or not at all. `folder` must not exist, or be empty.
 void save_launch(const Launch& launch, const std::filesystem::path& folder);
 
@@ -162,6 +167,7 @@ struct Site {
   int warp = 0;
   std::string note;
   std::vector<std::string> inlined{};  ///< The chain of inlined calls, the innermost first.
+  std::string source_file{};  ///< The file from which `source` may be quoted, if there is one.
 };
 
 /// Something wrong with the kernel.
@@ -188,7 +194,7 @@ struct Mismatch {
   std::size_t differing = 0;
   std::vector<Element> first;
   std::string pattern{};           ///< Such as "all values right, but transposed", if there is one.
-  std::optional<Format> format{};  ///< The buffer's.
+  std::optional<Format> format{};  ///< The buffer's `format`.
 };
 
 struct Report {
@@ -219,7 +225,7 @@ struct RunOptions {
   std::uint64_t seed = 0;
   /// The warp instructions that one cluster may run before it counts as hung.
   std::uint64_t step_budget = 200'000'000;
-  /// Told the fraction of clusters that are done, from any thread but one call at a time.
+  /// Receives the fraction of clusters that are done. Calls come from any thread, one at a time.
   std::function<void(double fraction)> on_progress{};
   /// The shared address of an mbarrier of the first cluster, whose events are added to `printed`.
   std::optional<std::uint32_t> timeline{};
@@ -228,7 +234,7 @@ struct RunOptions {
 struct RunResult {
   Report report;
   std::vector<Buffer> buffers;  ///< As the kernel left them.
-  std::string printed;          ///< By printf, in the order of the clusters.
+  std::string printed;          ///< The output of printf, in cluster order.
 
   const Array& buffer(std::string_view name) const;
 };

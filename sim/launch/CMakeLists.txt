@@ -1,5 +1,6 @@
 tcsim_library(launch USES session SOURCES
   compare.cpp
+  compare_arrays.cpp
   element_type.cpp
   function_pointers.cpp
   launch_folders.cpp

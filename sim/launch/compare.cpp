@@ -17,7 +17,7 @@ std::optional<Mismatch> compare(const std::string& buffer, const Array& expected
 
   DType dtype = expected.dtype();
   std::vector<std::size_t> shape = expected.shape();
-  if (dtype.size > sizeof(u64)) {  // Shown byte by byte.
+  if (dtype.size > sizeof(u64)) {  // Wide elements are listed byte by byte.
     shape.push_back(dtype.size);
     dtype = {};
   }

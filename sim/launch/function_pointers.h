@@ -9,10 +9,10 @@
 namespace tcsim::sim {
 
 std::set<std::string> functions_pointed_to(const Launch& launch);
-/// Writes each function's address over the bytes of the pointers to it.
+/// Writes each function's address over the bytes of every pointer to that function.
 void set_function_pointers(Launch& launch,
                            const std::function<u64(const std::string&)>& address_of);
-/// The same, with the addresses that they have in the model.
+/// Writes the addresses that the functions have in the simulator.
 void set_function_pointers(Launch& launch);
 
 }  // namespace tcsim::sim

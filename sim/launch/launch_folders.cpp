@@ -30,7 +30,7 @@ void search_folder(const fs::path& folder, std::set<fs::path>& seen, std::vector
     const bool is_half_written = entry.path().filename().string().starts_with(".tcsim-");
     std::error_code broken;
     if (entry.is_directory(broken) && !is_half_written) search_folder(entry, seen, found);
-    // It may have led to a launch, so it is reported as one that cannot be read.
+    // A broken link may have been meant to lead to a launch, so report it as an unreadable one.
     if (broken && !is_launch) found.push_back(entry);
   }
 }

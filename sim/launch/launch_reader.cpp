@@ -1,3 +1,4 @@
+// Reads launch.json, and the files that it names.
 #include <unistd.h>
 
 #include <charconv>
@@ -72,7 +73,7 @@ std::vector<std::byte> read_hex(const JsonView& view) {
   return bytes;
 }
 
-/// Of an Argument or a Buffer.
+/// Reads the "fields" list into `owner`, which is an Argument or a Buffer.
 template <class Owner>
 void read_fields(const JsonView& view, Owner& owner) {
   const auto list = view.find("fields");
@@ -115,7 +116,7 @@ std::size_t zeros_in(const JsonView& buffer) {
   return bytes ? static_cast<std::size_t>(bytes->integer(0, s64{1} << 35)) : 0;
 }
 
-/// Filling more than there is would get the process killed, with no message.
+/// Refuses zero-filled buffers larger than physical memory: the OOM killer would leave no message.
 void require_memory_for(const JsonView& buffers) {
   u64 total = 0;
   for (const auto& [name, buffer] : buffers.members())
@@ -235,19 +236,45 @@ Launch parse_launch(std::string_view json, const LaunchFiles& files) {
   return launch;
 }
 
-}  // namespace io
+std::filesystem::path folder_named_by(const std::filesystem::path& path) {
+  if (std::error_code absent; is_directory(path, absent)) return path;
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
 
-Launch load_launch(const std::filesystem::path& path) {
+Launch load_launch_within(const std::filesystem::path& path,
+                          std::vector<std::filesystem::path> folders) {
+  const auto confined = [&](const std::filesystem::path& file) {
+    if (std::error_code absent; exists(file, absent) && !is_below(file, folders)) {
+      bad_input(
+          "{}: leads outside the folder that was named, so it is not read; if you trust the "
+          "launch, name the file's folder with --read-from, or `read_from` in C++ and Python",
+          file.string());
+    }
+    return file;
+  };
   std::error_code absent;
   const std::filesystem::path file = is_directory(path, absent) ? path / "launch.json" : path;
   const std::filesystem::path folder = file.parent_path();
-  const std::string text = io::read_file(file);
-  const io::LaunchFiles files{[&](const std::string& name) { return io::read_file(folder / name); },
-                              [&](const std::string& name) { return load_npy(folder / name); }};
+  const std::string text = read_file(confined(file));
+  const LaunchFiles files{
+      [&](const std::string& name) { return read_file(confined(folder / name)); },
+      [&](const std::string& name) { return load_npy(confined(folder / name)); }};
   Launch launch =
-      with_context([&] { return file.string(); }, [&] { return io::parse_launch(text, files); });
+      with_context([&] { return file.string(); }, [&] { return parse_launch(text, files); });
   launch.ptx_name = (folder / launch.ptx_name).string();
+  // The name in a `.file` line may be relative to the launch's own folder.
+  if (is_below(folder_named_by(file), folders)) folders.push_back(folder_named_by(file));
+  launch.source_folders = std::move(folders);
   return launch;
+}
+
+}  // namespace io
+
+Launch load_launch(const std::filesystem::path& path,
+                   const std::vector<std::filesystem::path>& read_from) {
+  std::vector folders = read_from;
+  folders.push_back(io::folder_named_by(path));
+  return io::load_launch_within(path, std::move(folders));
 }
 
 }  // namespace tcsim

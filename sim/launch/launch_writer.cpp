@@ -1,3 +1,4 @@
+// Writes launch.json, and whole launch folders.
 #include <fmt/format.h>
 
 #include "base/files.h"
@@ -76,7 +77,8 @@ Json describe(const Argument& argument) {
   return {{"struct", {{"hex", hex}, {"fields", describe(argument.fields, argument.functions)}}}};
 }
 
-/// Whether `bytes` would bring the same array back.
+/// Whether the buffer can be saved as a count of zero "bytes", and read back with its type and
+/// shape.
 bool needs_no_file(const Buffer& buffer) {
   const Array& data = buffer.data;
   const bool shaped = buffer.expect ? data.dtype() == buffer.expect->dtype() &&

@@ -19,7 +19,9 @@ std::shared_ptr<ByteSet> written_bytes(u64 size, std::span<const ByteRange> unwr
 
 LoadedLaunch::LoadedLaunch(Launch& launch, const ModelEditor& edit_model, const LentBytes& lent)
     : launch_(launch) {
-  Module& module = session_.load(launch.ptx, {.name = launch.ptx_name, .edit_model = edit_model});
+  Module& module = session_.load(
+      launch.ptx,
+      {.name = launch.ptx_name, .edit_model = edit_model, .sources = launch.source_folders});
   const ptx::Function& kernel = module.parsed.kernel(launch.kernel);
   const Arch arch = launch.arch ? *launch.arch : ref::default_arch(module.parsed.target);
   validate_buffers(launch);

@@ -14,12 +14,13 @@ namespace {
 using std::size_t;
 using Answer = std::optional<std::string>;
 
-/// Unsigned words are taken for the floats that they usually are.
+/// Treats unsigned words as the floats of the same width, whose bits they usually hold.
 ElementType type_for_patterns(DType dtype, std::optional<Format> format) {
   const DType as_float{'f', dtype.size};
   return {!format && dtype.kind != 'i' && ref::float_format(as_float) ? as_float : dtype, format};
 }
 
+/// Each public method tests for one pattern, and describes it if the arrays show it.
 class Differences {
  public:
   Differences(const Array& expected, const Array& actual, std::optional<Format> format)
@@ -67,35 +68,36 @@ class Differences {
     return {};
   }
 
-  /// Whole rows, or whole columns, in another order.
+  /// Finds whole rows, or whole columns, that are right but permuted.
   Answer reordered(bool of_rows) const {
     const size_t lines = of_rows ? rows_ : cols_;
-    std::vector<u64> ours(lines);
-    std::vector<u64> theirs(lines);
+    std::vector<u64> actual_hashes(lines);
+    std::vector<u64> expected_hashes(lines);
     const auto mix = [](u64& hash, u64 bits) {
       hash = std::rotl((hash ^ bits) * 0x9e37'79b9'7f4a'7c15, 29) + 1;
     };
     for (size_t i = 0; i < size_; ++i) {
-      mix(ours[of_rows ? i / cols_ : i % cols_], got(i));
-      mix(theirs[of_rows ? i / cols_ : i % cols_], wanted(i));
+      mix(actual_hashes[of_rows ? i / cols_ : i % cols_], got(i));
+      mix(expected_hashes[of_rows ? i / cols_ : i % cols_], wanted(i));
     }
     std::unordered_map<u64, size_t> line_of;
     std::vector<size_t> moved;
     for (size_t line = 0; line < lines; ++line) {
-      if (ours[line] != theirs[line]) line_of.try_emplace(theirs[line], moved.emplace_back(line));
+      if (actual_hashes[line] != expected_hashes[line])
+        line_of.try_emplace(expected_hashes[line], moved.emplace_back(line));
     }
-    const auto first = moved.empty() ? line_of.end() : line_of.find(ours[moved[0]]);
+    const auto first = moved.empty() ? line_of.end() : line_of.find(actual_hashes[moved[0]]);
     const size_t source = first == line_of.end() ? 0 : first->second;
     const auto sorted = [](std::vector<u64> hashes) {
       return std::sort(hashes.begin(), hashes.end()), hashes;
     };
-    if (moved.empty() || sorted(ours) != sorted(theirs)) return {};
+    if (moved.empty() || sorted(actual_hashes) != sorted(expected_hashes)) return {};
     const std::string_view noun = of_rows ? "row" : "column";
     const size_t half = moved.size() / 2;
     bool exchanged = moved.size() % 2 == 0;
     for (size_t i = 0; i < half; ++i)
-      exchanged &=
-          ours[moved[i]] == theirs[moved[half + i]] && ours[moved[half + i]] == theirs[moved[i]];
+      exchanged &= actual_hashes[moved[i]] == expected_hashes[moved[half + i]] &&
+                   actual_hashes[moved[half + i]] == expected_hashes[moved[i]];
     if (exchanged)
       return fmt::format("all values right, {}s {} and {} exchanged", noun,
                          describe_ranges(std::span(moved).first(half)),
@@ -104,7 +106,7 @@ class Differences {
                        describe_ranges(moved), moved[0], source);
   }
 
-  /// Two bits of the index exchanged, or two neighbouring fields of it.
+  /// Finds two bits of the element index that are exchanged, or two adjacent bit fields.
   Answer index_bits() const {
     const int col_bits = std::countr_zero(cols_);
     const int bits = col_bits + std::countr_zero(rows_);
@@ -140,7 +142,7 @@ class Differences {
     return {};
   }
 
-  /// Each line of 128 bytes, or each row, with its places XORed by a number of its own.
+  /// Finds a swizzle: within each 128 bytes, or each row, the index is XORed with one mask.
   Answer swizzled() const {
     for (const size_t span : {128 / dtype_.size, cols_}) {
       if (size_ % span != 0 || !std::has_single_bit(span) || span > 1024) continue;
@@ -181,18 +183,19 @@ class Differences {
     const Array& b = right.data;
     if (!is_matrix(left) || !is_matrix(right) || a.shape()[0] != rows_) return {};
     const size_t depth = a.shape()[1];
-    for (const bool turned : {false, true}) {
-      if (b.shape() != (turned ? std::vector{cols_, depth} : std::vector{depth, cols_})) continue;
+    for (const bool is_transposed : {false, true}) {
+      if (b.shape() != (is_transposed ? std::vector{cols_, depth} : std::vector{depth, cols_}))
+        continue;
       const auto product = [&](size_t i, size_t k) {
         return value(left, i / cols_ * depth + k) *
-               value(right, turned ? i % cols_ * depth + k : k * cols_ + i % cols_);
+               value(right, is_transposed ? i % cols_ * depth + k : k * cols_ + i % cols_);
       };
       if (Answer answer = find_slice(depth, product)) return answer;
     }
     return {};
   }
 
-  /// Blocks of the matrix that hold the right values of other blocks.
+  /// Finds blocks of the matrix that hold the right values of other blocks.
   Answer blocks() const {
     for (const auto& [height, width] : block_sizes()) {
       if (Answer answer = misplaced_blocks(height, width)) return answer;
@@ -200,16 +203,16 @@ class Differences {
     return {};
   }
 
-  /// Each row, column or block is right but for a factor of its own, as after a wrong scale.
+  /// Finds rows, columns or blocks that are each off by one factor, as after a wrong scale.
   Answer factors() const {
-    if (!type_.is_float() || !manner().empty()) return {};
+    if (!type_.is_float() || !common_trait().empty()) return {};
     for (const auto& [height, width] : block_sizes()) {
       if (Answer answer = scaled_blocks(height, width)) return answer;
     }
     return {};
   }
 
-  /// Where the wrong values are, and what they have in common.
+  /// Says where the wrong values are, and what they have in common.
   Answer extent() const {
     std::set<size_t> rows;
     std::set<size_t> cols;
@@ -233,7 +236,7 @@ class Differences {
     } else {
       where = tiles();
     }
-    const std::string how = manner();
+    const std::string how = common_trait();
     if (where.empty() && how.empty()) return {};
     return where + (where.empty() || how.empty() ? "" : "; ") + how;
   }
@@ -248,7 +251,7 @@ class Differences {
   u64 got(size_t i) const { return read(actual_, i); }
   double excess(size_t i) const { return type_.value(got(i)) - type_.value(wanted(i)); }
 
-  /// Whether each element is the one that was expected at `source` of its index.
+  /// Whether actual[i] equals expected[source(i)] for every i.
   template <class Source>
   bool holds(Source source) const {
     const auto fits = [&](size_t i) { return got(i) == wanted(source(i)); };
@@ -282,7 +285,7 @@ class Differences {
     return sizes;
   }
 
-  /// The first element of the block that has element `i`.
+  /// The index of the top left element of the block that contains element `i`.
   size_t corner_of(size_t i, size_t height, size_t width) const {
     return i / cols_ / height * height * cols_ + i % cols_ / width * width;
   }
@@ -309,7 +312,7 @@ class Differences {
       const size_t corner = corner_of(i, height, width);
       if (sources.contains(corner)) continue;
       if (sources.size() == kMostSearched) return {};
-      // A block of one value, such as zero, is like too many others.
+      // A constant block, such as all zeros, matches too many other blocks to prove anything.
       if (all_in_block(corner, height, width,
                        [&](size_t at, size_t j) { return got(at + j) == got(at); }))
         return {};
@@ -365,7 +368,8 @@ class Differences {
     constexpr size_t kSamples = 32;
     const size_t step = std::max<size_t>(4, std::bit_ceil(depth) / 2048);
     if (wrong_.size() < 8) return {};
-    std::vector<std::pair<size_t, std::vector<double>>> samples;  // With its sums up to each step.
+    // Each sample is a wrong element's index, and its partial sums along K at every step.
+    std::vector<std::pair<size_t, std::vector<double>>> samples;
     double scale = 0;
     for (size_t at = 0; at < wrong_.size(); at += ceil_div(wrong_.size(), kSamples)) {
       std::vector<double>& sums = samples.emplace_back(wrong_[at], std::vector<double>(1)).second;
@@ -406,7 +410,7 @@ class Differences {
     return "";
   }
 
-  std::string manner() const {
+  std::string common_trait() const {
     const auto all = [&](auto test) { return std::all_of(wrong_.begin(), wrong_.end(), test); };
     if (all([&](size_t i) { return got(i) == 0; }))
       return "the wrong values are zero, as if never written";
@@ -421,7 +425,7 @@ class Differences {
 
   DType dtype_;
   ElementType type_;
-  bool is_float_;  ///< As stated, and not only as taken.
+  bool is_float_;  ///< Whether the type was declared a float, and not only guessed to be one.
   std::span<const std::byte> expected_;
   std::span<const std::byte> actual_;
   size_t size_;

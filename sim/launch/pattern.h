@@ -8,9 +8,10 @@
 
 namespace tcsim::sim {
 
-/// One sentence, or none if there is no pattern. The arrays have the same bytes in all, and are
-/// read as `format` or else as `expected`'s type; its last dimension is the columns. If two of
-/// `inputs` are the factors of a matrix product, it can also tell that a slice of K is missing.
+/// Describes the difference in one sentence, or returns "" if it has no pattern. The arrays must be
+/// equal in size. Both are read as `format`, or else as the type of `expected`, whose last
+/// dimension gives the columns. If two of `inputs` are the product's factors, a missing slice of K
+/// is found.
 std::string name_pattern(const Array& expected, const Array& actual, std::optional<Format> format,
                          std::span<const Buffer* const> inputs);
 

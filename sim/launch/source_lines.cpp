@@ -15,7 +15,7 @@ std::string without_folders(const std::string& place) {
   return place.substr(place.find_last_of("/\\") + 1);
 }
 
-std::string fit_for_terminal(std::string line) {
+std::string as_one_short_line(std::string line) {
   if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
   std::ranges::replace_if(
       line, [](u8 byte) { return byte < ' ' || byte == 0x7f; }, ' ');
@@ -23,7 +23,7 @@ std::string fit_for_terminal(std::string line) {
   line.erase(line.find_last_not_of(' ') + 1);
   if (line.size() <= kMostQuotedBytes) return line;
   std::size_t end = kMostQuotedBytes;
-  while (end != 0 && (line[end] & 0xc0) == 0x80) --end;  // Not within a UTF-8 character.
+  while (end != 0 && (line[end] & 0xc0) == 0x80) --end;  // Never split a UTF-8 character.
   return line.substr(0, end) + " ...";
 }
 
@@ -36,17 +36,14 @@ std::vector<std::string> call_chain(const Site& site) {
 }
 
 std::string source_line(const Site& site) {
-  const auto place = std::ranges::find(site.inlined, site.source, without_folders);
-  const std::size_t colon = place == site.inlined.end() ? std::string::npos : place->rfind(':');
-  if (colon == std::string::npos) return "";
-  const std::filesystem::path path = place->substr(0, colon);
   std::error_code absent;  // The size is then the largest number, as it is for a pipe or a device.
-  if (std::filesystem::file_size(path, absent) > kMostSourceBytes) return "";
+  if (std::filesystem::file_size(site.source_file, absent) > kMostSourceBytes) return "";
+  const std::string digits = site.source.substr(site.source.rfind(':') + 1);
   u64 number = 0;
-  std::from_chars(place->data() + colon + 1, place->data() + place->size(), number);
-  std::ifstream file(path);
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  std::ifstream file(site.source_file);
   std::string line;
-  std::string opening;  // Of the statement, if its later lines are those of an asm's lists.
+  std::string opening;  // The statement's start, kept across the continuation lines of an asm.
   for (; number != 0; --number) {
     if (!std::getline(file, line)) return "";
     const std::size_t first = line.find_first_not_of(" \t");
@@ -56,8 +53,9 @@ std::string source_line(const Site& site) {
       opening += line.substr(first);
     }
   }
-  // nvcc gives an asm statement its last line, which says least.
-  return fit_for_terminal(std::move(fit_for_terminal(opening).starts_with("asm") ? opening : line));
+  // nvcc attributes an asm statement to its last line, but the instruction is in the first.
+  return as_one_short_line(
+      std::move(as_one_short_line(opening).starts_with("asm") ? opening : line));
 }
 
 }  // namespace tcsim::io

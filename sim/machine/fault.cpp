@@ -41,7 +41,8 @@ Site site_of(const Program& program, const ir::Instruction& instruction, const D
           cta,
           warp,
           std::move(note),
-          program.module->inlined_calls(instruction.location)};
+          program.module->inlined_calls(instruction.location),
+          program.module->quotable_file_of(instruction.location)};
 }
 
 }  // namespace tcsim::sim

@@ -11,7 +11,7 @@ Term integer_term(u64 value, bool is_unsigned = false) {
   return {{Kind::integer, value}, is_unsigned};
 }
 
-/// Null if the operator is no comparison.
+/// Evaluates a comparison. Returns nothing if the operator is not a comparison.
 template <class Number>
 std::optional<Term> compare(std::string_view symbol, Number a, Number b) {
   if (!one_of(symbol, {"<", ">", "<=", ">=", "==", "!="})) return std::nullopt;
@@ -78,7 +78,7 @@ int precedence_of(std::string_view symbol) {
       {"||"},       {"&&"},     {"|"},          {"^"}, {"&"}, {"==", "!="}, {"<", ">", "<=", ">="},
       {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}};
   if (symbol.size() == 1 && one_of(symbol[0], {',', ';', ']', '}'}))
-    return 0;  // What nearly every operand ends with.
+    return 0;  // Fast path: these end nearly every operand.
   const auto level =
       std::ranges::find_if(levels, [&](const auto& symbols) { return contains(symbols, symbol); });
   return level == levels.end() ? 0 : static_cast<int>(level - levels.begin()) + 1;

@@ -5,7 +5,7 @@
 
 namespace tcsim::ptx {
 
-/// An operand while it is part of an expression.
+/// An intermediate value of a constant expression.
 struct Term {
   Operand operand;
   bool is_unsigned = false;
@@ -13,7 +13,7 @@ struct Term {
   bool is_integer() const { return operand.kind == Operand::Kind::integer; }
 };
 
-/// From 10 for `*` down to 1 for `||`, or 0 for what is no binary operator.
+/// A binary operator's precedence, from 10 for `*` down to 1 for `||`. Other symbols give 0.
 int precedence_of(std::string_view symbol);
 
 // These throw an InputError for operands that the operator does not take.

@@ -71,7 +71,7 @@ void Lexer::skip_blanks() {
         bad_input("{}:{}: this comment never ends", file_, line_);
       length += 2;
     } else if (constexpr std::string_view kEnd = ".source_end"; rest.starts_with(".source_begin")) {
-      length = rest.find(kEnd);  // Text in another language, for a debugger.
+      length = rest.find(kEnd);  // Embedded source text, which is not PTX.
       if (length == std::string_view::npos)
         bad_input("{}:{}: this .source_begin has no .source_end", file_, line_);
       length += kEnd.size();

@@ -1,3 +1,4 @@
+// PTX text as tokens.
 #pragma once
 
 #include <string_view>
@@ -12,7 +13,7 @@ struct Token {
     word,       ///< A name or an opcode, with any dotted parts: %tid.x, ld.shared::cta.b32
     directive,  ///< .reg, with its dot
     number,
-    string,  ///< Without its quotes.
+    string,  ///< The text excludes the quotes.
     symbol,
   };
 
@@ -21,10 +22,10 @@ struct Token {
   int line = 1;
 };
 
-/// Splits PTX into tokens, one ahead of its reader.
+/// Splits PTX into tokens, with one token of lookahead.
 class Lexer {
  public:
-  /// `file` is what errors call the text.
+  /// `file` names the text in messages. Both must outlive the lexer.
   Lexer(std::string_view text, std::string_view file);
 
   const Token& peek() const { return next_; }
@@ -34,7 +35,7 @@ class Lexer {
   /// Takes the next token if it is `text`.
   bool accept(std::string_view text);
   void expect(std::string_view text);
-  /// `what` describes the token in the error if it is of another kind.
+  /// Takes a token of this kind, or throws an error that says that `what` was expected.
   std::string_view expect(Token::Kind kind, std::string_view what);
 
   /// "kernel.ptx:12", for the next token.
@@ -42,6 +43,7 @@ class Lexer {
   /// Throws an InputError at the next token's line.
   [[noreturn]] void fail(std::string_view message) const;
   [[noreturn]] void fail_expecting(std::string_view what) const;
+  /// Throws an UnsupportedError at the next token's line.
   [[noreturn]] void refuse(std::string_view feature) const;
 
  private:

@@ -22,7 +22,7 @@ u64 literal_bits(const Operand& literal, Type type) {
 }
 
 std::optional<u32> Function::register_limit() const {
-  // The register file has four parts. Each has 512 registers for each lane, given out in eights.
+  // The register file has four partitions, each with 512 registers a lane, allocated in eights.
   constexpr u64 kMostRegisters = 255;
   constexpr u64 kLeastRegisters = 24;
   std::optional<u64> limit = most_registers;
@@ -65,7 +65,8 @@ const Function& Module::kernel(std::string_view name) const {
 
 namespace {
 
-/// Whose code a file is. A finding leads with the innermost frame of the first kind that it has.
+/// Who wrote a source file. A finding leads with the user's innermost frame, or failing that with
+/// a library's, and only then with a frame in a thin wrapper around an instruction.
 enum class Owner { user, library, wrapper };
 
 Owner owner_of(std::string_view file) {
@@ -81,21 +82,42 @@ Owner owner_of(std::string_view file) {
   return has_any({"/include/", "/site-packages/"}) ? Owner::library : Owner::user;
 }
 
+/// The chain of inlined calls from `location` outwards, less those with no file or no line.
+std::vector<Location> frames_of(const Module& module, int location) {
+  std::vector<Location> frames;
+  for (int at = location; at >= 0; at = module.locations[at].inlined_at) {
+    const Location& frame = module.locations[at];
+    if (module.source_files.contains(frame.file) && frame.line != 0) frames.push_back(frame);
+  }
+  return frames;
+}
+
+std::optional<Location> leading_frame(const Module& module, int location) {
+  const std::vector<Location> frames = frames_of(module, location);
+  if (frames.empty()) return std::nullopt;
+  return std::ranges::min(frames, {}, [&](const Location& frame) {
+    return owner_of(module.source_files.at(frame.file));
+  });
+}
+
 }  // namespace
 
 std::string Module::source_of(int location) const {
-  const std::vector<std::string> places = inlined_calls(location);
-  const auto best = std::ranges::min_element(places, {}, owner_of);
-  return best == places.end() ? "" : best->substr(best->find_last_of("/\\") + 1);
+  const auto frame = leading_frame(*this, location);
+  if (!frame) return "";
+  const std::string& name = source_files.at(frame->file);
+  return fmt::format("{}:{}", name.substr(name.find_last_of("/\\") + 1), frame->line);
+}
+
+std::string Module::quotable_file_of(int location) const {
+  const auto frame = leading_frame(*this, location);
+  return frame ? quotable_files.at(frame->file) : "";
 }
 
 std::vector<std::string> Module::inlined_calls(int location) const {
   std::vector<std::string> places;
-  for (int at = location; at >= 0; at = locations[at].inlined_at) {
-    const auto path = source_files.find(locations[at].file);
-    if (path != source_files.end() && locations[at].line != 0)
-      places.push_back(fmt::format("{}:{}", path->second, locations[at].line));
-  }
+  for (const Location& frame : frames_of(*this, location))
+    places.push_back(fmt::format("{}:{}", source_files.at(frame.file), frame.line));
   return places;
 }
 

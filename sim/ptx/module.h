@@ -79,14 +79,15 @@ struct VariableIndex {
 struct Scope {
   int parent = -1;
   std::unordered_map<std::string_view, std::variant<VariableIndex, Label, TargetList>> names;
-  std::unordered_map<std::string_view, VariableIndex> ranges;  ///< By prefix.
+  std::unordered_map<std::string_view, VariableIndex>
+      ranges;  ///< Declarations such as %r<8>, by prefix.
 };
 
-/// A `.loc`.
+/// A `.loc` directive: the source line of the statements that follow.
 struct Location {
   u64 file = 0;
   u64 line = 0;
-  int inlined_at = -1;
+  int inlined_at = -1;  ///< The location of the call that was inlined, or -1.
 };
 
 struct Statement {
@@ -94,10 +95,10 @@ struct Statement {
   int scope = 0;
   int location = -1;
   std::optional<Operand> guard;
-  std::string opcode;  ///< With its modifiers.
+  std::string opcode;  ///< With the modifiers, as in "ld.shared.b32".
   std::vector<Operand> operands;
 
-  // The two that can name a function, which linking needs to know before anything is decoded.
+  // Only `call` and `mov` can name a function. Linking must find them before any decoding.
   bool is_call() const { return opcode.starts_with("call"); }
   bool is_move() const { return opcode.starts_with("mov") && operands.size() == 2; }
 };
@@ -121,7 +122,7 @@ struct Function {
   std::optional<u32> most_registers;  ///< .maxnreg
   std::optional<u32> resident_ctas;   ///< .minnctapersm
 
-  /// The most registers that its directives let ptxas give a thread, if they set a limit.
+  /// The most registers that ptxas may give a thread, if the function's directives set a limit.
   std::optional<u32> register_limit() const;
 };
 
@@ -130,7 +131,7 @@ struct UndeclaredName : InputError {
   using InputError::InputError;
 };
 
-/// The newest PTX whose every form tcsim knows of, as in Module::version.
+/// The newest PTX version of which tcsim knows every form, encoded as Module::version is.
 constexpr int kKnownVersion = 91;
 
 struct Module {
@@ -140,17 +141,20 @@ struct Module {
   std::unordered_map<std::string_view, Variable> variables;
   std::map<std::string_view, Function> functions;
   std::unordered_map<std::string_view, std::string_view> aliases;
-  std::map<u64, std::string> source_files;
+  std::map<u64, std::string> source_files;    ///< The names in `.file` directives, by index.
+  std::map<u64, std::string> quotable_files;  ///< Where each may be read to quote it, or "".
   std::vector<Location> locations;
 
-  /// Call for what seems not to be PTX. If the module is of a version that tcsim does not know, it
-  /// may be a new form, so this throws an UnsupportedError.
+  /// Rethrows a syntax error as an UnsupportedError if the module's version is newer than
+  /// kKnownVersion, because the text may then be a legal new form. Otherwise returns.
   void refuse_if_newer(const InputError& error) const;
   const Function* find_function(std::string_view name) const;
   /// The kernel of that name, or the only one if the name is empty.
   const Function& kernel(std::string_view name) const;
   /// "gemm.cu:88": the innermost place outside a library's headers. Empty if there is no `.loc`.
   std::string source_of(int location) const;
+  /// The path from which the line of `source_of` may be quoted, or an empty string.
+  std::string quotable_file_of(int location) const;
   /// Every place in the chain of inlined calls, the innermost first.
   std::vector<std::string> inlined_calls(int location) const;
 };
@@ -158,8 +162,12 @@ struct Module {
 /// Blocks, and brackets within an operand, may nest this deep.
 constexpr int kMaxNesting = 256;
 
-Module parse(std::string_view text, std::string_view file);
-/// The text without a byte-order mark before it or NULs after it.
+/// The folders whose files may be quoted as source, or no limit if absent.
+using SourceFolders = std::optional<std::vector<std::filesystem::path>>;
+
+/// `file` names the text in messages. Throws InputError or UnsupportedError.
+Module parse(std::string_view text, std::string_view file, const SourceFolders& sources = {});
+/// Strips a leading byte-order mark, and trailing NULs and white space.
 std::string_view trim(std::string_view text);
 
 }  // namespace tcsim::ptx

@@ -6,11 +6,11 @@
 
 namespace tcsim::ptx {
 
-/// In a call, parentheses make a list.
+/// With `in_call`, parentheses enclose a list of arguments, and not an expression.
 Operand parse_operand(Lexer& lexer, bool in_call);
-/// A literal, or a name with an offset.
+/// Parses a constant expression, whose value is a literal or a name with an offset.
 Operand parse_expression(Lexer& lexer);
-/// One integer token of at most `most`.
+/// Parses one integer token, and throws if it exceeds `most`.
 u64 parse_count(Lexer& lexer, u64 most);
 
 }  // namespace tcsim::ptx

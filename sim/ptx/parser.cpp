@@ -1,8 +1,7 @@
 // The structure of a module: directives, functions, blocks and statements.
-#include <tuple>
-
 #include <charconv>
 
+#include "base/files.h"
 #include "sim/ptx/operand_parser.h"
 #include "sim/ptx/variable_parser.h"
 
@@ -12,7 +11,8 @@ namespace {
 using TokenKind = Token::Kind;
 constexpr u64 kAnyCount = ~u64{0};
 
-/// Compilers double a backslash, and write a byte outside ASCII as three octal digits.
+/// Decodes a file name. Compilers double a backslash, and write a byte outside ASCII as three octal
+/// digits.
 std::string unescape(std::string_view text) {
   std::string bytes;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -28,6 +28,16 @@ std::string unescape(std::string_view text) {
     bytes += static_cast<char>(byte);
   }
   return bytes;
+}
+
+/// Finds a source file within `folders`, by a name that is relative to the working directory or to
+/// one of the folders. Returns an empty string if the name leads elsewhere.
+std::string find_within(std::span<const std::filesystem::path> folders, const std::string& name) {
+  for (std::size_t i = 0; i <= folders.size(); ++i) {
+    const std::filesystem::path path = i == 0 ? name : (folders[i - 1] / name).native();
+    if (std::error_code absent; exists(path, absent) && io::is_below(path, folders)) return path;
+  }
+  return "";
 }
 
 class Parser {
@@ -78,7 +88,7 @@ class Parser {
     return 10 * std::stoi(std::string(parts[0])) + std::min(9, std::stoi(std::string(parts[1])));
   }
 
-  /// Takes a directive that says nothing about what the code does, if one is next.
+  /// Consumes a debug directive or a pragma, if one is next. Neither changes what the code does.
   bool skippable() {
     if (lexer_.accept(".file")) {
       const u64 index = parse_count(lexer_, kAnyCount);
@@ -251,7 +261,7 @@ class Parser {
     function.variables.push_back(std::move(variable));
   }
 
-  /// The inside of braces, and the closing one.
+  /// Parses a block from just after its opening brace, through its closing brace.
   void block(Function& function, int parent, int depth) {
     if (depth > kMaxNesting) lexer_.fail(fmt::format("blocks nest more than {} deep", kMaxNesting));
     const int scope = static_cast<int>(function.scopes.size());
@@ -310,7 +320,7 @@ class Parser {
       lexer_.expect(";");
 
     } else if (lexer_.accept(".callprototype")) {
-      // The callee's own declaration is checked instead.
+      // The prototype is skipped: a call is checked against the callee's own declaration.
       while (!lexer_.at(";") && !lexer_.at(TokenKind::end)) lexer_.take();
       lexer_.expect(";");
       entry->second.emplace<TargetList>();
@@ -325,6 +335,11 @@ class Parser {
 
 }  // namespace
 
-Module parse(std::string_view text, std::string_view file) { return Parser(text, file).run(); }
+Module parse(std::string_view text, std::string_view file, const SourceFolders& sources) {
+  Module module = Parser(text, file).run();
+  for (const auto& [index, name] : module.source_files)
+    module.quotable_files[index] = sources ? find_within(*sources, name) : name;
+  return module;
+}
 
 }  // namespace tcsim::ptx

@@ -13,8 +13,8 @@ struct Type {
 
   Kind kind = Kind::untyped;
   int bits = 32;
-  int count = 1;                ///< The values packed in it.
-  Format format = Format::f32;  ///< Of each value, if they are floats.
+  int count = 1;                ///< The number of packed values: 2 for f16x2.
+  Format format = Format::f32;  ///< The format of each value of a float type.
 
   bool operator==(const Type&) const = default;
   constexpr bool is_float() const { return kind == Kind::floating; }
@@ -41,7 +41,7 @@ constexpr Type kB16{Type::Kind::untyped, 16};
 constexpr Type kB32{Type::Kind::untyped, 32};
 constexpr Type kB64{Type::Kind::untyped, 64};
 
-/// From a name without its dot.
+/// Looks up a type by its name without the dot, such as "f16x2".
 std::optional<Type> find_type(std::string_view name);
 
 enum class Space : u8 { generic, reg, global, shared, cluster_shared, local, constant, param };

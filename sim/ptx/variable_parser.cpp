@@ -22,7 +22,7 @@ u64 parse_alignment(Lexer& lexer) {
   return alignment;
 }
 
-/// Everything before the name.
+/// Parses the state space, alignment and type that come before a variable's name.
 Variable parse_qualifiers(Lexer& lexer) {
   Variable variable;
   variable.line = lexer.peek().line;
@@ -42,7 +42,7 @@ Variable parse_qualifiers(Lexer& lexer) {
       variable.alignment = parse_alignment(lexer);
     } else if (one_of(word, {"v2", "v4", "v8"})) {
       variable.width = lexer.take().text[2] - '0';
-    } else if (lexer.accept(".ptr")) {  // Says what is pointed to, not what the parameter is.
+    } else if (lexer.accept(".ptr")) {  // Describes the pointee, and not the parameter.
       if (space_at(lexer)) lexer.take();
       if (lexer.accept(".align")) parse_alignment(lexer);
     } else if (lexer.accept(".attribute")) {
@@ -50,7 +50,7 @@ Variable parse_qualifiers(Lexer& lexer) {
       lexer.expect(".managed");
       variable.is_managed = true;
       lexer.expect(")");
-    } else if (one_of(word, {"texref", "samplerref", "surfref"})) {  // Refused where they are used.
+    } else if (one_of(word, {"texref", "samplerref", "surfref"})) {  // Only their uses are refused.
       variable.type = kB64;
       typed = true;
       lexer.take();
@@ -97,7 +97,7 @@ std::vector<u64> parse_name(Lexer& lexer, Variable& variable) {
   return spans;
 }
 
-/// Returns the element after the last one that it filled.
+/// Parses one level of an initialiser. Returns the index after the last element that was filled.
 u64 parse_initializer(Lexer& lexer, Variable& variable, std::span<const u64> spans, u64 first) {
   if (spans.empty() || !lexer.accept("{")) {
     variable.initializers.push_back({first, parse_expression(lexer)});

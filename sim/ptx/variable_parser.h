@@ -8,9 +8,9 @@ namespace tcsim::ptx {
 
 /// Whether the next token is a state space.
 bool at_declaration(const Lexer& lexer);
-/// `.param .align 8 .b8 name[16]`
+/// Parses one parameter, such as `.param .align 8 .b8 name[16]`
 Variable parse_parameter(Lexer& lexer);
-/// `.global .u32 a, b[2] = {1, 2};`
+/// Parses one declaration, such as `.global .u32 a, b[2] = {1, 2};`
 std::vector<Variable> parse_variables(Lexer& lexer);
 
 }  // namespace tcsim::ptx

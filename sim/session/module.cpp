@@ -4,7 +4,7 @@ namespace tcsim::sim {
 
 Module::Module(std::string ptx, const ModuleOptions& options, GlobalMemory& memory)
     : text(std::move(ptx)),
-      parsed(ptx::parse(text, options.name)),
+      parsed(ptx::parse(text, options.name, options.sources)),
       statics(parsed, memory, options.managed),
       edit_model_(options.edit_model) {}
 

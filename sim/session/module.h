@@ -10,6 +10,7 @@ struct ModuleOptions {
   std::string name = "PTX";                                   ///< What messages call the text.
   GlobalMemory::Reach managed = GlobalMemory::Reach::device;  ///< Of `.managed` variables.
   ModelEditor edit_model{};
+  ptx::SourceFolders sources{};
 };
 
 class Module {

@@ -7,7 +7,9 @@ from pathlib import Path
 
 
 def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
+    signal.signal(
+        signal.SIGPIPE, signal.SIG_DFL
+    )  # Python ignores SIGPIPE, and exec would inherit that.
     os.execv(Path(__file__).parent / "bin/tcsim", ["tcsim", *sys.argv[1:]])
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from os import PathLike
 
 import numpy as np
@@ -11,7 +12,7 @@ class Stop:
     def request(self) -> None: ...
 
 class Array:
-    """A function that is given a dict of these empties them."""
+    """An array in C++ memory. A function that takes a dict of arrays moves their contents out."""
 
     dtype: str
     shape: list[int]
@@ -28,7 +29,7 @@ class Chart:
 
 class Launch:
     @staticmethod
-    def load(path: str | PathLike[str], /) -> Launch: ...
+    def load(path: str | PathLike[str], read_from: Sequence[str | PathLike[str]], /) -> Launch: ...
     @staticmethod
     def parse(json: str, ptx: str, arrays: dict[str, Array], /) -> Launch: ...
     def choose_arch(self, arch: str, /) -> None: ...
@@ -40,7 +41,9 @@ class Launch:
         self, element: str, mma: int, k: int, options: dict[str, int], stop: Stop, /
     ) -> tuple[str, str]: ...
 
-def compare(expected: Array, actual: Array, factors: list[Array], /) -> str | None: ...
+def compare(
+    expected: tuple[Array, str], actual: tuple[Array, str], factors: list[Array], /
+) -> str | None: ...
 def formats(instruction: str, arch: str, /) -> dict[str, str]: ...
 def product(
     whole: bool, instruction: str, arch: str, arrays: dict[str, Array], threads: int, stop: Stop, /

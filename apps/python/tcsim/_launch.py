@@ -32,7 +32,7 @@ _MAP_TYPES = (
 class TensorMap:
     """A TMA descriptor. As in a launch file, lists have the innermost dimension first.
 
-    What is left out is taken from the tensor. `more` has any other keys of the launch file's.
+    Omitted fields are taken from the tensor. `more` holds any other keys of a launch file's map.
     """
 
     tensor: Tensor
@@ -63,14 +63,14 @@ class TensorMap:
 class Struct:
     """A struct parameter, whose members are laid out in order as C lays them out.
 
-    Each is an array or None for a pointer, a TensorMap, a NumPy scalar, bytes, or another Struct.
+    Each member is an array or None for a pointer, a TensorMap, a NumPy scalar, bytes, or another Struct.
     """
 
     def __init__(self, *members: Any, **named: Any) -> None:
         self.members = {str(i): member for i, member in enumerate(members)} | named
 
     def _layout(self, name: str) -> tuple[list[tuple[int, str, Any]], int, int]:
-        """The offset, name and value of each innermost member; its size; and its alignment."""
+        """Returns the offset, name and value of each leaf member, and the struct's size and alignment."""
         leaves: list[tuple[int, str, Any]] = []
         end, widest = 0, 1
         for key, member in self.members.items():
@@ -102,7 +102,9 @@ def _size_and_alignment(name: str, member: Any) -> tuple[int, int]:
 
 @dataclass
 class Launch:
-    """Each argument is an array, a TensorMap, a Struct, a number, None for a null pointer, or bytes.
+    """A kernel and its arguments.
+
+    Each argument is an array, a TensorMap, a Struct, a number, None for a null pointer, or bytes.
 
     The kernel works on the arrays' own memory. With a dict of arguments, its keys name the buffers.
     """
@@ -121,8 +123,8 @@ class Launch:
         """Writes a launch folder, with what the arrays hold now."""
         self._native(lend=False)[0].save(folder)
 
-    def _native(self, lend: bool) -> tuple[_core.Launch, dict[str, Array]]:
-        """With `lend`, the buffers are empty, and the arrays that come with it take their place."""
+    def _native(self, lend: bool) -> tuple[_core.Launch, "Memory"]:
+        """With `lend`, the native launch has empty buffers, and must run on those of the Memory."""
         args = (
             self.args
             if isinstance(self.args, dict)
@@ -137,9 +139,7 @@ class Launch:
         for name, value in args.items():
             if isinstance(value, Struct):
                 leaves |= {path: member for _, path, member in value._layout(name)[0]}
-        memory = _Memory(
-            {n: x.tensor if isinstance(x, TensorMap) else x for n, x in leaves.items()}
-        )
+        memory = Memory({n: x.tensor if isinstance(x, TensorMap) else x for n, x in leaves.items()})
         description = {
             "version": 1,
             "ptx": "kernel.ptx",
@@ -161,15 +161,20 @@ class Launch:
         if self.arch is not None:
             description["arch"] = self.arch
         arrays = {name: to_native(np.empty(0) if lend else x) for name, x in memory.buffers.items()}
-        return _core.Launch.parse(json.dumps(description), self.ptx, arrays), memory.buffers
+        return _core.Launch.parse(json.dumps(description), self.ptx, arrays), memory
 
 
-class _Memory:
-    """The buffers behind the arguments. Views of one allocation share a buffer."""
+class Memory:
+    """The buffers behind the arguments. Views of one allocation share a buffer.
+
+    The kernel gets a copy of any allocation that has a read-only view among the arguments.
+    """
 
     def __init__(self, args: dict[str, Any]) -> None:
         self.buffers: dict[str, Array] = {}
         self.pointers: dict[str, dict[str, Any]] = {}
+        self._originals: dict[str, Array] = {}
+        self._read_only: dict[str, Array] = {}
         names: dict[tuple[int, int], str] = {}
         for name, value in args.items():
             if not hasattr(value, "__dlpack__"):
@@ -184,12 +189,42 @@ class _Memory:
                 "buffer": owner,
                 "offset": view.ctypes.data - first if view.size else 0,
             }
-            if isinstance(value, np.ndarray) and not whole.flags.writeable:
-                self.buffers[owner] = self.buffers[owner].copy()
+            if isinstance(value, np.ndarray) and not (
+                view.flags.writeable and whole.flags.writeable
+            ):
+                self._originals[owner] = whole
+                self._read_only[name] = view
+        # A kernel may write bytes that it was also given through a writable array.
+        writable = [x for x in args.values() if isinstance(x, np.ndarray) and x.flags.writeable]
+        for name, view in list(self._read_only.items()):
+            if any(np.shares_memory(view, other) for other in writable):
+                del self._read_only[name]
+        for owner in self._originals:
+            self.buffers[owner] = self.buffers[owner].copy()
+
+    def write_back(self) -> None:
+        """Ends a run. Raises InputError, and changes no copied array, if a read-only one was written."""
+        for name, view in self._read_only.items():
+            owner, offset = self.pointers[name].values()
+            before, after = self._originals[owner], _bytes_of(self.buffers[owner])
+            if before.flags.writeable:  # Only the view's own elements are protected.
+                before, after = (
+                    view,
+                    np.ndarray(view.shape, view.dtype, after, offset, view.strides),
+                )
+            if before.tobytes() != after.tobytes():
+                raise _core.InputError(f"the kernel writes to {name}, which is a read-only array")
+        for owner, whole in self._originals.items():
+            if whole.flags.writeable:
+                _bytes_of(whole)[:] = _bytes_of(self.buffers[owner])
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view(np.uint8)
 
 
 def _allocation_of(value: Tensor, name: str) -> Array:
-    """All the memory that it is a view of, in the order of memory."""
+    """The whole allocation that an array or tensor is a view of, as a C-contiguous array."""
     if is_torch(value):
         storage = value.untyped_storage()
         return as_numpy(
@@ -206,7 +241,7 @@ def _allocation_of(value: Tensor, name: str) -> Array:
     return array
 
 
-def _describe(name: str, value: Any, is_float: bool, size: int, memory: _Memory) -> dict[str, Any]:
+def _describe(name: str, value: Any, is_float: bool, size: int, memory: Memory) -> dict[str, Any]:
     if isinstance(value, Struct):
         return _describe_struct(name, value, size, memory)
     if isinstance(value, TensorMap):
@@ -225,7 +260,7 @@ def _describe(name: str, value: Any, is_float: bool, size: int, memory: _Memory)
     )
 
 
-def _describe_struct(name: str, struct: Struct, size: int, memory: _Memory) -> dict[str, Any]:
+def _describe_struct(name: str, struct: Struct, size: int, memory: Memory) -> dict[str, Any]:
     leaves, own_size, _ = struct._layout(name)
     if own_size != size:
         raise _core.InputError(f"{name} has {own_size} bytes, but its parameter has {size}")

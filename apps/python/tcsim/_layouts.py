@@ -15,7 +15,7 @@ Major = Literal["k", "mn"]
 
 
 class Layout:
-    """An element may have several owners, or none. In Jupyter it draws itself."""
+    """The owners of each element, which may be several or none. Jupyter draws a Layout as a chart."""
 
     def __init__(self, chart: _core.Chart, audit: str = "", problems: Sequence[str] = ()) -> None:
         self._chart = chart
@@ -25,7 +25,7 @@ class Layout:
 
     @cached_property
     def owners(self) -> Array:
-        """A record for each, with the fields of the CSV, such as lane, register, bit, row, col."""
+        """A record for each owner, with the fields of the CSV, such as lane, register, bit, row, col."""
         return np.atleast_1d(
             np.genfromtxt(io.StringIO(self.format("csv")), int, delimiter=",", names=True)
         )

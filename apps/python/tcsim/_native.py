@@ -1,4 +1,4 @@
-"""Between Python's arrays and threads, and those of the library."""
+"""Converts arrays to and from the C++ library's, and makes calls into it interruptible."""
 
 import sys
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def is_torch(value: Tensor) -> bool:
 
 
 def as_numpy(value: Tensor) -> Array:
-    """The same memory. DLPack carries PyTorch's narrow floats as integers."""
+    """A NumPy view of a tensor's memory. PyTorch's narrow floats cross DLPack as integers."""
     if not is_torch(value):
         is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
         return np.from_dlpack(value) if is_foreign else np.asarray(value)
@@ -64,7 +64,7 @@ def bits_of(array: Array) -> Array:
 
 
 def to_native(array: Array) -> _core.Array:
-    """A type that NumPy itself lacks goes as raw bits."""
+    """Copies an array into the library. An ml_dtypes array becomes unsigned raw bits."""
     array = np.asarray(
         array, array.dtype.newbyteorder("=") if array.dtype.byteorder == ">" else array.dtype, "C"
     )
@@ -77,7 +77,7 @@ def from_native(array: _core.Array) -> Array:
 
 
 def interruptibly(work: Callable[[_core.Stop], T]) -> T:
-    """The work goes to another thread, so that this one can hear Ctrl-C."""
+    """Runs `work` on another thread, so that Ctrl-C reaches this thread and can stop the work."""
     stop = _core.Stop()
     with ThreadPoolExecutor(1) as pool:
         try:

@@ -1,4 +1,4 @@
-"""Matrix products with one chip's bits, and comparing them."""
+"""Matrix products with one chip's bits, and a comparison of results."""
 
 import warnings
 
@@ -19,7 +19,7 @@ def dot(
     sfb: Tensor = None,
     threads: int = 0,
 ) -> Array:
-    """d[i] = c[i] + a[i] . b[i], where a and b are [n, K]. Otherwise as gemm."""
+    """d[i] = c[i] + a[i] . b[i], where a and b are [n, K]. The other arguments are as for gemm."""
     return _product(False, instruction, arch, threads, a=a, b=b, c=c, sfa=sfa, sfb=sfb)
 
 
@@ -43,17 +43,22 @@ def gemm(
 
 
 def compare(expected: Tensor, actual: Tensor, a: Tensor = None, b: Tensor = None) -> str | None:
-    """How two arrays differ, or None if they have the same bits.
+    """Describes how two arrays differ, or returns None if they are equal.
 
-    Given the factors of a product, it also finds a slice of K that is missing.
+    Arrays of one type are compared bit for bit, and two float types by value. Given the factors of
+    a product, it also finds a slice of K that is missing.
     """
     left, right = as_numpy(expected), as_numpy(actual)
-    if (left.size, left.itemsize) != (right.size, right.itemsize):
-        raise _core.InputError(
-            f"expected is {left.dtype} {left.shape}, but actual is {right.dtype} {right.shape}"
-        )
     factors = [to_native(as_numpy(x).astype(np.float64)) for x in (a, b) if x is not None]
-    return _core.compare(to_native(left), to_native(right), factors)
+    return _core.compare(_typed(left, right), _typed(right, left), factors)
+
+
+def _typed(array: Array, other: Array) -> tuple[_core.Array, str]:
+    """An array for `_core.compare`, with the name of its type if it is from ml_dtypes."""
+    if array.dtype.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"):
+        return to_native(array), array.dtype.name
+    by_value = array.dtype.isbuiltin == 2 and other.dtype != array.dtype and other.dtype.kind != "u"
+    return to_native(array.astype(np.float32) if by_value else array), ""
 
 
 def _product(whole: bool, instruction: str, arch: str, threads: int, **given: Tensor) -> Array:
@@ -70,6 +75,7 @@ def _product(whole: bool, instruction: str, arch: str, threads: int, **given: Te
 
 
 def _readable(array: Array, format: str) -> Array:
+    """Converts an ml_dtypes array to raw bits if it has the operand's format, or else to float32."""
     if array.dtype.isbuiltin != 2:
         return array
     return (

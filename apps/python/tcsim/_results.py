@@ -1,4 +1,4 @@
-"""What came of a run."""
+"""The results of a run: findings, buffers and errors."""
 
 import html
 from collections.abc import Callable, Sequence
@@ -46,12 +46,12 @@ class Finding(_Printable):
     help: str
     sites: list[Site]
     text: str
-    kernel: str = ""  # Set in a session, which has many.
+    kernel: str = ""  # Set only in a session, which may run many kernels.
     rule: str = ""  # Such as "race/between-warps"; see `tcsim rules`.
 
 
 def finding_from(described: dict[str, Any]) -> Finding:
-    """From a report's finding, with its `text` added."""
+    """Converts a finding of a JSON report, to which the caller has added `text`."""
 
     def known(kind: Any, members: dict[str, Any]) -> dict[str, Any]:
         return {f.name: members[f.name] for f in fields(kind) if f.name in members}

@@ -1,6 +1,7 @@
 """Running launches, and following their outputs back."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._launch import Launch
-from ._native import Array, from_native, interruptibly
+from ._launch import Launch, Memory
+from ._native import from_native, interruptibly
 from ._results import Explanation, KernelError, Result, announce, entry_of, finding_from
 
 Source = Launch | str | PathLike[str]
+Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
 MAX_STEPS = 200_000_000
 
 
@@ -25,20 +27,23 @@ def run(
     threads: int = 0,
     max_steps: int = MAX_STEPS,
     raises: bool = True,
+    read_from: Folders = (),
     **shape: Any,
 ) -> Result:
     """Runs a launch folder, a Launch, or PTX with `args` and the other fields of a Launch.
 
-    Raises KernelError for an error finding or a mismatch, unless `raises` is false.
+    Raises KernelError for an error finding or a mismatch, unless `raises` is false. A launch
+    folder may read files, and quote source, only in itself and in the folders of `read_from`.
     """
     if isinstance(source, str) and ".version" in source:
         source = Launch(source, args, **shape)
     elif args or shape:
         raise _core.InputError("only PTX takes arguments and a shape; a launch has its own")
-    launch, arrays = _load(source, arch, lend=True)
-    lent = {name: array.reshape(-1).view(np.uint8) for name, array in arrays.items()}
+    launch, memory = _load(source, arch, read_from, lend=True)
+    lent = {name: array.reshape(-1).view(np.uint8) for name, array in memory.buffers.items()}
     options = checked_options(seed, max_steps, threads, check)
     text, entries, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
+    memory.write_back()
     report = json.loads(text)
     findings = [
         finding_from(found | {"text": entry})
@@ -48,7 +53,7 @@ def run(
     result = Result(
         report["ok"],
         findings,
-        {name: from_native(array) for name, array in buffers.items()} | arrays,
+        {name: from_native(array) for name, array in buffers.items()} | memory.buffers,
         bytes(printed).decode(errors="replace"),
         report,
         "".join(entries) + summary,
@@ -68,22 +73,26 @@ def why(
     k: int = 0,
     seed: int = 0,
     max_steps: int = MAX_STEPS,
+    read_from: Folders = (),
 ) -> Explanation:
     """Follows an output, such as "d[3,5]", back to its inputs. No array is changed."""
-    launch, _ = _load(source, arch, lend=False)
+    launch, _ = _load(source, arch, read_from, lend=False)
     text, details = interruptibly(
         lambda stop: launch.why(element, mma, k, checked_options(seed, max_steps), stop)
     )
     return Explanation(json.loads(details)["mmas"], text)
 
 
-def _load(source: Source, arch: str | None, lend: bool) -> tuple[_core.Launch, dict[str, Array]]:
+def _load(
+    source: Source, arch: str | None, read_from: Folders, lend: bool
+) -> tuple[_core.Launch, Memory]:
     if isinstance(source, Launch):
         return replace(source, arch=arch or source.arch)._native(lend)
-    launch = _core.Launch.load(source)
+    folders = [read_from] if isinstance(read_from, str | PathLike) else list(read_from)
+    launch = _core.Launch.load(source, folders)
     if arch is not None:
         launch.choose_arch(arch)
-    return launch, {}
+    return launch, Memory({})
 
 
 def checked_options(

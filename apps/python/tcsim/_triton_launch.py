@@ -13,7 +13,7 @@ from ._core import UnsupportedError
 from ._launch import Launch, TensorMap
 from ._native import DTYPES, as_numpy
 
-# By the number that a kernel's metadata has for it.
+# The element types of tensor maps, indexed by CUtensorMapDataType.
 _MAP_TYPES = "uint8 uint16 uint32 int32 uint64 int64 float16 float32 float32_ftz float64 bfloat16 tfloat32 tfloat32_ftz 16u4_align8b 16u4_align16b 16u6_align16b"
 _FLOATS = {"fp16": "f16", "fp32": "f32", "f32": "f32", "fp64": "f64"}
 
@@ -66,7 +66,7 @@ def _expand(
         layout = next(maps, None)
         parts = [_tensor_map(value, layout), *sizes] if layout else _without_tma(value, sizes)
         yield from ((f"{name}.{i}" if i else name, part) for i, part in enumerate(parts))
-    elif kind == "bf16":  # The launcher truncates it.
+    elif kind == "bf16":  # Triton's launcher truncates a float to bf16, and does not round.
         yield name, np.array(value, np.float32).tobytes()[2:]
     elif kind in _FLOATS:
         yield name, np.array(value, DTYPES[_FLOATS[kind]]).tobytes()
@@ -75,7 +75,7 @@ def _expand(
 
 
 def _unwrapped(value: Any) -> Any:
-    """From tcsim.triton.Tensor, or from triton.reinterpret."""
+    """The array inside a tcsim.triton.Tensor or a triton.reinterpret(); any other value as it is."""
     if hasattr(value, "__dlpack__") or not hasattr(value, "data_ptr"):
         return value
     return value.array if hasattr(value, "array") else _unwrapped(value.base)

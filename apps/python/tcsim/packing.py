@@ -35,7 +35,7 @@ def decode(bits: Tensor, format: str) -> Array:
 
 
 def pack(values: Tensor, format: str) -> Array:
-    """Bytes with no gaps along the last axis, the first value in the lowest bits.
+    """Packs values into bytes with no gaps along the last axis, the first value in the lowest bits.
 
     So fp4 goes two to a byte, and fp6 four to three bytes.
     """
@@ -55,7 +55,7 @@ def unpack(data: Tensor, format: str) -> Array:
 
 
 def pack_scales(scales: Tensor, format: str) -> Array:
-    """[rows, blocks] as Blackwell's tiles of 128 by 4: [row tiles, block tiles, 512] bytes."""
+    """Rearranges [rows, blocks] as Blackwell's tiles of 128 by 4: [row tiles, block tiles, 512] bytes."""
     bits = encode(scales, format)
     if bits.ndim != 2:
         raise InputError(f"scales have shape {bits.shape}, but must be [rows, blocks]")
@@ -98,7 +98,7 @@ def expand(stored: Tensor, metadata: Tensor) -> Array:
 def pack_fragment(
     matrix: Tensor, instruction: str, operand: str, *, arch: str, selector: int = 0
 ) -> Array:
-    """[registers, threads]. The operand is a, b, c or d, or the metadata that `compress` gives."""
+    """Packs a matrix as [registers, threads]. The operand is a, b, c or d, or the metadata that `compress` gives."""
     format, shape, cells, places, shifts = _fragment(instruction, operand, arch, selector)
     bits = encode(matrix, format)
     if bits.shape != shape:
@@ -123,7 +123,7 @@ def unpack_fragment(
 def _fragment(
     instruction: str, operand: str, arch: str, selector: int
 ) -> tuple[str, tuple[int, ...], tuple[Array, ...], tuple[Array, Array], Array]:
-    """The format and shape; and of each owner, its element, its register and thread, and its bit."""
+    """Returns the operand's format and shape, and each owner's element, register, thread and bit."""
     found = layout(instruction, operand, arch=arch, selector=selector)
     owners = found.owners
     fields = owners.dtype.names or ()

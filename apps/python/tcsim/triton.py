@@ -76,7 +76,7 @@ class _Driver:
         return GPUTarget("cuda", self.capability, 32)
 
     def get_current_device(self) -> str:
-        """Triton keeps compiled kernels by device, so this is no real card's."""
+        """Triton keeps compiled kernels by device, so this name must differ from a real card's."""
         return f"tcsim:{self.capability}"
 
     def get_current_stream(self, device: object) -> int:
@@ -97,7 +97,7 @@ class _Driver:
         return triton_timing.do_bench
 
     def load_binary(self, *args: object) -> tuple[None, int, int, int, int]:
-        """The module, the function, its registers and spills, and its most threads."""
+        """Returns the module, the function, its registers and spills, and its most threads."""
         return None, 0, 32, 0, 1024
 
     def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:

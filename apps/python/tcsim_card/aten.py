@@ -12,9 +12,9 @@ import torch
 from . import aten_cuda_only, card
 from .tensors import CPU, host_view, submit_accesses, to_device
 
-# Their CUDA kernels launch nothing. Nor do those of views.
+# Operators that keep their own CUDA implementation, because it launches no kernel. So do views.
 _NATIVE = {"empty", "empty_strided", "_efficientzerotensor", "record_stream", "is_set_to"}
-# These have one kernel for all devices, which picks CUDA's machine code by itself.
+# Operators with one implementation for all devices, which itself calls CUDA's machine code.
 _SHARED = ["copy_", "convolution", "_convolution", "convolution_backward"]
 _NOT_ON_CPU = ["aten::_scaled_mm_v2", "aten::mm.dtype", "aten::bmm.dtype", "aten::addmm.dtype"]
 _TAKE_HOST_TENSORS = {"copy_", "_foreach_copy_", "_ctc_loss", "_ctc_loss_backward"}
@@ -30,7 +30,7 @@ def register() -> None:
     else:
         names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That a kernel is overridden.
+        warnings.simplefilter("ignore")  # PyTorch warns of each kernel that is overridden.
         for name in {*(n[6:] for n in names if n.startswith("aten::")), *_SHARED}:
             packet, _, overload = name.partition(".")
             op = getattr(getattr(torch.ops.aten, packet), overload or "default")
@@ -96,7 +96,7 @@ def _run(op: Any, given: dict[str, Any]) -> Any:
 
 
 def _check_devices(op: Any, parameters: list[Any], given: dict[str, Any]) -> bool:
-    """Refuses a CPU tensor where a card would, and returns whether one is copied."""
+    """Refuses a CPU tensor where a card would. Returns whether data crosses between host and device."""
     for parameter in parameters:
         if any(not t.is_cuda and t.dim() > 0 for t in _tensors(given[parameter.name])):
             if op._opname not in _TAKE_HOST_TENSORS and parameter.name != "indices":
@@ -109,7 +109,7 @@ def _check_devices(op: Any, parameters: list[Any], given: dict[str, Any]) -> boo
 
 
 def _waits(op: Any, given: dict[str, Any], crosses: bool) -> bool:
-    """Whether the host would wait for the stream, which orders its later work after it."""
+    """Whether the operator synchronises the current stream on a real card."""
     needs_values = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
     return (crosses and not given.get("non_blocking")) or not needs_values.isdisjoint(op.tags)
 
@@ -123,22 +123,22 @@ def _host_argument(op: Any, parameter: Any, given: dict[str, Any]) -> Any:
     if isinstance(value, int | float | complex) and str(parameter.type) == "Tensor":
         return _wrapped_number(op, value, given)
     view = _map(host_view, value)
-    return _map(torch.clone, view) if parameter.is_out else view  # It may have to grow.
+    return _map(torch.clone, view) if parameter.is_out else view  # `out` may be resized.
 
 
 def _wrapped_number(op: Any, number: Any, given: dict[str, Any]) -> Any:
-    """A scalar that ATen had wrapped in a tensor comes to Python bare. Few operators take it so."""
+    """Rewraps a scalar. ATen unwraps scalar tensors for Python, but few operators accept bare numbers."""
     if torch._C._should_allow_numbers_as_tensors(op._opname):
         return number
     others = [t for name, t in given.items() if torch.is_tensor(t) and name != "condition"]
-    # An integer that does not fit wraps around, which it does only on its way from a tensor.
+    # An integer that does not fit the type must wrap around, which only a tensor conversion does.
     value = torch.tensor(number) if isinstance(number, int) else number
     return torch.as_tensor(value, dtype=torch.result_type(others[0], number) if others else None)
 
 
 @contextmanager
 def _seeded_by(generator: Any) -> Iterator[None]:
-    """The values follow from the CUDA generator's seed and offset, but are not a card's."""
+    """Seeds the CPU's generator from the CUDA generator's seed and offset. A card's values differ."""
     if generator is None:
         generator = torch.cuda.default_generators[0]
     generator = python_generators.get(generator._cdata, generator)

@@ -1,4 +1,4 @@
-"""What ATen does on a card but not on the CPU, in terms of what it does on the CPU."""
+"""CPU implementations of the ATen operators that are missing on the CPU, or behave differently there."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,7 +14,7 @@ _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot"}
 
 @cache
 def implementation(op: Any) -> Callable[..., Any]:
-    """It takes the operator's arguments by name, as CPU tensors."""
+    """Returns a function that takes the operator's arguments by name, as CPU tensors."""
     name = op._opname
     if name in _PRODUCTS:
         return _with_out(partial(_product, op.overloadpacket.default))
@@ -74,7 +74,7 @@ def attention(
     is_causal: bool = False,
     **options: Any,
 ) -> Any:
-    """Whichever fused backend is asked for, this is the plain one."""
+    """scaled_dot_product_attention by the math backend, whichever fused backend was asked for."""
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = query.new_zeros(attn_mask.shape).masked_fill(~attn_mask, -torch.inf)
     plain = torch.ops.aten._scaled_dot_product_attention_math

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Protocol
 
 
 class Session(Protocol):
-    config: int | Mapping[str, Any]  # What autotuned kernels take.
+    config: int | Mapping[str, Any]  # Selects the configuration of each autotuned kernel.
 
     def check(self) -> None:
         """Raises what the launches so far have found."""
@@ -20,7 +20,7 @@ class Session(Protocol):
     def note(self, text: str) -> None: ...
 
     def refuse(self, reason: str) -> NoReturn:
-        """For a bad option."""
+        """Raises the error for a bad option."""
 
     def launch_on_host(self, source: Any, metadata: Any, grid: Any, values: Any) -> None:
         """Runs a Triton kernel whose tensors are all on the CPU."""
@@ -28,7 +28,7 @@ class Session(Protocol):
 
 session: Session | None = None  # None under `tcsim exec`, which reads the log itself.
 settings: dict[str, Any] = {}  # As in apps/cuda/settings.h.
-on_new_chip: list[Callable[[], None]] = []  # For adapters, to drop what a framework has cached.
+on_new_chip: list[Callable[[], None]] = []  # Callbacks that drop a framework's caches.
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the parameters.
     "tcsim_configure": (c_int, c_char_p),
@@ -46,7 +46,7 @@ def is_loaded() -> bool:
 
 
 def is_present() -> bool:
-    """False between sessions. The library stays loaded, and tensors keep their memory."""
+    """Whether a card is visible. Between sessions none is, though tensors keep their memory."""
     return bool(settings.get("log"))
 
 
@@ -101,7 +101,7 @@ def check() -> None:
 
 
 def note(text: str) -> None:
-    """For what limits the verdict. It is printed once, at the end, and reported."""
+    """Records a limit on the verdict. Each note is reported, and printed once at the end."""
     if session is not None:
         session.note(text)
     elif is_present():
@@ -135,7 +135,7 @@ def capsule_pointer(capsule: object) -> Any:
 
 
 def fat_binary(ptx: str, cubin: bytes) -> bytes:
-    """The stand-in runs the PTX, and takes the count of registers from the machine code."""
+    """Packs PTX, which the stand-in runs, with the cubin from which it reads the register count."""
     size = c_uint64()
     start = library().tcsim_fat_binary(ptx.encode(), cubin, len(cubin), size)
     check()

@@ -33,20 +33,23 @@ def register() -> None:
 
 
 def _register_guard() -> None:
-    """PyTorch puts a guard that does nothing in the place of one that counts no devices. Autograd,
-    told that CUDA is no accelerator, then runs on the caller's thread and stream."""
+    """Installs a no-op device guard for CUDA.
+
+    PyTorch does so itself if the registered guard counts no devices, so such a guard is registered
+    first. Autograd is told that CUDA is no accelerator, so that it runs on the caller's thread.
+    """
     library, no = ctypes.CDLL(torch._C.__file__), card.library().tcsim_no
     guards = (ctypes.c_void_p * 2).in_dll(library, "_ZN3c104impl26device_guard_impl_registryE")
     methods = (ctypes.c_void_p * 64)(*[ctypes.cast(no, ctypes.c_void_p)] * 64)
     counts_none = ctypes.pointer(methods)
-    guards[1] = ctypes.addressof(counts_none)  # CUDA's, after the CPU's.
+    guards[1] = ctypes.addressof(counts_none)  # Index 1 is DeviceType::CUDA.
     torch._C._ensureCUDADeviceGuardSet()
     card.library().tcsim_redirect(library._ZN2at11accelerator13isAcceleratorEN3c1010DeviceTypeE, no)
     torch.autograd.set_multithreading_enabled(False)
 
 
 def _by_cpu_kernel(op: Any) -> Callable[..., Any]:
-    """A view's kernel touches no data, and its result has its argument's device."""
+    """Runs a view's CPU kernel, which touches no data and keeps the device of its argument."""
     return lambda *args, **kwargs: op.redispatch(_ON_CPU, *args, **kwargs)
 
 
@@ -75,7 +78,7 @@ def _resize(tensor: Any, size: Any, *, memory_format: Any = None) -> Any:
 
 
 def _allocate(size: int) -> Any:
-    """A storage's Python object lives as long as any tensor uses the storage."""
+    """Allocates a storage. Its Python object, and so its memory, lives while any tensor uses it."""
     address = ctypes.c_void_p()
     card.call("cudaMalloc", ctypes.byref(address), ctypes.c_size_t(size))
     storage = torch._C._construct_storage_from_data_pointer(address.value or 0, _CUDA, size)
@@ -87,5 +90,5 @@ def _blank() -> Any:
     """A `cuda` tensor with no elements. DLPack is the one way to make it with no allocator."""
     capsule = to_dlpack(torch.empty(0, dtype=torch.uint8))
     fields = ctypes.cast(card.capsule_pointer(capsule), ctypes.POINTER(ctypes.c_int32))
-    fields[2] = 2  # After the data pointer, the type of device: kDLCUDA.
+    fields[2] = 2  # Sets DLTensor.device.device_type, after the data pointer, to kDLCUDA.
     return from_dlpack(capsule)

@@ -35,7 +35,7 @@ _thread = threading.local()
 
 
 def _output(function: str, kind: Any, *args: Any) -> Any:
-    """Of a function whose first parameter is its result."""
+    """Calls a CUDA function whose first parameter receives the result, and returns that result."""
     result = kind()
     card.call(function, ctypes.byref(result), *args)
     return result.value
@@ -80,7 +80,7 @@ class Event:
 class Stream(torch.Stream):  # type: ignore[misc]
     def __new__(cls, *_args: Any, handle: int | None = None, **_options: Any) -> Any:
         if handle is None:
-            handle = _output("cuStreamCreate", ctypes.c_void_p, 1)  # It is non-blocking.
+            handle = _output("cuStreamCreate", ctypes.c_void_p, 1)  # CU_STREAM_NON_BLOCKING
         cuda = int(torch._C._autograd.DeviceType.CUDA)
         return super().__new__(cls, stream_id=handle, device_index=0, device_type=cuda)
 

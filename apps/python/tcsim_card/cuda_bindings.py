@@ -1,4 +1,4 @@
-"""cuda.bindings.runtime, which has a stripped static runtime inside. Its `driver` needs nothing."""
+"""cuda.bindings.runtime, which embeds a stripped static runtime. cuda.bindings.driver needs no adapter."""
 
 import sys
 from typing import Any
@@ -9,7 +9,7 @@ TESTED = "cuda-bindings 13.5"
 
 
 def adapt(cyruntime: Any) -> None:
-    """Its Cython interface has a C function with the name and signature of each of CUDA's."""
+    """Redirects the C functions of the Cython interface, which have CUDA's names and signatures."""
     version = sys.modules["cuda.bindings"].__version__
     for name, capsule in cyruntime.__pyx_capi__.items():
         target = card.runtime_function(name, version)

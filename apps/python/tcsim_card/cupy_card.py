@@ -1,4 +1,4 @@
-"""CuPy. It compiles its kernels as they are needed, its own operators too, so all of them run."""
+"""CuPy, which compiles even its own operators at run time, so that all of them have PTX."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ TESTED = "CuPy 14.2"
 
 
 def adapt(cupy: Any) -> None:
-    # Its builds of CUB and cuTENSOR are machine code.
+    # CuPy's builds of CUB and cuTENSOR are machine code.
     cupy._core.set_elementwise_accelerators([])
     cupy._core.set_reduction_accelerators([])
     cupy._core.set_routine_accelerators([])

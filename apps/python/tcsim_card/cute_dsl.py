@@ -17,9 +17,8 @@ def adapt(_cute: Any) -> None:
     from cutlass.cutlass_dsl import CuTeDSL
 
     settings = CuTeDSL._get_dsl().envar
-    settings.lineinfo = (
-        True  # That is in the key of its cache, so plain cubins are not found there.
-    )
+    # This setting is part of the cache's key, so cubins that lack PTX are not reused.
+    settings.lineinfo = True
     card.on_new_chip.append(lambda: delattr(settings, "arch"))
 
     @replace(Compiler, "compile")
@@ -45,14 +44,14 @@ def adapt_benchmarks(testing: Any) -> None:
     @replace(testing, "_benchmark_for_autotune")
     def _(_original: Any, *_args: Any, **_kwargs: Any) -> float:
         card.note(timing.ONE_CONFIGURATION)
-        return 0.0  # Its autotuner keeps the first of the fastest.
+        return 0.0  # With equal times, the autotuner keeps the first configuration.
 
 
 def _add_ptx(module: Any, files: list[Path]) -> None:
-    """A card can still load the result, so it may go into a cache or an exported object file.
+    """Replaces a module's cubin by a fat binary with the PTX, which a real card can load too.
 
-    With several modules, each has the copy of its PTX that line info leaves in the cubin. That
-    lacks only the source lines.
+    Does nothing if there are several cubins. The stand-in then uses the copy of the PTX that line
+    info leaves in each cubin, which lacks only the source lines.
     """
     from cutlass._mlir import ir
 

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# A framework's module, and the function here that is given it.
+# For each module of a framework, the function in this package that adapts it.
 _ADAPTERS = {
     "torch": "pytorch.adapt",
     "torch._inductor.runtime.benchmarking": "inductor.adapt_benchmarks",

@@ -9,7 +9,7 @@ TESTED = "PyTorch 2.11"
 
 
 def adapt_config(config: Any) -> None:
-    config.use_static_cuda_launcher = False  # It loads cubins by itself.
+    config.use_static_cuda_launcher = False  # That launcher loads bare cubins, which have no PTX.
     config.compile_threads = 1  # Worker processes would not have the card.
     card.on_new_chip.append(_forget_compiled_code)
 
@@ -25,7 +25,7 @@ def adapt_benchmarks(benchmarking: Any) -> None:
 def adapt_autotuner(heuristics: Any) -> None:
     @replace(heuristics.CachingAutotuner, "autotune_to_one_config")
     def _(_original: Any, tuner: Any, *_args: Any, **_kwargs: Any) -> None:
-        del tuner.launchers[1:]  # Nothing goes to the cache of tuning results.
+        del tuner.launchers[1:]  # Keeps the first, and caches no tuning result.
 
 
 def _forget_compiled_code() -> None:

@@ -28,7 +28,7 @@ def adapt(torch: Any) -> None:
         cpu_build.register()
         cpu_build_module.register()
     else:
-        # Each tensor is then an allocation: its bounds are exact, and it starts unwritten.
+        # Without the cache, each tensor is its own allocation, with exact bounds and no old contents.
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
         torch.backends.cudnn.enabled = False
         if torch._C._cuda_getDeviceCount() == 0:

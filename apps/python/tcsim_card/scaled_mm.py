@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 _E2M1 = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0]
-_BLOCK_1X128 = 4  # Of torch.nn.functional.ScalingType.
+_BLOCK_1X128 = 4  # A value of torch.nn.functional.ScalingType.
 _BLOCK_128X128 = 5
 
 

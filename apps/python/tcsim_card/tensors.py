@@ -11,11 +11,13 @@ import torch
 from . import card
 
 CPU = torch.device("cpu")
-_MOST_SLICES = 256  # A view with more counts as every byte from its first to its last.
+_MOST_SLICES = (
+    256  # A view with more 2D slices counts as one range, from its first byte to its last.
+)
 
 
 def host_view(tensor: Any) -> Any:
-    """A CPU tensor on the same bytes."""
+    """A CPU tensor that shares the memory of a `cuda` tensor."""
     if not tensor.is_cuda:
         return tensor
     if tensor.numel() == 0:
@@ -39,7 +41,7 @@ def to_device(result: Any) -> Any:
 
 
 def submit_accesses(operator: str, inputs: list[Any], outputs: list[Any]) -> None:
-    """The checks then see the operator as work on the current stream."""
+    """Reports an operator's reads and writes to the checks, as work on the current stream."""
     words = [
         word
         for writes, tensors in enumerate((inputs, outputs))
@@ -54,7 +56,7 @@ def submit_accesses(operator: str, inputs: list[Any], outputs: list[Any]) -> Non
 
 
 def _slices(tensor: Any) -> Iterator[tuple[int, int, int, int]]:
-    """Its bytes as 2D copies have them: an address, a width, a count of rows and their pitch."""
+    """A tensor's bytes as 2D slices: an address, a width, a count of rows and their pitch."""
     axes: list[tuple[int, int]] = [(1, tensor.itemsize)]  # A step in bytes, and a count.
     for stride, count in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
         step, (last_step, last_count) = stride * tensor.itemsize, axes[-1]

@@ -1,4 +1,4 @@
-"""TileLang. Its cubins have line info, and so their PTX. Only its timing needs an adapter."""
+"""TileLang. Its cubins keep their PTX with their line info, so only timing needs an adapter."""
 
 from typing import Any
 from unittest import mock

@@ -1,4 +1,4 @@
-"""What every benchmark becomes."""
+"""The replacement for every framework's benchmarks: one run, and NaN for the time."""
 
 from collections.abc import Callable, Sequence
 from math import nan

@@ -1,4 +1,4 @@
-"""Triton and Gluon, through their own launcher: its conversions and its rules are the card's."""
+"""Triton and Gluon. Their own launcher runs, so arguments are converted and checked as on a card."""
 
 import gc
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def _launcher_class(real_class: Any) -> type:
 
         @cached_property
         def real(self) -> Any:
-            """Making it may run the C compiler."""
+            """Triton's own launcher. It is made on first use, because that may run the C compiler."""
             return real_class(self.source, self.metadata)
 
         def __getattr__(self, name: str) -> Any:
@@ -74,7 +74,7 @@ def _launcher_class(real_class: Any) -> type:
 
 
 def _tensors(arguments: Any) -> Iterator[tuple[str, Any]]:
-    """Those in tuples, in descriptors and in triton.reinterpret too."""
+    """The tensors among the arguments, including those in tuples, descriptors and reinterpret()."""
     for name, value in arguments:
         if isinstance(value, tuple):
             yield from _tensors((f"{name}.{i}", part) for i, part in enumerate(value))
@@ -85,7 +85,7 @@ def _tensors(arguments: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _forget_kernels(triton: Any) -> None:
-    """Each function keeps its target and its compiled kernels by the device's number."""
+    """Clears Triton's caches, which are keyed by the device's number and not by its chip."""
     for found in gc.get_objects():
         if issubclass(type(found), triton.JITFunction):
             found.device_caches.clear()

@@ -19,7 +19,7 @@ _TUNE = Autotuner.run
 
 
 def do_bench(fn: Callable[[], object], *args: Any, **options: Any) -> Any:
-    """For do_bench and do_bench_cudagraph, whose quantiles come at different places."""
+    """Replaces do_bench and do_bench_cudagraph, which take `quantiles` at different positions."""
     quantiles = options.get("quantiles") or next((a for a in args[2:] if _are_numbers(a)), ())
     time = timing.run_once(fn, quantiles)
     return [time] if options.get("return_mode") == "all" and not quantiles else time
@@ -59,7 +59,7 @@ def _run_untimed(tuner: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _candidates(kernel: str, configs: list[Any]) -> list[Any]:
-    """The session's choice applies only to the kernels that have such a choice to make."""
+    """The configurations to try, in order. A kernel that lacks the session's choice keeps them all."""
     choice = None if card.session is None else card.session.config
     if isinstance(choice, int):
         if -len(configs) <= choice < len(configs):
@@ -79,7 +79,7 @@ def _candidates(kernel: str, configs: list[Any]) -> list[Any]:
 
 
 def install() -> ExitStack:
-    """Closing the result undoes it. Benchmarks that were imported by name are changed too."""
+    """Patches Triton's timing, also where it was imported by name. Closing the result undoes that."""
     undo = ExitStack()
     undo.enter_context(mock.patch.object(Autotuner, "run", _run_untimed))
     undo.enter_context(mock.patch.object(triton.testing.Mark, "_run", _report))

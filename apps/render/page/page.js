@@ -2,7 +2,7 @@
 // Everything from the data goes into the page as text, never as markup.
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
-// Light tints of Okabe and Ito's colours. What is selected or wrong also differs in lightness.
+// Light tints of Okabe and Ito's colours. Selected and wrong cells also differ in lightness.
 const TINTS = ["#f5d999", "#bbe1f6", "#99d8c7", "#f9f4b3", "#99c7e0", "#eebf99", "#ebc9dc", "#dddddd"];
 const WRONG = "#a33f00";
 const LIT = "#005a8f";

@@ -1,5 +1,7 @@
 """What compare says of wrong scales, misplaced blocks, rounding and types."""
 
+from itertools import permutations
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -70,3 +72,32 @@ def test_narrow_floats_are_shown_as_values(tcsim, dtype, flags):
     printed = compare(tcsim, np.array([1, 1.5], dtype), np.array([1, -6], dtype), *flags)
     assert "(1.5), got" in printed
     assert "(-6)" in printed
+
+
+FLOATS = [np.float64, np.float32, np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2]
+
+
+@pytest.mark.parametrize(("one", "other"), list(permutations(FLOATS, 2)))
+def test_any_two_float_types_are_compared_by_value(tcsim, one, other):
+    right, wrong = np.array([1, 1.5, np.nan, -np.inf]), np.array([1, -6, np.nan, -np.inf])
+    assert "4 of the 4" in compare(tcsim, right.astype(one), right.astype(other), status=0)
+    assert "(-6)" in compare(tcsim, right.astype(one), wrong.astype(other))
+
+
+def test_patterns_are_found_in_a_result_of_a_narrower_type(tcsim):
+    square = RIGHT[:, :64]
+    assert "transposed" in compare(tcsim, square, square.T.astype(ml_dtypes.bfloat16))
+    assert "rounded to float16, all are equal" in compare(tcsim, square, square.astype("f2"))
+
+
+def test_the_type_of_opaque_bytes_must_be_given(tcsim):
+    arrays = np.float32([1, 448]), np.array([1, 448], ml_dtypes.float8_e4m3fn)
+    assert "--as" in compare(tcsim, *arrays, status=2)
+    assert "2 of the 2" in compare(tcsim, *arrays, "--as=e4m3", status=0)
+
+
+def test_shapes_must_agree_unless_one_is_flat(tcsim):
+    flat = np.arange(6, dtype="f4")
+    assert "the shapes differ" in compare(tcsim, flat.reshape(2, 3), flat.reshape(3, 2))
+    compare(tcsim, flat.reshape(2, 3), flat, status=0)
+    compare(tcsim, flat.reshape(2, 3), flat.reshape(1, 2, 3), status=0)

@@ -26,7 +26,8 @@ def test_links_to_launches_are_followed_once_and_a_broken_one_is_named(tcsim):
     Launch(ptx.kernel("")).save(suite / "real")
     (suite / "linked").symlink_to(Launch(ptx.kernel("trap;")).save(tcsim.folder / "elsewhere"))
     (suite / "loop").symlink_to(suite)
-    cases = tcsim.report("run", "suite", status=1)["cases"]
+    assert "suite/linked/launch.json: leads outside" in tcsim("run", "suite", status=2)
+    cases = tcsim.report("run", "suite", "--read-from", "elsewhere", status=1)["cases"]
     assert [case["name"] for case in cases] == ["suite/linked", "suite/real"]
     (suite / "gone").symlink_to("nowhere")
     assert "suite/gone" in tcsim("run", "suite", status=2)

@@ -205,3 +205,39 @@ def test_a_struct_carries_pointers_and_a_tensor_map():
         tcsim.run(ptx, inner)
     with pytest.raises(tcsim.InputError, match=r"arg0\.0 is 7, whose size is unknown"):
         tcsim.run(ptx, tcsim.Struct(7))
+
+
+@pytest.mark.parametrize("through_a_view", [False, True])
+def test_a_kernel_may_read_a_read_only_array_but_not_write_it(through_a_view):
+    both = np.ones(64, np.float32)
+    frozen, free = (both[:32], both[32:]) if through_a_view else (both[:32].copy(), both[32:])
+    frozen.flags.writeable = False
+    tcsim.run(SCALE, frozen, free, 2.0)
+    assert (free == 2).all()
+    with pytest.raises(tcsim.InputError, match="writes to arg1, which is a read-only array"):
+        tcsim.run(SCALE, free, frozen, 3.0)
+    assert (frozen == 1).all()
+
+
+def test_a_read_only_view_does_not_freeze_a_writable_argument():
+    array = np.ones(32, np.float32)
+    tcsim.run(SCALE, np.broadcast_to(array, 32), array, 2.0)
+    assert (array == 2).all()
+
+
+def test_a_launch_folder_reads_elsewhere_only_with_read_from(tmp_path):
+    folder = tmp_path / "\x1b[2J"
+    tcsim.Launch(SCALE, [np.ones(32, np.float32), np.zeros(32, np.float32), 2.0]).save(folder)
+    (folder / "arg0.npy").rename(tmp_path / "shared.npy")
+    (folder / "arg0.npy").symlink_to("../shared.npy")
+    with pytest.raises(tcsim.InputError, match=r"u001b\[2J/arg0.npy: leads outside"):
+        tcsim.run(folder)
+    assert (tcsim.run(folder, read_from=[tmp_path]).buffers["arg1"] == 2).all()
+
+
+def test_compare_takes_two_float_types_and_minds_shapes():
+    values = np.arange(6.0).reshape(2, 3)
+    for dtype in (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float6_e3m2fn):
+        assert tcsim.compare(values, values.astype(dtype)) is None
+        assert "1 of the 6" in tcsim.compare(values, (2 * values).astype(dtype))
+    assert "shapes differ" in tcsim.compare(values, values.reshape(3, 2))

@@ -2,10 +2,13 @@
 
 import json
 import shutil
+import subprocess
+import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
 
+from tests.conftest import BINARY
 from tests.support import ptx
 from tests.support.launch import ROOT, Launch
 
@@ -152,3 +155,32 @@ def test_refused_instructions_name_their_line(tcsim, code, status, words):
 def test_only_the_launched_kernel_must_be_supported(tcsim):
     other = ".entry other() { suld.b.1d.b8.trap %r0, [%rd0, {%r1}]; }"
     assert "ok" in tcsim.run(Launch(ptx.kernel("", prelude=other), more={"kernel": "test"}))
+
+
+HOSTILE = "a\x1b[2J\x9b\ufffe\udcff<&z"
+
+
+def test_names_stay_text_on_the_terminal_and_in_junit(tcsim):
+    text = ptx.kernel(".loc 1 1 1\ntrap;", prelude='.file 1 "\\033[2J\\377.cu"')
+    Launch(text).save(tcsim.folder / "all" / HOSTILE)
+    Launch(text, more={"\x1b[2J": 1}).save(tcsim.folder / "all/unknown key")
+    printed = tcsim("run", "all", "--junit", "junit.xml", status=2)
+    printed += tcsim("why", f"all/{HOSTILE}", status=1)
+    printed += tcsim("run", "all", f"--{HOSTILE}", status=2)
+    assert not {"\x1b", "\x9b", "\ufffe"} & set(printed)
+    names = [case.get("name") for case in ET.parse(tcsim.folder / "junit.xml").iter("testcase")]
+    assert names[0] == "all/a\\u001b[2J\\u009b\\ufffe\ufffd<&z"
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("command", ["run", "why"])
+def test_running_out_of_memory_is_said_in_words(tcsim, command):
+    launch = Launch(ptx.kernel(""), args=[], more={"buffers": {"big": {"bytes": 1 << 30}}})
+    done = subprocess.run(
+        ["prlimit", f"--as={1 << 29}", BINARY, command, launch.save(tcsim.folder / "big")],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 3
+    assert "out of memory" in done.stderr

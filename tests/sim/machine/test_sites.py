@@ -40,7 +40,7 @@ def test_a_site_leads_with_the_frame_nearest_to_the_user(tcsim, frames, source):
 
 def test_the_line_is_quoted_as_plain_text(tcsim):
     (tcsim.folder / "k.cu").write_bytes(b"first\r\n\twait(\x1b[2Jfull);  \r\n")
-    text = tcsim.run(trap_inlined_in(("k.cu", 2), (WRAPPER, 705)), status=1)
+    text = tcsim.run(trap_inlined_in(("k.cu", 2), (WRAPPER, 705)), "--read-from=.", status=1)
     assert "      | wait( [2Jfull);\n      inlined: copy_sm90_tma.hpp:705 < k.cu:2\n" in text
 
 
@@ -48,13 +48,15 @@ def test_an_asm_statement_is_quoted_from_its_start(tcsim):
     (tcsim.folder / "k.cu").write_text(
         'f();\n  asm volatile(\n    "trap;"\n    :: "r"(x)\n    : "memory");\n'
     )
-    assert '      | asm volatile("trap;"\n' in tcsim.run(trap_inlined_in(("k.cu", 5)), status=1)
+    assert '      | asm volatile("trap;"\n' in tcsim.run(
+        trap_inlined_in(("k.cu", 5)), "--read-from=.", status=1
+    )
 
 
 @pytest.mark.parametrize("name", ["k.cu", ".", "/dev/null"])
 def test_a_line_that_is_not_there_is_not_quoted(tcsim, name):
     (tcsim.folder / "k.cu").write_text("only one line")
-    assert " | " not in tcsim.run(trap_inlined_in((name, 2)), status=1)
+    assert " | " not in tcsim.run(trap_inlined_in((name, 2)), "--read-from=/", status=1)
 
 
 def test_nvcc_s_inlined_calls_in_a_file_with_a_non_ascii_name(tcsim):
@@ -63,6 +65,6 @@ def test_nvcc_s_inlined_calls_in_a_file_with_a_non_ascii_name(tcsim):
         "__device__ void put(int* p) { *p = 1; }  // à\n__global__ void k(int* p) {\n  put(p);\n}\n"
     )
     launch = Launch(compilers.nvcc(source, "sm_80", "-lineinfo"), args=[{"u64": 0}])
-    (site,) = tcsim.finding(launch)["sites"]
+    (site,) = tcsim.finding(launch, "--read-from=.")["sites"]
     assert site["inlined"] == [f"{source.name}:1", f"{source.name}:3"]
     assert site["code"] == "__device__ void put(int* p) { *p = 1; }  // à"
