@@ -11,6 +11,7 @@ add_executable(tcsim_cli
   layouts.cpp
   live.cpp
   main.cpp
+  monitored_program.cpp
   outputs.cpp
   products.cpp
   reference_flags.cpp
@@ -25,3 +26,8 @@ target_link_libraries(tcsim_cli PRIVATE tcsim_gpu tcsim_render CLI11::CLI11 tcsi
 # CLI11 is slow to compile, and parsing flags needs no speed.
 set_source_files_properties(command_line.cpp launch_flags.cpp reference_flags.cpp PROPERTIES
   COMPILE_DEFINITIONS TCSIM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_source_files_properties(exec.cpp PROPERTIES COMPILE_DEFINITIONS TCSIM_ASAN_RUNTIME="${runtime}")
+endif()

@@ -12,7 +12,7 @@ int build(const std::vector<std::string>& command) {
   const Path library = link_libraries(scratch, hook) / hook;
   append_to_variable("LD_PRELOAD", library);
   append_to_variable("CCACHE_EXTRAFILES", library);  // Keeps these objects apart from plain ones.
-  return run_program(command);
+  return run_program(command, scratch).status;
 }
 
 }  // namespace tcsim::cli

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,16 +20,26 @@ class ScratchFolder {
   std::filesystem::path path;
 };
 
-/// The installed lib/tcsim, which must have the file `needed`. The loader's lists cannot have
-/// spaces in them, so the path is that of a link in `scratch`.
+/// Returns the path of a new link, in `scratch`, to the installed lib/tcsim, which must have the
+/// file `needed`. The real path may have spaces, which LD_PRELOAD cannot hold.
 std::filesystem::path link_libraries(const ScratchFolder& scratch, const std::string& needed);
 
-/// Add to an environment variable that is a list with colons, such as LD_PRELOAD.
+/// Add to an environment variable that is a colon-separated list, such as LD_PRELOAD.
 void prepend_to_variable(const char* variable, const std::string& entry);
 void append_to_variable(const char* variable, const std::string& entry);
 
-/// Runs `command` in this process's environment, and returns its exit status as a shell would. Each
-/// SIGINT, SIGTERM or SIGHUP reaches it once, whether it was sent to tcsim or to the process group.
-int run_program(std::vector<std::string> command);
+struct ProgramEnd {
+  int status = 0;                 ///< As a shell would give it.
+  std::set<std::string> stopped;  ///< The executables of the processes that had to be killed.
+};
+
+/// Runs `command` in this process's environment. Each SIGINT, SIGTERM or SIGHUP reaches it once,
+/// whether it was sent to tcsim or to the process group. If tcsim is killed, so is every process
+/// that the command started, and `scratch` is removed.
+///
+/// Without `is_active`, processes that outlive the command are left alone. With it, they are waited
+/// for, and killed once `is_active`, which is called 20 times a second, has been false for long.
+ProgramEnd run_program(std::vector<std::string> command, const ScratchFolder& scratch,
+                       const std::function<bool()>& is_active = {});
 
 }  // namespace tcsim::cli

@@ -5,6 +5,7 @@
 #include "apps/cli/outputs.h"
 #include "base/terminal.h"
 #include "gpu/device.h"
+#include "sim/session/verdict.h"
 
 namespace tcsim::cli {
 namespace {
@@ -21,6 +22,7 @@ void withdraw_earlier_results(const CLI::App& app) {
 }
 
 int run_chosen_command(CommandLine& line) try {
+  line.launch.allowed = sim::allowed_notes(line.launch.allowed);
   StreamOutputs streams;
   for (Path* output :
        {&line.launch.out, &line.launch.suite.report, &line.launch.suite.junit, &line.matrix.out,
@@ -28,6 +30,8 @@ int run_chosen_command(CommandLine& line) try {
     streams.redirect(*output);
   const int status = line.chosen();
   streams.send();
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    bad_input("standard output cannot be written: {}", std::strerror(errno));
   return status;
 } catch (const gpu::NoGpu& error) {
   io::print(stderr, "tcsim: {}\n", error.what());
@@ -35,6 +39,9 @@ int run_chosen_command(CommandLine& line) try {
   const bool required =
       line.gpu.required || (setting != nullptr && setting == std::string_view("1"));
   return required ? kFailed : kUnsupported;
+} catch (...) {
+  withdraw_earlier_results(line.app);  // A report may have been written before the failure.
+  throw;
 }
 
 }  // namespace

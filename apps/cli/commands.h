@@ -30,6 +30,7 @@ struct LaunchFlags {
   std::string arch;
   std::vector<std::string> types;  ///< Such as "d=bf16[128,256]".
   std::string warnings = "brief";
+  std::vector<std::string> allowed;  ///< The ids of the notes that may leave the status at 0.
   sim::DumpPoint dump;
   bool banks = false;
   RunOptions options;

@@ -64,6 +64,13 @@ bool has_program(CommandLine& line, const std::string& name,
   return given;
 }
 
+void allow_option(CommandLine& line, CLI::App& app) {
+  app.add_option("--allow", line.launch.allowed,
+                 "Let a note, such as no-launch, leave the status at 0")
+      ->type_name("RULE")
+      ->allow_extra_args(false);
+}
+
 void simulation_options(CommandLine& line, CLI::App& app) {
   RunOptions& options = line.launch.options;
   app.add_flag_callback(
@@ -152,6 +159,7 @@ void add_exec(CommandLine& line) {
       ->needs("--capture");
   path_option(app, "--report", line.launch.suite.report, "Write the findings as JSON");
   simulation_options(line, app);
+  allow_option(line, app);
   app.remove_option(app.get_option("--timeline"));
 }
 
@@ -240,6 +248,7 @@ void add_record(CommandLine& line) {
       });
   launches_options(line, app);
   program_options(line, app);
+  allow_option(line, app);
   path_option(app, "--out", line.launch.out, "A new folder for the trace", true);
   gpu_options(line, app, true);
 }
@@ -253,6 +262,7 @@ void add_diff(CommandLine& line) {
       });
   launches_options(line, app);
   program_options(line, app);
+  allow_option(line, app);
   path_option(app, "--out", line.launch.out,
               "Where a program's failing launches are saved (default: tcsim-traces)");
   simulation_options(line, app);

@@ -1,16 +1,17 @@
 // diff and record of a program that runs on the card.
 #include <fmt/format.h>
 
-#include "apps/cli/child_process.h"
+#include "apps/cli/monitored_program.h"
 #include "apps/cli/result_files.h"
 #include "apps/render/findings.h"
 #include "base/files.h"
+#include "base/terminal.h"
 #include "gpu/device.h"
 #include "gpu/live/server.h"
 #include "gpu/live/stopped_launch.h"
 #include "sim/capture/names.h"
 #include "sim/launch/launch_folders.h"
-#include "sim/machine/fault.h"
+#include "sim/rules/finding_set.h"
 
 namespace tcsim::cli {
 namespace {
@@ -22,11 +23,9 @@ using gpu::live::Remote;
 using gpu::live::Skipped;
 using Verdict = gpu::Difference::Verdict;
 
-void tell_user(std::string_view text) {
-  std::fputs(fmt::format("tcsim: {}\n", text).c_str(), stderr);
-}
+void tell_user(std::string_view text) { io::print(stderr, "tcsim: {}\n", text); }
 
-/// The code that one process has loaded. What cannot be used is asked for only once.
+/// The code images that one process has loaded. An image that cannot be used is fetched only once.
 class Images {
  public:
   Image& get(const Remote& remote, const Notice& notice, const std::string& kernel) {
@@ -62,24 +61,25 @@ class ProgramRun {
         last_number_(io::last_number_in(out_) + gpu_flags.most_traces) {}
 
   int run() {
-    const ScratchFolder scratch;
+    MonitoredProgram program(flags_);
     const std::string library = "libtcsim_injection.so";
-    const std::string socket = scratch.path / "socket";
-    setenv("CUDA_INJECTION64_PATH", (link_libraries(scratch, library) / library).c_str(), 1);
+    const std::string socket = program.scratch.path / "socket";
+    setenv("CUDA_INJECTION64_PATH", (link_libraries(program.scratch, library) / library).c_str(),
+           1);
     setenv(gpu::live::kSocketVariable, socket.c_str(), 1);
+    setenv(gpu::live::kLedgerVariable, program.ledger_file.c_str(), 1);
     int status = 0;
     {
       const gpu::live::Server server(socket, [this](const Remote& remote) { serve(remote); });
-      status = run_program(flags_.program);
+      status = program.run();
     }
-    return finish(status);
+    return finish(status, program.verdict);
   }
 
  private:
   void serve(const Remote& remote) {
     for (Images images;; remote.resume()) {
       const auto [notice, kernel] = remote.next();
-      if (notice.event == Event::cannot_attach) return add_case("CUPTI", {kUnsupported, kernel}, 0);
       const u64 number = ++launches_;
       const auto start = std::chrono::steady_clock::now();
       const auto conclude = [&, &symbol = kernel](Outcome outcome) {
@@ -101,13 +101,13 @@ class ProgramRun {
         conclude({kFailed, error.what(), "", {}, std::string(name(Verdict::gpu_failed))});
       } catch (const Error& error) {
         conclude({kUnsupported, error.what()});
-      } catch (const std::bad_alloc&) {
-        conclude({kUnsupported, "this machine has too little memory"});
+      } catch (const std::bad_alloc& error) {
+        conclude({kUnsupported, io::message_of(error)});
       }
     }
   }
 
-  /// Returns words that say where it is.
+  /// Saves a trace. Returns a phrase that says where, or why it was not saved.
   std::string save(Launch trace) {
     trace.origin = card_.origin();
     try {
@@ -148,17 +148,15 @@ class ProgramRun {
         result.verdict == Verdict::same ? summary_of(report, card_.origin()) : result.explanation;
     if (trace) summary += "; " + save(*std::move(trace));
 
-    std::vector<Finding>& known = findings_[kernel];
     std::erase_if(report.findings, [&](const Finding& finding) {
-      return std::ranges::any_of(known,
-                                 [&](const Finding& old) { return sim::same_fault(old, finding); });
+      return !shown_.insert(kernel + ' ' + sim::identity_of(finding)).second;
     });
-    known.insert(known.end(), report.findings.begin(), report.findings.end());
     return {passes ? kDone : kFailed, summary, details_of(report, flags_.warnings), report,
             std::string(name(result.verdict))};
   }
 
-  /// The program's launch ran once. Its trace can run as often as needed, in another process.
+  /// Replays a differing launch from its trace, in another process, to tell a fault of the model
+  /// from nondeterminism or fusion. The program itself ran the launch only once.
   void look_for_cause(const Launch& trace, gpu::Difference& result) {
     const std::string races = gpu::mention_of_races(result.report);
     try {
@@ -184,7 +182,7 @@ class ProgramRun {
   void add_case(const std::string& name, Outcome outcome, double seconds) {
     const std::lock_guard lock(mutex_);
     const bool is_news = outcome.status != kUnsupported || told_.insert(outcome.summary).second;
-    std::fputs(outcome.details.c_str(), stderr);
+    io::print(stderr, "{}", outcome.details);
     if (outcome.status != kDone && is_news)
       tell_user(
           fmt::format("{}{}: {}", outcome.status == kFailed ? "FAIL " : "", name, outcome.summary));
@@ -217,26 +215,29 @@ class ProgramRun {
     return text;
   }
 
-  int finish(int program_status) {
+  int finish(int program_status, const sim::Verdict& verdict) {
+    if (!verdict.unsupported.empty()) add_case("CUPTI", {kUnsupported, verdict.unsupported}, 0);
+    for (const std::string& limit : verdict.limits) add_case("limit", {kUnsupported, limit}, 0);
+    const bool took_none = cases_.empty() && launches_ != 0;
     const auto any = [&](ExitStatus status) {
       return std::ranges::any_of(cases_,
                                  [&](const Case& done) { return done.outcome.status == status; });
     };
-    const int status = any(kFailed)                          ? kFailed
-                       : cannot_save_                        ? kBadInput
-                       : program_status != 0                 ? program_status
-                       : any(kUnsupported) || cases_.empty() ? kUnsupported
-                                                             : kDone;
+    const int status = any(kFailed)                     ? kFailed
+                       : cannot_save_                   ? kBadInput
+                       : program_status != 0            ? program_status
+                       : any(kUnsupported) || took_none ? kUnsupported
+                                                        : kDone;
     tell_user(tally());
     if (program_status != 0) {
       cases_.push_back(
           {"program", {kFailed, fmt::format("the program ended with status {}", program_status)}});
-    } else if (cases_.empty()) {
+    } else if (took_none) {
       cases_.push_back(
           {"program",
            {kUnsupported, mode_ == Mode::diff ? "nothing was compared" : "nothing was recorded"}});
     }
-    if (cases_.back().name == "program") tell_user(cases_.back().outcome.summary);
+    if (program_status != 0 || took_none) tell_user(cases_.back().outcome.summary);
 
     u64 skipped = 0;
     for (const auto& [reason, count] : skipped_) skipped += count;
@@ -262,7 +263,7 @@ class ProgramRun {
   std::atomic<u64> launches_ = 0;
 
   std::mutex model_mutex_;
-  std::map<std::string, std::vector<Finding>> findings_;  ///< Those already shown, by kernel.
+  std::set<std::string> shown_;  ///< The identity of each finding so far, after its kernel's name.
   u64 saved_ = 0;
   bool cannot_save_ = false;
 

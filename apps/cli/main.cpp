@@ -21,10 +21,7 @@ int main(int argc, char** argv) try {
     tcsim::gpu::serve();
     return tcsim::cli::kDone;
   }
-  const int status = tcsim::cli::execute(argc, argv);
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-    tcsim::bad_input("standard output cannot be written: {}", std::strerror(errno));
-  return status;
+  return tcsim::cli::execute(argc, argv);
 } catch (const tcsim::UnsupportedError& error) {
   return tcsim::cli::fail(error.what(), tcsim::cli::kUnsupported);
 } catch (const std::bad_alloc& error) {

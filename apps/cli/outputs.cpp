@@ -33,6 +33,7 @@ void withdraw_results(const Path& file) {
   if (text.starts_with("<?xml") && text.find("<testsuite name=\"tcsim ") != std::string::npos) {
     remove(file);
   } else if (nlohmann::json::parse(text, nullptr, false).contains("ok")) {
+    resize_file(file, 0, absent);  // Unlike writing, this works on a full disk.
     io::write_file(
         file, R"({"version": 1, "ok": false, "findings": [], "mismatches": [], "evidence": []})"
               "\n");

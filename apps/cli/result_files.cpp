@@ -17,6 +17,8 @@ void merge(const Case& done, Json& whole) {
       whole[key].push_back(std::move(item));
     }
   }
+  for (const std::string& part : done.outcome.report->unchecked)
+    whole["unchecked"].push_back(fmt::format("{}: {}", done.name, part));
   for (const Json& item : own["evidence"]) {
     if (!contains(whole["evidence"], item)) whole["evidence"].push_back(item);
   }
@@ -71,6 +73,11 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
     if (outcome.status != kDone) {
       body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status),
                           io::escape_xml(outcome.summary), io::escape_xml(outcome.details));
+    }
+    if (outcome.report && !outcome.report->unchecked.empty()) {
+      body += fmt::format("<system-out>{}</system-out>",
+                          io::escape_xml(fmt::format("not checked: {}",
+                                                     fmt::join(outcome.report->unchecked, "; "))));
     }
     body += "</testcase>\n";
   }

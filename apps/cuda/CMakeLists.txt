@@ -1,4 +1,4 @@
-# One library has all the code. Those that programs link to are shells that load it.
+# libtcsim_cuda.so has all the code. libcuda, libcudart and libcublas are shells that load it.
 include(entry_points.cmake)
 tcsim_write_entry_points(missing.cpp)
 file(CONFIGURE OUTPUT exports.map
@@ -38,6 +38,7 @@ add_library(tcsim_cuda SHARED
   blas/scales.cpp
   blas/vectors.cpp
   capture.cpp
+  context.cpp
   device.cpp
   graph.cpp
   history.cpp
@@ -84,11 +85,13 @@ foreach(version 12 13)
   tcsim_shell(cublasLt ${version} empty.cpp)
 endforeach()
 
-# It goes into other people's tools, some with a C++ library of their own, so it brings its own too.
+# The hook is loaded into other people's tools, which may have another C++ library and no sanitizer
+# runtime, so it depends on neither.
 add_library(tcsim_build_hook MODULE build_hook.cpp)
 file(CONFIGURE OUTPUT build_hook.map CONTENT "{ local: *; };\n")
+target_compile_options(tcsim_build_hook PRIVATE -fno-sanitize=all)
 target_link_options(tcsim_build_hook PRIVATE
-  -static-libstdc++ LINKER:--gc-sections LINKER:--version-script=${here}/build_hook.map)
+  -fno-sanitize=all -static-libstdc++ LINKER:--gc-sections LINKER:--version-script=${here}/build_hook.map)
 add_dependencies(tcsim_cli tcsim_build_hook)
 
 install(TARGETS tcsim_build_hook DESTINATION lib/tcsim)

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "sim/rules/rule_id.h"
+
 namespace tcsim::cuda {
 namespace {
 
@@ -30,15 +32,11 @@ void Accesses::check_order(const sim::Allocation& allocation, const Access& acce
     for_each_run(allocation, access, [&](u64 offset, u64 count) {
       const auto conflict = found->second.find_conflict(class_of(access), offset, count);
       if (!conflict || findings.contains(other.description)) return;
-      findings[other.description] = {
-          FindingKind::race,
-          Severity::error,
+      findings[other.description] = sim::make_finding(
+          "race/between-streams",
           fmt::format("{} {} byte {} of {}, which {} may still be {}", work_, verb,
                       conflict->offset, allocation.description, other.description,
-                      sim::is_write(conflict->use) ? "writing" : "reading"),
-          "nothing orders the two: make this stream wait for an event of the other, or use one "
-          "stream",
-          {}};
+                      sim::is_write(conflict->use) ? "writing" : "reading"));
     });
   }
 }
@@ -69,12 +67,10 @@ std::byte* Accesses::read(const Access& access) {
   for (const Access& gap : unwritten_targets(access, access)) {
     const sim::Allocation& allocation = *memory_.allocation_at(gap.address);
     findings.try_emplace(
-        "", Finding{FindingKind::uninitialized,
-                    Severity::error,
-                    fmt::format("{} reads byte {} of {}, which nothing has written", work_,
-                                gap.address - allocation.address, allocation.description),
-                    "cudaMalloc does not clear memory",
-                    {}});
+        "",
+        sim::make_finding("uninitialized/library-input",
+                          fmt::format("{} reads byte {} of {}, which nothing has written", work_,
+                                      gap.address - allocation.address, allocation.description)));
   }
   return bytes;
 }

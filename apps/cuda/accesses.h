@@ -1,5 +1,5 @@
-// How all work but kernels reaches the device's memory: with the checks that a kernel's accesses
-// get, and leaving the same footprint.
+// Device memory as copies, memsets and library calls access it. They get the same bounds and race
+// checks as a kernel's accesses, and leave the same kind of footprint.
 #pragma once
 
 #include "apps/cuda/memory.h"
@@ -14,24 +14,25 @@ struct OutOfBounds {
 
 class Accesses {
  public:
-  /// `work` is what findings call it. With no `order`, only bounds are checked.
+  /// `work` names the work in findings. If `order` is null, only bounds are checked.
   Accesses(Memory& memory, std::string work, sim::LaunchOrder* order)
       : memory_(memory), work_(std::move(work)), order_(order) {}
 
-  /// Where the bytes are on the host. Throws OutOfBounds.
+  /// Checks and records an access, and returns the host address of its first byte. Throws
+  /// OutOfBounds.
   std::byte* reach(const Access& access);
-  /// The same for a read on whose every byte a result depends.
+  /// As `reach`, for a read whose every byte affects a result, and so must have been written.
   std::byte* read(const Access& access);
 
   void run(const Copy& copy);
   void run(const Fill& fill);
-  /// An allocation comes into use, or is freed. Each counts as a write of it.
+  /// Allocating and freeing each count as a write of the whole allocation.
   void begin_use(u64 address);
   void free(u64 address);
 
   /// Whether a small write may be a flag that a kernel polls, and so is coherent.
   bool may_signal = false;
-  /// At most one for each other piece of work, and one for memory that was never written.
+  /// At most one race with each other piece of work, by its name, and one read of unwritten memory.
   std::map<std::string, Finding> findings;
 
  private:

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-/// Splits as compilers split their files of options.
+/// Splits text into words by the quoting rules of compilers' response files.
 void add_words(std::istream&& text, Words& words) {
   std::string word;
   char quote = 0;
@@ -64,7 +64,7 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-/// nvcc reads NVCC_APPEND_FLAGS once it has started.
+/// Adds flags to this nvcc process through NVCC_APPEND_FLAGS, which nvcc reads after start-up.
 void steer_nvcc(Words words) {
   std::string flags = variable("NVCC_APPEND_FLAGS");
   add_words(std::istringstream(variable("NVCC_PREPEND_FLAGS") + ' ' + flags), words);
@@ -107,7 +107,8 @@ fs::path shared_runtime(const Words& words) {
   return {};
 }
 
-/// With the shared runtime as its first input, the linker needs nothing from the static one.
+/// Reruns the linker with the shared runtime as its first input, so that it takes nothing from the
+/// static runtime.
 void steer_linker(Words arguments) {
   Words words = arguments;
   for (const std::string& file : values_of(arguments, "@", ""))

@@ -1,13 +1,16 @@
-// All the state of the process. Entry points hold its lock.
+// All the state of the stand-in in one process, and the lock that entry points take.
 #pragma once
 
 #include <mutex>
+#include <set>
 
 #include "apps/cuda/history.h"
+#include "apps/cuda/log.h"
 #include "apps/cuda/memory.h"
 #include "apps/cuda/module.h"
 #include "apps/cuda/streams.h"
 #include "apps/cuda/virtual_memory.h"
+#include "sim/session/ledger.h"
 
 namespace tcsim::cuda {
 
@@ -18,13 +21,15 @@ struct Symbol {
 };
 
 struct Context {
-  /// It is never destroyed, since programs call CUDA from their static destructors.
-  static Context& get() {
-    static auto* const context = new Context;
-    return *context;
-  }
+  /// The context is never destroyed, since programs call CUDA from their static destructors.
+  static Context& get();
 
-  /// By its address in the host's code, or by a handle from `handle_of`.
+  /// Takes new settings, and maps the ledger that they name.
+  void configure(const Settings& next);
+  /// Tells the ledger, once, that this executable uses CUDA.
+  void announce();
+
+  /// Finds a kernel by the address of its host stub, or by a handle from `handle_of`.
   Kernel& kernel(const void* handle) const {
     require(kernels.contains(handle), Status::invalid_handle);
     return kernels.at(handle).module->kernel(kernels.at(handle).name);
@@ -45,12 +50,23 @@ struct Context {
     streams.await_all();
     for (auto* symbols : {&kernels, &variables})
       std::erase_if(*symbols, [&](const auto& entry) { return entry.second.module == module; });
+    managed_pointers.erase(module);
     modules.destroy(module);
   }
 
   std::recursive_mutex mutex;
+  std::optional<Settings> settings;
+  std::optional<sim::Ledger> ledger;  ///< Absent between two `simulate` blocks.
+  bool is_announced = false;
+  bool is_initialized = false;     ///< Whether a call has been made that would initialise CUDA.
+  bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
-  bool frees_after_fault = false;  ///< But for these, in PyTorch, which would abort if one failed.
+  bool frees_never_fail = false;   ///< Set for PyTorch, which would abort if a free failed.
+  u64 refusals = 0;                ///< The count of refused launches.
+  /// The pairs of work whose race has been printed.
+  std::set<std::pair<std::string, std::string>> printed_races;
+
+  Registry registry;
   sim::Session session;
   History history;
   Memory memory{session.memory, [this](u64 address) { history.forget(address); }};
@@ -59,10 +75,47 @@ struct Context {
   Pool* const default_pool = add_pool();
   Pool* current_pool = default_pool;
   Streams streams;
-  UserObjects user_objects;  ///< The program's own references.
+  UserObjects user_objects;  ///< The references that the program holds.
   Handles<Module> modules;
   std::unordered_map<const void*, Symbol> kernels;
   std::unordered_map<const void*, Symbol> variables;
+  /// For each module, the host's pointer to each .managed variable, and the variable's name.
+  std::multimap<const void*, std::pair<void**, std::string>> managed_pointers;
+  /// Each thread's <<<...>>> configurations that no launch stub has taken yet.
+  std::map<std::thread::id, std::vector<LaunchRequest>> configurations;
+  /// The stream of each cuRAND generator that was made for the device.
+  std::map<const void*, const void*> generator_streams;
+  /// By cudaLimit. The program can read them back, but docs/launches.md has the real limits.
+  std::array<u64, 7> limits{1024, 8650752, sim::Heap::kBytes, 2, 2048, 64, 0};
+
+ private:
+  Context();
 };
+
+/// Turns the exception in flight into a status. For any but a thrown Status, tcsim gives up.
+Status status_of_exception() noexcept;
+
+/// Runs `body` under the lock, for a call that does not initialise CUDA, such as the registration
+/// of a kernel.
+template <class Body>
+Status bookkeeping(Body body) noexcept try {
+  Context& context = Context::get();
+  const std::lock_guard lock(context.mutex);
+  context.announce();
+  body(context);
+  return Status::success;
+} catch (...) {
+  return status_of_exception();
+}
+
+/// Runs `body` under the lock, for a call that initialises CUDA but works after a kernel's fault.
+template <class Body>
+Status query(Body body) {
+  return bookkeeping([&](Context& context) {
+    require(!context.is_forked, Status::not_initialized);
+    context.is_initialized = true;
+    body(context);
+  });
+}
 
 }  // namespace tcsim::cuda

@@ -1,3 +1,4 @@
+// A stackful coroutine, for kernels that take turns with other work.
 #pragma once
 
 #include <condition_variable>
@@ -6,13 +7,14 @@
 
 namespace tcsim::cuda {
 
-/// A function that can stop half way. It has a thread for its stack, but runs only while `resume`
-/// waits for it, and so under its caller's locks.
+/// A function that can be suspended. It has a thread for its stack, but runs only while `resume`
+/// waits for it, and so is covered by the caller's locks.
 class Coroutine {
  public:
   explicit Coroutine(std::function<void()> body) : body_(std::move(body)) {}
 
-  /// Returns whether it has ended. Throws what it threw.
+  /// Runs the body until it yields or ends. Returns whether it has ended, or rethrows its
+  /// exception.
   bool resume() {
     std::unique_lock lock(mutex_);
     if (!result_.valid()) result_ = std::async(std::launch::async, [this] { run(); });
@@ -22,7 +24,7 @@ class Coroutine {
     result_.get();
     return true;
   }
-  /// For the body: returns at the next `resume`.
+  /// Called by the body, to suspend itself until the next `resume`.
   void yield() {
     std::unique_lock lock(mutex_);
     pass_turn(lock, false);

@@ -19,7 +19,7 @@ struct Card {
   int memory_mhz;
 };
 
-/// The H100's were measured. The others are nominal.
+/// A typical card with the chip. The H100's figures were measured, and the others are nominal.
 const Card& card() {
   static constexpr std::array<Card, 12> kCards{{{32 << 10, 6, 4096, 1530, 877},
                                                 {16 << 10, 4, 256, 1590, 5001},
@@ -36,7 +36,8 @@ const Card& card() {
   return kCards.at(static_cast<std::size_t>(chip().arch));
 }
 
-/// What is not here is 0: tcsim has no textures, no peers and no access to pageable memory.
+/// The device's attributes, by number. Any other attribute is 0: tcsim has no textures, no peers
+/// and no access to pageable memory.
 std::map<int, s64> make_attributes() {
   const ref::Chip& c = chip();
   const bool ampere = c.target.sm >= 80;
@@ -82,12 +83,12 @@ std::map<int, s64> make_attributes() {
 
 /// A run of members of cudaDeviceProp.
 struct Members {
-  std::vector<int> attributes;  ///< Of each; 0 for one that stays 0.
+  std::vector<int> attributes;  ///< The attribute that each member holds; 0 for a member that is 0.
   std::size_t bytes = sizeof(int);
   bool before_13 = false;
 };
 
-/// From sharedMemPerBlock on.
+/// The layout of cudaDeviceProp, from sharedMemPerBlock on.
 std::vector<Members> property_layout() {
   const auto wide = [](std::vector<int> attributes) {
     return Members{std::move(attributes), sizeof(u64)};

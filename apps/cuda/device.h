@@ -1,4 +1,4 @@
-// The one device: its attributes, and how many CTAs it holds.
+// The one simulated device, and its attributes.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ std::string device_name();
 u32 multiprocessors();
 u64 total_memory();
 
-/// By the number that it has in both cudaDeviceAttr and CUdevice_attribute.
+/// An attribute, by the number that it has in both cudaDeviceAttr and CUdevice_attribute.
 int device_attribute(int number);
 /// Fills a cudaDeviceProp as that major version of the runtime lays it out.
 void describe_device(void* properties, int major_version);

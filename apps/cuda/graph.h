@@ -1,4 +1,4 @@
-// Graphs of work, however they were made.
+// CUDA graphs, whether captured from a stream or built node by node.
 #pragma once
 
 #include "apps/cuda/handles.h"
@@ -24,14 +24,15 @@ struct Edge {
 struct Node : Registered<Node> {
   Node(Graph& owner, Work task) : graph(owner), work(std::move(task)) {}
 
-  /// As cudaGraphNodeType numbers it.
+  /// The node's cudaGraphNodeType.
   int type() const;
 
   Graph& graph;
   Work work;
   std::vector<Edge> dependencies;
   bool enabled = true;
-  std::vector<void*> arguments;  ///< Into a kernel's parameters, once the program has asked.
+  std::vector<void*>
+      arguments;  ///< Pointers into a kernel's parameters, made when the program asks.
 };
 
 /// Calls the program's destructor when neither the program nor a graph refers to it.
@@ -63,14 +64,14 @@ class Graph : public Registered<Graph> {
 
   /// Fills an empty graph. Child graphs are copied too.
   void copy_from(const Graph& original);
-  /// The node that `copy_from` made of that one.
+  /// The copy that `copy_from` made of `original`.
   Node& copy_of(const Node& original) const;
   /// Takes the work of a graph that has the same shape.
   UpdateResult update_from(const Graph& other);
 
-  /// In the order of their making.
+  /// The nodes, in the order in which they were added.
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
-  /// Each after its dependencies. Throws if they have a cycle.
+  /// The nodes in topological order. Throws if the graph has a cycle.
   std::vector<const Node*> sorted() const;
 
   UserObjects user_objects;
@@ -88,7 +89,7 @@ ChildGraph child_of(const Graph& graph);
 struct Executable {
   Graph graph;
   u64 flags = 0;
-  StreamClock last_launch{};  ///< Its launches never overlap.
+  StreamClock last_launch{};  ///< Each launch of an executable graph waits for the previous one.
 };
 
 }  // namespace tcsim::cuda

@@ -1,13 +1,15 @@
-// The objects that a program holds pointers to.
+// Handles: pointers to the stand-in's objects that a program holds, and that are checked on use.
 #pragma once
 
 #include <memory>
+#include <typeindex>
 #include <unordered_map>
 
 #include "apps/cuda/status.h"
 
 namespace tcsim::cuda {
 
+/// Owns objects of one type.
 template <class T>
 class Handles {
  public:
@@ -31,30 +33,31 @@ class Handles {
   std::unordered_map<const void*, std::unique_ptr<T>> objects_;
 };
 
-/// A base for objects that have various owners, so that a program's pointer to one can be checked.
+struct Registry {
+  std::unordered_map<const void*, std::type_index> living;
+  std::uint64_t count = 0;
+};
+
+/// The context's registry.
+Registry& registry();
+
+/// A base for objects that no single Handles owns. It lets `from` check a handle to one.
 template <class T>
 class Registered {
  public:
-  Registered() { living()[this] = this; }
+  Registered() { registry().living.emplace(this, typeid(T)); }
   Registered(const Registered&) = delete;
   Registered& operator=(const Registered&) = delete;
-  ~Registered() { living().erase(this); }
+  ~Registered() { registry().living.erase(this); }
 
-  static T& from(const void* handle) {
-    const auto found = living().find(static_cast<const Registered*>(static_cast<const T*>(handle)));
-    require(found != living().end());
-    return static_cast<T&>(*found->second);
+  static T& from(const void* handle, Status otherwise = Status::invalid_value) {
+    const auto* object = static_cast<const T*>(handle);
+    const auto found = registry().living.find(static_cast<const Registered*>(object));
+    if (found == registry().living.end() || found->second != typeid(T)) throw otherwise;
+    return const_cast<T&>(*object);
   }
 
-  const std::uint64_t serial = ++count;  ///< Unlike an address, it is never used again.
-
- private:
-  static auto& living() {
-    static auto* const objects = new std::unordered_map<const Registered*, Registered*>;
-    return *objects;
-  }
-
-  static inline std::uint64_t count = 0;
+  const std::uint64_t serial = ++registry().count;  ///< Unlike an address, never reused.
 };
 
 }  // namespace tcsim::cuda

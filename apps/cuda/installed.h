@@ -7,7 +7,7 @@
 
 namespace tcsim::cuda {
 
-/// The function of that name in the first of `libraries` that the program has loaded.
+/// Finds the function `name` in the first of `libraries` that the program has loaded.
 template <class Function>
 Function* installed(std::initializer_list<const char*> libraries, const char* name) {
   for (const char* library : libraries) {

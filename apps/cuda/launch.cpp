@@ -197,10 +197,10 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   for (const std::string& part : report.unchecked)
     log_note(fmt::format("not checked in {}: {}", kernel.short_name(), part));
   if (order.runs_once && report.finished && settings().options.check) {
-    log_note(
-        fmt::format("{} took turns with other work, so it was not captured. It was not checked for "
-                    "races with that work, or for reads of memory that was never written",
-                    kernel.short_name()));
+    log_note(fmt::format(
+        "{} took turns with other work, so it was not captured. It was not checked for "
+        "races with that work, or for reads of memory that was never written [took-turns]",
+        kernel.short_name()));
   }
   publish(context.session, kernel, std::move(report));
 }

@@ -1,100 +1,95 @@
 #include "apps/cuda/log.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <set>
-
-#include "base/base.h"
+#include "apps/cuda/context.h"
+#include "apps/render/findings.h"
+#include "base/terminal.h"
+#include "sim/capture/names.h"
 #include "sim/launch/report.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
 namespace {
 
-/// One write, so that the lines of several processes do not mix.
-void append(const nlohmann::ordered_json& entry) {
-  if (settings().log.empty()) return;
-  const std::string line =
-      entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
-  const int file = open(settings().log.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (write(file, line.data(), line.size()) != std::ssize(line))
-    note("cannot write to " + settings().log);
-  close(file);
+using Json = nlohmann::ordered_json;
+
+/// There is no ledger between two `simulate` blocks.
+void append(const Json& entry) {
+  if (auto& ledger = Context::get().ledger) ledger->append(entry);
 }
 
-nlohmann::ordered_json describe_finding(std::string_view kernel, const Finding& finding) {
+/// A report whose findings name their kernel. For Python, which raises them, they have their text.
+Json describe(std::string_view kernel, const Report& report) {
+  Json entry = io::describe(report);
+  for (std::size_t i = 0; i < report.findings.size(); ++i) {
+    entry["findings"][i]["kernel"] = kernel;
+    if (settings().embedded)
+      entry["findings"][i]["text"] = io::printable(to_text(report.findings[i]));
+  }
+  return entry;
+}
+
+Json as_findings(std::string_view kernel, const Finding& finding) {
   Report report;
   report.findings.push_back(finding);
-  nlohmann::ordered_json described = io::describe(report)["findings"][0];
-  described["kernel"] = kernel;
-  return described;
+  render::apply_warning_policy(settings().warnings, report);
+  return describe(kernel, report)["findings"];
 }
 
-/// The keys of the refusals whose status this thread has yet to read.
-thread_local std::vector<std::string> unread_refusals;
-
-Settings*& current_settings() {
-  static Settings* current = [] {
-    const char* text = std::getenv(kSettingsVariable);
-    return text == nullptr ? nullptr : new Settings(nlohmann::json::parse(text).get<Settings>());
-  }();
-  return current;
-}
+std::string refusal_key(u64 number) { return fmt::format("{}.{}", getpid(), number); }
 
 }  // namespace
 
 const Settings& settings() {
-  if (current_settings() != nullptr) return *current_settings();
+  if (const auto& given = Context::get().settings) return *given;
   note("this stand-in for CUDA works only under `tcsim exec`");
   std::_Exit(3);
 }
 
-void change_settings(const Settings& next) {
-  delete std::exchange(current_settings(), new Settings(next));
-}
-
 void note(std::string_view text) {
   std::fflush(stdout);
-  std::fputs(fmt::format("tcsim: {}\n", text).c_str(), stderr);
+  io::print(stderr, "tcsim: {}\n", text);
 }
 
 void log_launch(std::string_view kernel, const Report& report) {
-  nlohmann::ordered_json entry = io::describe(report);
-  entry["kernel"] = kernel;
-  for (std::size_t i = 0; settings().embedded && i < report.findings.size(); ++i)
-    entry["findings"][i]["text"] = to_text(report.findings[i]);
+  Json entry = describe(kernel, report);
+  // Without its count of steps, a clean launch's entry is like the last one's, and is dropped.
+  if (report.findings.empty()) entry.erase("steps");
+  for (std::size_t i = 0; i < report.unchecked.size(); ++i)
+    entry["unchecked"][i] = fmt::format("{}: {}", sim::kernel_title(kernel), report.unchecked[i]);
   append(entry);
+  if (auto& ledger = Context::get().ledger) ledger->count_launch();
 }
 
-void log_note(std::string_view text) {
-  static auto* const logged = new std::set<std::string>;
-  if (settings().embedded || logged->emplace(text).second) append({{"note", text}});
-}
+void log_note(std::string_view text) { append({{"note", text}}); }
 
 void log_error(std::string_view work, const Finding& finding) {
   std::string text = to_text(finding);
   text.pop_back();
   if (!settings().embedded) note(text);
-  append({{"error", describe_finding(work, finding)}});
+  append({{"findings", as_findings(work, finding)}});
 }
 
-void log_waiting(bool waiting) { append({{"waiting", waiting ? 1 : -1}}); }
-
 void log_refusal(std::string_view kernel, const std::string& message, bool returned) {
-  static std::atomic<u64> count = 0;
-  nlohmann::ordered_json entry{
-      {"refused",
-       describe_finding(kernel, {FindingKind::protocol, Severity::warning, message, "", {}})}};
-  if (!returned)
-    entry["unread"] = unread_refusals.emplace_back(fmt::format("{}.{}", getpid(), ++count));
+  const u64 number = ++Context::get().refusals;
+  Json entry{
+      {"refused", refusal_key(number)},
+      {"findings", as_findings(kernel, sim::make_finding("protocol/refused-launch", message))}};
+  if (!returned) {
+    if (this_thread.unread_refusal == 0) this_thread.unread_refusal = number;
+    entry["read_as"] = refusal_key(this_thread.unread_refusal);
+    entry["if_unread"] =
+        as_findings(kernel, sim::make_finding("protocol/unread-refusal",
+                                              message + "; the program never reads that status"));
+  }
   note(message);
   append(entry);
 }
 
 void settle_refusals(bool read) {
-  if (read && !unread_refusals.empty()) append({{"read", unread_refusals}});
-  unread_refusals.clear();
+  const u64 number = std::exchange(this_thread.unread_refusal, 0);
+  if (read && number != 0) append({{"read", refusal_key(number)}});
 }
 
 Status give_up(std::string_view reason) {

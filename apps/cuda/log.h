@@ -1,4 +1,4 @@
-// What the stand-in says to the user, and to `tcsim exec`.
+// What the stand-in prints for the user, and what it writes to the ledger for the verdict.
 #pragma once
 
 #include <string_view>
@@ -8,23 +8,23 @@
 
 namespace tcsim::cuda {
 
+/// The context's settings. Ends the process if it was not started by `tcsim exec` or `simulate`.
 const Settings& settings();
-void change_settings(const Settings& next);
 
+/// Prints a line on standard error.
 void note(std::string_view text);
-/// For what limits the verdict. `exec` prints each such text once, at the end, and reports it.
+/// Logs a remark on the verdict. `exec` prints each remark once, at the end, and reports it.
 void log_note(std::string_view text);
 void log_launch(std::string_view kernel, const Report& report);
-/// For an error in work that is no kernel.
+/// Logs and prints an error in work that is not a kernel. `work` is its name, such as "a copy".
 void log_error(std::string_view work, const Finding& finding);
-/// Whether some work has been submitted, but cannot end yet.
-void log_waiting(bool waiting);
 /// A refused launch is a warning if its status has been `returned` to the program. If not, it is an
 /// error until the same thread reads its last error.
 void log_refusal(std::string_view kernel, const std::string& message, bool returned);
-/// The thread's last error has been read, or else lost.
+/// Call when the thread's last error is `read`, or is overwritten unread.
 void settle_refusals(bool read);
-/// Ends the process with status 3, since the program cannot run. Only an embedded stand-in returns.
+/// Logs why the program cannot run, and ends the process with status 3. Under `simulate`, it
+/// returns Status::not_supported instead.
 Status give_up(std::string_view reason);
 
 }  // namespace tcsim::cuda

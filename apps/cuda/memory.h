@@ -57,7 +57,7 @@ struct Fill {
   Access access() const { return {to.address, width * element_bytes, true, height, to.pitch}; }
 };
 
-/// Only counts: each allocation has pages of its own.
+/// A memory pool. It only keeps statistics, since each allocation has pages of its own.
 struct Pool {
   u64 used = 0;
   u64 most_used = 0;
@@ -71,34 +71,35 @@ class Memory {
       : global(memory), on_removal_(std::move(on_removal)) {}
 
   u64 allocate(u64 bytes, MemoryKind kind, std::shared_ptr<Pool> pool = nullptr);
-  /// Pinned memory has a function of its own for this.
+  /// `pinned` says which free function was called, since each accepts only its own kind of memory.
   void free(u64 address, bool pinned);
   void free_all();
-  /// For before unchecked work, which does not mark what it writes.
+  /// Call before running work without checks, since such work does not mark what it writes.
   void count_all_as_written();
 
-  /// Lets kernels reach pages of the host: registered ones, or the device's virtual memory.
+  /// Lets kernels reach pages that others own: registered host memory, or mapped virtual memory.
   void lend(u64 address, u64 bytes, MemoryKind kind);
-  /// Whether there were such pages.
+  /// Undoes `lend`. Returns false if no such pages were lent.
   bool take_back(u64 address, MemoryKind kind);
 
-  /// While a kernel is half way, it may refer to any allocation. So freed ones stay until then.
+  /// A suspended kernel may point into any allocation, so frees are deferred while there is one.
   void set_in_use(bool in_use);
   bool is_in_use() const { return is_in_use_; }
 
   u64 available() const;
   MemoryKind kind_of(u64 address) const;
-  /// Null unless an allocation from a pool starts there.
+  /// The pool of the allocation that starts at `address`, or null.
   const Pool* pool_of(u64 address) const;
   bool belongs_to_a_graph(u64 address) const { return pool_of(address) == graph_pool.get(); }
-  /// Null for pageable memory.
+  /// The allocation that holds `address`, or null for pageable memory.
   const sim::Allocation* allocation_at(u64 address) const;
-  /// Where the bytes are on the host. Null if they are not all in one allocation.
+  /// The host address of an access's first byte, or null unless all its bytes are in one
+  /// allocation.
   std::byte* locate(const Access& access) const;
-  /// "reads 64 bytes at 0x..., past the end of allocation 3"
+  /// Words for an out-of-bounds access: "reads up to byte 79 of allocation 3, which has 64 bytes".
   std::string describe_stray(const Access& access) const;
 
-  /// These throw the status of a job that is not valid, and otherwise return it.
+  /// Each returns its argument if that is valid, and otherwise throws CUDA's status.
   const Copy& check(const Copy& copy) const;
   const Fill& check(const Fill& fill) const;
 
@@ -111,7 +112,7 @@ class Memory {
   struct Entry {
     MemoryKind kind;
     std::shared_ptr<Pool> pool{};
-    bool held = false;  ///< By a graph.
+    bool held = false;  ///< Whether a graph keeps the address reserved.
     bool in_use = true;
   };
 
@@ -126,8 +127,8 @@ class Memory {
   u64 count_ = 0;
 };
 
-/// A graph's allocation has the same address in each launch. So it stays, even when it is freed,
-/// for as long as this does.
+/// The memory of a graph's allocation node. It has the same address in each launch of the graph, so
+/// the address stays reserved, even after a free, for as long as this object exists.
 class GraphAllocation {
  public:
   GraphAllocation(Memory& memory, u64 size);
@@ -136,7 +137,7 @@ class GraphAllocation {
   ~GraphAllocation();
 
   bool in_use() const { return memory_.allocated_.at(address).in_use; }
-  /// What it held in an earlier launch is lost.
+  /// Starts a new use of the memory, in which its earlier contents count as never written.
   void begin_use();
 
   const u64 bytes;

@@ -1,6 +1,6 @@
 #include "apps/cuda/queue.h"
 
-#include "apps/cuda/api/entry.h"
+#include "apps/cuda/context.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -21,10 +21,11 @@ bool can_poll(const KernelCall& call) {
 
 void Queue::push(Work work, Order order) {
   const u32 chain = order.moment.chain;
+  if (auto& ledger = Context::get().ledger; ledger && !mark_) mark_ = ledger->begin(name_of(work));
   chains_[chain].push_back({std::move(work), std::move(order)});
   if (chains_[chain].size() == 1) run_chain(chain, true);
   if (is_empty()) return;
-  if (!std::exchange(is_behind_, true)) log_waiting(true);
+  if (mark_) sim::Ledger::set_waiting(mark_);
   ++changes_;  // The host may set a flag before it calls again.
   last_call_ = Clock::now();
   watch();
@@ -56,19 +57,19 @@ void Queue::run_round(bool may_undo) {
 void Queue::run_chain(u32 chain, bool may_undo) {
   while (chains_.contains(chain) && ended_.covers(chains_[chain].front().order.after.complete)) {
     std::deque<Job>& jobs = chains_[chain];
-    std::exception_ptr failure;
+    Status status = Status::success;
     try {
       if (!run(jobs.front(), may_undo)) return;
     } catch (...) {
-      failure = std::current_exception();
+      status = status_of_exception();  // If tcsim gives up, it logs so while the mark is held.
     }
     ended_.raise(jobs.front().order.moment);
     ++changes_;
     if (jobs.front().kernel) Context::get().memory.set_in_use(--suspended_ != 0);
     jobs.pop_front();
     if (jobs.empty()) chains_.erase(chain);
-    if (is_empty() && std::exchange(is_behind_, false)) log_waiting(false);
-    if (failure) std::rethrow_exception(failure);
+    if (is_empty()) mark_ = nullptr;
+    require(status == Status::success, status);
   }
 }
 
@@ -124,9 +125,8 @@ bool Queue::take_turn(Job& job) {
 
 void Queue::watch() {
   if (std::exchange(is_watched_, true)) return;
-  static const int registered =
-      std::atexit([] { query([](Context& context) { context.streams.await_all(); }); });
-  std::ignore = registered;
+  if (!std::exchange(waits_at_exit_, true))
+    std::atexit([] { query([](Context& context) { context.streams.await_all(); }); });
   std::thread([this] {
     for (bool goes_on = true; goes_on; std::this_thread::sleep_for(1ms)) {
       query([&](Context&) {

@@ -11,6 +11,7 @@
 
 #include "apps/cuda/coroutine.h"
 #include "apps/cuda/work.h"
+#include "sim/session/ledger.h"
 
 namespace tcsim::cuda {
 
@@ -50,7 +51,8 @@ class Queue {
   u64 changes_ = 0;  ///< Counts whatever may have changed memory.
   int suspended_ = 0;
   Clock::time_point last_call_;
-  bool is_behind_ = false;
+  sim::Ledger::Mark mark_;  ///< Held while there is any work.
+  bool waits_at_exit_ = false;
   bool is_watched_ = false;
 };
 

@@ -19,15 +19,13 @@ struct Settings {
   std::uint32_t multiprocessors = 0;  ///< 0 for the chip's.
   RunOptions options;
   std::string warnings;
-  std::string capture;  ///< A folder, or nothing.
+  std::string capture;  ///< The folder for captures, or empty.
   std::string only;     ///< A pattern for the names of the kernels to capture.
   std::uint64_t most_captures = 0;
-  /// Each process adds a line of JSON to this file for each launch, refusal and note, and for
-  /// giving up.
+  /// The file of the sim::Ledger. Empty between two `simulate` blocks, when no kernel may run.
   std::string log;
-  /// For a Python session, which reads the log and raises what it finds there. Findings are then
-  /// not printed, and neither a fault nor an unsupported feature ends the process. Between
-  /// sessions there is no log, and no kernel runs.
+  /// Set by Python's `simulate`, which reads the ledger and raises what it finds there. Findings
+  /// are then not printed, and neither a fault nor an unsupported feature ends the process.
   bool embedded = false;
 };
 

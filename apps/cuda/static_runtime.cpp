@@ -2,9 +2,9 @@
 // through private tables. So its public functions are made to jump to the stand-in's. The symbol
 // table of the program or library says where they are.
 //
-// That must be done before the file's constructors register its kernels. The C library's start-up
-// code gives the moment: each file's _init calls the profiler's hook __gmon_start__, if some
-// library defines it.
+// The patching must be done before the file's constructors register its kernels. The C library's
+// start-up code gives the moment: each file's _init calls the profiler's hook __gmon_start__, if
+// some library defines it.
 //
 // The same redirection serves a real libcudart.so that a process has loaded by its path or ahead of
 // the stand-in, and CuTe DSL's runtime library, which exports a wrapper _cudaX for each function
@@ -20,9 +20,13 @@
 #include <filesystem>
 
 #include "apps/cuda/elf_file.h"
+#include "apps/cuda/log.h"
 
 namespace tcsim::cuda {
 namespace {
+
+constexpr u64 kJumpBytes = 13;
+constexpr u64 kFunctionAlignment = 16;
 
 class MappedFile {
  public:
@@ -37,7 +41,7 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile() { munmap(const_cast<char*>(bytes.data()), bytes.size()); }
 
-  std::string_view bytes;  ///< Empty if it cannot be read.
+  std::string_view bytes;  ///< Empty if the file cannot be read.
 };
 
 bool is_driver_function(std::string_view name) {
@@ -59,17 +63,19 @@ std::vector<ElfFile::Symbol> cuda_functions(const ElfFile& file) {
 
 std::string_view folder_of(std::string_view path) { return path.substr(0, path.rfind('/')); }
 
-/// Where a wrapper is a lone jump, the function behind it, which has other callers too.
+/// If `function` is a CuTe DSL wrapper that is a single jump, returns the jump's target, which
+/// other code calls directly. Otherwise returns `function`.
 ElfFile::Symbol wrapped(ElfFile::Symbol function, u64 base) {
   constexpr u8 kJump = 0xe9;
-  constexpr u64 kJumpBytes = 5;
+  constexpr u64 kNearJumpBytes = 5;
   const auto* code = std::bit_cast<const u8*>(base + function.value);
-  if (function.name.starts_with("_cu") && function.size == kJumpBytes && code[0] == kJump)
-    function.value += kJumpBytes + unaligned<s32>(code + 1);
+  if (function.name.starts_with("_cu") && function.size == kNearJumpBytes && code[0] == kJump)
+    function.value += kNearJumpBytes + unaligned<s32>(code + 1);
   return function;
 }
 
-/// What it cannot redirect ends at cuGetExportTable, which says how to build the program.
+/// A runtime that is not found here, as in a stripped file, ends up calling cuGetExportTable, which
+/// gives up and says how to build the program.
 void redirect_runtime_in(const link_map& object) try {
   Dl_info own{};
   dladdr(reinterpret_cast<const void*>(&write_jump), &own);
@@ -83,7 +89,8 @@ void redirect_runtime_in(const link_map& object) try {
   const auto has = [&](std::string_view name) {
     return std::ranges::count(functions, name, &ElfFile::Symbol::name) != 0;
   };
-  if (functions.empty() || has("cudaBindTexture")) return;  // That one went with CUDA 12.
+  // CUDA 12 removed cudaBindTexture, so a runtime that has it is too old to replace.
+  if (functions.empty() || has("cudaBindTexture")) return;
   const std::string shell =
       fmt::format("{}/libcudart.so.{}", folder, has("cudaGetDeviceProperties_v2") ? 12 : 13);
   void* stand_in = dlopen(shell.c_str(), RTLD_NOW | RTLD_NOLOAD);
@@ -93,23 +100,32 @@ void redirect_runtime_in(const link_map& object) try {
     const void* target = dlsym(stand_in, name.c_str());
     if (target == nullptr && name.starts_with("_cu")) target = dlsym(stand_in, &name[1]);
     const ElfFile::Symbol code = wrapped(function, object.l_addr);
-    if (target != nullptr) write_jump(object.l_addr + code.value, code.size, target);
+    // A short function that is aligned has the padding up to the next function.
+    const bool has_room = code.size >= kJumpBytes || code.value % kFunctionAlignment == 0;
+    // Outside a runtime, a function that is too short is a stub that loads the stand-in's.
+    if (target == nullptr || (!has_room && !has("__cudaRegisterFatBinary"))) continue;
+    if (has_room && write_jump(object.l_addr + code.value, target)) continue;
+    give_up(
+        fmt::format("cannot redirect {} in the static CUDA runtime of {}: {}; link it with "
+                    "-cudart shared",
+                    name, *object.l_name == '\0' ? "the program" : object.l_name,
+                    has_room ? std::strerror(errno) : "the function is too short"));
+    return;
   }
 } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the loader needs no sections.
 }
 
 }  // namespace
 
-void write_jump(u64 address, u64 size, const void* target) {
-  std::array<u8, 13> jump{0x49, 0xbb, 0, 0,    0,    0,   0,
-                          0,    0,    0, 0x41, 0xff, 0xe3};  // mov r11; jmp r11
+bool write_jump(u64 address, const void* target) {
+  std::array<u8, kJumpBytes> jump{0x49, 0xbb, 0, 0,    0,    0,   0,
+                                  0,    0,    0, 0x41, 0xff, 0xe3};  // mov r11; jmp r11
   std::memcpy(&jump[2], static_cast<const void*>(&target), sizeof target);
-  if (size < jump.size() && address % 16 != 0) return;
   const u64 offset = address % getpagesize();
   void* page = std::bit_cast<void*>(address - offset);
-  if (mprotect(page, offset + jump.size(), PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return;
+  if (mprotect(page, offset + jump.size(), PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return false;
   std::memcpy(std::bit_cast<void*>(address), jump.data(), jump.size());
-  mprotect(page, offset + jump.size(), PROT_READ | PROT_EXEC);
+  return mprotect(page, offset + jump.size(), PROT_READ | PROT_EXEC) == 0;
 }
 
 void redirect_loaded_runtimes() {

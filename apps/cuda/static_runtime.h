@@ -5,11 +5,12 @@
 
 namespace tcsim::cuda {
 
-/// Makes the function at `address` jump to `target`. One whose `size` is less than the jump's has
-/// the padding up to the next one, 16 bytes on.
-void write_jump(u64 address, u64 size, const void* target);
+/// Overwrites the first 13 bytes of the function at `address` with a jump to `target`. Returns
+/// false, with errno set, if the system does not let the code be changed.
+[[nodiscard]] bool write_jump(u64 address, const void* target);
 
-/// For the files that were loaded before the stand-in. Later ones are redirected as they load.
+/// Redirects the files that were loaded before the stand-in. Later files are redirected as they
+/// load.
 void redirect_loaded_runtimes();
 
 }  // namespace tcsim::cuda

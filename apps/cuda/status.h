@@ -3,11 +3,12 @@
 
 namespace tcsim::cuda {
 
-/// Thrown within the stand-in, and returned by its entry points.
+/// Code within the stand-in throws a Status, and the entry point returns it.
 enum class Status {
   success = 0,
   invalid_value = 1,
   out_of_memory = 2,
+  not_initialized = 3,
   invalid_pitch = 12,
   invalid_symbol = 13,
   invalid_direction = 21,

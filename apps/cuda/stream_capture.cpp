@@ -24,7 +24,8 @@ std::string_view capture_rule(Status status) {
   }
 }
 
-/// Whether all the work of each stream that joined the capture comes before the first one's end.
+/// Whether all the work of each stream that joined the capture comes before the origin stream's
+/// end.
 bool is_joined(const StreamCapture& capture) {
   std::set<const Node*> ancestors;
   for (std::vector<Edge> open = capture.streams[0]->tail; !open.empty();) {
@@ -66,11 +67,12 @@ void Streams::forbid_capture(const void* stream) {
 }
 
 void Streams::forbid_strict_captures() {
-  if (thread_mode == CaptureMode::relaxed) return;
+  if (this_thread.capture_mode == CaptureMode::relaxed) return;
   fail_captures(Status::not_while_capturing, [](const StreamCapture& capture) {
     return capture.thread == std::this_thread::get_id()
                ? capture.mode != CaptureMode::relaxed
-               : capture.mode == CaptureMode::global && thread_mode == CaptureMode::global;
+               : capture.mode == CaptureMode::global &&
+                     this_thread.capture_mode == CaptureMode::global;
   });
 }
 

@@ -1,6 +1,5 @@
 #include "apps/cuda/streams.h"
 
-#include "apps/cuda/api/generated.h"
 #include "apps/cuda/context.h"
 
 namespace tcsim::cuda {
@@ -22,7 +21,7 @@ Stream& Streams::operator[](const void* stream) {
   constexpr u64 kLegacy = 1;
   constexpr u64 kPerThread = 2;
   auto number = reinterpret_cast<u64>(stream);
-  if (number == 0) number = per_thread_default_stream ? kPerThread : kLegacy;
+  if (number == 0) number = this_thread.has_own_default_stream ? kPerThread : kLegacy;
   if (number == kLegacy) return legacy_;
   return number == kPerThread ? per_thread_[std::this_thread::get_id()] : streams_[stream];
 }
@@ -151,6 +150,7 @@ float Streams::elapsed(const void* start, const void* end) {
 }
 
 void Streams::host_waits(const StreamClock& awaited, bool only_ask) {
+  require(!Context::get().is_forked, Status::not_initialized);
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): another thread may move it on.
   const StreamClock last = awaited;
   if (only_ask) require(queue_.poll(last), Status::not_ready);

@@ -6,11 +6,11 @@
 
 #include "apps/cuda/graph.h"
 #include "apps/cuda/queue.h"
+#include "apps/cuda/thread_state.h"
 
 namespace tcsim::cuda {
 
-/// These are numbered as CUDA's are.
-enum class CaptureMode { global, one_thread, relaxed };
+/// Numbered as cudaStreamCaptureStatus is.
 enum class CaptureStatus { none, active, invalidated };
 
 struct Stream;
@@ -20,7 +20,7 @@ struct StreamCapture {
   bool owns_graph;
   CaptureMode mode;
   u64 id;
-  std::vector<Stream*> streams;  ///< The one that began it, and those that have joined.
+  std::vector<Stream*> streams;  ///< The origin stream, and then the streams that have joined.
   std::thread::id thread = std::this_thread::get_id();
   bool invalidated = false;
 
@@ -41,7 +41,7 @@ struct Stream {
   void depend_on(const Edge& edge) {
     if (std::ranges::count(tail, edge.from, &Edge::from) == 0) tail.push_back(edge);
   }
-  /// Such a stream and the legacy one wait for each other.
+  /// A blocking stream and the legacy default stream wait for each other.
   bool is_blocking() const { return flags == 0; }
 };
 
@@ -49,7 +49,7 @@ struct Event {
   unsigned flags = 0;
   std::optional<std::chrono::steady_clock::time_point> time{};
   StreamClock clock{};
-  /// If it was last recorded in a capture: that one, which may have ended, and the nodes before it.
+  /// If the event was last recorded in a capture: the capture, and the nodes before the record.
   std::optional<std::weak_ptr<StreamCapture>> capture{};
   std::vector<Edge> tail{};
 };
@@ -63,10 +63,10 @@ class Streams {
   /// Queues the work, or in a capture adds it to the graph.
   void submit(const void* stream, Work work);
   void launch(const void* stream, Executable& executable);
-  /// In a capture, only an `external` one becomes a node; the others make edges.
+  /// In a capture, an `external` record or wait becomes a node, and any other makes edges.
   void record(const void* event, const void* stream, bool external);
   void wait(const void* stream, const void* event, bool external);
-  /// In milliseconds of the host's time.
+  /// The time between two events, in milliseconds of the host's clock.
   float elapsed(const void* start, const void* end);
   /// For work that is in no stream, and has run when this returns.
   void perform_now(Work work);
@@ -79,7 +79,7 @@ class Streams {
   void synchronize_device();
   /// For a call that returns when the stream's work is done. Does nothing in a capture.
   void await(const void* stream);
-  /// It returns even if the work faults.
+  /// Waits for all work, and does not throw if the work faults.
   void await_all();
   /// The host may have heard that the work has ended, as from a host function.
   void tell_host(const StreamClock& ended) { host_.merge(ended); }
@@ -97,20 +97,21 @@ class Streams {
   CaptureStatus capture_status(const void* stream);
   bool is_capturing(const void* stream) { return (*this)[stream].capture != nullptr; }
   bool is_captured_into(const Graph& graph) const;
-  /// For a call that cannot be captured: if the stream is capturing, fails and invalidates that.
+  /// For a call that cannot be captured: if the stream is capturing, invalidates the capture and
+  /// throws.
   void forbid_capture(const void* stream);
-  /// The same for a call that any capture forbids, unless the modes are relaxed: cudaMalloc is one.
+  /// For a call such as cudaMalloc: invalidates each capture that is not relaxed, and throws if any
+  /// is.
   void forbid_strict_captures();
-  /// For a call that fails in any other way.
+  /// Invalidates the stream's capture, if any, after a call has failed for another reason.
   void invalidate_capture(const void* stream);
 
-  static inline thread_local CaptureMode thread_mode = CaptureMode::global;
   Handles<Event> events;
   Handles<Graph> graphs;
   Handles<Executable> executables;
 
  private:
-  /// If any capture matches, invalidates those that do and throws.
+  /// Invalidates the captures that match, and throws `status` if there is one.
   void fail_captures(Status status, const std::function<bool(const StreamCapture&)>& matches);
   void fail_capture(Status status, const StreamCapture& capture);
   /// The stream, once it has waited for all that it waits for implicitly.

@@ -7,15 +7,10 @@
 namespace tcsim::cuda {
 namespace {
 
-int backing_file() {
-  static const int file = memfd_create("tcsim", MFD_CLOEXEC);
-  return file;
-}
-
 bool is_whole_pages(u64 bytes) { return bytes != 0 && bytes % kMappingGranularity == 0; }
 
-/// At `address`, or anywhere for 0.
-u64 map_nothing(u64 address, u64 bytes) {
+/// Maps inaccessible pages at `address`, or anywhere if it is 0.
+u64 map_inaccessible(u64 address, u64 bytes) {
   void* pages =
       mmap(std::bit_cast<void*>(address), bytes, PROT_NONE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address != 0 ? MAP_FIXED : 0), -1, 0);
@@ -25,21 +20,21 @@ u64 map_nothing(u64 address, u64 bytes) {
 
 }  // namespace
 
-PhysicalMemory::PhysicalMemory(u64 size, const PhysicalProperties& kind)
-    : offset(lseek(backing_file(), 0, SEEK_END)), bytes(size), properties(kind) {
-  require(ftruncate(backing_file(), static_cast<off_t>(offset + bytes)) == 0,
-          Status::out_of_memory);
+PhysicalMemory::PhysicalMemory(int backing_file, u64 size, const PhysicalProperties& kind)
+    : file(backing_file), offset(lseek(file, 0, SEEK_END)), bytes(size), properties(kind) {
+  require(ftruncate(file, static_cast<off_t>(offset + bytes)) == 0, Status::out_of_memory);
 }
 
 PhysicalMemory::~PhysicalMemory() {
-  fallocate(backing_file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+  fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
             static_cast<off_t>(bytes));
 }
 
 PhysicalMemory* VirtualMemory::create(u64 bytes, const PhysicalProperties& properties) {
   require(is_whole_pages(bytes));
   require(bytes <= memory_.available(), Status::out_of_memory);
-  const auto physical = std::make_shared<PhysicalMemory>(bytes, properties);
+  if (file_ < 0) file_ = memfd_create("tcsim", MFD_CLOEXEC);
+  const auto physical = std::make_shared<PhysicalMemory>(file_, bytes, properties);
   return handles_.emplace(physical.get(), physical)->second.get();
 }
 
@@ -57,7 +52,7 @@ u64 VirtualMemory::reserve(u64 bytes, u64 alignment) {
   alignment = std::max(alignment, kMappingGranularity);
   require(is_whole_pages(bytes) && std::has_single_bit(alignment));
   require(bytes < sim::kHostEnd && alignment < sim::kHostEnd, Status::out_of_memory);
-  const u64 start = map_nothing(0, bytes + alignment);
+  const u64 start = map_inaccessible(0, bytes + alignment);
   const u64 address = round_up(start, alignment);
   munmap(std::bit_cast<void*>(start), address - start);
   munmap(std::bit_cast<void*>(address + bytes), start + alignment - address);
@@ -93,7 +88,7 @@ void VirtualMemory::map(u64 address, u64 bytes, u64 offset, const void* handle) 
           address + bytes <= std::prev(next)->first + std::prev(next)->second &&
           !has_mappings(address, bytes));
   require(mmap(std::bit_cast<void*>(address), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-               backing_file(), static_cast<off_t>(physical->offset)) != MAP_FAILED,
+               physical->file, static_cast<off_t>(physical->offset)) != MAP_FAILED,
           Status::out_of_memory);
   mappings_[address] = {physical};
 }
@@ -111,7 +106,7 @@ auto VirtualMemory::mappings_of(u64 address, u64 bytes)
 
 void VirtualMemory::unmap(u64 address, u64 bytes) {
   const auto [first, last] = mappings_of(address, bytes);
-  map_nothing(address, bytes);
+  map_inaccessible(address, bytes);
   mappings_.erase(first, last);
   lend_runs();
 }

@@ -1,5 +1,5 @@
-// cuMemCreate, cuMemMap and their kin, on the host's own virtual memory. Physical memory is a range
-// of one file in RAM, so that two mappings of it share their bytes.
+// cuMemCreate, cuMemMap and related calls, on the host's own virtual memory. Physical memory is a
+// range of one file in RAM, so that two mappings of it share their bytes.
 #pragma once
 
 #include "apps/cuda/handles.h"
@@ -18,11 +18,12 @@ struct PhysicalProperties {
   std::array<u64, 2> other;
 };
 
-/// Lasts while the program or a mapping refers to it.
+/// The memory behind a CUmemGenericAllocationHandle. It lasts while a handle or a mapping does.
 struct PhysicalMemory : Registered<PhysicalMemory> {
-  PhysicalMemory(u64 size, const PhysicalProperties& kind);
+  PhysicalMemory(int backing_file, u64 size, const PhysicalProperties& kind);
   ~PhysicalMemory();
 
+  int file;
   u64 offset;
   u64 bytes;
   PhysicalProperties properties;
@@ -55,10 +56,11 @@ class VirtualMemory {
   bool has_mappings(u64 address, u64 bytes) const;
   /// The mappings that make up exactly this range.
   std::pair<Mappings::iterator, Mappings::iterator> mappings_of(u64 address, u64 bytes);
-  /// Gives kernels each run of accessible mappings as one allocation.
+  /// Shows kernels each run of adjacent accessible mappings as one allocation.
   void lend_runs();
 
   Memory& memory_;
+  int file_ = -1;  ///< Backs all physical memory. Created on first use.
   std::multimap<const void*, std::shared_ptr<PhysicalMemory>> handles_;
   std::map<u64, u64> reservations_;  ///< Address to size.
   Mappings mappings_;

@@ -1,32 +1,19 @@
 #include "apps/cuda/work.h"
 
-#include <set>
-
 #include "apps/cuda/launch.h"
 #include "apps/cuda/log.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
 namespace {
-
-std::string name_of(const Context& context, const Work& work) {
-  if (const auto* call = std::get_if<KernelCall>(&work))
-    return "the kernel " + context.kernel(call->function).short_name();
-  if (const auto* task = std::get_if<Task>(&work)) return task->name;
-  if (std::holds_alternative<Copy>(work)) return "a copy";
-  if (std::holds_alternative<Fill>(work)) return "a memset";
-  return std::holds_alternative<Free>(work) ? "a free" : "an allocation";
-}
 
 /// A library's kernel would fault where it was given a bad pointer or size.
 void run_task(Context& context, const Task& task, Accesses& accesses) try {
   task.run(accesses);
 } catch (const OutOfBounds& stray) {
-  log_error(task.name,
-            {FindingKind::out_of_bounds,
-             Severity::error,
-             fmt::format("{} {}", task.name, context.memory.describe_stray(stray.access)),
-             "",
-             {}});
+  log_error(task.name, sim::make_finding("out-of-bounds/library-argument",
+                                         fmt::format("{} {}", task.name,
+                                                     context.memory.describe_stray(stray.access))));
   if (!settings().embedded) context.fault = Status::illegal_address;
 }
 
@@ -43,6 +30,16 @@ void run_on_host(Context& context, const Work& work, Accesses& accesses) {
 
 }  // namespace
 
+std::string name_of(const Work& work) {
+  if (const auto* call = std::get_if<KernelCall>(&work))
+    return "the kernel " + Context::get().kernel(call->function).short_name();
+  if (const auto* task = std::get_if<Task>(&work)) return task->name;
+  if (std::holds_alternative<Copy>(work)) return "a copy";
+  if (std::holds_alternative<Fill>(work)) return "a memset";
+  if (std::holds_alternative<HostCall>(work)) return "a host function";
+  return std::holds_alternative<Free>(work) ? "a free" : "an allocation";
+}
+
 bool launches_dependents(const Work& work) {
   const auto* call = std::get_if<KernelCall>(&work);
   return call != nullptr &&
@@ -53,7 +50,7 @@ bool launches_dependents(const Work& work) {
 
 void perform(const Work& work, const Order& order, Turn turn) {
   Context& context = Context::get();
-  const std::string name = name_of(context, work);
+  const std::string name = name_of(work);
   const std::string description = fmt::format("{} in {}", name, order.stream);
   sim::LaunchOrder place{context.history.concurrent_with(order)};
   if (const auto* call = std::get_if<KernelCall>(&work)) {
@@ -66,9 +63,9 @@ void perform(const Work& work, const Order& order, Turn turn) {
     accesses.may_signal = turn.may_signal;
     run_on_host(context, work, accesses);
     place.footprint.has_released = accesses.may_signal;
-    static auto* const told = new std::set<std::pair<std::string, std::string>>;
     for (const auto& [other, finding] : accesses.findings) {
-      if (settings().embedded || told->emplace(description, other).second) log_error(name, finding);
+      if (settings().embedded || context.printed_races.emplace(description, other).second)
+        log_error(name, finding);
     }
   }
   // Blocks of the heap pass from kernel to kernel through malloc and free, which leave no

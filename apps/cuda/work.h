@@ -20,8 +20,8 @@ struct LaunchRequest {
   std::optional<Dim3> cluster{};
   bool cooperative = false;
   std::optional<Dim3> preferred_cluster{};
-  bool programmatic = false;   ///< It may start before the kernel ahead of it has ended.
-  bool returns_status = true;  ///< False for angle brackets.
+  bool programmatic = false;   ///< Whether the kernel may start before the previous one has ended.
+  bool returns_status = true;  ///< False for <<<...>>>, whose stub drops the status.
 };
 
 /// A launch that has been accepted.
@@ -72,7 +72,10 @@ struct Turn {
   bool may_signal = false;                              ///< Whether a kernel is waiting meanwhile.
 };
 
-/// Whether it is a kernel that lets a programmatic dependent start early. The PTX ISA asks the
+/// What messages call the work, such as "the kernel gemm" or "a copy".
+std::string name_of(const Work& work);
+
+/// Whether `work` is a kernel that lets a programmatic dependent start early. The PTX ISA asks the
 /// dependent for griddepcontrol.wait only then.
 bool launches_dependents(const Work& work);
 

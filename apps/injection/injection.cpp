@@ -9,7 +9,9 @@
 
 #include "apps/cuda/fatbin.h"
 #include "apps/injection/inventory.h"
+#include "base/json.h"
 #include "gpu/channel.h"
+#include "sim/session/ledger.h"
 
 namespace tcsim::injection {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 using namespace gpu::live;
 using gpu::Channel;
 
-/// The arguments of cuLaunchKernel. Those of cuLaunchCooperativeKernel end before `extra`.
+/// The arguments of cuLaunchKernel. cuLaunchCooperativeKernel has all but `extra`.
 struct PlainLaunch {
   Handle function;
   Dim3 grid;
@@ -69,12 +71,11 @@ void require_success(Result result) {
 
 class Interceptor {
  public:
-  explicit Interceptor(int socket) : channel_(socket) {}
-
-  void report_failure(std::string_view reason) const {
-    channel_.send(bytes_of_record(Notice{Event::cannot_attach}));
-    channel_.send(reason);
+  Interceptor(int socket, const char* ledger) : channel_(socket), ledger_(ledger) {
+    append("program", std::filesystem::read_symlink("/proc/self/exe"));
   }
+
+  void append(const char* key, const std::string& text) { ledger_.append({{key, text}}); }
 
   /// Other threads' calls wait while a launch is being compared, so that they change no memory.
   void on_call(const DriverCall& call) {
@@ -90,22 +91,26 @@ class Interceptor {
         inventory_.note(call);
       }
     } catch (const Channel::Closed&) {
-      is_connected_ = is_launching_ = false;
+      is_connected_ = is_launching_ = false;  // The mark stays, for all the launches from here on.
     } catch (const Error&) {
       // An image that cannot be read stays unknown, and its launches are counted as skipped.
     }
     if (is_launching_) held_for_launch = std::move(lock);
+    if (!is_launching_ && is_connected_) mark_ = nullptr;
   }
 
  private:
   void begin_launch(const LaunchCall& launch, const char* kernel) {
+    const bool is_named = launch.notice.event != Event::graph_launch && kernel != nullptr;
+    mark_ = ledger_.begin(is_named ? fmt::format("the launch of {}", kernel) : "a graph's launch");
+    ledger_.count_launch();
     launch_ = launch;
     Notice& notice = launch_.notice;
     if (notice.event == Event::launch && inventory_.is_capturing())
       notice.event = Event::launch_in_capture;
     if (notice.event == Event::launch) describe_launch();
     channel_.send(bytes_of_record(notice));
-    channel_.send(notice.event != Event::graph_launch && kernel != nullptr ? kernel : "");
+    channel_.send(is_named ? kernel : "");
     serve();
   }
 
@@ -148,7 +153,7 @@ class Interceptor {
     for (const std::string_view message : messages) channel_.send(message);
   }
 
-  /// Until tcsim lets the program go on.
+  /// Answers tcsim's requests until it lets the program go on.
   void serve() {
     for (;;) {
       const Request request = records_in<Request>(channel_.receive()).at(0);
@@ -206,6 +211,8 @@ class Interceptor {
   }
 
   Channel channel_;
+  sim::Ledger ledger_;
+  sim::Ledger::Mark mark_;  ///< Held until tcsim has finished with the current launch.
   std::mutex mutex_;
   Inventory inventory_;
   bool is_connected_ = true;
@@ -216,7 +223,7 @@ class Interceptor {
   std::shared_ptr<const LoadedImage> image_;
 };
 
-/// It is never destroyed, since programs call CUDA from their static destructors.
+/// The interceptor is never destroyed, since programs call CUDA from their static destructors.
 Interceptor* interceptor = nullptr;
 
 void on_driver_call(void* /*user*/, int /*domain*/, u32 /*id*/, const DriverCall* call) {
@@ -229,21 +236,25 @@ void on_driver_call(void* /*user*/, int /*domain*/, u32 /*id*/, const DriverCall
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming): the driver looks for this name.
-extern "C" int InitializeInjection() {
+extern "C" int InitializeInjection() try {
   const char* path = std::getenv(kSocketVariable);
-  if (path == nullptr || interceptor != nullptr) return 1;
+  const char* ledger = std::getenv(kLedgerVariable);
+  if (path == nullptr || ledger == nullptr || interceptor != nullptr) return 1;
   sockaddr_un address{AF_UNIX, {}};
   std::string_view(path).copy(address.sun_path, sizeof address.sun_path - 1);
   const int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
-    return 1;
-  interceptor = new Interceptor(connection);
-  try {
-    subscribe(on_driver_call);
-  } catch (const UnsupportedError& error) {
-    interceptor->report_failure(error.what());
-  }
+  // If this fails, so does the first launch's notice, and the ledger keeps that launch's mark.
+  std::ignore = connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof address);
+  interceptor = new Interceptor(connection, ledger);
+  subscribe(on_driver_call);
   return 1;
+} catch (const std::exception& error) {
+  if (interceptor != nullptr) {
+    interceptor->append("unsupported", error.what());
+    return 1;
+  }
+  fmt::print(stderr, "tcsim: {}\n", error.what());
+  std::_Exit(3);
 }
 
 }  // namespace tcsim::injection

@@ -44,7 +44,7 @@ void Inventory::note_memory(std::string_view name, const DriverCall& call) {
   const auto number = [&](std::size_t index) { return call.argument<u64>(index); };
   const auto result = [&](std::size_t index) { return *call.argument<const u64*>(index); };
   const auto add = [&](u64 address, Allocation allocation) {
-    // What lay here was freed in some way that is not followed, such as by a reset.
+    // Drop overlapping regions: they were freed by a call that is not tracked, such as a reset.
     auto first = allocations_.lower_bound(address);
     if (first != allocations_.begin() &&
         std::prev(first)->first + std::prev(first)->second.bytes > address)

@@ -11,20 +11,20 @@ namespace tcsim::injection {
 
 struct LoadedImage {
   u32 number = 0;
-  const void* wrapper = nullptr;  ///< nvcc's, which lasts as long as its program or library.
-  std::string copy;               ///< Of any other image, which its owner may free.
+  const void* wrapper = nullptr;  ///< nvcc's fat binary wrapper, which outlives its module.
+  std::string copy;               ///< A copy of any other image, since its owner may free it.
 
   const void* start() const { return wrapper != nullptr ? wrapper : copy.c_str(); }
 };
 
 class Inventory {
  public:
-  /// For each call that has succeeded.
+  /// Updates the inventory from a driver call that has succeeded.
   void note(const DriverCall& call);
 
-  /// Of a module, a library, a function or a kernel. Null if its loading was not seen.
+  /// The image of a module, library, function or kernel, or null if its loading was not seen.
   std::shared_ptr<const LoadedImage> image_of(Handle handle) const;
-  /// Mappings that touch, as those of one growing array do, are joined.
+  /// Every allocation. Adjacent mappings, as in one growing array, are joined.
   std::vector<gpu::live::Region> regions() const;
   bool is_capturing() const { return captures_ > 0; }
 

@@ -5,7 +5,7 @@
 namespace tcsim::injection {
 namespace {
 
-/// A process can use only one CUPTI, so one that it has already loaded comes first.
+/// A process can use only one CUPTI, so a copy that the program has loaded is preferred.
 void* open_cupti() {
   constexpr std::array kNames{"libcupti.so.13", "libcupti.so.12", "libcupti.so"};
   for (const char* name : kNames) {

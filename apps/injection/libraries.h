@@ -15,11 +15,11 @@ using gpu::cuda::Result;
 struct DriverCall {
   int has_returned;
   const char* function;
-  const void* arguments;  ///< As a struct with a member for each.
+  const void* arguments;  ///< A struct with a member for each parameter.
   const Result* result;
-  const char* kernel;  ///< Its symbol, for a launch.
+  const char* kernel;  ///< For a launch, the kernel's symbol.
 
-  /// Without the suffixes for versions and per-thread streams.
+  /// The function's name, without the suffixes for versions and per-thread streams.
   std::string_view name() const {
     const std::string_view whole = function;
     return whole.substr(0, whole.find('_'));
@@ -36,7 +36,7 @@ void subscribe(void (*callback)(void* user, int domain, u32 id, const DriverCall
 
 void* driver_function(const char* name);
 
-/// The arguments have the types of the function's parameters.
+/// Calls a driver function by name. The arguments must have the types of its parameters.
 template <class... Arguments>
 Result call_driver(const char* name, Arguments... arguments) {
   constexpr Result kNotSupported = 801;
@@ -44,7 +44,7 @@ Result call_driver(const char* name, Arguments... arguments) {
   return function == nullptr ? kNotSupported : function(arguments...);
 }
 
-/// Empty for success.
+/// The name of a driver status, or "" for success.
 std::string error_name(Result result);
 
 }  // namespace tcsim::injection

@@ -1,6 +1,7 @@
 #include "gpu/live/mirror.h"
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace tcsim::gpu::live {
@@ -26,7 +27,9 @@ Mirror::Mirror(const Remote& remote, std::vector<Region> regions, sim::GlobalMem
       ftruncate(file, static_cast<off_t>(2 * half_)) == 0 ? view(PROT_NONE) : MAP_FAILED;
   void* open = guarded == MAP_FAILED ? MAP_FAILED : view(PROT_READ | PROT_WRITE);
   close(file);
-  if (open == MAP_FAILED) {
+  if (open == MAP_FAILED ||
+      socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets_.data()) != 0) {
+    if (open != MAP_FAILED) munmap(open, 2 * half_);
     if (guarded != MAP_FAILED) munmap(guarded, 2 * half_);
     throw std::bad_alloc();
   }
@@ -37,6 +40,7 @@ Mirror::Mirror(const Remote& remote, std::vector<Region> regions, sim::GlobalMem
     add_at_address(memory, fmt::format("the allocation at {:#x}", region.address), region.address,
                    {guarded_ + offset, region.bytes});
   }
+  fetcher_ = std::thread([this] { serve_faults(); });
   active = this;
   struct sigaction action {};
   action.sa_sigaction = on_fault;
@@ -47,24 +51,40 @@ Mirror::Mirror(const Remote& remote, std::vector<Region> regions, sim::GlobalMem
 Mirror::~Mirror() {
   sigaction(SIGSEGV, &previous_, nullptr);
   active = nullptr;
+  shutdown(sockets_[0], SHUT_WR);
+  fetcher_.join();
+  for (const int socket : sockets_) close(socket);
   for (const auto& [offset, region] : regions_) memory_.remove(region.address);
   munmap(guarded_, 2 * half_);
   munmap(open_, 2 * half_);
 }
 
-// The fault comes from an ordinary read or write in the model, never from within the allocator or
-// while this mutex is held, so the handler may use both.
+// Any reply wakes any faulting thread. A thread whose own block is not there yet faults again.
 void Mirror::on_fault(int /*signal*/, siginfo_t* info, void* /*context*/) {
-  const auto offset = std::bit_cast<u64>(info->si_addr) - std::bit_cast<u64>(active->guarded_);
-  if (offset < 2 * active->half_ && offset % active->half_ >= kBlockBytes) {
-    active->fetch(offset % active->half_ / kBlockBytes * kBlockBytes);
+  const Mirror& mirror = *active;
+  const int saved_errno = errno;
+  u64 offset = std::bit_cast<u64>(info->si_addr) - std::bit_cast<u64>(mirror.guarded_);
+  if (offset < 2 * mirror.half_ && offset % mirror.half_ >= kBlockBytes) {
+    std::ignore = write(mirror.sockets_[0], &offset, sizeof offset);
+    while (read(mirror.sockets_[0], &offset, sizeof offset) < 0 && errno == EINTR) {
+    }
   } else {
-    sigaction(SIGSEGV, &active->previous_, nullptr);
+    sigaction(SIGSEGV, &mirror.previous_, nullptr);
+  }
+  errno = saved_errno;
+}
+
+void Mirror::serve_faults() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // So that no read is interrupted.
+  for (u64 offset = 0; read(sockets_[1], &offset, sizeof offset) > 0;) {
+    fetch(offset % half_ / kBlockBytes * kBlockBytes);
+    std::ignore = write(sockets_[1], &offset, sizeof offset);
   }
 }
 
 void Mirror::fetch(u64 offset) {
-  const std::lock_guard lock(mutex_);
   const auto& [start, region] = *std::prev(regions_.upper_bound(offset));
   const Block block{region.address + (offset - start),
                     std::min(kBlockBytes, region.bytes - (offset - start))};

@@ -10,19 +10,19 @@
 
 namespace tcsim::gpu::live {
 
-/// The environment variable with the path of tcsim's socket.
+/// The environment variables with the paths of tcsim's ledger and socket.
+constexpr const char* kLedgerVariable = "TCSIM_INJECTION_LEDGER";
 constexpr const char* kSocketVariable = "TCSIM_INJECTION_SOCKET";
 
 enum class Event : u32 {
   launch,
   launch_in_capture,  ///< While a stream is being captured, when nothing may be waited for.
   graph_launch,
-  cannot_attach,  ///< The reason stands in place of a kernel's name. No request follows.
 };
 
 struct Notice {
   Event event = Event::launch;
-  u32 image = 0;  ///< Numbers the code that the process has loaded; 0 if the kernel's is not known.
+  u32 image = 0;  ///< The number of the kernel's code image in its process; 0 if unknown.
   int major = 0;
   int minor = 0;
   int multiprocessors = 0;

@@ -31,7 +31,7 @@ class Remote {
   Code code(Arch arch) const;
   std::vector<Region> settle() const { return records_in<Region>(ask({Ask::settle})); }
   void read_argument(std::size_t index, std::size_t offset, std::span<std::byte> to) const;
-  /// Nothing if the compiler has removed it.
+  /// A module variable's place on the card, or nothing if the compiler has removed the variable.
   std::optional<Region> variable(std::string_view name) const;
   void read(u64 address, std::span<std::byte> to) const;
   Result launch() const;

@@ -11,7 +11,7 @@ namespace tcsim::gpu::live {
 
 class Server {
  public:
-  /// Calls `serve` on a new thread for each process. It returns, or throws Channel::Closed.
+  /// Calls `serve` on a new thread for each process. `serve` may end by throwing Channel::Closed.
   Server(const std::filesystem::path& socket, std::function<void(const Remote&)> serve);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;

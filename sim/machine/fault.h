@@ -20,10 +20,6 @@ void report(const Actor& actor, RuleId rule, std::string message = "", std::stri
 [[noreturn]] void fault(const Actor& actor, RuleId rule, std::string message = "",
                         std::string help = "");
 
-inline bool same_fault(const Finding& a, const Finding& b) {
-  return identity_of(a) == identity_of(b);
-}
-
 /// "lanes 0-15, 31"
 std::string describe_lanes(LaneMask lanes);
 Site site_of(const Actor& actor, std::string note = "");

@@ -237,6 +237,12 @@ inline constexpr Rule kRules[]{
      "Every resident CTA polls global memory, and no other work can write to it. CTAs that are not "
      "resident start only when others end.",
      "check that some thread writes the value that the loop waits for"},
+    {"deadlock/exit-while-waiting", deadlock, error, success, "A card never ends the kernel",
+     "the program ended while a kernel was waiting for other work",
+     "A process left through _exit or exec, or was killed, while one of its kernels was spinning "
+     "on "
+     "a flag that nothing had set.",
+     "call cudaDeviceSynchronize before _exit"},
     {"deadlock/step-budget", deadlock, error, timeout, "tcsim",
      "a cluster is still running after its budget of instructions", "The budget is --max-steps.",
      "if the kernel is long and not endless, raise the budget with --max-steps"},
@@ -609,9 +615,13 @@ inline constexpr Rule kRules[]{
      "Device code can free only the blocks that device code allocated.", ""},
     {"protocol/refused-launch", protocol, warning, success, "A card refuses the launch",
      "a launch is refused",
-     "The grid, the block, the cluster or the shared memory is more than the kernel can have. It "
-     "is an error if the program never reads the status.",
+     "The grid, the block, the cluster or the shared memory is more than the kernel can have. The "
+     "program reads the status, and so may handle it.",
      ""},
+    {"protocol/unread-refusal", protocol, error, success, "A card refuses the launch",
+     "a launch is refused, and the program never reads that status",
+     "A launch with <<<...>>> returns no status, so the program goes on as if the kernel had run.",
+     "check cudaGetLastError() after the launch"},
 
     // Leaks.
     {"leak/tmem", leak, error, success, "PTX ISA: tcgen05.dealloc",
@@ -641,6 +651,14 @@ inline constexpr Rule kRules[]{
      "The program ended without launching a kernel, so nothing was checked. A test that skips "
      "itself does this, and so does a framework that falls back to the CPU.",
      "check that the program uses the GPU, or pass --allow no-launch"},
+    {"unfinished", protocol, note, success, "tcsim", "a launch was not checked to its end",
+     "A process was killed, or called _exit or exec, in the middle of a launch.",
+     "let the process finish its work"},
+    {"left-running", protocol, note, success, "tcsim",
+     "a process that uses CUDA outlived the program, and was stopped",
+     "The process ran no work for 10 seconds after the program had ended. Any kernel that it would "
+     "have launched later was not checked.",
+     "make the program wait for its children"},
     {"history-limit", race, note, success, "tcsim",
      "some accesses were not checked for races, for want of memory",
      "The launch needed more history than tcsim keeps. The note says which accesses were left out.",

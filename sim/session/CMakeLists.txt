@@ -1,5 +1,7 @@
 tcsim_library(session USES check products SOURCES
   checked_run.cpp
+  ledger.cpp
   module.cpp
   replay.cpp
-  session.cpp)
+  session.cpp
+  verdict.cpp)

@@ -15,10 +15,11 @@ Status allocate(u64* address, u64 bytes, MemoryKind kind) {
   });
 }
 
-/// It waits for the whole device first, unless the memory is from a pool.
+/// A free first waits for the whole device, unless the memory is from a pool.
 Status free_memory(u64 address, bool pinned) {
+  if (Context::get().is_forked && Context::get().frees_never_fail) return Status::success;
   return query([&](Context& context) {
-    require(context.fault == Status::success || context.frees_after_fault, context.fault);
+    require(context.fault == Status::success || context.frees_never_fail, context.fault);
     context.streams.forbid_strict_captures();
     if (!pinned && context.memory.pool_of(address) != nullptr)
       return context.streams.perform_now(Free{address});
@@ -136,7 +137,7 @@ Status cuPointerGetAttribute(void* value, int attribute, u64 address) {
   });
 }
 
-// These take arguments, but need none.
+// Hints, with no effect here. Their arguments are ignored, and so are not declared.
 Status cuPointerSetAttribute() { return nothing(); }
 Status cuStreamAttachMemAsync() { return nothing(); }
 Status cuMemAdvise() { return nothing(); }

@@ -1,5 +1,4 @@
-// Code that a program compiles and links as it runs. NVRTC itself needs no GPU, and is the real
-// one.
+// Run-time compiling and linking. NVRTC needs no GPU, so the installed library does the compiling.
 #include "apps/cuda/api/entry.h"
 #include "apps/cuda/device.h"
 #include "apps/cuda/installed.h"
@@ -9,7 +8,8 @@
 namespace tcsim::cuda {
 namespace {
 
-/// What nvrtcGetPTX or nvrtcGetCUBIN gives. Throws NVRTC's status.
+/// Calls `getter`, which is nvrtcGetPTX or nvrtcGetCUBIN, and returns its output. Throws NVRTC's
+/// status.
 std::string nvrtc_output(void* program, const std::string& getter) {
   const auto libraries = {"libnvrtc.so.13", "libnvrtc.so.12"};
   const auto check = [](int status) { require(status == 0, Status{status}); };
@@ -21,22 +21,21 @@ std::string nvrtc_output(void* program, const std::string& getter) {
   return output;
 }
 
-/// In place of a cubin, the program gets a fat binary with the PTX as well. Every loader takes
-/// that, and it lasts in the program's cache.
+/// What the program gets in place of a cubin: a fat binary that also has the PTX. Every loader
+/// accepts a fat binary, and the PTX survives if the program caches the result.
 std::string loadable_output(void* program) {
   const std::string cubin = nvrtc_output(program, "nvrtcGetCUBIN");
   const std::string ptx = nvrtc_output(program, "nvrtcGetPTX");
   return cubin.empty() || ptx.size() <= 1 ? cubin : make_fat_binary({ptx, cubin});
 }
 
-struct LinkState {
+struct LinkState : Registered<LinkState> {
   std::vector<std::string> modules;
   std::string linked;
 };
 
-Handles<LinkState>& link_states() {
-  static auto* const states = new Handles<LinkState>;
-  return *states;
+LinkState& link_state(const void* handle) {
+  return LinkState::from(handle, Status::invalid_handle);
 }
 
 template <class Body>
@@ -56,14 +55,17 @@ Status linker(Body body) {
 extern "C" {
 
 Status nvrtcGetCUBINSize(void* program, u64* bytes) {
-  return query([&](Context&) { give(bytes, loadable_output(program).size()); });
+  return bookkeeping([&](Context&) { give(bytes, loadable_output(program).size()); });
 }
 Status nvrtcGetCUBIN(void* program, char* image) {
-  return query([&](Context&) { std::ranges::copy(loadable_output(program), image); });
+  return bookkeeping([&](Context&) { std::ranges::copy(loadable_output(program), image); });
 }
 
 Status cuLinkCreate_v2(unsigned /*count*/, void* /*options*/, void* /*values*/, LinkState** state) {
-  return linker([&] { give(state, link_states().create()); });
+  return linker([&] {
+    require(state != nullptr);
+    *state = new LinkState;
+  });
 }
 Status cuLinkAddData_v2(void* state, int kind, const char* data, u64 bytes) {
   return linker([&] {
@@ -72,7 +74,7 @@ Status cuLinkAddData_v2(void* state, int kind, const char* data, u64 bytes) {
     if (kind > kFatBinary)
       unsupported("cuLinkAddData takes only cubins, PTX and fat binaries here");
     require(is_whole_image({data, bytes}), Status::invalid_image);
-    link_states()[state].modules.push_back(ptx_for(std::string(data, bytes).c_str(), chip()));
+    link_state(state).modules.push_back(ptx_for(std::string(data, bytes).c_str(), chip()));
   });
 }
 Status cuLinkAddFile_v2(void* state, int kind, const char* path) try {
@@ -84,17 +86,17 @@ Status cuLinkAddFile_v2(void* state, int kind, const char* path) try {
 } catch (const InputError&) {
   return Status::file_not_found;
 }
-/// The image that it gives is PTX.
+/// The linked image is PTX text, which the module loaders accept.
 Status cuLinkComplete(void* handle, void** image, u64* bytes) {
   return linker([&] {
-    LinkState& state = link_states()[handle];
+    LinkState& state = link_state(handle);
     state.linked = link_ptx(state.modules);
     give(image, state.linked.data());
     give_if_asked(bytes, state.linked.size() + 1);
   });
 }
 Status cuLinkDestroy(void* state) {
-  return linker([&] { link_states().destroy(state); });
+  return linker([&] { delete &link_state(state); });
 }
 
 }  // extern "C"

@@ -27,7 +27,8 @@ Status copy(const Parameters* job, AsyncStream queue) {
   return copy([&](const Context&) { return copy_of(job); }, queue);
 }
 
-/// Even a synchronous call waits only if the memory is the host's. A capture checks nothing yet.
+/// Submits a memset. A synchronous call waits only if the target is host memory. In a stream
+/// capture, the arguments are not checked until the graph runs.
 Status fill(const Fill& job, AsyncStream queue) {
   return driver([&](Context& context) {
     const void* stream = queue.value_or(nullptr);
@@ -45,7 +46,7 @@ u64 place_in_symbol(const Context& context, const void* symbol, u64 bytes, u64 o
   return place.address + offset;
 }
 
-/// The program may reuse a pageable source as soon as the call returns.
+/// Stages a pageable source, since the program may reuse it as soon as the call returns.
 void stage_source(Copy& copy) {
   const auto staged = std::make_shared<std::vector<std::byte>>();
   for (u64 slice = 0; slice < copy.depth; ++slice) {
@@ -136,8 +137,8 @@ Copy copy_from_symbol(const Context& context, u64 to, const void* symbol, u64 by
           direction};
 }
 
-/// A copy within the device never makes the host wait. One into pageable memory, or within the
-/// host's, always does.
+/// A device-to-device copy never makes the host wait. A copy into pageable memory, or from host to
+/// host, always does.
 void submit_copy(Context& context, Copy copy, const void* stream, bool synchronous) {
   Streams& streams = context.streams;
   if (synchronous) streams.forbid_capture(stream);

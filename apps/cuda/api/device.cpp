@@ -9,11 +9,9 @@ namespace {
 
 constexpr int kDriverVersion = 13000;
 
-/// By cudaLimit. They are kept for the program to read back; docs/launches.md has the real ones.
-u64& limit(unsigned which) {
-  static std::array<u64, 7> limits{1024, 8650752, sim::Heap::kBytes, 2, 2048, 64, 0};
-  require(which < limits.size(), Status::unsupported_limit);
-  return limits.at(which);
+u64& limit(Context& context, unsigned which) {
+  require(which < context.limits.size(), Status::unsupported_limit);
+  return context.limits.at(which);
 }
 
 template <class T, class Value>
@@ -35,8 +33,12 @@ Status describe(void* properties, int ordinal, int major_version) {
 
 extern "C" {
 
-Status cuInit(unsigned flags) { return flags == 0 ? Status::success : Status::invalid_value; }
-Status cuDriverGetVersion(int* version) { return answer(version, kDriverVersion); }
+Status cuInit(unsigned flags) {
+  return query([&](Context&) { require(flags == 0); });
+}
+Status cuDriverGetVersion(int* version) {
+  return bookkeeping([&](Context&) { give(version, kDriverVersion); });
+}
 Status cuDeviceGetCount(int* count) { return answer(count, 1); }
 Status cuDeviceGet(int* device, int ordinal) { return answer(device, 0, ordinal); }
 Status cuDeviceTotalMem_v2(u64* bytes, int device) { return answer(bytes, total_memory(), device); }
@@ -96,11 +98,11 @@ Status cuCtxGetDevice_v2(int* device) { return answer(device, 0); }
 Status cuCtxGetFlags(unsigned* flags) { return answer(flags, 0); }
 Status cuCtxGetApiVersion(void* /*context*/, unsigned* version) { return answer(version, 3020); }
 Status cuCtxGetLimit(u64* value, unsigned which) {
-  return driver([&](Context&) { give(value, limit(which)); });
+  return driver([&](Context& context) { give(value, limit(context, which)); });
 }
 Status cuCtxSetLimit(unsigned which, u64 value) {
   return driver([&](Context& context) {
-    limit(which) = value;
+    limit(context, which) = value;
     context.streams.await_all();
   });
 }
@@ -132,7 +134,7 @@ Status cuDeviceGetPCIBusId(char* id, int room, int device) {
   });
 }
 
-// These take arguments, but need none.
+// Entry points with no effect here. Their arguments are ignored, and so are not declared.
 Status cuCtxSetCurrent() { return nothing(); }
 Status cuCtxDestroy_v2() { return nothing(); }
 Status cuCtxSetCacheConfig() { return nothing(); }

@@ -1,27 +1,11 @@
-// What every entry point does around its own work. Pointers that may be the device's are u64s.
+// The wrappers around each entry point's own work. A pointer that may be a device address is a u64.
 #pragma once
 
 #include "apps/cuda/context.h"
-#include "apps/cuda/log.h"
 
 namespace tcsim::cuda {
 
-inline thread_local Status last_error = Status::success;
-
-/// For a call of the driver that works after a kernel has faulted.
-template <class Body>
-Status query(Body body) noexcept try {
-  const std::lock_guard lock(Context::get().mutex);
-  body(Context::get());
-  return Status::success;
-} catch (Status status) {
-  return status;
-} catch (const std::bad_alloc&) {
-  return Status::out_of_memory;
-} catch (const std::exception& error) {
-  return give_up(error.what());
-}
-
+/// Runs `body` for an ordinary driver call, which fails once a kernel has faulted.
 template <class Body>
 Status driver(Body body) {
   return query([&](Context& context) {
@@ -32,7 +16,7 @@ Status driver(Body body) {
 
 /// Unlike the driver, the runtime keeps a failure for cudaGetLastError.
 inline Status keep(Status status) {
-  if (status != Status::success && status != Status::not_ready) last_error = status;
+  if (status != Status::success && status != Status::not_ready) this_thread.last_error = status;
   return status;
 }
 
@@ -41,7 +25,7 @@ Status runtime(Body body) {
   return keep(driver(body));
 }
 
-/// For a hint, which changes nothing here.
+/// The body of an entry point that is only a hint, and so has no effect here.
 inline Status nothing() {
   return driver([](Context&) {});
 }

@@ -1,4 +1,4 @@
-// The names of errors, and the last one.
+// The names of error codes, and each thread's last error.
 #include "apps/cuda/api/entry.h"
 
 namespace tcsim::cuda {
@@ -87,7 +87,7 @@ ErrorName find_error(int code) {
 }
 
 Status give_text(const char** to, const ErrorName& error, const char* text) {
-  return query([&](Context&) {
+  return bookkeeping([&](Context&) {
     give(to, error.in_driver != nullptr ? text : nullptr);
     require(*to != nullptr);
   });
@@ -98,12 +98,12 @@ Status give_text(const char** to, const ErrorName& error, const char* text) {
 extern "C" {
 
 Status cudaPeekAtLastError() {
-  if (last_error != Status::success) settle_refusals(true);
-  return last_error;
+  if (this_thread.last_error != Status::success) settle_refusals(true);
+  return this_thread.last_error;
 }
 Status cudaGetLastError() {
   const Status status = cudaPeekAtLastError();
-  last_error = Status::success;
+  this_thread.last_error = Status::success;
   return status;
 }
 const char* cudaGetErrorName(int code) { return find_error(code).in_runtime; }

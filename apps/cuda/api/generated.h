@@ -1,24 +1,23 @@
 // The bodies of the entry points that entry_points.cmake writes.
 #pragma once
 
-#include <cstdint>
+#include "apps/cuda/thread_state.h"
 
 namespace tcsim::cuda {
 
-/// Set within a call of a _ptsz or _ptds form, where stream 0 is the thread's own.
-inline thread_local bool per_thread_default_stream = false;
-
+/// While this exists, stream 0 means the calling thread's own default stream.
 struct PerThreadCall {
-  PerThreadCall() { per_thread_default_stream = true; }
+  PerThreadCall() { this_thread.has_own_default_stream = true; }
   PerThreadCall(const PerThreadCall&) = delete;
   PerThreadCall& operator=(const PerThreadCall&) = delete;
-  ~PerThreadCall() { per_thread_default_stream = false; }
+  ~PerThreadCall() { this_thread.has_own_default_stream = false; }
 };
 
 using Word = std::uint64_t;
 
 }  // namespace tcsim::cuda
 
+/// Gives up, because the program has called an entry point that tcsim does not implement.
 extern "C" int tcsim_lacks(const char* name);
 /// Makes a failure the last error of the thread.
 extern "C" int tcsim_keep(int status);
@@ -26,8 +25,8 @@ extern "C" int tcsim_keep(int status);
 #define TCSIM_MISSING(name) \
   [[gnu::weak]] int name(...) { return tcsim_lacks(#name); }
 
-// The functions that have other forms take only integers, pointers and structures of those, in at
-// most 16 words of registers and stack. Passing all 16 on therefore suits each of them.
+// A forwarded function takes only integers, pointers and structures of them, in at most 16 words of
+// registers and stack. So passing on 16 words works for every signature.
 #define TCSIM_PARAMETERS                                                                          \
   Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l, \
       Word m, Word n, Word o, Word p

@@ -15,7 +15,7 @@ struct KernelNode {
   void** extra;
 };
 
-/// The driver's later form may name a kernel in place of a function.
+/// The driver's _v2 parameters may name a CUkernel in place of a CUfunction.
 struct DriverKernelNode : KernelNode {
   const void* kernel;
   void* context;
@@ -33,7 +33,7 @@ struct AllocationNode {
   u64 access_count, bytes, address;
 };
 
-/// A cudaGraphNodeParams. The driver's differs in its kernels and copies.
+/// A cudaGraphNodeParams. CUgraphNodeParams differs only for kernels and copies.
 struct AnyNode {
   int type;
   std::array<int, 3> reserved;
@@ -64,7 +64,7 @@ KernelNode plain_form(const DriverKernelNode* node) {
 /// Makes a node's work from the program's parameters. `old` is the work that it replaces, if any.
 using Maker = std::function<Work(Context&, const Work* old)>;
 
-/// A kernel's node keeps its attributes.
+/// A kernel node that gets new parameters keeps its launch attributes.
 template <class Parameters>
 Maker kernel_work(const Parameters* node) {
   return [=](Context& context, const Work* old) {
@@ -159,7 +159,7 @@ Status add_node(Node** node, void* graph, Nodes after, u64 count, const Maker& m
   });
 }
 
-/// Changes the node's copy in `executable`, or with none the node itself.
+/// Changes the node's copy in `executable`, or the node itself if `executable` is null.
 Status set_node(void* executable, void* handle, const Maker& make) {
   return driver([&](Context& context) {
     Node& original = Node::from(handle);

@@ -12,8 +12,7 @@ struct Link {
   EdgeKind kind{};
 };
 
-/// Lists the links in those of the arrays that the program gave, which hold `*count`. With no
-/// arrays, it counts them.
+/// Writes up to `*count` links to the arrays that are not null. If all are null, it only counts.
 void give_links(const std::vector<Link>& links, Node** from, Node** to, EdgeKind* kinds,
                 u64* count) {
   require(count != nullptr);
@@ -27,7 +26,7 @@ void give_links(const std::vector<Link>& links, Node** from, Node** to, EdgeKind
   *count = only_count ? links.size() : std::min<u64>(*count, links.size());
 }
 
-/// All of the graph's, or those that start at one node.
+/// All the links of a graph, or only the links that start at one node.
 std::vector<Link> links_of(const Graph& graph, const Node* from = nullptr) {
   std::vector<Link> links;
   for (const auto& node : graph.nodes()) {
@@ -147,7 +146,7 @@ Status cuGraphRemoveDependencies_v2(void* graph, const void* const* from, const 
   });
 }
 
-// The forms from before edges had kinds.
+// The older entry points, which take no cudaGraphEdgeData.
 Status cuGraphGetEdges(void* graph, Node** from, Node** to, u64* count) {
   return cuGraphGetEdges_v2(graph, from, to, nullptr, count);
 }

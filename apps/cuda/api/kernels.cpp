@@ -13,7 +13,7 @@ struct LaunchAttribute {
   alignas(8) AttributeValue value;
 };
 
-/// The other attributes are hints, or allow overlap that need not happen.
+/// The launch attributes that have an effect. The rest are hints, or allow optional overlap.
 enum LaunchAttributeId : u8 {
   kCooperative = 2,
   kCluster = 4,
@@ -41,7 +41,7 @@ LaunchRequest request_of(const LaunchConfig<Bytes>* config) {
   return request;
 }
 
-/// The members of cudaFuncAttributes are in the order of KernelAttribute, but for the first.
+/// A cudaFuncAttributes. From `from_registers` on, its members are in the order of KernelAttribute.
 struct FunctionAttributes {
   std::array<u64, 3> sizes;
   int most_threads;
@@ -62,11 +62,6 @@ FunctionAttributes attributes_of(const Kernel& kernel) {
     value = kernel.get(KernelAttribute{next++});
   return all;
 }
-
-/// From the angle brackets of a launch, until its stub takes it.
-thread_local std::vector<LaunchRequest> configurations;
-/// Whether the next launch is such a stub's, which drops the status.
-thread_local bool in_launch_stub = false;
 
 }  // namespace
 
@@ -215,9 +210,10 @@ Status cuLaunchKernelEx(const LaunchConfig<u32>* config, const void* function, v
 }
 
 Status cudaFuncSetAttribute(const void* function, KernelAttribute attribute, int value) {
-  last_error = cuFuncSetAttribute(function, attribute, value);  // A success clears it.
-  if (last_error == Status::success) settle_refusals(false);
-  return last_error;
+  const Status status = cuFuncSetAttribute(function, attribute, value);
+  this_thread.last_error = status;  // On a card, a success of this call clears the last error.
+  if (status == Status::success) settle_refusals(false);
+  return status;
 }
 Status cudaFuncGetAttributes(FunctionAttributes* attributes, const void* function) {
   return runtime(
@@ -243,7 +239,7 @@ Status cuOccupancyAvailableDynamicSMemPerBlock(u64* bytes, const void* function,
 Status cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** each, u64 shared_bytes,
                         void* stream) {
   LaunchRequest request{grid, block, shared_bytes, stream};
-  request.returns_status = !std::exchange(in_launch_stub, false);
+  request.returns_status = !std::exchange(this_thread.in_launch_stub, false);
   return runtime([&](Context& context) { launch(context, function, request, {each}); });
 }
 Status cudaLaunchCooperativeKernel(const void* function, Dim3 grid, Dim3 block, void** each,
@@ -261,19 +257,23 @@ Status __cudaLaunchKernel(const void* kernel, Dim3 grid, Dim3 block, void** each
   return cudaLaunchKernel(kernel, grid, block, each, shared_bytes, stream);
 }
 
-unsigned __cudaPushCallConfiguration(Dim3 grid, Dim3 block, u64 shared_bytes, void* stream) {
-  configurations.push_back({grid, block, shared_bytes, stream});
-  return 0;
+Status __cudaPushCallConfiguration(Dim3 grid, Dim3 block, u64 shared_bytes, void* stream) {
+  return keep(query([&](Context& context) {
+    context.configurations[std::this_thread::get_id()].push_back(
+        {grid, block, shared_bytes, stream});
+  }));
 }
 
 Status __cudaPopCallConfiguration(Dim3* grid, Dim3* block, u64* shared_bytes, const void** stream) {
-  if (configurations.empty()) return keep(Status::missing_configuration);
-  const LaunchRequest& last = configurations.back();
-  std::tie(*grid, *block, *shared_bytes, *stream) =
-      std::tie(last.grid, last.block, last.shared_bytes, last.stream);
-  configurations.pop_back();
-  in_launch_stub = true;
-  return Status::success;
+  return keep(query([&](Context& context) {
+    std::vector<LaunchRequest>& pushed = context.configurations[std::this_thread::get_id()];
+    require(!pushed.empty(), Status::missing_configuration);
+    const LaunchRequest& last = pushed.back();
+    std::tie(*grid, *block, *shared_bytes, *stream) =
+        std::tie(last.grid, last.block, last.shared_bytes, last.stream);
+    pushed.pop_back();
+    this_thread.in_launch_stub = true;
+  }));
 }
 
 }  // extern "C"

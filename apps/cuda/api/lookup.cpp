@@ -12,8 +12,8 @@ std::string file_of(const void* code) {
   return dladdr(code, &found) != 0 ? found.dli_fname : "";
 }
 
-/// The versions of CUDA that brought a function's _v2, _v3 and _v4, where _v2 is not the only form
-/// that CUDA 11 and later mean.
+/// The CUDA versions from which a function's plain name means its _v2, _v3 and _v4 forms. For most
+/// functions, it means _v2 in every supported version.
 std::vector<int> later_forms(std::string_view name) {
   if (name == "cuCtxCreate") return {3020, 11040, 12050};
   if (name == "cuStreamGetCaptureInfo") return {11030, 12030};
@@ -33,9 +33,9 @@ std::vector<int> later_forms(std::string_view name) {
   return {0};
 }
 
-/// The form of the function that a program for that version of CUDA means.
+/// The entry point that `name` stands for in CUDA `version`, or null.
 void* find_entry(const std::string& name, int version, bool per_thread) {
-  static void* const library =
+  void* const library =
       dlopen(file_of(reinterpret_cast<const void*>(&file_of)).c_str(), RTLD_NOW | RTLD_NOLOAD);
   const auto later =
       std::ranges::count_if(later_forms(name), [&](int since) { return version >= since; });
@@ -82,7 +82,7 @@ Status cuGetExportTable() {
 Status cuGetProcAddress_v2(const char* name, void** entry, int version, u64 flags, int* result) {
   if (name == nullptr || entry == nullptr) return Status::invalid_value;
   constexpr u64 kPerThread = 2;
-  const bool per_thread = flags == kPerThread || (flags == 0 && per_thread_default_stream);
+  const bool per_thread = flags == kPerThread || (flags == 0 && this_thread.has_own_default_stream);
   *entry =
       std::string_view(name).starts_with("cu") ? find_entry(name, version, per_thread) : nullptr;
   if (result != nullptr) *result = *entry == nullptr ? 1 : 0;

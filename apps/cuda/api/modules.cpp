@@ -5,12 +5,6 @@
 namespace tcsim::cuda {
 namespace {
 
-/// For each module, where the host keeps the address of each .managed variable.
-std::multimap<const void*, std::pair<void**, std::string>>& managed_pointers() {
-  static auto* const pointers = new std::multimap<const void*, std::pair<void**, std::string>>;
-  return *pointers;
-}
-
 void give_variable(Module& module, const char* name, u64* address, u64* bytes) {
   require(name != nullptr);
   const sim::Allocation place = module.variable(name);
@@ -32,29 +26,34 @@ extern "C" {
 
 void* __cudaRegisterFatBinary(const void* image) {
   Module* module = nullptr;
-  query([&](Context& context) { module = context.modules.create(image, context.session); });
+  bookkeeping([&](Context& context) { module = context.modules.create(image, context.session); });
   return module;
 }
 
 void __cudaRegisterFatBinaryEnd() {}
 
 void __cudaUnregisterFatBinary(void* module) {
-  query([&](Context& context) {
-    managed_pointers().erase(module);
-    context.unload(module);
+  bookkeeping([&](Context& context) {
+    if (!context.is_forked) context.unload(module);
   });
 }
 
 void __cudaRegisterFunction(void* module, const void* on_host, void* /*unused*/, const char* name) {
-  query([&](Context& context) { context.kernels[on_host] = {&context.modules[module], name}; });
+  bookkeeping([&](Context& context) {
+    context.kernels[on_host] = {&context.modules[module], name};
+  });
 }
 
 void __cudaRegisterVar(void* module, const void* on_host, void* /*unused*/, const char* name) {
-  query([&](Context& context) { context.variables[on_host] = {&context.modules[module], name}; });
+  bookkeeping([&](Context& context) {
+    context.variables[on_host] = {&context.modules[module], name};
+  });
 }
 
 void __cudaRegisterManagedVar(void* module, void** pointer, void* /*unused*/, const char* name) {
-  query([&](Context&) { managed_pointers().emplace(module, std::pair(pointer, name)); });
+  bookkeeping([&](Context& context) {
+    context.managed_pointers.emplace(module, std::pair(pointer, name));
+  });
 }
 
 void __cudaRegisterHostVar() {}
@@ -63,7 +62,7 @@ void __cudaRegisterUnifiedTable() {}
 char __cudaInitModule(void* handle) {
   const Status status = query([&](Context& context) {
     Module& module = context.modules[handle];
-    for (auto [entry, end] = managed_pointers().equal_range(handle); entry != end; ++entry) {
+    for (auto [entry, end] = context.managed_pointers.equal_range(handle); entry != end; ++entry) {
       const auto& [pointer, name] = entry->second;
       *pointer = module.variable(name).bytes.data();
       context.variables[*pointer] = {&module, name};
@@ -127,7 +126,7 @@ Status cuModuleEnumerateFunctions(void** functions, unsigned count, void* handle
   });
 }
 
-// A library is a module, and a kernel is a function.
+// Here a CUlibrary is the same as a CUmodule, and a CUkernel the same as a CUfunction.
 Status cuLibraryGetKernelCount(unsigned* count, void* library) {
   return cuModuleGetFunctionCount(count, library);
 }

@@ -40,7 +40,7 @@ Copy copy_to_symbol(const Context& context, const void* symbol, u64 from, u64 by
                     int direction);
 Copy copy_from_symbol(const Context& context, u64 to, const void* symbol, u64 bytes, u64 offset,
                       int direction);
-/// Checks and submits it. Some copies make the host wait even if they are not `synchronous`.
+/// Checks and submits a copy. Some copies make the host wait even if they are not `synchronous`.
 void submit_copy(Context& context, Copy copy, const void* stream, bool synchronous);
 
 /// The value of a cudaLaunchAttribute.
@@ -49,7 +49,7 @@ void set_launch_attribute(LaunchRequest& request, int id, const AttributeValue& 
 AttributeValue launch_attribute(const LaunchRequest& request, int id);
 Arguments arguments_of(void** each, void** extra);
 
-/// `kinds` may be null.
+/// The edges from each of `nodes`. `kinds` may be null.
 std::vector<Edge> edges_from(const void* const* nodes, const EdgeKind* kinds, u64 count);
 
 }  // namespace tcsim::cuda

@@ -18,7 +18,7 @@ const std::shared_ptr<Pool>& pool_at(const Context& context, const void* handle)
   return context.pools.at(handle);
 }
 
-/// A kernel that is half way refers to the mappings as they are.
+/// Waits for all work before changing a mapping, since a suspended kernel may point into it.
 VirtualMemory& remappable(Context& context) {
   if (context.memory.is_in_use()) context.streams.await_all();
   return context.virtual_memory;
@@ -77,7 +77,7 @@ Status cuMemPoolGetAttribute(void* handle, int attribute, void* value) {
   });
 }
 
-/// The odd attributes are high-water marks.
+/// The odd-numbered usage attributes are high-water marks.
 Status cuDeviceGetGraphMemAttribute(int /*device*/, int attribute, u64* bytes) {
   return driver([&](Context& context) {
     const Pool& pool = *context.memory.graph_pool;
@@ -140,7 +140,7 @@ Status cuMemGetAllocationPropertiesFromHandle(PhysicalProperties* properties, vo
 Status cuMemRelease(void* handle) {
   return driver([&](Context& context) { context.virtual_memory.release(handle); });
 }
-/// The address that the program would like is only a hint.
+/// The requested address is only a hint, and is ignored.
 Status cuMemAddressReserve(u64* address, u64 bytes, u64 alignment) {
   return driver(
       [&](Context& context) { give(address, context.virtual_memory.reserve(bytes, alignment)); });

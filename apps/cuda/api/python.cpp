@@ -13,36 +13,52 @@ Status cudaLaunchKernelExC(const void* config, const void* function, void** each
 
 /// `changes` is JSON with the members of Settings that differ from their defaults.
 Status tcsim_configure(const char* changes) {
-  return query([&](Context& context) {
+  return bookkeeping([&](Context& context) {
     nlohmann::json all = Settings{};
     all.merge_patch(nlohmann::json::parse(changes));
-    change_settings(all.get<Settings>());
     context.streams.await_all();
+    context.configure(all.get<Settings>());
     if (!settings().options.check) context.memory.count_all_as_written();
   });
 }
 
 void tcsim_note(const char* text) {
-  query([&](Context&) { log_note(text); });
+  bookkeeping([&](Context&) { log_note(text); });
 }
 
-void tcsim_redirect(u64 function, const void* target) { write_jump(function, 16, target); }
+/// Creates a ledger for a `simulate` block. On failure, passes `fail` the cause and returns null.
+sim::Ledger* tcsim_create_ledger(const char* file, void (*fail)(const char* cause)) try {
+  return new sim::Ledger(file, true);
+} catch (const std::exception& error) {
+  fail(error.what());
+  return nullptr;
+}
+
+/// Passes the ledger's new lines to `receive`. If it is the `last` call, it destroys the ledger.
+void tcsim_read_ledger(sim::Ledger* ledger, bool last, void (*receive)(const char* lines)) {
+  const std::string lines = last ? std::unique_ptr<sim::Ledger>(ledger)->close() : ledger->take();
+  if (!lines.empty()) receive(lines.c_str());
+}
+
+void tcsim_redirect(u64 function, const void* target) {
+  if (!write_jump(function, target)) give_up("cannot redirect a function of the framework");
+}
 
 void tcsim_redirect_loaded() { redirect_loaded_runtimes(); }
 
-/// Where a byte of the device is on the host. Null if it is in no allocation.
+/// The host address of a byte of device memory, or null if the byte is in no allocation.
 void* tcsim_host_address(u64 address) {
   void* found = nullptr;
-  query([&](Context& context) {
-    if (!context.streams.is_idle()) context.streams.await_all();  // The host cannot be put off.
+  bookkeeping([&](Context& context) {
+    if (!context.streams.is_idle()) context.streams.await_all();  // The host's work cannot wait.
     if (const sim::Allocation* allocation = context.memory.allocation_at(address))
       found = &allocation->bytes[address - allocation->address];
   });
   return found;
 }
 
-/// Tells the stream of an operator that the host does in its place, so that its bytes count as read
-/// or written there. Each access is five words, in the order of Access.
+/// Submits the accesses of an operator that Python runs on the host, so that they are checked as
+/// work of `stream`. Each access is five words, in the order of the members of Access.
 Status tcsim_submit_accesses(void* stream, const char* name, const u64* words, u64 count) {
   return driver([&](Context& context) {
     context.streams.submit(stream,
@@ -53,34 +69,33 @@ Status tcsim_submit_accesses(void* stream, const char* name, const u64* words, u
   });
 }
 
-void tcsim_allow_frees_after_fault() { Context::get().frees_after_fault = true; }
+void tcsim_allow_frees_after_fault() { Context::get().frees_never_fail = true; }
 
 /// Gives an allocation the name that findings call it by.
 void tcsim_name_allocation(u64 address, const char* name) {
-  query([&](Context& context) {
+  bookkeeping([&](Context& context) {
     if (const sim::Allocation* allocation = context.memory.allocation_at(address))
       const_cast<sim::Allocation*>(allocation)->description = name;
   });
 }
 
-/// Takes the place of c10::cuda::device_count, where that has cached its answer of 0.
+/// Takes the place of c10::cuda::device_count, once that function has cached a count of 0.
 s8 tcsim_one_device() { return 1; }
 
-/// The answer to what a build of PyTorch with no CUDA asks about accelerators.
+/// Takes the place of the accelerator queries in a CPU-only build of PyTorch.
 bool tcsim_no() { return false; }
 
-/// A fat binary with both forms of a module. It lasts until this thread's next call.
-const char* tcsim_fat_binary(const char* ptx, const char* cubin, u64 cubin_bytes, u64* bytes) {
-  thread_local std::string made;
-  made.clear();
-  query([&](Context&) { made = make_fat_binary({ptx, {cubin, cubin_bytes}}); });
-  *bytes = made.size();
-  return made.data();
+/// Passes `receive` a fat binary that holds both the PTX and the cubin of a module.
+void tcsim_fat_binary(const char* ptx, const char* cubin, u64 cubin_bytes,
+                      void (*receive)(const char* image, u64 bytes)) {
+  std::string made;
+  bookkeeping([&](Context&) { made = make_fat_binary({ptx, {cubin, cubin_bytes}}); });
+  receive(made.data(), made.size());
 }
 
 /// PyTorch asks for the driver's error log. Here those messages go to stderr, so none is sent.
 Status cuLogsRegisterCallback(void* /*callback*/, void* /*data*/, void** handle) {
-  return query([&](Context& context) { give_if_asked(handle, &context); });
+  return bookkeeping([&](Context& context) { give_if_asked(handle, &context); });
 }
 Status cuLogsUnregisterCallback() { return Status::success; }
 

@@ -1,5 +1,5 @@
-// cuRAND's generators for the device. The real library has the same ones for the host, which need
-// no GPU. So one of those makes the numbers, and the stream copies them.
+// cuRAND's device generators. The installed library has the same generators for the host, and they
+// need no GPU. So a host generator makes the numbers, and a task in the stream copies them.
 #include <cstring>
 
 #include "apps/cuda/api/entry.h"
@@ -13,23 +13,17 @@ constexpr int kLaunchFailure = 201;
 template <class... Arguments>
 int real_curand(const char* name, Arguments... arguments) {
   int result = kLaunchFailure;
-  query([&](Context&) {
+  bookkeeping([&](Context&) {
     result = installed<int(Arguments...)>({"libcurand.so.10"}, name)(arguments...);
   });
   return result;
-}
-
-/// The stream of each generator that the program made for the device.
-std::map<const void*, const void*>& generator_streams() {
-  static auto* const streams = new std::map<const void*, const void*>;
-  return *streams;
 }
 
 template <class Element, class... Parameters>
 int generate(const char* name, void* generator, Element* to, u64 count, Parameters... parameters) {
   int result = kLaunchFailure;
   const Status status = driver([&](Context& context) {
-    if (!generator_streams().contains(generator)) {
+    if (!context.generator_streams.contains(generator)) {
       result = real_curand(name, generator, to, count, parameters...);
       return;
     }
@@ -40,7 +34,7 @@ int generate(const char* name, void* generator, Element* to, u64 count, Paramete
         "cuRAND is a stand-in: its numbers come from that library's generators for the host, whose "
         "floats may differ from a card's in the last bits");
     const Access access{reinterpret_cast<u64>(to), count * sizeof(Element), true};
-    context.streams.submit(generator_streams()[generator],
+    context.streams.submit(context.generator_streams[generator],
                            Task{name, [access, made = std::move(numbers)](Accesses& accesses) {
                                   std::memcpy(accesses.reach(access), made.data(), access.bytes);
                                 }});
@@ -54,18 +48,20 @@ extern "C" {
 
 int curandCreateGenerator(void** generator, int kind) {
   const int result = real_curand("curandCreateGeneratorHost", generator, kind);
-  if (result == 0) query([&](Context&) { generator_streams()[*generator] = nullptr; });
+  if (result == 0)
+    query([&](Context& context) { context.generator_streams[*generator] = nullptr; });
   return result;
 }
 int curandDestroyGenerator(void* generator) {
   query([&](Context& context) {
-    if (generator_streams().erase(generator) != 0) context.streams.await_all();
+    if (context.generator_streams.erase(generator) != 0) context.streams.await_all();
   });
   return real_curand(__func__, generator);
 }
 int curandSetStream(void* generator, void* stream) {
-  query([&](Context&) {
-    if (generator_streams().contains(generator)) generator_streams()[generator] = stream;
+  query([&](Context& context) {
+    if (context.generator_streams.contains(generator))
+      context.generator_streams[generator] = stream;
   });
   return 0;
 }

@@ -149,7 +149,7 @@ Status cuStreamIsCapturing(void* stream, CaptureStatus* status) {
 Status cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
   return query([&](Context&) {
     require(mode != nullptr && *mode >= CaptureMode::global && *mode <= CaptureMode::relaxed);
-    std::swap(*mode, Streams::thread_mode);
+    std::swap(*mode, this_thread.capture_mode);
   });
 }
 

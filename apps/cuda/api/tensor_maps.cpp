@@ -1,4 +1,4 @@
-// Tensor maps, in the bytes that the real driver gives them.
+// Tensor maps, encoded in the same bytes as by the real driver.
 #include <cstring>
 
 #include "apps/cuda/api/entry.h"
@@ -48,7 +48,7 @@ TensorMap map_of(const Common& given) {
   return map;
 }
 
-/// The driver's refusal names no rule, so this prints it.
+/// The status of a refused tensor map does not say which rule it breaks, so the rule is printed.
 void encode(ref::TensorDescriptor* out, const TensorMap& map, u64 address) try {
   constexpr u64 kAlignment = 64;
   if (reinterpret_cast<u64>(out) % kAlignment != 0)

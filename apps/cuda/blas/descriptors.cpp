@@ -60,7 +60,7 @@ Result set_attribute(T* descriptor, unsigned attribute, const void* value, u64 b
   });
 }
 
-/// With no room, it only tells the size.
+/// Reads an attribute. If the buffer's size is 0, it gives only the size that is needed.
 template <class T>
 Result get_attribute(T* descriptor, unsigned attribute, void* value, u64 room, u64* written) {
   return call([&](Context&) {

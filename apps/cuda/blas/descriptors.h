@@ -86,7 +86,7 @@ using MatmulDescriptor = Descriptor<InMatmul, 256,
 enum class InTransform { factor_type, pointer_mode, of_a, of_b };
 using TransformDescriptor = Descriptor<InTransform, 64, 4, 4, 4, 4>;
 
-// The attributes of these steer the choice of a kernel, so they are only kept.
+// These descriptors only steer cuBLASLt's choice of a kernel, so their attributes are just stored.
 using PreferenceDescriptor = Descriptor<int, 64, 4, 8, 0, 4, 0, 4, 4, 4, 4, 4, 0, 0, 8>;
 using AlgorithmDescriptor = Descriptor<int, 64, 4, 4, 4, 4, 4, 4, 4, 2, 2>;
 

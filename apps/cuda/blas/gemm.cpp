@@ -22,12 +22,12 @@ DataType factor_type(int compute, DataType output) {
   return DataType::f32;
 }
 
-/// With `has_lists`, the operands' addresses are those of lists of pointers.
+/// With `has_lists`, each operand's address is that of an array of pointers, one for each batch.
 Result run_gemm(const void* handle, const char* name, const Product& product, const void* alpha,
                 const Operand& a, const Operand& b, const void* beta, const Operand& c, int compute,
                 s64 batches = 1, bool has_lists = false) {
   return call(handle, [&](const Handle& found) {
-    require(!is_narrow_float(a.type));  // Only cuBLASLt takes those.
+    require(!is_narrow_float(a.type));  // Only cuBLASLt takes fp8 and fp4.
     require(a.type == b.type, Status::not_supported);
     check_types(compute, a.type, c.type);
     const auto matrix = [&](const Operand& given, s64 rows, s64 columns, Operation operation) {
@@ -55,7 +55,7 @@ struct Groups {
   Size count;
 };
 
-/// `shared` has the lists, the types and the compute type.
+/// `shared` has the pointer arrays and element types of A, B and C, which all groups share.
 template <class Size>
 Result run_groups(const void* handle, const char* name, const Groups<Size>& groups,
                   std::array<Operand, 3> shared, int compute) {
@@ -78,38 +78,39 @@ Result run_groups(const void* handle, const char* name, const Groups<Size>& grou
 
 }  // namespace
 
-// The compute type of a function that has one element type is that type's own number.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TCSIM_GEMM_HEAD(Size) \
-  void *handle, Operation of_a, Operation of_b, Size m, Size n, Size k, const void *alpha
+// The four ways in which a function takes a matrix `x`: its parameters, and the Operand they make.
+#define TCSIM_PLAIN(x, Size) u64 x, Size ld##x
+#define TCSIM_PLAIN_OPERAND(x, type) \
+  Operand { x, type, ld##x }
+#define TCSIM_STRIDED(x, Size) TCSIM_PLAIN(x, Size), s64 x##_step
+#define TCSIM_STRIDED_OPERAND(x, type) \
+  Operand { x, type, ld##x, x##_step }
+#define TCSIM_TYPED(x, Size) u64 x, DataType x##_type, Size ld##x
+#define TCSIM_TYPED_OPERAND(x, type) \
+  Operand { x, x##_type, ld##x }
+#define TCSIM_TYPED_STRIDED(x, Size) TCSIM_TYPED(x, Size), s64 x##_step
+#define TCSIM_TYPED_STRIDED_OPERAND(x, type) \
+  Operand { x, x##_type, ld##x, x##_step }
+#define TCSIM_LIST(...) __VA_ARGS__
 
-#define TCSIM_GEMM(name, Size, type)                                                             \
-  Result name(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb, const void* beta, u64 c,  \
-              Size ldc) {                                                                        \
-    return run_gemm(handle, #name, {of_a, of_b, m, n, k}, alpha, {a, type, lda}, {b, type, ldb}, \
-                    beta, {c, type, ldc}, static_cast<int>(type));                               \
+// `last_arguments` are run_gemm's, in parentheses. Any more macro arguments are the function's last
+// parameters. The compute type of a function that has one element type is that type's own number.
+#define TCSIM_GEMM(name, Size, FORM, type, last_arguments, ...)                           \
+  Result name(void* handle, Operation of_a, Operation of_b, Size m, Size n, Size k,       \
+              const void* alpha, FORM(a, Size), FORM(b, Size), const void* beta,          \
+              FORM(c, Size) __VA_OPT__(, ) __VA_ARGS__) {                                 \
+    return run_gemm(handle, #name, {of_a, of_b, m, n, k}, alpha, FORM##_OPERAND(a, type), \
+                    FORM##_OPERAND(b, type), beta, FORM##_OPERAND(c, type),               \
+                    TCSIM_LIST last_arguments);                                           \
   }
-
-#define TCSIM_BATCHED_GEMMS(stem, wide, Size, type)                                               \
-  Result stem##Batched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, u64 b, Size ldb,             \
-                             const void* beta, u64 c, Size ldc, Size batches) {                   \
-    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, type, lda},               \
-                    {b, type, ldb}, beta, {c, type, ldc}, static_cast<int>(type), batches, true); \
-  }                                                                                               \
-  Result stem##StridedBatched##wide(TCSIM_GEMM_HEAD(Size), u64 a, Size lda, s64 a_step, u64 b,    \
-                                    Size ldb, s64 b_step, const void* beta, u64 c, Size ldc,      \
-                                    s64 c_step, Size batches) {                                   \
-    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, type, lda, a_step},       \
-                    {b, type, ldb, b_step}, beta, {c, type, ldc, c_step}, static_cast<int>(type), \
-                    batches);                                                                     \
-  }
-
-#define TCSIM_MIXED_GEMM(name, Size)                                                           \
-  Result name(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b, DataType b_type, \
-              Size ldb, const void* beta, u64 c, DataType c_type, Size ldc) {                  \
-    return run_gemm(handle, #name, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},             \
-                    {b, b_type, ldb}, beta, {c, c_type, ldc}, static_cast<int>(Compute::f32)); \
-  }
+#define TCSIM_SINGLE_GEMM(name, Size, type) \
+  TCSIM_GEMM(name, Size, TCSIM_PLAIN, type, (static_cast<int>(type)))
+#define TCSIM_BATCHED_GEMMS(stem, wide, Size, type)                 \
+  TCSIM_GEMM(stem##Batched##wide, Size, TCSIM_PLAIN, type,          \
+             (static_cast<int>(type), batches, true), Size batches) \
+  TCSIM_GEMM(stem##StridedBatched##wide, Size, TCSIM_STRIDED, type, \
+             (static_cast<int>(type), batches), Size batches)
 
 #define TCSIM_GROUPS_HEAD(Size)                                                             \
   void *handle, const Operation *of_a, const Operation *of_b, const Size *m, const Size *n, \
@@ -123,49 +124,35 @@ Result run_groups(const void* handle, const char* name, const Groups<Size>& grou
                             {{{a, type, 0}, {b, type, 0}, {c, type, 0}}}, static_cast<int>(type)); \
   }
 
-#define TCSIM_ALL_GEMMS(wide, Size)                                                                \
-  TCSIM_GEMM(cublasHgemm##wide, Size, DataType::f16)                                               \
-  TCSIM_GEMM(cublasSgemm_v2##wide, Size, DataType::f32)                                            \
-  TCSIM_GEMM(cublasDgemm_v2##wide, Size, DataType::f64)                                            \
-  TCSIM_GEMM(cublasCgemm_v2##wide, Size, DataType::complex_f32)                                    \
-  TCSIM_GEMM(cublasZgemm_v2##wide, Size, DataType::complex_f64)                                    \
-  TCSIM_GEMM(cublasCgemm3m##wide, Size, DataType::complex_f32)                                     \
-  TCSIM_GEMM(cublasZgemm3m##wide, Size, DataType::complex_f64)                                     \
-  TCSIM_BATCHED_GEMMS(cublasHgemm, wide, Size, DataType::f16)                                      \
-  TCSIM_BATCHED_GEMMS(cublasSgemm, wide, Size, DataType::f32)                                      \
-  TCSIM_BATCHED_GEMMS(cublasDgemm, wide, Size, DataType::f64)                                      \
-  TCSIM_BATCHED_GEMMS(cublasCgemm, wide, Size, DataType::complex_f32)                              \
-  TCSIM_BATCHED_GEMMS(cublasZgemm, wide, Size, DataType::complex_f64)                              \
-  TCSIM_MIXED_GEMM(cublasSgemmEx##wide, Size)                                                      \
-  TCSIM_MIXED_GEMM(cublasCgemmEx##wide, Size)                                                      \
-  TCSIM_GROUPED_GEMM(cublasSgemmGroupedBatched##wide, Size, DataType::f32)                         \
-  TCSIM_GROUPED_GEMM(cublasDgemmGroupedBatched##wide, Size, DataType::f64)                         \
-  Result cublasGemmEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b,        \
-                            DataType b_type, Size ldb, const void* beta, u64 c, DataType c_type,   \
-                            Size ldc, int compute) {                                               \
-    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},              \
-                    {b, b_type, ldb}, beta, {c, c_type, ldc}, compute);                            \
-  }                                                                                                \
-  Result cublasGemmBatchedEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, u64 b, \
-                                   DataType b_type, Size ldb, const void* beta, u64 c,             \
-                                   DataType c_type, Size ldc, Size batches, int compute) {         \
-    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda},              \
-                    {b, b_type, ldb}, beta, {c, c_type, ldc}, compute, batches, true);             \
-  }                                                                                                \
-  Result cublasGemmStridedBatchedEx##wide(TCSIM_GEMM_HEAD(Size), u64 a, DataType a_type, Size lda, \
-                                          s64 a_step, u64 b, DataType b_type, Size ldb,            \
-                                          s64 b_step, const void* beta, u64 c, DataType c_type,    \
-                                          Size ldc, s64 c_step, Size batches, int compute) {       \
-    return run_gemm(handle, __func__, {of_a, of_b, m, n, k}, alpha, {a, a_type, lda, a_step},      \
-                    {b, b_type, ldb, b_step}, beta, {c, c_type, ldc, c_step}, compute, batches);   \
-  }                                                                                                \
-  Result cublasGemmGroupedBatchedEx##wide(                                                         \
-      TCSIM_GROUPS_HEAD(Size), u64 a, DataType a_type, const Size* lda, u64 b, DataType b_type,    \
-      const Size* ldb, const char* beta, u64 c, DataType c_type, const Size* ldc, Size count,      \
-      const Size* batches, int compute) {                                                          \
-    return run_groups<Size>(handle, __func__,                                                      \
-                            {of_a, of_b, m, n, k, alpha, beta, lda, ldb, ldc, batches, count},     \
-                            {{{a, a_type, 0}, {b, b_type, 0}, {c, c_type, 0}}}, compute);          \
+#define TCSIM_ALL_GEMMS(wide, Size)                                                             \
+  TCSIM_SINGLE_GEMM(cublasHgemm##wide, Size, DataType::f16)                                     \
+  TCSIM_SINGLE_GEMM(cublasSgemm_v2##wide, Size, DataType::f32)                                  \
+  TCSIM_SINGLE_GEMM(cublasDgemm_v2##wide, Size, DataType::f64)                                  \
+  TCSIM_SINGLE_GEMM(cublasCgemm_v2##wide, Size, DataType::complex_f32)                          \
+  TCSIM_SINGLE_GEMM(cublasZgemm_v2##wide, Size, DataType::complex_f64)                          \
+  TCSIM_SINGLE_GEMM(cublasCgemm3m##wide, Size, DataType::complex_f32)                           \
+  TCSIM_SINGLE_GEMM(cublasZgemm3m##wide, Size, DataType::complex_f64)                           \
+  TCSIM_BATCHED_GEMMS(cublasHgemm, wide, Size, DataType::f16)                                   \
+  TCSIM_BATCHED_GEMMS(cublasSgemm, wide, Size, DataType::f32)                                   \
+  TCSIM_BATCHED_GEMMS(cublasDgemm, wide, Size, DataType::f64)                                   \
+  TCSIM_BATCHED_GEMMS(cublasCgemm, wide, Size, DataType::complex_f32)                           \
+  TCSIM_BATCHED_GEMMS(cublasZgemm, wide, Size, DataType::complex_f64)                           \
+  TCSIM_GEMM(cublasSgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))        \
+  TCSIM_GEMM(cublasCgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))        \
+  TCSIM_GROUPED_GEMM(cublasSgemmGroupedBatched##wide, Size, DataType::f32)                      \
+  TCSIM_GROUPED_GEMM(cublasDgemmGroupedBatched##wide, Size, DataType::f64)                      \
+  TCSIM_GEMM(cublasGemmEx##wide, Size, TCSIM_TYPED, , (compute), int compute)                   \
+  TCSIM_GEMM(cublasGemmBatchedEx##wide, Size, TCSIM_TYPED, , (compute, batches, true),          \
+             Size batches, int compute)                                                         \
+  TCSIM_GEMM(cublasGemmStridedBatchedEx##wide, Size, TCSIM_TYPED_STRIDED, , (compute, batches), \
+             Size batches, int compute)                                                         \
+  Result cublasGemmGroupedBatchedEx##wide(                                                      \
+      TCSIM_GROUPS_HEAD(Size), u64 a, DataType a_type, const Size* lda, u64 b, DataType b_type, \
+      const Size* ldb, const char* beta, u64 c, DataType c_type, const Size* ldc, Size count,   \
+      const Size* batches, int compute) {                                                       \
+    return run_groups<Size>(handle, __func__,                                                   \
+                            {of_a, of_b, m, n, k, alpha, beta, lda, ldb, ldc, batches, count},  \
+                            {{{a, a_type, 0}, {b, b_type, 0}, {c, c_type, 0}}}, compute);       \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

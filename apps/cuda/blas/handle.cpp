@@ -17,7 +17,7 @@ Result get_field(const void* handle, T Handle::*field, T* value) {
   return call(handle, [&](Handle& found) { give(value, found.*field); });
 }
 
-/// Its name and its meaning.
+/// The name and the meaning of a cublasStatus_t.
 std::pair<const char*, const char*> describe_result(int result) {
   switch (Result{result}) {
     case Result::success:
@@ -43,6 +43,7 @@ Result call(const std::function<void(Context&)>& body) {
   switch (driver(body)) {
     case Status::success:
       return Result::success;
+    case Status::not_initialized:
     case Status::invalid_handle:
       return Result::not_initialized;
     case Status::out_of_memory:
@@ -57,13 +58,8 @@ Result call(const std::function<void(Context&)>& body) {
   }
 }
 
-Handles<Handle>& handles() {
-  static auto* const made = new Handles<Handle>;
-  return *made;
-}
-
 Result call(const void* handle, const std::function<void(Handle&)>& body) {
-  return call([&](Context&) { body(handles()[handle]); });
+  return call([&](Context&) { body(Handle::from(handle, Status::invalid_handle)); });
 }
 
 Compute plain_compute(int number) {
@@ -112,11 +108,14 @@ Factor Handle::factor(const void* given, DataType type) const {
 extern "C" {
 
 Result cublasCreate_v2(Handle** handle) {
-  return call([&](Context&) { give(handle, handles().create()); });
+  return call([&](Context&) {
+    require(handle != nullptr);
+    *handle = new Handle;
+  });
 }
 Result cublasDestroy_v2(void* handle) {
   return call([&](Context& context) {
-    handles().destroy(handle);
+    delete &Handle::from(handle, Status::invalid_handle);
     context.streams.await_all();
   });
 }
@@ -137,7 +136,7 @@ Result cublasGetPointerMode_v2(void* handle, int* mode) {
   return get_field(handle, &Handle::pointer_mode, mode);
 }
 
-// These steer the choice of a kernel, so they change nothing here.
+// The remaining settings only steer cuBLAS's choice of a kernel, so they have no effect here.
 Result cublasSetMathMode(void* handle, int mode) {
   return set_field(handle, &Handle::math_mode, mode);
 }

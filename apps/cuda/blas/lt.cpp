@@ -81,7 +81,7 @@ void add_epilogue(Matmul& job, const MatmulDescriptor& given) {
   job.auxiliary_peak = given.get(auxiliary_peak);
 }
 
-/// All but the factors.
+/// The product that a call describes, without its alpha and beta.
 Matmul matmul_of(const MatmulDescriptor* given, const std::array<Layout, 4>& layouts,
                  const std::array<u64, 4>& addresses = {}) {
   using enum InMatmul;

@@ -2,8 +2,8 @@
 //
 //   D = epilogue(alpha A B + beta C)
 //
-// It works in doubles and rounds once. So it is a correct reference, but has not those libraries'
-// bits, which depend on the kernel that they choose.
+// It works in doubles and rounds once. So it is a correct reference, but does not give cuBLAS's
+// bits, which depend on the kernel that cuBLAS chooses.
 #pragma once
 
 #include <optional>
@@ -14,11 +14,11 @@ namespace tcsim::cuda::blas {
 
 /// Alpha or beta.
 struct Factor {
-  /// One for each row of D.
+  /// The factor of each row of D.
   Values load(Accesses& accesses, s64 rows, s64 batch) const;
 
   Number value = 0;
-  std::optional<Matrix> on_device{};  ///< In place of `value`: one, or one for each row.
+  std::optional<Matrix> on_device{};  ///< Replaces `value`: a scalar, or a factor for each row.
 };
 
 /// The bits of a cublasLtEpilogue_t.
@@ -35,20 +35,20 @@ enum EpilogueStep : u16 {
 };
 
 struct Matmul {
-  /// Throws the status, and tells the user the rule, if the shapes do not fit.
+  /// If the shapes do not fit, prints the rule that they break and throws cuBLAS's status.
   void check(std::string_view name) const;
   void run(Accesses& accesses) const;
 
   Factor alpha;
   Matrix a;
-  std::optional<Matrix> b;  ///< With none, the product is A itself.
+  std::optional<Matrix> b;  ///< If absent, A takes the place of A B.
   Factor beta;
   Matrix c;
   Matrix d;
   s64 batches = 1;
 
   Scales a_scales{}, b_scales{}, c_scales{}, d_scales{}, auxiliary_scales{};
-  Scales chosen_scales{};  ///< Written, for the blocks of D.
+  Scales chosen_scales{};  ///< An output: the block scales that are chosen for D.
   u32 epilogue = 0;
   Matrix bias{};
   Matrix auxiliary{};  ///< GELU's argument, or for ReLU a mask with 8 rows to a byte.

@@ -25,7 +25,8 @@ enum class DataType {
   e2m1 = 33,
 };
 
-/// Of the real part. Throws Status::not_supported for a type that is not listed above.
+/// The format of a type's real part. Throws Status::not_supported for a type that is not listed
+/// above.
 Format format_of(DataType type);
 bool is_complex(DataType type);
 bool is_narrow_float(DataType type);
@@ -75,7 +76,7 @@ struct Values {
 
 Values operator*(const Values& a, const Values& b);
 
-/// These are numbered as cublasOperation_t and cublasLtOrder_t are.
+/// Operation and the order are numbered as cublasOperation_t and cublasLtOrder_t are.
 enum class Operation { none, transpose, adjoint };
 enum class Storage { by_columns, by_rows, col32, col4_4r2_8c, col32_2r_4r4 };
 
@@ -83,16 +84,16 @@ enum class Storage { by_columns, by_rows, col32, col4_4r2_8c, col32_2r_4r4 };
 struct Matrix {
   /// A column whose elements are `step` apart. With a negative step, the last is at `address`.
   static Matrix vector(DataType type, u64 address, s64 length, s64 step = 1);
-  /// The matrix that has that many rows and columns after `operation`.
+  /// A matrix whose shape is `rows` by `columns` once `operation` has been applied.
   static Matrix operand(DataType type, u64 address, s64 rows, s64 columns, s64 pitch,
                         Operation operation = Operation::none);
 
   s64 rows() const { return operation == Operation::none ? stored_rows : stored_columns; }
   s64 columns() const { return operation == Operation::none ? stored_columns : stored_rows; }
-  /// The least pitch that keeps its elements apart.
+  /// The smallest leading dimension with which no elements overlap.
   s64 least_pitch() const;
 
-  /// These throw OutOfBounds.
+  /// Reading and writing throw OutOfBounds.
   Values load(Accesses& accesses, s64 batch = 0) const;
   void store(Accesses& accesses, const Values& values, s64 batch = 0) const;
 
@@ -104,7 +105,7 @@ struct Matrix {
   Operation operation = Operation::none;
   Storage storage = Storage::by_columns;
   s64 batch_step = 0;    ///< In elements.
-  bool is_list = false;  ///< Then `address` is that of an array of the matrices' addresses.
+  bool is_list = false;  ///< Whether `address` is that of an array of pointers to the matrices.
 };
 
 }  // namespace tcsim::cuda::blas

@@ -1,4 +1,4 @@
-// Apart from the rest, since it alone is worth optimising.
+// The matrix product, in a file of its own so that it alone is compiled with -O2.
 #include <Eigen/Core>
 
 #include "apps/cuda/blas/matrix.h"

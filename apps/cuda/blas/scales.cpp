@@ -28,7 +28,7 @@ class ScaleLayout {
         {address + (mode_ == ScaleMode::scalar ? 0 : batch * bytes), bytes, writes});
   }
 
-  /// In bytes, for the element at `position` of a line.
+  /// The byte offset of the scale factor of the element at `position` of a line.
   s64 offset_of(s64 line, s64 position) const {
     const s64 nth = position / block;
     switch (mode_) {

@@ -20,7 +20,7 @@ struct Scales {
     return one_of(mode, {ScaleMode::ue4m3_by_16, ScaleMode::ue8m0_by_32});
   }
 
-  u64 address = 0;  ///< With none, every factor is 1.
+  u64 address = 0;  ///< If 0, every factor is 1.
   ScaleMode mode = ScaleMode::scalar;
 };
 

@@ -5,7 +5,7 @@
 namespace tcsim::cuda::blas {
 namespace {
 
-/// Copies `runs` runs of `length` elements. With no `stream`, it waits.
+/// Copies `runs` runs of `length` elements. Without a `stream`, the copy is synchronous.
 Result copy_runs(s64 length, s64 runs, s64 bytes, u64 from, s64 from_step, u64 to, s64 to_step,
                  std::optional<const void*> stream = {}) {
   return call([&](Context& context) {
@@ -28,7 +28,7 @@ Result add_vector(const void* handle, const char* name, const void* alpha, const
   });
 }
 
-/// Gives `finish` of the dot product to the host or to the device, as the pointer mode says.
+/// Stores `finish(x . y)` in host or device memory, as the pointer mode says.
 Result reduce(const void* handle, const char* name, const Matrix& x, const Matrix& y, void* result,
               double (*finish)(double)) {
   return call(handle, [&](const Handle& found) {

@@ -89,14 +89,15 @@ class KernelError(_core.Error):
         self.findings = result.findings
 
 
-# A launch's report, with the kernel and the text in each finding; or a note, or a refusal.
+# An entry of the ledger, as sim/session/verdict.h describes. Findings have `kernel` and `text`.
 Entry = dict[str, Any]
 observers: list[Callable[[Entry], None]] = []
 
 
 def entry_of(result: Result, kernel: str) -> Entry:
     pairs = zip(result.report["findings"], result.findings, strict=True)
-    return result.report | {"findings": [d | {"text": f.text, "kernel": kernel} for d, f in pairs]}
+    findings = [d | {"text": f.text, "kernel": kernel} for d, f in pairs]
+    return result.report | {"launches": 1, "findings": findings}
 
 
 def announce(entry: Entry) -> None:

@@ -3,11 +3,11 @@
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
 from tcsim_card import card
 
@@ -26,18 +26,27 @@ class Tally:
         self.refused = 0
         self.findings: dict[tuple[Any, ...], dict[str, Any]] = {}
         self.evidence: list[dict[str, str]] = []
+        self.unchecked: list[str] = []
         self.notes: list[str] = []
         self.unsupported: str | None = None
 
     def add(self, entry: Entry) -> None:
-        self.launches += "steps" in entry
+        self.launches += entry.get("launches", 0)
         self.refused += "refused" in entry
         self.unsupported = entry.get("unsupported", self.unsupported)
         for found in entry.get("findings", []):
             self.findings.setdefault(_cause(found), found)
         self.evidence += [e for e in entry.get("evidence", []) if e not in self.evidence]
-        notes = [*entry.get("unchecked", []), *([entry["note"]] if "note" in entry else [])]
-        self.notes += [note for note in notes if note not in self.notes]
+        self.unchecked += [u for u in entry.get("unchecked", []) if u not in self.unchecked]
+        if "note" in entry and entry["note"] not in self.notes:
+            self.notes.append(entry["note"])
+
+    def lacks_launch(self, allow: Collection[str]) -> bool:
+        """Whether no kernel ran although one had to. If so, adds a note that says so."""
+        if self.launches != 0 or "no-launch" in allow:
+            return False
+        self.add({"note": "no kernel ran; if that is intended, allow it [no-launch]"})
+        return True
 
     def of_severity(self, severity: str) -> list[Finding]:
         return [finding_from(f) for f in self.findings.values() if f["severity"] == severity]
@@ -52,6 +61,7 @@ class Tally:
             ],
             "mismatches": [],
             "evidence": self.evidence,
+            "unchecked": self.unchecked,
             "notes": self.notes,
             "refused": self.refused,
             **({} if self.unsupported is None else {"unsupported": self.unsupported}),
@@ -62,7 +72,7 @@ class Tally:
 
 
 def _cause(found: dict[str, Any]) -> tuple[Any, ...]:
-    """The same for each unrolled copy of a source line, and for each variant of its kernel."""
+    """A key that is equal for the unrolled copies of a source line, and a kernel's variants."""
     places = frozenset(site.get("source", site["ptx_line"]) for site in found["sites"])
     message = re.sub(r"0x[0-9a-f]+|\d+", "", found["message"]) if places else found["message"]
     return found["kind"], found["severity"], found["kernel"], message, places
@@ -75,7 +85,7 @@ class Session:
     options: dict[str, Any]
     config: Choice = 0
     _tally: Tally = field(default_factory=Tally, repr=False)
-    _log: IO[bytes] | None = field(default=None, repr=False)
+    _ledger: card.Ledger | None = field(default=None, repr=False)
 
     @property
     def findings(self) -> list[Finding]:
@@ -84,18 +94,20 @@ class Session:
 
     @property
     def report(self) -> dict[str, Any]:
-        """So far, in the format of `tcsim exec --report`."""
+        """The report so far, in the format of `tcsim exec --report`."""
         return self._tally.report()
 
-    def check(self) -> None:
-        """Raises the first error of the launches since the last check."""
+    def check(self, last: bool = False) -> None:
+        """Raises the first error of the launches since the previous check.
+
+        The `last` check also raises if a forked process has left work unfinished.
+        """
         __tracebackhide__ = True
-        lines = self._log.readlines() if self._log is not None else []
-        entries = [json.loads(line) for line in lines]
+        entries = self._ledger.read(last) if self._ledger is not None else []
         if any("refused" in entry or "unsupported" in entry for entry in entries):
-            card.library().cudaGetLastError()  # Or some later call would be blamed for it.
-        read = {key for entry in entries for key in entry.get("read", [])}
-        failures = [self._record(_with_findings(entry, read)) for entry in entries]
+            card.library().cudaGetLastError()  # Else a later call would get this status.
+        read = {entry["read"] for entry in entries if "read" in entry}
+        failures = [self._record(_settled(entry, read)) for entry in entries]
         for failure in filter(None, failures):
             raise failure
 
@@ -113,9 +125,9 @@ class Session:
             return
         if lacks_allocator(metadata):
             reason = f"{metadata.name} needs scratch memory: on a card, call triton.set_allocator"
-            if self._log is not None:
+            if self._ledger is not None:
                 raise RuntimeError(reason)
-            warnings.warn(reason, stacklevel=2)  # tcsim.triton.simulate has always run it.
+            warnings.warn(reason, stacklevel=2)  # tcsim.triton.simulate supplies the memory.
         launch = launch_of(source, metadata, grid, values, self.arch)
         if self.capture is not None:
             earlier = len(list(Path(self.capture).glob("*")))
@@ -133,9 +145,7 @@ class Session:
         announce(entry)
         if "unsupported" in entry:
             return UnsupportedError(entry["unsupported"])
-        findings = (
-            [finding_from(found) for found in entry["findings"]] if "findings" in entry else []
-        )
+        findings = [finding_from(found) for found in entry.get("findings", [])]
         if all(found.severity != "error" for found in findings):
             return None
         text = "".join(found.text for found in findings)
@@ -143,15 +153,19 @@ class Session:
         return KernelError(Result(False, findings, {}, "", entry, text + summary))
 
 
-def _with_findings(entry: Entry, read: set[str]) -> Entry:
-    """Gives every kind of entry the `findings` of a launch's, each with its kernel and text."""
-    if "kernel" in entry:
-        return entry | {"findings": [f | {"kernel": entry["kernel"]} for f in entry["findings"]]}
-    found = entry.get("refused") or entry.get("error")
-    if found is None:
-        return entry
-    if "unread" in entry and entry["unread"] not in read:
-        found |= {"severity": "error", "help": "check cudaGetLastError() after the launch"}
-    text = f"{found['severity']}[{found['kind']}]: {found['message']}\n"
-    text += f"  help: {found['help']}\n" if found["help"] else ""
-    return entry | {"findings": [found | {"text": text}]}
+def _settled(entry: Entry, read: set[str]) -> Entry:
+    """Settles an entry whose meaning depends on what the program did afterwards."""
+    if "unfinished" in entry:
+        return {
+            "unsupported": f"{entry['unfinished']} in a child process was not checked to its end"
+        }
+    if "if_unread" in entry and entry["read_as"] not in read:
+        return entry | {"findings": entry["if_unread"]}
+    return entry
+
+
+def checked_allowances(allow: Collection[str]) -> Collection[str]:
+    for rule in allow:
+        if rule != "no-launch":
+            raise InputError(f"'{rule}' cannot be allowed here; only no-launch can")
+    return allow

@@ -2,7 +2,7 @@
 
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -13,7 +13,7 @@ from tcsim_card import card, hooks
 
 from . import _core
 from ._run import MAX_STEPS, checked_options
-from ._session import Choice, Session
+from ._session import Choice, Session, checked_allowances
 
 
 @contextmanager
@@ -25,6 +25,7 @@ def simulate(
     capture: str | PathLike[str] | None = None,
     only: str = "*",
     report: str | PathLike[str] | None = None,
+    allow: Collection[str] = (),
     check: bool = True,
     seed: int = 0,
     threads: int = 0,
@@ -33,12 +34,14 @@ def simulate(
     """Within the block, `cuda` is a card with this chip, as it is under `tcsim exec`.
 
     An error in a Triton kernel is raised at its launch, as a KernelError. One in any other kernel
-    is raised by the next PyTorch operator or synchronisation, or as the block ends.
+    is raised by the next PyTorch operator or synchronisation, or as the block ends. If no kernel
+    runs, the report's `ok` is false, unless `allow` has "no-launch".
     """
     __tracebackhide__ = True
     options = {"check": check, "seed": seed, "threads": threads, "max_steps": max_steps}
     session = Session(arch, capture, options, config)
     settings = _settings(arch, sms, checked_options(seed, max_steps, threads, check))
+    checked_allowances(allow)
     passed = False
     with ExitStack() as stack:
         if report is not None:
@@ -47,10 +50,10 @@ def simulate(
         if capture is not None:
             Path(capture).mkdir(parents=True, exist_ok=True)
             settings |= {"capture": str(Path(capture).absolute()), "only": only}
-        log = Path(stack.enter_context(TemporaryDirectory(prefix="tcsim-"))) / "log"
-        session._log = stack.enter_context(log.open("w+b"))
-        stack.callback(setattr, session, "_log", None)
+        log = Path(stack.enter_context(TemporaryDirectory(prefix="tcsim-"))) / "ledger"
         _load_stand_in()
+        session._ledger = card.Ledger(log)
+        stack.callback(setattr, session, "_ledger", None)
         stack.enter_context(card.opened(session, settings | {"log": str(log)}))
         hooks.install()
         if importlib.util.find_spec("triton") and not importlib.util.find_spec("torch"):
@@ -60,8 +63,8 @@ def simulate(
         try:
             yield session
         finally:
-            session.check()
-        passed = True
+            session.check(last=True)
+        passed = not session._tally.lacks_launch(allow)
 
 
 def _settings(arch: str, sms: int | None, options: dict[str, int]) -> dict[str, Any]:

@@ -33,6 +33,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tcsim-only", metavar="PATTERN", default="*", help="capture only the kernels that match")
     add("--tcsim-report", metavar="FILE", help="write the findings as JSON")
     add("--tcsim-seed", type=int, default=0, help="shuffle the order of warps and async work")
+    add("--tcsim-allow", action="append", default=[], metavar="RULE", help="such as no-launch")
     add("--tcsim-no-check", action="store_true", help="do not look for races")
 
 
@@ -73,6 +74,7 @@ def _start(config: pytest.Config, option: Any) -> None:
                 config=option.tcsim_config,
                 capture=option.tcsim_capture and Path(option.tcsim_capture, worker),
                 only=option.tcsim_only,
+                allow=option.tcsim_allow,
                 check=not option.tcsim_no_check,
                 seed=option.tcsim_seed,
             )
@@ -132,10 +134,25 @@ class _Findings:
         for entry in getattr(report, "tcsim_entries", []):
             self.of_run.add(entry)
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        failure = None
+        try:
+            if self.session is not None:
+                self.session.check(last=True)
+        except Error as error:
+            failure = error  # It came after the last test, as from a child process.
         for entry in self.unsent:
             self.of_run.add(entry)
-        self.save(passed=exitstatus == 0)
+        if failure is not None:
+            self.of_run.add({"note": str(failure)})
+        if session.exitstatus == 0 and self.session is not None:
+            option = session.config.option
+            must_launch = not option.collectonly and "PYTEST_XDIST_WORKER" not in os.environ
+            if self.of_run.of_severity("error"):
+                session.exitstatus = 1
+            elif failure or (must_launch and self.of_run.lacks_launch(option.tcsim_allow)):
+                session.exitstatus = 3
+        self.save(passed=session.exitstatus == 0)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         tally = self.of_run
@@ -143,7 +160,7 @@ class _Findings:
             return
         terminalreporter.section("tcsim")
         terminalreporter.write(_warnings(tally))
-        for note in tally.notes:
+        for note in [*(f"not checked: {part}" for part in tally.unchecked), *tally.notes]:
             terminalreporter.line(f"note: {note}")
         terminalreporter.line(self.verdict())
 

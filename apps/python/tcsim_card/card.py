@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from ctypes import POINTER, c_char_p, c_int, c_uint64, c_void_p, py_object
+from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
@@ -30,6 +30,8 @@ session: Session | None = None  # None under `tcsim exec`, which reads the log i
 settings: dict[str, Any] = {}  # As in apps/cuda/settings.h.
 on_new_chip: list[Callable[[], None]] = []  # Callbacks that drop a framework's caches.
 
+_TakesText = CFUNCTYPE(None, c_char_p)
+_TakesBytes = CFUNCTYPE(None, c_void_p, c_uint64)
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the parameters.
     "tcsim_configure": (c_int, c_char_p),
     "tcsim_note": (None, c_char_p),
@@ -37,8 +39,30 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the parameters.
     "tcsim_host_address": (c_void_p, c_uint64),
     "tcsim_submit_accesses": (c_int, c_void_p, c_char_p, c_void_p, c_uint64),
     "tcsim_name_allocation": (None, c_uint64, c_char_p),
-    "tcsim_fat_binary": (c_void_p, c_char_p, c_char_p, c_uint64, POINTER(c_uint64)),
+    "tcsim_fat_binary": (None, c_char_p, c_char_p, c_uint64, _TakesBytes),
+    "tcsim_create_ledger": (c_void_p, c_char_p, _TakesText),
+    "tcsim_read_ledger": (None, c_void_p, c_bool, _TakesText),
 }
+
+
+class Ledger:
+    """The reading end of sim/session/ledger.h. Only the process that creates it reads it."""
+
+    def __init__(self, file: Path) -> None:
+        self._owner = os.getpid()
+        self._received: list[bytes] = []
+        self._receive = _TakesText(self._received.append)
+        self._handle = library().tcsim_create_ledger(os.fsencode(file), self._receive)
+        if self._handle is None:
+            raise OSError(os.fsdecode(self._received[0]))
+
+    def read(self, last: bool = False) -> list[dict[str, Any]]:
+        """The new entries. The `last` read closes the ledger, and adds any unfinished work."""
+        if self._handle is not None and os.getpid() == self._owner:
+            handle, self._handle = self._handle, None if last else self._handle
+            library().tcsim_read_ledger(handle, last, self._receive)
+        lines = self._received.pop().splitlines() if self._received else []
+        return [json.loads(line) for line in lines]
 
 
 def is_loaded() -> bool:
@@ -136,7 +160,8 @@ def capsule_pointer(capsule: object) -> Any:
 
 def fat_binary(ptx: str, cubin: bytes) -> bytes:
     """Packs PTX, which the stand-in runs, with the cubin from which it reads the register count."""
-    size = c_uint64()
-    start = library().tcsim_fat_binary(ptx.encode(), cubin, len(cubin), size)
+    made = []
+    receive = _TakesBytes(lambda start, size: made.append(ctypes.string_at(start, size)))
+    library().tcsim_fat_binary(ptx.encode(), cubin, len(cubin), receive)
     check()
-    return ctypes.string_at(start, size.value)
+    return made[0]

@@ -3,11 +3,12 @@
 import functools
 from pathlib import Path
 
+from tests.conftest import BINARY
 from tests.support.compilers import CUTLASS, nvcc_path, output_of
-from tests.support.launch import ROOT
 
 HERE = Path(__file__).parent
-DRIVER = [f"-L{ROOT}/build/lib/tcsim", "-ltcsim_cuda"]
+STAND_INS = BINARY.parents[1] / "lib/tcsim"
+DRIVER = [f"-L{STAND_INS}", "-ltcsim_cuda"]
 GEMMS = {
     "sm80": "sm_80",
     **dict.fromkeys(["sm90_pingpong", "sm90_cooperative", "sm90_fp8", "sm90_streamk"], "sm_90a"),

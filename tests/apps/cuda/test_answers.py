@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.apps.cuda.programs import DRIVER, HERE, build, execute, link_to, ptx_only
+from tests.apps.cuda.programs import DRIVER, HERE, STAND_INS, build, execute, link_to, ptx_only
 from tests.support.compilers import PACKAGES, nvcc_path, output_of
 from tests.support.launch import ROOT
 
-pytestmark = pytest.mark.release
 HOPPER = ptx_only("sm_90")
 
 
@@ -34,7 +33,8 @@ def test_capture_graphs_and_virtual_memory(tcsim):
     # These ask what the calls answer, and do not order all of their work.
     parts = ("capture", "graphs", "memory", "link")
     text = "".join(
-        execute(tcsim, "--no-check", "--", program, part, stderr=False) for part in parts
+        execute(tcsim, "--no-check", "--allow=no-launch", "--", program, part, stderr=False)
+        for part in parts
     )
     assert text.splitlines() == recorded("graphs")
 
@@ -50,15 +50,20 @@ def test_cublas_and_curand(tcsim):
     program = build(HERE / "libraries.cu", tcsim.folder / "libraries", HOPPER, "-O1", *libraries)
     text = ""
     for part in ("blas", "lt", "random"):
-        text += execute(tcsim, "--report=report.json", "--", program, part, stderr=False)
-        (note,) = json.loads((tcsim.folder / "report.json").read_text())["notes"]
+        text += execute(
+            tcsim, "--report=report.json", "--allow=no-launch", "--", program, part, stderr=False
+        )
+        note, *_ = json.loads((tcsim.folder / "report.json").read_text())["notes"]
         assert "is a stand-in" in note
     assert text.splitlines() == recorded("libraries")
 
 
 def test_block_scales_give_numpys_products(tcsim):
     script = [sys.executable, HERE / "block_scales.py"]
-    assert execute(tcsim, "--", *script, arch="sm_100a", stderr=False) == "right\nright\n"
+    assert (
+        execute(tcsim, "--allow=no-launch", "--", *script, arch="sm_100a", stderr=False)
+        == "right\nright\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,14 +80,13 @@ def test_every_function_of_the_real_library_resolves(library):
         return set(re.findall(r" [TW] (_*cu\w+)", output_of("nm", "-D", *paths)))
 
     real = functions(PACKAGES / "nvidia" / library)
-    ours = ROOT / "build/lib/tcsim"
     assert len(real) > 50
-    assert real - functions(ours / Path(library).name, ours / "libtcsim_cuda.so") == set()
+    assert real - functions(STAND_INS / Path(library).name, STAND_INS / "libtcsim_cuda.so") == set()
 
 
 def test_every_function_of_the_drivers_header_resolves():
     header = (Path(nvcc_path()).resolve().parents[1] / "include/cuda.h").read_text()
     declared = set(re.findall(r"CUresult CUDAAPI (cu\w+)\(", header))
-    defined = output_of("nm", "-D", ROOT / "build/lib/tcsim/libtcsim_cuda.so").split()
+    defined = output_of("nm", "-D", STAND_INS / "libtcsim_cuda.so").split()
     assert len(declared) > 400
     assert declared - set(defined) == set()

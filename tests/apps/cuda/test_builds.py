@@ -66,7 +66,7 @@ def test_the_static_runtime_of_cuda_12_gets_its_own_forms(tcsim):
     output_of(
         "g++", *headers, old.with_suffix(".cpp"), runtime / "lib/libcudart_static.a", "-o", old
     )
-    assert execute(tcsim, "--", old, stderr=False) == "12"
+    assert execute(tcsim, "--allow=no-launch", "--", old, stderr=False) == "12"
 
 
 def test_separately_compiled_modules_are_linked(tcsim):

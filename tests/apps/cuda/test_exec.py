@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.apps.cuda.programs import HERE, build, execute, ptx_only
+from tests.apps.cuda.programs import HERE, build, execute, link_to, ptx_only
 from tests.support.compilers import PACKAGES, nvcc_path, output_of
 
-pytestmark = pytest.mark.release
 HOPPER = ptx_only("sm_90")
 HELLO = """#include <cstdio>
 __global__ void hello() {
@@ -78,6 +77,22 @@ def test_a_race_is_told_once_and_fails_the_program(tcsim):
     execute(tcsim, "--no-check", "--", racy)
 
 
+def test_a_library_call_gets_a_kernels_checks(tcsim):
+    text = """#include <cublas_v2.h>
+    int main() {
+      cublasHandle_t h; cublasCreate(&h);
+      float *x, two = 2; cudaMalloc(&x, 16);
+      for (int n : {4, 5}) cublasSscal(h, n, &two, x, 1);
+    }"""
+    scal = program(tcsim, text, HOPPER, *link_to("libcublas.so.13"))
+    execute(tcsim, "--report=report.json", "--", scal, status=1)
+    findings = json.loads((tcsim.folder / "report.json").read_text())["findings"]
+    assert [f["rule"] for f in findings] == [
+        "uninitialized/library-input",
+        "out-of-bounds/library-argument",
+    ]
+
+
 def test_a_stale_pointer_is_caught(tcsim):
     text = """__global__ void put(int* p) { *p = 1; }
     int main() { int *p, *q; cudaMalloc(&p, 4); cudaFree(p); cudaMalloc(&q, 4); put<<<1, 1>>>(p); }"""
@@ -116,7 +131,7 @@ def test_the_properties_of_cuda_12_are_where_its_header_has_them(tcsim):
         old,
     )
     assert (
-        execute(tcsim, "--sms=7", "--", old, stderr=False)
+        execute(tcsim, "--sms=7", "--allow=no-launch", "--", old, stderr=False)
         == "12 NVIDIA H100 (tcsim) 1980000 7 232448 1"
     )
 

@@ -12,7 +12,6 @@ import pytest
 from tests.apps.cuda.programs import build, execute, ptx_only
 from tests.conftest import BINARY
 
-pytestmark = pytest.mark.release
 EXEC = [BINARY, "exec", "--arch=sm_90a"]
 PROGRAM = r"""#include <sys/resource.h>
 #include <cstdio>
@@ -27,6 +26,7 @@ long peak() { rusage usage; getrusage(RUSAGE_SELF, &usage); return usage.ru_maxr
 int main(int, char** argv) {
   const auto is = [&](const char* name) { return !strcmp(argv[1], name); };
   int* d; cudaMalloc(&d, 64);
+  if (is("read")) touch<<<1, 1>>>(d);
   if (is("unread") || is("read")) touch<<<1, 1, 100000>>>(d);
   if (is("read")) cudaGetLastError();
   if (is("crash")) touch<<<1, 1>>>(d), __builtin_trap();
@@ -50,7 +50,7 @@ def program(tmp_path_factory):
 
 def test_only_a_run_that_passed_says_so(tcsim, program):
     for mode, status, words in [
-        ("nothing", 0, "no kernel ran"),
+        ("nothing", 3, "no kernel ran"),
         ("read", 0, "1 launch was refused"),
         ("unread", 1, "never reads that status"),
         ("crash", 128 + signal.SIGILL, "the program failed"),
@@ -61,8 +61,18 @@ def test_only_a_run_that_passed_says_so(tcsim, program):
         assert json.loads((tcsim.folder / "report.json").read_text())["ok"] == (status == 0)
 
 
+def test_a_refused_launch_is_an_error_only_if_its_status_is_never_read(tcsim, program):
+    for mode, status, rule in [
+        ("read", 0, "protocol/refused-launch"),
+        ("unread", 1, "protocol/unread-refusal"),
+    ]:
+        execute(tcsim, "--report=report.json", "--", program, mode, status=status)
+        (finding,) = json.loads((tcsim.folder / "report.json").read_text())["findings"]
+        assert finding["rule"] == rule
+
+
 def test_a_program_that_cannot_start_leaves_no_earlier_verdict(tcsim):
-    execute(tcsim, "--report=report.json", "--", "true")
+    execute(tcsim, "--report=report.json", "--allow=no-launch", "--", "true")
     execute(tcsim, "--report=report.json", "--", "./absent", status=2)
     assert not json.loads((tcsim.folder / "report.json").read_text())["ok"]
 
@@ -73,6 +83,7 @@ def test_a_warning_is_printed_once_and_reported_for_each_kernel(tcsim, program):
     assert len({finding["kernel"] for finding in findings}) == len(findings) == 2
 
 
+@pytest.mark.release
 def test_launches_that_nothing_waits_for_take_no_more_memory(tcsim, program):
     assert int(execute(tcsim, "--", program, "many", stderr=False)) < 2048  # Kilobytes.
 
@@ -97,7 +108,7 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
 print("ready", flush=True)
 while signal.sigwait([signal.SIGINT, signal.SIGTERM]) == signal.SIGINT:
     print("interrupted", flush=True)"""
-    command = [*EXEC, "--", sys.executable, "-c", script]
+    command = [*EXEC, "--allow=no-launch", "--", sys.executable, "-c", script]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, start_new_session=True
     ) as process:

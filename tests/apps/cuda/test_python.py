@@ -34,4 +34,6 @@ def test_a_script_with_pytorch_and_triton(tcsim, tmp_path):
 def test_the_installations_own_sitecustomize_still_runs(tcsim, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('customized')")
     tcsim.environment["PYTHONPATH"] = str(tmp_path)
-    assert "customized" in tcsim("exec", "--arch=sm_90a", "--", sys.executable, "-c", "pass")
+    assert "customized" in tcsim(
+        "exec", "--arch=sm_90a", "--allow=no-launch", "--", sys.executable, "-c", "pass"
+    )

@@ -2,11 +2,8 @@
 
 import json
 
-import pytest
-
 from tests.apps.cuda.programs import HERE, build, execute, ptx_only
 
-pytestmark = pytest.mark.release
 FAULTS = {
     "read_after_write": ("race", "the kernel put in stream 1 may still be writing"),
     "write_after_read": ("race", "the kernel increment in stream 1 may still be reading"),
@@ -16,9 +13,9 @@ FAULTS = {
     "allocation": ("race", "an allocation in stream 1"),
     "branches": ("race", "the kernel put in a graph in stream 1"),
     "programmatic_edge": ("race", "griddepcontrol.wait"),
-    "early_trigger": ("race", "griddepcontrol.wait"),
+    "early_trigger": ("race", "race/before-dependency-wait"),
     "early_event": ("race", "the kernel put in stream 1"),
-    "query": ("race", "stream 1"),
+    "query": ("race", "race/between-streams"),
     "overlap": ("race", "stream 1"),
     "consumer_first": ("race", "the kernel produce in stream 1"),
     "flag_kernels": ("race", "the kernel put in stream 1"),
@@ -26,7 +23,7 @@ FAULTS = {
     "unwritten": ("uninitialized", "allocation 1"),
     "no_partner": ("deadlock", "global memory"),
     "no_host": ("deadlock", "global memory"),
-    "no_copy": ("deadlock", "the program ended"),
+    "no_copy": ("deadlock", "deadlock/exit-while-waiting"),
 }
 
 
@@ -39,5 +36,6 @@ def test_each_fault_is_found_and_its_mended_twin_passes(tcsim):
         assert words in json.dumps(findings), case
         assert "with no error" in execute(tcsim, "--", streams, case, "fixed"), case
 
+    assert "[took-turns]" in execute(tcsim, "--", streams, "no_partner", "fixed")
     for case in ("no_partner", "consumer_first", "no_copy"):
         execute(tcsim, "--no-check", "--", streams, case, "fixed")

@@ -62,3 +62,11 @@ def test_a_bad_chip_is_a_usage_error(tmp_path):
     done = run_pytest(tmp_path, "", "--tcsim-arch=sm_5")
     assert done.returncode == 4
     assert "sm_5" in done.stderr
+
+
+def test_a_run_with_no_launch_fails_unless_that_is_allowed(tmp_path):
+    options = ["--tcsim-arch=sm_90a", "--tcsim-report=r.json"]
+    for more, status in [([], 3), (["--tcsim-allow=no-launch"], 0)]:
+        done = run_pytest(tmp_path, "def test_nothing(): pass", *options, *more)
+        assert done.returncode == status, done.stdout
+        assert json.loads((tmp_path / "r.json").read_text())["ok"] == (status == 0)

@@ -1,0 +1,63 @@
+#include "apps/cuda/context.h"
+
+#include <pthread.h>
+
+#include "base/terminal.h"
+
+namespace tcsim::cuda {
+namespace {
+
+/// The child has only the thread that forked. Whatever another thread was doing to the context,
+/// perhaps under its lock, stays half done; so a child of a process that has used CUDA may not.
+void on_fork_in_child() {
+  Context& context = Context::get();
+  std::construct_at(&context.mutex);
+  context.is_forked = context.is_initialized;
+}
+
+/// Maps the ledger before the program can change its user or use up its descriptors.
+[[gnu::constructor]] void on_load() { Context::get(); }
+
+}  // namespace
+
+Context& Context::get() {
+  static auto* const context = new Context;
+  return *context;
+}
+
+Context::Context() {
+  pthread_atfork(nullptr, nullptr, on_fork_in_child);
+  try {
+    if (const char* text = std::getenv(kSettingsVariable))
+      configure(nlohmann::json::parse(text).get<Settings>());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `announce` tries again.
+  }
+}
+
+void Context::configure(const Settings& next) {
+  settings = next;
+  ledger.reset();
+  if (!next.log.empty()) ledger.emplace(next.log);
+}
+
+void Context::announce() {
+  if (!settings || std::exchange(is_announced, true)) return;
+  if (!ledger) configure(Settings(*settings));
+  std::error_code unknown;
+  if (ledger)
+    ledger->append({{"program", std::filesystem::read_symlink("/proc/self/exe", unknown)}});
+}
+
+Status status_of_exception() noexcept {
+  try {
+    throw;
+  } catch (Status status) {
+    return status;
+  } catch (const std::exception& error) {
+    return give_up(io::message_of(error));
+  }
+}
+
+Registry& registry() { return Context::get().registry; }
+
+}  // namespace tcsim::cuda

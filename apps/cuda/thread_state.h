@@ -1,0 +1,27 @@
+// What CUDA keeps for each host thread.
+#pragma once
+
+#include <cstdint>
+
+#include "apps/cuda/status.h"
+
+namespace tcsim::cuda {
+
+/// Numbered as cudaStreamCaptureMode is.
+enum class CaptureMode { global, one_thread, relaxed };
+
+/// It has no destructor, since static destructors call CUDA after the thread's own have run.
+struct ThreadState {
+  Status last_error = Status::success;
+  CaptureMode capture_mode = CaptureMode::global;
+  /// Set within a _ptsz or _ptds entry point, where stream 0 is the thread's own default stream.
+  bool has_own_default_stream = false;
+  /// Whether the next launch comes from nvcc's stub for <<<...>>>, which drops the status.
+  bool in_launch_stub = false;
+  /// The number of the first refused launch since the thread last read its error, or 0.
+  std::uint64_t unread_refusal = 0;
+};
+
+inline thread_local ThreadState this_thread;
+
+}  // namespace tcsim::cuda

@@ -1,0 +1,76 @@
+// The verdict on a whole program, folded from the entries of its ledger. It starts as "not
+// checked": status 0 needs at least one launch, and the end of all work that began.
+//
+// An entry is a JSON object with any of these members:
+//
+//   launches                       a count to add
+//   findings, evidence, unchecked  lists, as in a launch's report
+//   refused                        the serial number of a refused launch
+//   if_unread, read_as             findings that replace `findings`, unless the `read` of some
+//                                  entry equals `read_as`
+//   note                           a remark for the user, which leaves the status alone
+//   unsupported                    why a process could not go on
+//   unfinished, waiting            work that began and never ended, and whether it was blocked
+//   program                        an executable that uses CUDA
+#pragma once
+
+#include <set>
+
+#include "base/json.h"
+#include "sim/rules/rule_id.h"
+
+namespace tcsim::sim {
+
+/// The ids of the notes that `--allow` patterns name. Only notes can be allowed, so a pattern that
+/// matches any other rule is an InputError.
+std::vector<std::string> allowed_notes(const std::vector<std::string>& patterns);
+
+class Verdict {
+ public:
+  using Json = nlohmann::ordered_json;
+
+  /// `allowed` has the ids of the notes that may leave the status at 0.
+  explicit Verdict(std::vector<std::string> allowed) : allowed_(std::move(allowed)) {}
+
+  /// Adds the entries that Ledger::take returned.
+  void add(std::string_view lines);
+  /// Adds what shows only once the program has ended. `stopped` has the executables of the
+  /// processes that it left running, and that had to be killed.
+  void conclude(int program_status, const std::set<std::string>& stopped);
+
+  /// 1 for an error, 3 if tcsim gave up, else the program's own failure, else 3 for a limit.
+  int status() const;
+  /// As `tcsim exec --report` writes it.
+  Json report() const;
+
+  u64 launches = 0;
+  u64 refused = 0;
+  bool has_errors = false;
+  std::string unsupported;          ///< Why a process gave up, if one did.
+  std::vector<std::string> limits;  ///< The notes that stand in the way of status 0.
+  std::vector<Json> late_findings;  ///< The findings that no process could print.
+
+ private:
+  void add_entry(const Json& entry);
+  /// Appends to one of the report's lists, unless the list has the item. Returns whether it did.
+  bool add_once(const char* list, const Json& item);
+  bool add_finding(const Json& finding);
+  void add_limit(RuleId rule, const std::string& text);
+
+  std::vector<std::string> allowed_;
+  int program_status_ = 0;
+  Json report_{{"version", 1},
+               {"ok", false},
+               {"launches", 0},
+               {"findings", Json::array()},
+               {"mismatches", Json::array()},
+               {"evidence", Json::array()},
+               {"unchecked", Json::array()},
+               {"notes", Json::array()}};
+  std::set<std::string> listed_;
+  std::vector<Json> deferred_;  ///< Entries whose meaning depends on how the program ends.
+  std::set<std::string> read_;
+  std::set<std::string> programs_;
+};
+
+}  // namespace tcsim::sim
