@@ -1,5 +1,7 @@
 #include "apps/cli/result_files.h"
 
+#include <fmt/format.h>
+
 #include "base/json.h"
 #include "base/terminal.h"
 #include "sim/launch/report.h"
