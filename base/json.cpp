@@ -38,10 +38,13 @@ class Checker final : public nlohmann::json_sax<json> {
     keys_.pop_back();
     return true;
   }
-  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+  bool parse_error(std::size_t /*at*/, const std::string& token,
                    const json::exception& error) override {
     const std::string_view message = error.what();
-    bad_input("not valid JSON: {:.300}", message.substr(message.find("] ") + 2));
+    // Python's json module writes NaN and Infinity, which JSON does not have.
+    const bool is_special = token.ends_with('N') || token.ends_with('I');
+    bad_input("not valid JSON: {:.300}{}", message.substr(message.find("] ") + 2),
+              is_special ? R"(; write NaN and Infinity as "nan" and "inf")" : "");
   }
 
  private:

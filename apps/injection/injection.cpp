@@ -10,6 +10,7 @@
 #include "apps/cuda/fatbin.h"
 #include "apps/injection/inventory.h"
 #include "base/json.h"
+#include "base/terminal.h"
 #include "gpu/channel.h"
 #include "sim/session/ledger.h"
 
@@ -162,7 +163,7 @@ class Interceptor {
       try {
         serve(request);
       } catch (const Error& error) {
-        channel_.send(error.what());
+        channel_.send(io::message_of(error));
       }
     }
   }
@@ -250,10 +251,10 @@ extern "C" int InitializeInjection() try {
   return 1;
 } catch (const std::exception& error) {
   if (interceptor != nullptr) {
-    interceptor->append("unsupported", error.what());
+    interceptor->append("unsupported", io::message_of(error));
     return 1;
   }
-  fmt::print(stderr, "tcsim: {}\n", error.what());
+  io::print(stderr, "tcsim: {}\n", io::message_of(error));
   std::_Exit(3);
 }
 

@@ -1,4 +1,5 @@
 #include "gpu/live/mirror.h"
+#include "base/terminal.h"
 
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -92,7 +93,7 @@ void Mirror::fetch(u64 offset) {
   try {
     remote_.read(block.address, {open_ + offset, block.bytes});
   } catch (const std::exception& error) {
-    failure_ = error.what();
+    failure_ = io::message_of(error);
   }
   std::copy_n(open_ + offset, block.bytes, open_ + half_ + offset);
   for (const u64 half : {u64{0}, half_}) {

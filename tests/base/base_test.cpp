@@ -58,6 +58,7 @@ TEST(Json, ErrorsGiveThePath) {
   EXPECT_THAT([&] { at.as<u8>(); },
               refuses_with("args[0].at: expected a whole number from 0 to 255"));
   EXPECT_THAT([] { io::parse_json(R"({"a": 1, "a": 2})"); }, refuses_with("twice"));
+  EXPECT_THAT([] { io::parse_json("[-Infinity]"); }, refuses_with(R"(as "nan" and "inf")"));
 }
 
 TEST(Npy, RoundTrip) {
