@@ -13,11 +13,11 @@ tcsim_library(check USES machine SOURCES
   peer_checker.cpp
   race.cpp
   race_detector.cpp
+  racing_reads.cpp
+  read_replacer.cpp
   register_checker.cpp
   release_sequences.cpp
   shadow.cpp
   timeline.cpp
-  unused_loads.cpp
-  unwritten.cpp
   vector_clock.cpp
   wording.cpp)

@@ -13,17 +13,22 @@ namespace {
 /// rerun can serve other buffers too.
 constexpr int kGraceTurns = 256;
 
+/// The shadow keeps the reads of an MMA's tile whole, and a replay must be able to hide a part.
+AccessEvent without_tile(AccessEvent event) {
+  event.tile = 0;
+  return event;
+}
+
 class ClusterChecker final : public Listener {
  public:
   ClusterChecker(Cluster& cluster, LaunchState& launch) : cluster_(cluster), launch_(launch) {}
 
   void on_lane_access(const LaneAccessEvent& event) override {
     races_.settle();
-    const ir::Instruction& instruction = event.actor.instruction();
-    if (instruction.operation == Operation::store && instruction.is_guarded())
-      races_.on_guarded_store(event.actor);
+    if (replacer_) [[unlikely]]
+      return replace_lanes(event);
     if (repeated_.contains(event)) return;
-    event.shape == AddressShape::mixed ? split_by_memory(event) : on_memory(event);
+    check_lanes(event);
     races_.awaits_values() ? repeated_.forget() : repeated_.add(event);
   }
 
@@ -33,7 +38,8 @@ class ClusterChecker final : public Listener {
     const u64 address = event.ranges[0].address;
     if (is_global(address)) return global_.on_access(event);
     if (address >= kTensorWindow || space_of(address) == Space::cluster_shared)
-      on_chip_.on_access(event);
+      on_chip_.on_access(replacer_ ? without_tile(event) : event);
+    if (replacer_) replacer_->end_replaced_access();
   }
 
   void on_sync(const SyncEvent& event) override {
@@ -68,7 +74,12 @@ class ClusterChecker final : public Listener {
     }
   }
 
+  void before_async(const Actor& actor) override {
+    end_window();
+    replacer_->begin_stage(actor.async_id);
+  }
   void on_async(const AsyncEvent& event) override {
+    if (replacer_) replacer_->end_stage(event);
     end_window();
     async_.on_async(event);
   }
@@ -84,7 +95,6 @@ class ClusterChecker final : public Listener {
   void on_finish() override {
     mbarriers_.on_finish();
     peers_.on_finish();
-    races_.on_finish();
     global_.on_finish();
     if (races_.has_forgotten()) launch_.has_forgotten = true;
     if (flags_.has_released_to_device()) launch_.has_released = true;
@@ -94,7 +104,35 @@ class ClusterChecker final : public Listener {
  private:
   void end_window() {
     races_.settle();
+    if (replacer_) replacer_->settle();
     repeated_.forget();
+  }
+
+  void check_lanes(const LaneAccessEvent& event) {
+    event.shape == AddressShape::mixed ? split_by_memory(event) : on_memory(event);
+  }
+
+  /// Checks the lanes whose reads are replaced apart from the others.
+  void replace_lanes(const LaneAccessEvent& event) {
+    replacer_->settle();
+    const LaneMask replaced = replacer_->replace_lanes(event, order_.epoch_of(*event.actor.warp));
+    if (replaced != 0) with_lanes(event, replaced, &ClusterChecker::split_by_memory);
+    replacer_->end_replaced_access();
+    if (replaced == 0) return check_lanes(event);
+    if (replaced != event.actor.lanes)
+      with_lanes(event, event.actor.lanes & ~replaced, &ClusterChecker::split_by_memory);
+  }
+
+  /// Passes the access of some of an event's lanes to `check`.
+  void with_lanes(const LaneAccessEvent& event, LaneMask lanes,
+                  void (ClusterChecker::*check)(const LaneAccessEvent&)) {
+    Actor actor = event.actor;
+    actor.lanes = lanes;
+    LaneAddresses addresses;
+    addresses.fill(event.addresses[std::countr_zero(lanes)]);
+    for_lanes(lanes, [&](int lane) { addresses[lane] = event.addresses[lane]; });
+    (this->*check)({actor, event.kind, event.bytes, AddressShape::scattered, addresses, event.host,
+                    event.source});
   }
 
   void on_memory(const LaneAccessEvent& event) {
@@ -105,7 +143,12 @@ class ClusterChecker final : public Listener {
     } else {
       return;
     }
-    if (is_strong(event) && cluster_.grid().program.can_release) flags_.on_strong_access(event);
+    if (!is_strong(event) || !cluster_.grid().program.can_release) return;
+    flags_.on_strong_access(event);
+    if (const ir::Instruction& instruction = event.actor.instruction();
+        instruction.operation == Operation::atomic && can_acquire(instruction) &&
+        !launch_.has_taken_turns)
+      launch_.has_taken_turns = true;
   }
 
   void split_by_memory(const LaneAccessEvent& event) {
@@ -115,20 +158,11 @@ class ClusterChecker final : public Listener {
                                 : address >> kRankShift;
     };
     for (LaneMask rest = event.actor.lanes; rest != 0;) {
-      const int leader = std::countr_zero(rest);
-      Actor actor = event.actor;
-      actor.lanes = 0;
-      LaneAddresses addresses;
-      addresses.fill(event.addresses[leader]);
-      for_lanes(rest, [&](int lane) {
-        if (memory_of(lane) != memory_of(leader)) return;
-        actor.lanes |= lane_bit(lane);
-        addresses[lane] = event.addresses[lane];
-      });
-      rest &= ~actor.lanes;
-
-      on_memory({actor, event.kind, event.bytes, AddressShape::scattered, addresses, event.host,
-                 event.source});
+      const u64 memory = memory_of(std::countr_zero(rest));
+      LaneMask lanes = 0;
+      for_lanes(rest, [&](int lane) { lanes |= memory_of(lane) == memory ? lane_bit(lane) : 0; });
+      rest &= ~lanes;
+      with_lanes(event, lanes, &ClusterChecker::on_memory);
     }
   }
 
@@ -152,10 +186,13 @@ class ClusterChecker final : public Listener {
   MbarrierChecker mbarriers_{cluster_, order_, async_};
   PeerChecker peers_{cluster_, order_};
   RegisterChecker registers_{cluster_, order_, async_};
-  UnwrittenReads unwritten_{cluster_, launch_.poison};
-  RaceDetector races_{cluster_, order_, async_, flags_, mbarriers_};
-  OnChipChecker on_chip_{cluster_, races_, mbarriers_, peers_, unwritten_};
-  GlobalChecker global_{*this, cluster_, launch_, order_, races_, unwritten_};
+  std::unique_ptr<ReadReplacer> replacer_ =
+      launch_.replacement.log == nullptr
+          ? nullptr
+          : std::make_unique<ReadReplacer>(cluster_, launch_.replacement);
+  RaceDetector races_{cluster_, order_, async_, flags_, mbarriers_, launch_, replacer_.get()};
+  OnChipChecker on_chip_{cluster_, races_, mbarriers_, peers_};
+  GlobalChecker global_{*this, cluster_, launch_, order_, races_};
   RepeatedAccesses repeated_;
   int late_turns_ = 0;
 };

@@ -116,7 +116,8 @@ void GlobalChecker::check_written(const Use& access, u64 offset, u64 count) {
     return;
   for (u64 at = offset; at < offset + count; ++at) {
     if (tracked.initialized->contains(at, 1) || tracked.footprint.is_written(at, 1)) continue;
-    const auto byte = unwritten_.note(access.actor, access.buffer.address + at);
+    if (!launch_.has_read_poison) launch_.has_read_poison = true;
+    const auto byte = note_unwritten_read(access.actor, access.buffer.address + at);
     if (!byte) return;
     tracked.journal.keep(at, 1);
     tracked.poisoned->add(at, 1);

@@ -10,13 +10,8 @@ namespace tcsim::sim {
 class GlobalChecker {
  public:
   GlobalChecker(const Listener& owner, Cluster& cluster, LaunchState& launch, HappensBefore& order,
-                RaceDetector& races, UnwrittenReads& unwritten)
-      : owner_(owner),
-        cluster_(cluster),
-        launch_(launch),
-        order_(order),
-        races_(races),
-        unwritten_(unwritten) {}
+                RaceDetector& races)
+      : owner_(owner), cluster_(cluster), launch_(launch), order_(order), races_(races) {}
 
   void on_lane_access(const LaneAccessEvent& event);
   void on_access(const AccessEvent& event);
@@ -56,7 +51,6 @@ class GlobalChecker {
   LaunchState& launch_;
   HappensBefore& order_;
   RaceDetector& races_;
-  UnwrittenReads& unwritten_;
   std::map<u64, Buffer> buffers_;
   std::array<Buffer*, 16> recent_{};
   std::map<const ConcurrentWork*, u32> components_;

@@ -6,14 +6,16 @@
 namespace tcsim::sim {
 namespace {
 
-bool is_zero(std::span<const std::byte> bytes) {
-  return bytes[0] == std::byte{0} &&
-         std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+Journal::Page copy_of(std::span<std::byte> place, bool scratch) {
+  const std::size_t period = std::min(sizeof(u32), place.size());
+  const bool repeats = std::memcmp(place.data(), place.data() + period, place.size() - period) == 0;
+  return {place, scratch, {place.begin(), repeats ? place.begin() + period : place.end()}};
 }
 
-Journal::Page copy_of(std::span<std::byte> place, bool scratch) {
-  if (is_zero(place)) return {place, scratch, {}};
-  return {place, scratch, {place.begin(), place.end()}};
+void put_back(const Journal::Page& page) {
+  std::ranges::copy(page.contents, page.place.begin());
+  for (std::size_t done = page.contents.size(); done < page.place.size(); done *= 2)
+    std::copy_n(page.place.begin(), std::min(done, page.place.size() - done), &page.place[done]);
 }
 
 }  // namespace
@@ -42,11 +44,12 @@ const Journal::Page& Journal::page_in(const State& state, u64 address) const {
 
 void Journal::restore(const State& state) {
   memory_.heap = state.heap;
-  for (const auto& entry : first_.pages) {
-    const Page& page = page_in(state, entry.first);
-    std::fill(std::copy(page.contents.begin(), page.contents.end(), page.place.begin()),
-              page.place.end(), std::byte{0});
-  }
+  for (const auto& entry : first_.pages) put_back(page_in(state, entry.first));
+}
+
+std::byte Journal::first_byte(u64 address) const {
+  const auto& [start, page] = *std::prev(first_.pages.upper_bound(address));
+  return page.contents[(address - start) % page.contents.size()];
 }
 
 bool Journal::equals(const State& state) const {

@@ -14,7 +14,8 @@ class Journal {
   struct Page {
     std::span<std::byte> place;
     bool scratch = false;
-    std::vector<std::byte> contents;  ///< Empty for zeros.
+    /// Repeated to fill the page. Fresh memory, of zeros or poison, so needs only one word.
+    std::vector<std::byte> contents;
   };
   struct State {
     std::map<u64, Page> pages;
@@ -52,6 +53,8 @@ class Journal {
   State current() const;
   void restore(const State& state);
   void rewind() { restore(first_); }
+  /// What a byte of a saved page held before the launch.
+  std::byte first_byte(u64 address) const;
   /// Whether all but scratch memory is as it was in `state`.
   bool equals(const State& state) const;
 

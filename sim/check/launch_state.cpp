@@ -1,5 +1,7 @@
 #include "sim/check/launch_state.h"
 
+#include "sim/rules/finding_set.h"
+
 namespace tcsim::sim {
 namespace {
 
@@ -54,8 +56,7 @@ TrackedAllocation& LaunchState::track(u64 address) {
     tracked.tracking = planned->second;
   if (allocation.initialized && !allocation.initialized->is_full()) {
     tracked.initialized = allocation.initialized.get();
-    if (!poison.lines.empty())
-      tracked.poisoned = std::make_unique<ByteSet>(allocation.bytes.size());
+    if (poisons) tracked.poisoned = std::make_unique<ByteSet>(allocation.bytes.size());
   }
   if (const LaunchOrder* order = dispatch_.order) {
     if (order->runs_once) tracked.tracking = Tracking::grid;
@@ -79,13 +80,23 @@ void LaunchState::move_up(TrackedAllocation& tracked, Tracking least) {
   needs_another_run_ = true;
 }
 
+void LaunchState::note_racing_read(const Finding& race) {
+  const std::lock_guard lock(mutex_);
+  racing_reads_.insert(identity_of(race));
+}
+
+bool LaunchState::has_racing_read(const Finding& race) const {
+  return racing_reads_.contains(identity_of(race));
+}
+
 void LaunchState::remove_poison() {
   for (const auto& entry : allocations_) {
     const TrackedAllocation& tracked = entry.second;
     if (!tracked.poisoned) continue;
     tracked.poisoned->for_each_run([&](u64 first, u64 count) {
       for (u64 at = first; at < first + count; ++at) {
-        if (!tracked.footprint.is_written(at, 1)) tracked.allocation.bytes[at] = std::byte{0};
+        if (!tracked.footprint.is_written(at, 1))
+          tracked.allocation.bytes[at] = journal_.first_byte(tracked.allocation.address + at);
       }
     });
   }

@@ -8,9 +8,10 @@
 #include <shared_mutex>
 
 #include "sim/check/journal.h"
+#include "sim/check/racing_reads.h"
 #include "sim/check/release_sequences.h"
 #include "sim/check/shadow.h"
-#include "sim/check/unwritten.h"
+#include "sim/machine/scheduler.h"
 
 namespace tcsim::sim {
 
@@ -55,7 +56,7 @@ struct TrackedAllocation {
   Tracking tracking = Tracking::allocation;
   std::vector<Concurrent> concurrent;
   const ByteSet* initialized = nullptr;  ///< Null if all of it is.
-  std::unique_ptr<ByteSet> poisoned;
+  std::unique_ptr<ByteSet> poisoned;     ///< Null unless the run poisons, and `initialized` is set.
   std::atomic<bool> is_read = false;
   std::atomic<bool> is_written = false;
   std::atomic<bool> has_moved_up = false;
@@ -69,29 +70,37 @@ struct TrackingTooCoarse {};
 
 class LaunchState {
  public:
-  LaunchState(const Dispatch& dispatch, Journal& journal, TrackingPlan& plan, Poison bytes)
-      : poison(std::move(bytes)), dispatch_(dispatch), journal_(journal), plan_(plan) {}
+  LaunchState(const Dispatch& dispatch, Journal& journal, TrackingPlan& plan)
+      : dispatch_(dispatch), journal_(journal), plan_(plan) {}
 
   TrackedAllocation& track(u64 address);
   /// Asks for finer tracking in the next run.
   void move_up(TrackedAllocation& tracked, Tracking least);
   bool needs_another_run() const { return needs_another_run_; }
 
+  /// Records that a replay can ask whether the value of a race's read matters.
+  void note_racing_read(const Finding& race);
+
   // For when the run is over.
 
-  /// Puts zeros back in the poisoned bytes that the launch did not write.
+  bool has_racing_read(const Finding& race) const;
+  /// Restores the poisoned bytes that the launch did not write.
   void remove_poison();
   /// Marks the bytes that the launch wrote as initialised, and gives all that it touched.
   Footprint commit();
   /// What went unchecked for want of memory.
   std::vector<std::string> unchecked() const;
 
-  const Poison poison;
+  ReadReplacement replacement;
+  bool poisons = false;     ///< Whether the run puts poison in bytes that were never written.
   bool stops_early = true;  ///< Whether to throw TrackingTooCoarse.
   ReleaseSequences sequences;
   std::atomic<bool> has_released = false;
   std::atomic<bool> has_forgotten = false;
   std::atomic<bool> has_race_between_clusters = false;
+  /// Whether a thread has acquired through an atomic, as when it takes a lock or a ticket.
+  std::atomic<bool> has_taken_turns = false;
+  std::atomic<bool> has_read_poison = false;  ///< In global memory that was never written.
 
  private:
   const Dispatch& dispatch_;
@@ -100,6 +109,7 @@ class LaunchState {
   std::shared_mutex mutex_;
   Footprint footprint_;
   std::map<u64, TrackedAllocation> allocations_;
+  std::set<std::string> racing_reads_;  ///< The identities of their findings.
   std::atomic<bool> needs_another_run_ = false;
 };
 

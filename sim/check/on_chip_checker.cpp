@@ -1,5 +1,6 @@
 #include "sim/check/on_chip_checker.h"
 
+#include "sim/check/wording.h"
 #include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
@@ -130,8 +131,9 @@ void OnChipChecker::access_page(ShadowEntry& now, u64 address) {
 
 void OnChipChecker::check_written(const ShadowEntry& now, const ShadowPage& page, u64 address) {
   const PageMask missing = now.bytes & ~page.written();
-  const auto byte = missing.is_empty() ? std::nullopt
-                                       : unwritten_.note(races_.actor(), address + missing.first());
+  const auto byte = missing.is_empty()
+                        ? std::nullopt
+                        : note_unwritten_read(races_.actor(), address + missing.first());
   if (!byte) return;
   Cta& cta = cluster_.ctas()[bit_field(address, kRankShift, 8)];
   missing.for_each_run([&](u64 first, u64 count) {

@@ -4,7 +4,6 @@
 #include "sim/check/mbarrier_checker.h"
 #include "sim/check/peer_checker.h"
 #include "sim/check/race_detector.h"
-#include "sim/check/unwritten.h"
 
 namespace tcsim::sim {
 
@@ -28,12 +27,8 @@ struct ShadowTile {
 class OnChipChecker {
  public:
   OnChipChecker(Cluster& cluster, RaceDetector& races, MbarrierChecker& mbarriers,
-                PeerChecker& peers, UnwrittenReads& unwritten)
-      : cluster_(cluster),
-        races_(races),
-        mbarriers_(mbarriers),
-        peers_(peers),
-        unwritten_(unwritten) {}
+                PeerChecker& peers)
+      : cluster_(cluster), races_(races), mbarriers_(mbarriers), peers_(peers) {}
 
   void on_lane_access(const LaneAccessEvent& event);
   void on_access(const AccessEvent& event);
@@ -51,7 +46,6 @@ class OnChipChecker {
   RaceDetector& races_;
   MbarrierChecker& mbarriers_;
   PeerChecker& peers_;
-  UnwrittenReads& unwritten_;
   /// For each CTA, its shared memory and then its TMEM.
   std::vector<std::vector<PagePointer>> pages_;
   std::unordered_map<u64, ShadowTile> tiles_;

@@ -31,12 +31,6 @@ Site site_of_earlier(const Race& race) {
                  static_cast<int>(earlier.warp % warps_per_cta(cluster)), std::move(note));
 }
 
-/// An ldmatrix whose result nothing uses. Compilers keep it because it is a volatile asm, and some
-/// of those in CUTLASS's sm_120 kernels read beyond their stage.
-bool is_dead_matrix_load(const Op& op) {
-  return op.instruction->operation == Operation::matrix_load && !op.instruction->result_is_used;
-}
-
 /// Whether a plain load only fetches a first guess for a word that an atomic then updates, as
 /// before a compare-and-swap loop.
 bool is_load_before_atomic(const Program& program, const Op& load, const Op& update) {
@@ -167,8 +161,6 @@ Finding describe_race(const Race& race) {
       : earlier.kind == AccessKind::read ? "has read"
                                          : "has written";
   Diagnosis diagnosis = diagnose(race, other);
-  if (is_dead_matrix_load(other) || is_dead_matrix_load(*race.actor.op))
-    diagnosis = {"race/unused-ldmatrix", diagnosis.remark};
   return make_finding(
       diagnosis.rule,
       fmt::format("{} {} {} that {}{} {}{}", describe_op(*race.actor.op),

@@ -29,6 +29,7 @@ struct Race {
   u64 bytes = 0;
   bool is_relaxed_path = false;  ///< Whether the threads communicate, but only by relaxed accesses.
   const Op* commit = nullptr;    ///< The op that committed the earlier access's group, if any.
+  PageMask overlap{};            ///< The bytes that race, in the page of `address`.
 };
 
 Finding describe_race(const Race& race);

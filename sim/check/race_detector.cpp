@@ -1,5 +1,6 @@
 #include "sim/check/race_detector.h"
 
+#include "sim/check/launch_state.h"
 #include "sim/check/mbarrier_checker.h"
 #include "sim/machine/vectorize.h"
 
@@ -57,11 +58,13 @@ ShadowEntry& RaceDetector::begin(const AccessEvent& event) {
                      ? async_.begin_access(actor, event.kind, event.proxy, event.mbarrier)
                      : order_.epoch_of(*actor.warp);
   record.source = fold(event.source);
+  if (replacer_ != nullptr) replacer_->replace_async(actor, record);
   accesses_.begin(actor, record, address);
   return now_;
 }
 
 void RaceDetector::check(ShadowPage& page, u64 address) {
+  if (replacer_ != nullptr) replacer_->before_check(now_, address);
   vectorized([&, address]() TCSIM_INLINED {
     now_.record.is_duplicate = false;
     // Writes come first, since a duplicate store does not race with reads either.
@@ -165,13 +168,14 @@ void RaceDetector::check_against(ShadowEntry& earlier, const ShadowPage& page, u
             address + bytes.first(),
             0,
             conflict.is_relaxed_path};
+  race.overlap = bytes;
   race.earlier.lanes = conflict.earlier_lanes;
   race.actor.lanes = conflict.lanes;
   bytes.for_each_run([&](u64 first, u64 count) {
     race.bytes += address + first == race.address + race.bytes ? count : 0;
   });
-  if (!may_be_same) return report(race);
-  PendingStore& store = stores_.emplace_back(PendingStore{race, {}});
+  if (!may_be_same) return report(race, now);
+  PendingStore& store = stores_.emplace_back(PendingStore{race, now, {}});
   const auto* host = std::bit_cast<const std::byte*>(address + *host_offset_);
   bytes.for_each_run([&](u64 first, u64 count) {
     for (u64 at = first; at < first + count; ++at) store.before.emplace_back(host + at, host[at]);
@@ -182,35 +186,43 @@ void RaceDetector::settle_stores() {
   for (const PendingStore& store : std::exchange(stores_, {})) {
     if (std::ranges::any_of(store.before,
                             [](const auto& byte) { return *byte.first != byte.second; }))
-      report(store.race);
+      report(store.race, store.store);
   }
 }
 
-void RaceDetector::report(Race race) {
+Finding RaceDetector::describe(Race race) const {
   const AccessRecord& earlier = race.earlier;
-  const std::vector<Op>& ops = cluster_.grid().program.ops;
-  const bool is_local = earlier.cluster == cluster_.index();
-  const auto describe = [&] {
-    const bool is_unordered = is_local && race.gap == OrderGap::unordered;
-    if (is_unordered && earlier.is_async && has_commit_groups(earlier.unit) &&
-        earlier.proxy != Proxy::tensor_map && !race.is_relaxed_path)
-      race.commit = async_.commit_of(earlier.warp, earlier.unit, earlier.epoch.time);
-    Finding finding = describe_race(race);
+  const bool is_unordered = earlier.cluster == cluster_.index() && race.gap == OrderGap::unordered;
+  if (is_unordered && earlier.is_async && has_commit_groups(earlier.unit) &&
+      earlier.proxy != Proxy::tensor_map && !race.is_relaxed_path)
+    race.commit = async_.commit_of(earlier.warp, earlier.unit, earlier.epoch.time);
+  Finding finding = describe_race(race);
+  for (const Warp* warp : {race.actor.warp, &cluster_.warps()[earlier.warp]}) {
+    if (const auto stale = mbarriers_.stale_wait_of(*warp);
+        stale && is_unordered && finding.sites.size() == 2)
+      finding.sites.push_back(*stale);
+  }
+  return finding;
+}
 
-    for (const Warp* warp : {race.actor.warp, &cluster_.warps()[earlier.warp]}) {
-      if (const auto stale = mbarriers_.stale_wait_of(*warp);
-          stale && is_unordered && finding.sites.size() == 2)
-        finding.sites.push_back(*stale);
+void RaceDetector::report(const Race& race, const AccessRecord& later) {
+  has_race_between_clusters_ |= race.earlier.cluster != cluster_.index();
+  const std::tuple key(race.earlier.op, later.op, race.gap);
+  if (reported_.contains(key)) return;
+  if (!logged_.contains(key)) {
+    Finding finding = describe(race);
+    // Of the warnings, only this one is commonly caused by loads that spare lanes repeat.
+    const bool is_worth_testing =
+        finding.severity == Severity::error || breaks(finding, "race/no-syncwarp");
+    if (is_worth_testing && has_replaceable_read(race, later)) {
+      launch_.note_racing_read(finding);
+      if (replacer_ != nullptr) logged_[key] = identity_of(finding);
     }
-    return finding;
-  };
-  has_race_between_clusters_ |= !is_local;
-  const Actor other{&cluster_.warps()[earlier.warp], &ops[earlier.op], earlier.lanes};
-  if (unused_.hold_back(race.actor, other.op, describe) ||
-      (is_local && unused_.hold_back(other, race.actor.op, describe)))
-    return;
-  if (reported_.insert({earlier.op, race.actor.op - ops.data(), race.gap}).second)
-    cluster_.findings.add(describe());
+    cluster_.findings.add(std::move(finding));
+  }
+  const auto logged = logged_.find(key);
+  if (logged == logged_.end() || !replacer_->log(logged->second, race, later))
+    reported_.insert(key);
 }
 
 }  // namespace tcsim::sim

@@ -4,22 +4,24 @@
 #include <set>
 
 #include "sim/check/access_order.h"
-#include "sim/check/unused_loads.h"
+#include "sim/check/read_replacer.h"
 
 namespace tcsim::sim {
 
+class LaunchState;
 class MbarrierChecker;
 
 class RaceDetector {
  public:
   RaceDetector(Cluster& cluster, HappensBefore& order, AsyncOrder& async, const Flags& flags,
-               const MbarrierChecker& mbarriers)
+               const MbarrierChecker& mbarriers, LaunchState& launch, ReadReplacer* replacer)
       : cluster_(cluster),
         order_(order),
         async_(async),
         mbarriers_(mbarriers),
         accesses_(order, flags),
-        unused_(cluster) {}
+        launch_(launch),
+        replacer_(replacer) {}
 
   /// Makes an access the current one. For each page, set the entry's bytes, then call check() and
   /// record().
@@ -45,9 +47,7 @@ class RaceDetector {
   }
   /// Whether a store is pending.
   bool awaits_values() const { return !stores_.empty(); }
-  void on_guarded_store(const Actor& actor) { unused_.on_guarded_store(actor); }
   void on_tensor_map_acquire(const SyncEvent& event) { accesses_.on_tensor_map_acquire(event); }
-  void on_finish() { unused_.on_finish(); }
 
   bool has_forgotten() const { return has_forgotten_; }
   bool has_race_between_clusters() const { return has_race_between_clusters_; }
@@ -56,6 +56,7 @@ class RaceDetector {
   /// A store that races only if it changes the bytes, which is known once it has been made.
   struct PendingStore {
     Race race;
+    AccessRecord store;
     std::vector<std::pair<const std::byte*, std::byte>> before;
   };
 
@@ -65,14 +66,16 @@ class RaceDetector {
   bool repeats_copy(const AccessRecord& earlier, u64 address) const;
   PageMask bytes_of(const ShadowEntry& earlier, LaneMask lanes) const;
   void settle_stores();
-  void report(Race race);
+  Finding describe(Race race) const;
+  void report(const Race& race, const AccessRecord& later);
 
   Cluster& cluster_;
   HappensBefore& order_;
   AsyncOrder& async_;
   const MbarrierChecker& mbarriers_;
   AccessOrder accesses_;
-  UnusedLoads unused_;
+  LaunchState& launch_;
+  ReadReplacer* replacer_;  ///< Null unless this run logs racing reads.
 
   Actor actor_;
   ShadowEntry now_{};
@@ -80,6 +83,8 @@ class RaceDetector {
   std::optional<u64> host_offset_;
   std::vector<PendingStore> stores_;
   std::set<std::tuple<u32, u32, OrderGap>> reported_;  ///< By the two ops.
+  /// The identities of the races that are being logged, and so are never settled.
+  std::map<std::tuple<u32, u32, OrderGap>, std::string> logged_;
   bool has_forgotten_ = false;
   bool has_race_between_clusters_ = false;
 };

@@ -72,4 +72,13 @@ std::string_view describe_access(AccessKind kind, bool continuous) {
   return kVerbs.at(2 * static_cast<std::size_t>(kind) + (continuous ? 1 : 0));
 }
 
+std::optional<std::byte> note_unwritten_read(const Actor& actor, u64 address) {
+  return actor.warp->cluster().undefined_reads.note(actor, [&] {
+    return make_finding(
+        "uninitialized/never-written",
+        fmt::format("a result depends on {} that was never written", describe_memory(address)),
+        {site_of(actor, "first at " + describe_bytes(*actor.warp, address, 1))});
+  });
+}
+
 }  // namespace tcsim::sim

@@ -14,4 +14,8 @@ std::string describe_bytes(const Warp& warp, u64 address, u64 count);
 /// "reads", or with `continuous` "reading".
 std::string_view describe_access(AccessKind kind, bool continuous);
 
+/// Notes a read of shared memory, TMEM or global memory that was never written. Returns the byte to
+/// put there, if this run poisons the instruction.
+std::optional<std::byte> note_unwritten_read(const Actor& actor, u64 address);
+
 }  // namespace tcsim::sim

@@ -72,9 +72,10 @@ class BulkCopyBody {
     const u32 right = warp[ignored_[1]][lane];
     ref::CopyPlan plan = linear_plan(address, bytes);
     if (left == 0 && right == 0) {
+      // A load may overrun its buffer a little, so its end is checked as it is issued.
       if (bytes != 0)
         locate(warp, lane, rows_.space, address,
-               {stores_ ? AccessKind::write : AccessKind::read, bytes, 16});
+               stores_ ? Access{AccessKind::write, bytes, 16} : Access{AccessKind::read, 1, 16});
       return plan;
     }
     if (std::max(left, right) > 15)

@@ -30,6 +30,9 @@ class Lane {
     for (std::size_t i = 0; i < locations.size(); ++i) {
       for (u32 at = 0; at < std::min<u64>(locations[i].bytes, values[i].size()); ++at)
         byte(locations[i], at) = values[i][at];
+      if (locations[i].slot == kNoSlot)
+        warp_.stacks.shadow.write(lane_bit(number_), frame() + locations[i].offset,
+                                  locations[i].bytes);
     }
   }
 
@@ -40,6 +43,9 @@ class Lane {
       fault("out-of-bounds/stack", fmt::format("the stack overflows its {} bytes, {} calls deep",
                                                ir::kMostLocalBytes, stack_.frames.size()));
     }
+    // The padding for alignment is included, so that the shadow covers the whole stack.
+    const u64 top = stack_.bytes.size();
+    if (warp_.checks()) warp_.stacks.shadow.allocate(lane_bit(number_), top, address + bytes - top);
     stack_.bytes.resize(address + bytes);
     return static_cast<u32>(address);
   }

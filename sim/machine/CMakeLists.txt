@@ -10,6 +10,7 @@ tcsim_library(machine USES ir ref rules SOURCES
   fault.cpp
   global_memory.cpp
   grid.cpp
+  local_shadow.cpp
   mbarrier.cpp
   memory.cpp
   paths.cpp

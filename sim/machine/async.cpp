@@ -17,11 +17,16 @@ void AsyncOperation::enter(AsyncStage stage) {
 }
 
 void AsyncOperation::advance(AsyncStage wanted) {
+  const auto begin_stage = [&] {
+    if (warp_.grid().replaces_reads) warp_.cluster().listener()->before_async(actor_);
+  };
   if (stage_ == AsyncStage::issued && wanted > stage_) {
+    begin_stage();
     read_sources();
     enter(AsyncStage::sources_read);
   }
   if (wanted > stage_) {
+    begin_stage();
     complete();
     enter(AsyncStage::completed);
   }

@@ -39,6 +39,32 @@ class BulkCopy final : public AsyncOperation {
     }
   }
 
+  /// A load may read on to the end of its allocation's last 512 bytes, which a card always maps.
+  /// Those bytes are undefined, and the row is shortened so that they are filled in.
+  void trim_overrun(ref::CopyPlan::Row& row, int lane) {
+    constexpr u64 kGranuleBytes = 512;
+    const Allocation* allocation = warp().grid().memory.near(row.address);
+    if (transfer_.rows_space != Space::global || allocation == nullptr || row.inside == 0) return;
+    const u64 size = allocation->bytes.size();
+    const u64 end = row.address + row.inside - allocation->address;
+    if (row.address < allocation->address || end <= size ||
+        allocation->address + end > round_up(allocation->address + size, kGranuleBytes))
+      return;
+    const auto beyond = static_cast<u32>(std::min<u64>(end - size, row.inside));
+    row.inside -= beyond;
+    const auto poison = warp().cluster().undefined_reads.note(actor(), [&] {
+      return make_finding(
+          "out-of-bounds/used-overrun",
+          fmt::format(
+              "a result depends on bytes that a copy reads past the end of {}, which has {} "
+              "bytes",
+              allocation->description, size),
+          {site_of(warp().actor(lane_bit(lane)), fmt::format("up to offset {}", end - 1))});
+    });
+    const u64 at = rows_.size() * transfer_.plan.row_bytes() + row.skipped + row.inside;
+    if (poison) overruns_.push_back({at, beyond, *poison});
+  }
+
   void locate_rows(int lane) {
     const AccessKind kind = loads() ? AccessKind::read : destination_kind();
     std::vector<Range> ranges;
@@ -49,6 +75,7 @@ class BulkCopy final : public AsyncOperation {
       // The end of a store's last chunk may lie in the allocation's padding.
       if (!loads() && row.inside != 0)
         row.inside -= bytes_in_padding(warp().grid(), row.address, row.inside);
+      if (loads() && !region.holds(row.address, row.inside)) trim_overrun(row, lane);
       if (row.inside == 0) {
         rows_.push_back(nullptr);
         continue;
@@ -140,6 +167,7 @@ class BulkCopy final : public AsyncOperation {
       std::copy_n(rows_[i], row.size(), row.data());
       if (plan.rounds_to_tf32) round_to_tf32(row);
     }
+    for (const auto& [at, bytes, poison] : overruns_) std::fill_n(&data_[at], bytes, poison);
   }
 
   /// Copies a 16-byte chunk whose place in shared memory is `address`, with the 8-byte flip if any.
@@ -203,7 +231,8 @@ class BulkCopy final : public AsyncOperation {
 
   BulkTransfer transfer_;
   std::vector<std::byte*> rows_;
-  std::unique_ptr<std::byte[]> data_;  // NOLINT(*-avoid-c-arrays)
+  std::vector<std::tuple<u64, u32, std::byte>> overruns_;  ///< Poison for bytes of `data_`.
+  std::unique_ptr<std::byte[]> data_;                      // NOLINT(*-avoid-c-arrays)
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/machine/program.h"
+#include "sim/machine/local_shadow.h"
 
 namespace tcsim::sim {
 
@@ -49,6 +49,8 @@ class CallStacks {
     lanes_ = lanes;
     return local_;
   }
+
+  LocalShadow shadow;
 
  private:
   std::vector<CallStack> stacks_;

@@ -14,7 +14,7 @@ constexpr int kMostStalledRounds = 1 << 14;
 
 }  // namespace
 
-Cluster::Cluster(Grid& grid, u64 index) : grid_(grid), index_(index) {
+Cluster::Cluster(Grid& grid, u64 index) : undefined_reads(grid.poison), grid_(grid), index_(index) {
   const Geometry& geometry = grid.geometry;
 
   const auto warps = static_cast<u32>(ceil_div<u64>(volume(geometry.block), kWarpSize));
@@ -31,6 +31,7 @@ Cluster::Cluster(Grid& grid, u64 index) : grid_(grid), index_(index) {
     for (u32 warp = 0; warp < warps; ++warp)
       order_.push_back(&warps_.emplace_back(*this, cta, warp));
   }
+  if (grid.reverses_order) std::ranges::reverse(order_);
   if (grid.options.seed != 0) random_.emplace(grid.options.seed ^ index * 0x9e37'79b9'7f4a'7c15);
   if (grid.make_listener) listener_ = grid.make_listener(*this);
 }

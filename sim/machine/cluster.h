@@ -125,7 +125,7 @@ class Cluster {
   FindingSet findings;
   /// The ops that have been reported for a rule, so that a loop does not describe each repeat.
   std::set<std::pair<const Op*, const Rule*>> broken_rules;
-  std::vector<Finding> unwritten_reads;  ///< Faults only if a result depends on them.
+  UndefinedReads undefined_reads;
   std::string printed;
   std::vector<ref::Variant> variants;
 

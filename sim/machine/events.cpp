@@ -12,6 +12,7 @@ class ListenerGroup final : public Listener {
   }
   void on_access(const AccessEvent& event) override { tell(&Listener::on_access, event); }
   void on_sync(const SyncEvent& event) override { tell(&Listener::on_sync, event); }
+  void before_async(const Actor& actor) override { tell(&Listener::before_async, actor); }
   void on_async(const AsyncEvent& event) override { tell(&Listener::on_async, event); }
   void on_registers(const RegisterEvent& event) override { tell(&Listener::on_registers, event); }
   void on_pause() override { tell(&Listener::on_pause); }

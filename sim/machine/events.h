@@ -83,7 +83,8 @@ struct LaneAccessEvent {
   AddressShape shape;
   /// Generic. An inactive lane repeats the address of an active one.
   const LaneAddresses& addresses;
-  const LanePointers& host;
+  /// Unless the grid `has_fast_accesses`, a listener may point a lane of a load at other bytes.
+  LanePointers& host;
   u64 source = 0;  ///< See AccessEvent::source.
 };
 
@@ -222,6 +223,8 @@ class Listener {
   virtual void on_pause() {}
   /// The cluster has run to its end.
   virtual void on_finish() {}
+  /// An operation is about to run its next stage. Only for a grid that `replaces_reads`.
+  virtual void before_async(const Actor& /*actor*/) {}
   virtual void on_async(const AsyncEvent& /*event*/) {}
 
   virtual bool wants_details() const { return false; }

@@ -10,6 +10,7 @@
 #include "sim/machine/events.h"
 #include "sim/machine/footprint.h"
 #include "sim/machine/global_memory.h"
+#include "sim/machine/undefined_reads.h"
 
 namespace tcsim::sim {
 
@@ -69,6 +70,14 @@ struct Grid : Dispatch {
   /// Takes a cluster that has not started out of the launch, and returns its index.
   std::function<std::optional<u64>()> cancel_cluster;
   std::span<std::byte> constants;
+
+  // How a replay varies the run.
+  Poison poison;
+  bool reverses_order = false;
+  bool replaces_reads = false;  ///< Whether the listener hears before each asynchronous stage.
+  /// Cleared if the listener needs every access, with the pointers that the lanes will use.
+  bool has_fast_accesses = !program.is_observed;
+
   /// Held for the heap, and for atomics that the host has no instruction for.
   std::mutex exclusive;
   /// Held over a strong access to global memory and its event, so that the checker sees the

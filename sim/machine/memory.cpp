@@ -122,6 +122,16 @@ bool locate_all_local(const CallStacks::LocalMemory& local, Region region,
   });
 }
 
+/// track_local_access for each lane whose generic address is a local one.
+template <class AddressOf>
+void track_local_lanes(Actor actor, const Access& access, AddressOf generic_address) {
+  for_lanes(actor.lanes, [&](int lane) {
+    actor.lanes = lane_bit(lane);
+    if (const u64 address = generic_address(lane) - window_of(Space::local); address < kWindowBytes)
+      track_local_access(actor, access.kind, address, access.bytes);
+  });
+}
+
 /// Generic and global addresses have 64 bits, and those of the other spaces 32.
 u64 address_mask(Space space) {
   return low_bits(space == Space::generic || space == Space::global ? 64 : 32);
@@ -176,6 +186,9 @@ void announce_access(const Actor& actor, const LocatedLanes& located, const Acce
                      u64 source) {
   Listener* listener = actor.warp->cluster().listener();
   if (listener == nullptr) return;
+  if (actor.warp->stacks.shadow.has_unwritten() &&
+      (located.shape == AddressShape::mixed || located.space == Space::local))
+    track_local_lanes(actor, access, [&](int lane) { return located.generic[lane]; });
   if (located.shape == AddressShape::mixed ||
       one_of(located.space, {Space::global, Space::shared}) || actor.warp->program().is_observed)
     listener->on_lane_access(
@@ -183,6 +196,14 @@ void announce_access(const Actor& actor, const LocatedLanes& located, const Acce
 }
 
 void announce_access(const Actor& actor, const NearAccess& near, const Access& access, u64 source) {
+  if (near.space == Space::local) {
+    if (near.shape == AddressShape::uniform)
+      return track_local_access(actor, access.kind, near.generic - window_of(Space::local),
+                                access.bytes);
+    return track_local_lanes(actor, access, [&](int lane) {
+      return near.generic + static_cast<s32>(near.offsets[lane]);
+    });
+  }
   vectorized([&, source]() TCSIM_INLINED {
     LaneAddresses addresses;
     LanePointers host;

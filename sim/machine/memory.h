@@ -27,7 +27,7 @@ Located locate(Warp& warp, int lane, Space space, u64 address, const Access& acc
 
 /// The bytes of each lane of an access.
 struct LocatedLanes {
-  LanePointers host;
+  mutable LanePointers host;  ///< A listener may redirect a read, as LaneAccessEvent says.
   LaneAddresses generic;
   AddressShape shape;
   Space space;  ///< Valid unless the shape is mixed.

@@ -121,12 +121,13 @@ struct NearAccess {
   out.generic = region.generic + offset;
   out.space = region.space;
   Cluster& cluster = warp.cluster();
-  out.is_announced =
-      cluster.listener() != nullptr &&
-      (region.space == Space::global ? writes || !cluster.are_reads_muted(region.generic)
-                                     : region.space == Space::shared);
+  out.is_announced = cluster.listener() != nullptr &&
+                     (region.space == Space::global
+                          ? writes || !cluster.are_reads_muted(region.generic)
+                          : region.space == Space::shared || (region.space == Space::local &&
+                                                              warp.stacks.shadow.has_unwritten()));
   if (writes && region.space != Space::local) cluster.activity.worked = true;
-  return !warp.program().is_observed;
+  return warp.grid().has_fast_accesses;
 }
 
 inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes* words) {
@@ -147,7 +148,7 @@ inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes*
   return {lanes, base - allocation->address, allocation->bytes};
 }
 
-/// Puts a weak access to global or shared memory in the event stream. Call it if
+/// Puts a weak access in the event stream, or in the shadow of local memory. Call it if
 /// `near.is_announced`.
 void announce_access(const Actor& actor, const NearAccess& near, const Access& access,
                      u64 source = 0);

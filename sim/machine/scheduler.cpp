@@ -85,11 +85,21 @@ class Scheduler {
     }
   }
 
+  /// The cluster that starts at a position in the order. Only the clusters of one wave, which the
+  /// chip holds together, change places, so that a cluster may still wait for any earlier one.
+  u64 cluster_at(u64 position) const {
+    const u64 first = position - position % limit_;
+    const u64 count = std::min(limit_, total_ - first);
+    if (!grid_.reverses_order || count == 1) return position;
+    const u64 leader = count - 1 - grid_.options.seed % (count - 1);
+    return first + (leader + count - (position - first)) % count;
+  }
+
   std::optional<Job> next_job() {
     std::unique_lock lock(mutex_);
     if (abandoned_) return std::nullopt;
     if (!fault_ && started_ < total_ && started_ - finished_ < limit_) {
-      const u64 index = started_++;
+      const u64 index = cluster_at(started_++);
       lock.unlock();
       return Job{std::make_unique<Cluster>(grid_, index)};
     }
@@ -103,7 +113,7 @@ class Scheduler {
     const std::lock_guard lock(mutex_);
     if (started_ == total_) return std::nullopt;
     ++finished_;
-    return started_++;
+    return cluster_at(started_++);
   }
 
   void run_until_parked(Job& job) {
@@ -165,9 +175,8 @@ class Scheduler {
     }
     for (Finding& finding : cluster.findings.take())
       findings_.add(std::move(finding), cluster.index());
-    for (const Finding& read : cluster.unwritten_reads) {
-      const auto [entry, added] =
-          unwritten_reads_.try_emplace(read.sites[0].ptx_line, cluster.index(), read);
+    for (const auto& [line, read] : cluster.undefined_reads.by_line) {
+      const auto [entry, added] = undefined_reads_.try_emplace(line, cluster.index(), read);
       if (cluster.index() < entry->second.first) entry->second = {cluster.index(), read};
     }
     if (!cluster.printed.empty()) printed_[cluster.index()] = std::move(cluster.printed);
@@ -189,8 +198,8 @@ class Scheduler {
 
   Outcome collect() {
     Outcome outcome{{}, {}, std::move(variants_), {}, steps_, !fault_};
-    for (auto& [line, entry] : unwritten_reads_)
-      outcome.unwritten_reads[line] = std::move(entry.second);
+    for (auto& [line, entry] : undefined_reads_)
+      outcome.undefined_reads[line] = std::move(entry.second);
     const u64 last = fault_ ? fault_->first : total_;
     outcome.findings = findings_.take(last);
     for (const auto& [index, text] : printed_) {
@@ -219,7 +228,7 @@ class Scheduler {
   std::optional<std::pair<u64, Finding>> fault_;
   FindingSet findings_;  ///< Ranked by the cluster's index.
   std::map<u64, std::string> printed_;
-  std::map<int, std::pair<u64, Finding>> unwritten_reads_;
+  std::map<int, std::pair<u64, Finding>> undefined_reads_;
   std::vector<ref::Variant> variants_;
 };
 

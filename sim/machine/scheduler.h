@@ -10,7 +10,7 @@ struct Outcome {
   std::vector<Finding> findings;
   std::string printed;
   std::vector<ref::Variant> variants;
-  std::map<int, Finding> unwritten_reads;  ///< By PTX line.
+  std::map<int, Finding> undefined_reads;  ///< By PTX line. Each holds only if its value matters.
   u64 steps = 0;
   bool finished = true;
   std::vector<std::string> unchecked{};

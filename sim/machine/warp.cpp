@@ -27,6 +27,7 @@ Warp::Warp(Cluster& cluster, Cta& cta, int index)
   }
   if (const u32 bytes = program().kernel().frame_bytes; bytes != 0) {
     for_lanes(live_, [&](int lane) { stacks[lane].bytes.resize(bytes); });
+    if (checks()) stacks.shadow.allocate(live_, 0, bytes);
   }
 }
 

@@ -89,10 +89,11 @@ inline constexpr Rule kRules[]{
      "lanes of one store write different values to the same address",
      "A card keeps one of the values, and the ISA does not say which.",
      "only one of the values is kept; let one lane store, or use an atomic"},
-    {"race/unused-ldmatrix", race, warning, success, "PTX ISA: Memory Consistency Model",
-     "an ldmatrix whose result nothing uses races with a write",
-     "Compilers keep such a load because it is a volatile asm statement.",
-     "nothing uses the matrix that is loaded, so this cannot change a result"},
+    {"race/unused-value", race, warning, success, "PTX ISA: Memory Consistency Model",
+     "a read races with a write, but its value changes no result",
+     "Replays in which the read gets poison, or the competing value, give the same outputs. A last "
+     "prefetch that is never used is of this kind, as are the padding rows of an MMA.",
+     "nothing needs to change, unless other inputs make the kernel use this value"},
 
     // Races with asynchronous operations.
     {"race/cp-async-not-awaited", race, error, success, "PTX ISA: cp.async",
@@ -257,6 +258,11 @@ inline constexpr Rule kRules[]{
      "an access goes past the end of its buffer, or before its start",
      "Every access is checked to the byte. A card faults only if no page is mapped there.",
      "check the index, and the guard at the edge"},
+    {"out-of-bounds/used-overrun", out_of_bounds, error, success, "A card reads on",
+     "a result depends on bytes that a bulk copy reads past the end of its buffer",
+     "A card maps an allocation up to the next multiple of 512 bytes, so the copy does not fault, "
+     "but what it reads there is undefined. Bytes that are read and never used are no error.",
+     "make the tensor map's extents fit the buffer, or pad the buffer"},
     {"out-of-bounds/no-buffer", out_of_bounds, error, illegal_address, "A card faults",
      "an address is in no buffer",
      "The pointer is null, stale, cut to 32 bits or of the wrong state space.",

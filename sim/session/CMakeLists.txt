@@ -4,4 +4,5 @@ tcsim_library(session USES check products SOURCES
   module.cpp
   replay.cpp
   session.cpp
+  value_test.cpp
   verdict.cpp)

@@ -1,27 +1,56 @@
 #include "sim/session/checked_run.h"
 
+#include "sim/rules/finding_set.h"
+#include "sim/rules/rule_id.h"
+#include "sim/session/value_test.h"
+
 namespace tcsim::sim {
 namespace {
 
+bool is_error(const Finding& finding) { return finding.severity == Severity::error; }
+
 class Checker {
  public:
-  explicit Checker(Replay& replay) : replay_(replay), order_(replay.dispatch().order) {}
+  Checker(Replay& replay, const Variation& schedule, std::set<std::string>& harmful_races)
+      : replay_(replay), run_(schedule), harmful_races_(harmful_races) {}
 
-  CheckedRun run(const ListenerFactory& listeners) && {
-    std::optional<Outcome> outcome = run_once(!listeners, listeners);
-    if (needs_another_run()) outcome = refine(listeners ? std::move(outcome) : std::nullopt);
-    CheckedRun result{*std::move(outcome), replay_.checks()};
-    if (!result.outcome.unwritten_reads.empty() && can_repeat()) try_poison(result.outcome);
-    return result;
+  /// Runs the launch until its tracking is fine enough. If the `listeners` saw the first run
+  /// finish, memory keeps that run's results, and the reruns supply only findings.
+  CheckedRun run(const ListenerFactory& listeners) {
+    std::optional<Outcome> outcome = run_once(listeners);
+    if (!needs_another_run()) return {*std::move(outcome), replay_.checks()};
+    const std::optional<Outcome> heard = listeners ? std::move(outcome) : std::nullopt;
+    const Journal::State results = heard ? replay_.journal().current() : Journal::State{};
+    do {
+      outcome = run_once({});
+    } while (needs_another_run());
+    if (heard && heard->finished) {
+      replay_.journal().restore(results);
+      outcome->printed = heard->printed;
+    }
+    return {*std::move(outcome), replay_.checks()};
+  }
+
+  /// Drops the races whose values cannot matter, and adds an undefined read whose value does.
+  void test_values(CheckedRun& run) {
+    Outcome& outcome = run.outcome;
+    std::set<std::string> races;
+    for (const Finding& finding : outcome.findings) {
+      if (outcome.finished && run.checks->has_racing_read(finding))
+        races.insert(identity_of(finding));
+    }
+    std::erase_if(races, [&](const std::string& race) { return harmful_races_.contains(race); });
+    if (races.empty() && outcome.undefined_reads.empty()) return;
+    ValueTest test(replay_, run_, outcome);
+    if (!races.empty()) excuse_races(outcome, races, test);
+    blame_undefined_read(outcome, test, run.checks->has_read_poison);
   }
 
  private:
-  bool can_repeat() const { return order_ == nullptr || !order_->runs_once; }
-
   /// Returns nothing if the run stopped early, because its tracking was too coarse.
-  std::optional<Outcome> run_once(bool may_stop_early, const ListenerFactory& listeners = {},
-                                  const Poison& poison = {}) try {
-    return replay_.run({&plan_, may_stop_early, poison, on_one_thread_}, listeners);
+  std::optional<Outcome> run_once(const ListenerFactory& listeners) try {
+    run_.may_stop_early = !listeners;
+    return replay_.run(run_, listeners);
   } catch (const TrackingTooCoarse&) {
     return std::nullopt;
   }
@@ -31,48 +60,89 @@ class Checker {
   bool needs_another_run() {
     const LaunchState& checks = *replay_.checks();
     const bool is_unsure = checks.has_race_between_clusters && replay_.threads() != 1 &&
-                           !std::exchange(on_one_thread_, true);
-    return can_repeat() && (checks.needs_another_run() || is_unsure);
+                           !std::exchange(run_.on_one_thread, true);
+    return replay_.can_repeat() && (checks.needs_another_run() || is_unsure);
   }
 
-  /// Reruns the launch with finer tracking. If listeners saw the first run finish, memory keeps
-  /// that run's results, and the reruns supply only findings.
-  Outcome refine(std::optional<Outcome> heard) {
-    const Journal::State results = heard ? replay_.journal().current() : Journal::State{};
-    std::optional<Outcome> outcome;
-    do {
-      outcome = run_once(true);
-    } while (needs_another_run());
-    if (!heard || !heard->finished) return *std::move(outcome);
-    replay_.journal().restore(results);
-    outcome->printed = std::move(heard->printed);
-    return *std::move(outcome);
+  void excuse_races(Outcome& outcome, const std::set<std::string>& races, ValueTest& test) {
+    const auto harmless = test.harmless_races(races);
+    FindingSet kept;
+    for (Finding& finding : outcome.findings) {
+      const std::string race = identity_of(finding);
+      const auto read = harmless.find(race);
+      if (read == harmless.end()) {
+        if (races.contains(race)) harmful_races_.insert(race);
+        kept.add(std::move(finding));
+      } else if (is_error(finding) &&
+                 (read->second->operation != Operation::load || !read->second->result_is_used)) {
+        // A load whose result only some threads use gets no warning: compilers repeat a load in
+        // spare threads on purpose.
+        kept.add(make_finding("race/unused-value",
+                              finding.message + ", but the value that is read changes no result",
+                              std::move(finding.sites)));
+      }
+    }
+    outcome.findings = kept.take();
   }
 
-  void try_poison(Outcome& outcome) {
-    // A poisoned run that hangs has answered the question, so it must not wait for other work.
-    if (order_ != nullptr) order_->make_way = nullptr;
-    Journal& journal = replay_.journal();
-    const Journal::State results = journal.current();
-    replay_.hold_progress();
-    confirm_unwritten_reads(outcome, [&](const Poison& poison) {
-      const std::optional<Outcome> again = run_once(poison.lines.empty(), {}, poison);
-      replay_.checks()->remove_poison();
-      return !again || !again->finished || !journal.equals(results);
-    });
-    journal.restore(results);
+  /// A race explains a read that comes too early, so only a launch with no other error is tested.
+  /// The fault that stopped a launch may itself come from an undefined pointer or index.
+  static void blame_undefined_read(Outcome& outcome, ValueTest& test, bool has_read_poison) {
+    const auto errors = std::ranges::count_if(outcome.findings, is_error);
+    if (outcome.undefined_reads.empty() || errors != (outcome.finished ? 0 : 1)) return;
+    std::set<int> lines;
+    for (const auto& [line, read] : outcome.undefined_reads) lines.insert(line);
+    if (const auto line = test.undefined_read_that_matters(lines, has_read_poison))
+      outcome.findings.insert(outcome.findings.begin(), outcome.undefined_reads.at(*line));
   }
 
   Replay& replay_;
-  LaunchOrder* order_;
-  TrackingPlan plan_;
-  bool on_one_thread_ = false;
+  Variation run_;
+  std::set<std::string>& harmful_races_;
 };
+
+/// Replays a launch whose threads were ordered by who reached a lock or a ticket first. In reverse
+/// order, accesses that this order happened to separate can race.
+void try_another_order(Replay& replay, Variation schedule, std::set<std::string>& harmful_races,
+                       Outcome& outcome) {
+  // Host threads blur the order, but a long launch cannot afford to do without them.
+  constexpr u64 kMostSerialSteps = 1 << 26;
+  schedule.reverses_order = true;
+  schedule.on_one_thread = outcome.steps < kMostSerialSteps;
+  schedule.step_budget = step_budget_after(outcome);
+  const Journal::State results = replay.journal().current();
+  Checker checker(replay, schedule, harmful_races);
+  CheckedRun other = checker.run({});
+  std::erase_if(other.outcome.undefined_reads,
+                [&](const auto& read) { return outcome.undefined_reads.contains(read.first); });
+  checker.test_values(other);
+  replay.journal().restore(results);
+  // A kernel may rely on earlier CTAs having started, as cards start them, so a hang proves
+  // nothing.
+  std::erase_if(other.outcome.findings, [](const Finding& finding) {
+    return !is_error(finding) || finding.kind == FindingKind::deadlock;
+  });
+  for (Finding& finding : other.outcome.findings)
+    finding.message += ", when the CTAs and warps start in another order";
+  outcome.findings.insert(outcome.findings.begin(), other.outcome.findings.begin(),
+                          other.outcome.findings.end());
+}
 
 }  // namespace
 
-CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners) {
-  return Checker(replay).run(listeners);
+CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
+                       std::set<std::string>& harmful_races) {
+  TrackingPlan plan;
+  Checker checker(replay, {&plan}, harmful_races);
+  CheckedRun run = checker.run(listeners);
+  Outcome& outcome = run.outcome;
+  if (!replay.can_repeat()) return run;
+  replay.stand_alone();
+  checker.test_values(run);
+  if (run.checks->has_taken_turns && outcome.finished &&
+      std::ranges::none_of(outcome.findings, is_error))
+    try_another_order(replay, {&plan}, harmful_races, outcome);
+  return run;
 }
 
 }  // namespace tcsim::sim

@@ -10,9 +10,11 @@ struct CheckedRun {
   std::shared_ptr<LaunchState> checks;  ///< Of the run that gave the findings.
 };
 
-/// Replays the launch with finer tracking until every race is decided, and then with poison if it
-/// read memory that was never written. The `listeners` hear one whole run. Memory is left with the
-/// results of that run.
-CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners);
+/// Replays the launch with finer tracking until every race is decided; with other values, to see
+/// which doubtful reads matter; and in another order, if locks or tickets ordered its threads. The
+/// `listeners` hear one whole run, and memory is left with the results of that run.
+/// `harmful_races` has the races that earlier launches proved to matter, and gains this one's.
+CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
+                       std::set<std::string>& harmful_races);
 
 }  // namespace tcsim::sim

@@ -1,6 +1,8 @@
 // A PTX module that is loaded into a session's memory, and all that is derived from its code.
 #pragma once
 
+#include <set>
+
 #include "sim/isa/build_program.h"
 #include "sim/machine/statics.h"
 
@@ -29,6 +31,8 @@ class Module {
   const Statics statics;
   /// The findings of each layout check so far, by program and by a hash of the launch's sizes.
   std::map<std::pair<const Program*, u64>, std::vector<Finding>> layout_findings;
+  /// The identities of the races whose values have been shown to matter.
+  std::set<std::string> harmful_races;
 
  private:
   ModelEditor edit_model_;

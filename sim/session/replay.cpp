@@ -1,6 +1,7 @@
 #include "sim/session/replay.h"
 
 #include "sim/check/checker.h"
+#include "sim/machine/cluster.h"
 
 namespace tcsim::sim {
 namespace {
@@ -61,7 +62,8 @@ Replay::~Replay() {
   if (!is_kept_) journal_.rewind();
 }
 
-void Replay::hold_progress() {
+void Replay::stand_alone() {
+  if (dispatch_.order != nullptr) dispatch_.order->make_way = nullptr;
   if (options_.on_progress)
     options_.on_progress = [tell = options_.on_progress](double) { tell(1); };
 }
@@ -71,10 +73,14 @@ Outcome Replay::run(const Variation& variation, const ListenerFactory& listeners
   RunOptions options = options_;
   options.check = variation.tracking != nullptr;
   if (variation.on_one_thread) options.threads = 1;
-  checks_ = options.check ? std::make_shared<LaunchState>(dispatch_, journal_, *variation.tracking,
-                                                          variation.poison)
+  options.step_budget = std::min(options.step_budget, variation.step_budget.value_or(~u64{0}));
+  checks_ = options.check ? std::make_shared<LaunchState>(dispatch_, journal_, *variation.tracking)
                           : nullptr;
-  if (checks_) checks_->stops_early = variation.may_stop_early;
+  if (checks_) {
+    checks_->stops_early = variation.may_stop_early;
+    checks_->poisons = !variation.poison.lines.empty();
+    checks_->replacement = variation.replacement;
+  }
 
   const auto check_or_journal = [&](Cluster& cluster) -> std::unique_ptr<Listener> {
     if (checks_) return make_cluster_checker(cluster, *checks_);
@@ -85,6 +91,10 @@ Outcome Replay::run(const Variation& variation, const ListenerFactory& listeners
                                                     : nullptr;
   };
   Grid grid(dispatch_, options, combine_listeners({check_or_journal, listeners, timeline}));
+  grid.poison = variation.poison;
+  grid.replaces_reads = variation.replacement.reads != nullptr;
+  grid.has_fast_accesses &= !grid.replaces_reads;
+  grid.reverses_order = variation.reverses_order;
   return variation.first_cluster_alone ? run_first_cluster(grid) : run_grid(grid);
 }
 

@@ -16,6 +16,10 @@ struct Variation {
   /// coarse.
   bool may_stop_early = false;
   Poison poison{};
+  ReadReplacement replacement{};
+  /// Starts the clusters, and the warps of each, in about the opposite of their usual order.
+  bool reverses_order = false;
+  std::optional<u64> step_budget{};  ///< Lowers the launch's own budget.
   bool on_one_thread = false;
   /// Runs the first cluster and no other. If it waits for another, the outcome is not `finished`.
   bool first_cluster_alone = false;
@@ -33,9 +37,12 @@ class Replay {
   /// Leaves memory as it is when the Replay ends. Calling this before the only run saves the cost
   /// of the journal.
   void keep() { is_kept_ = true; }
-  /// Makes later runs report that the launch is complete, so that a progress bar does not go back.
-  void hold_progress();
+  /// Call after the run that the program sees. Later runs then never wait for the program's other
+  /// work, and report the launch as complete, so that a progress bar does not go back.
+  void stand_alone();
 
+  /// False for a launch that takes turns with other work, which cannot be undone.
+  bool can_repeat() const { return dispatch_.order == nullptr || !dispatch_.order->runs_once; }
   int threads() const { return options_.threads; }
   const Dispatch& dispatch() const { return dispatch_; }
   Journal& journal() { return journal_; }

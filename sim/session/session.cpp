@@ -61,8 +61,9 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   const std::vector<Finding> layouts = check_layouts(dispatch, options);
   Replay replay(dispatch, options);
   // Undoing a launch that takes turns with other work would undo that work's writes too.
-  if (!options.check || (dispatch.order != nullptr && dispatch.order->runs_once)) replay.keep();
-  auto [outcome, checks] = options.check ? run_checked(replay, observer.listeners)
+  if (!options.check || !replay.can_repeat()) replay.keep();
+  auto [outcome, checks] = options.check ? run_checked(replay, observer.listeners,
+                                                       module_of(dispatch.program).harmful_races)
                                          : CheckedRun{replay.run({}, observer.listeners), nullptr};
   if (observer.on_end) observer.on_end(outcome.finished);
   replay.keep();

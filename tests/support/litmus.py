@@ -81,7 +81,9 @@ class Test:
         read = f"ld{how}.b32 %r1, {address};"
         if op.kind == "atom":
             read = f"atom{how}.or.b32 %r1, {address}, 0;"
-        return f"{{ poll: {read} setp.lt.u32 %p1, %r1, {op.value}; @%p1 bra poll; }}"
+        # The trap makes the value matter, so that a race on the flag is an error.
+        poll = f"poll: {read} setp.lt.u32 %p1, %r1, {op.value}; @%p1 bra poll;"
+        return f"{{ {poll} setp.gt.u32 %p1, %r1, 1000; @%p1 trap; }}"
 
     def launch(self):
         """The test as a launch. `out[1023]` receives the value that the last thread read."""

@@ -130,7 +130,7 @@ FAULTS = {
     "ld.global.nc of fresh data": (
         "race/non-coherent-load",
         "non-coherent",
-        f"{WORD}\n^st.global.b32 [%rd0], %t;\nbar.sync 0;\n^ld.global<.nc|>.b32 %r0, [%rd0];",
+        f"{WORD}\n^st.global.b32 [%rd0], %t;\nbar.sync 0;\n^ld.global<.nc|>.b32 %r0, [%rd0];\nst.global.b32 [%rd0+4096], %r0;",
     ),
     "split K with no release": (
         "race/between-ctas",
@@ -165,7 +165,7 @@ FAULTS = {
     "a sum read before all have added": (
         "race/between-warps",
         "an atomic",
-        "^red.global.add.u32 [%out], 1;\n<|bar.sync 0;>\n^ld.global.b32 %r0, [%out];",
+        "^red.global.add.u32 [%out], 1;\n<|bar.sync 0;>\n^ld.global.b32 %r0, [%out];\n@%first st.global.b32 [%out+4], %r0;",
         {"threads": 64},
     ),
     "atomics of a block's scope": (

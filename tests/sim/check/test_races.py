@@ -107,7 +107,7 @@ FAULTS = {
     "global memory within a CTA": (
         "race/between-warps",
         "of buffer 'out'",
-        f"mov.b32 %r0, 1;\n^{STORE}\n<|bar.sync 0;>\n^ld.global.b32 %r1, [%out+256];",
+        f"mov.b32 %r0, 1;\n^{STORE}\n<|bar.sync 0;>\n^ld.global.b32 %r1, [%out+256];\nst.global.b32 [%rd0+4096], %r1;",
     ),
     "a flag with no release": (
         "race/between-warps",

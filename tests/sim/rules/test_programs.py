@@ -48,9 +48,6 @@ PROGRAMS = {
         st.shared.b32 [%s], 1; end: {CLUSTER_SYNC}""",
         PAIR,
     ),
-    "race/unused-ldmatrix": (
-        f"{ZERO} <|bar.sync 0;> ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%r9}}, [%s+1024];",
-    ),
     "race/store-after-wgmma-read": (
         f"{ZERO} {READY} {MULTIPLY} <|{WAIT} 0;> bar.sync 0; st.shared.b32 [%r60], 1; {WAIT} 0;",
     ),

@@ -1,0 +1,46 @@
+"""Locks and tickets are tried in another order, and kernels that wait for earlier CTAs still end."""
+
+import numpy as np
+import pytest
+
+from tests.support import ptx
+from tests.support.launch import Launch
+
+# The first thread of each warp adds 1 to a total under a lock.
+UNDER_LOCK = """and.b32 %r1, %t, 31; setp.ne.u32 %p0, %r1, 0; @%p0 ret;
+    or.b32 %r1, %t, %cta; setp.eq.u32 %p0, %r1, 0; <@%p0 st.global.b32 [%total], 0;|>
+    spin: atom.acquire.gpu.global.exch.b32 %r0, [%lock], 1; setp.ne.u32 %p1, %r0, 0; @%p1 bra spin;
+    ld.global.b32 %r0, [%total]; add.u32 %r0, %r0, 1; st.global.b32 [%total], %r0;
+    st.release.gpu.global.b32 [%lock], 0;"""
+
+# Each CTA takes a ticket, and then waits for its predecessor's running total, as look-back does.
+LOOK_BACK = """atom.acq_rel.gpu.global.add.u32 %r5, [%lock], 1; mad.wide.u32 %rd0, %cta, 8, %total;
+    mov.b32 %r0, 0; setp.eq.u32 %p0, %cta, 0; @%p0 bra publish;
+    spin: ld.acquire.gpu.global.b32 %r1, [%rd0-4]; setp.eq.u32 %p1, %r1, 0; @%p1 bra spin;
+    ld.global.b32 %r0, [%rd0-8];
+    publish: add.u32 %r0, %r0, 1; st.global.b32 [%rd0], %r0; st.release.gpu.global.b32 [%rd0+4], 1;"""
+
+
+def launch(code, ctas, threads, total):
+    buffers = {"total": np.zeros_like(total), "lock": np.zeros(1, "u4")}
+    text = ptx.kernel(code, "total", "lock")
+    return Launch(text, buffers, grid=(ctas, 1, 1), block=(threads, 1, 1), expect={"total": total})
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("ctas", "threads"), [(2, 1), (16, 1), (1, 128)])
+def test_a_store_that_a_lock_happened_to_order_is_a_race(tcsim, ctas, threads, seed):
+    total = np.uint32([ctas * -(-threads // 32)])
+    wrong, right = (launch(code, ctas, threads, total) for code in ptx.twins(UNDER_LOCK))
+    flags = [f"--seed={seed}", "--threads=1"]
+    report = tcsim.report("run", wrong.save(tcsim.folder / "wrong"), *flags, status=1)
+    assert {finding["kind"] for finding in report["findings"]} == {"race"}
+    assert tcsim.report("run", right.save(tcsim.folder / "right"), *flags)["findings"] == []
+
+
+def test_ctas_may_wait_for_earlier_ones_over_several_waves(tcsim):
+    ctas = 300
+    total = np.uint32([[cta + 1, 1] for cta in range(ctas)])
+    chain = launch(f"@!%first ret; {LOOK_BACK}", ctas, 1, total)
+    chain.more = {"shared_bytes": 200 << 10}  # One CTA fills a multiprocessor.
+    assert tcsim.report("run", chain.save(tcsim.folder / "chain"))["findings"] == []
