@@ -6,6 +6,9 @@ add_executable(tcsim_tests
   apps/cuda/images_test.cpp
   base/base_test.cpp
   sim/capture/round_trip_test.cpp
+  sim/flow/dependence_test.cpp
+  sim/flow/tracker_test.cpp
+  sim/ir/passes_test.cpp
   gpu/kernels_test.cpp
   gpu/mutation_test.cpp
   ref/fragment_test.cpp

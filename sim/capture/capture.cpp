@@ -85,27 +85,6 @@ std::vector<ByteRange> unwritten_ranges(const Piece& piece) {
   return ranges;
 }
 
-/// Gives each of a cluster's two listeners the events that it needs.
-class Observers final : public Listener {
- public:
-  Observers(std::unique_ptr<Listener> tracker, std::unique_ptr<Listener> sampler)
-      : tracker_(std::move(tracker)), sampler_(std::move(sampler)) {}
-
-  bool wants_details() const override { return sampler_ != nullptr; }
-  void on_step(const StepEvent& event) override { tracker_->on_step(event); }
-  void on_access(const AccessEvent& event) override {
-    tracker_->on_access(event);
-    if (sampler_) sampler_->on_access(event);
-  }
-  void on_product(const ProductEvent& event) override {
-    if (sampler_) sampler_->on_product(event);
-  }
-
- private:
-  std::unique_ptr<Listener> tracker_;
-  std::unique_ptr<Listener> sampler_;
-};
-
 class Builder {
  public:
   Builder(const CaptureRequest& request, const ProgramIndex& index, PointerTracker& tracker,
@@ -304,11 +283,12 @@ class Builder {
       add_if_unchanged(function.at, sizeof(u64));
     for (const u64 address : facts.written_tensor_maps) add(address, kDescriptorBytes);
     for (const auto& [address, word] : tracker_.touch(*piece.allocation).tags.words()) {
-      const u64 origin = word.tag.origin();
+      const Tag tag = Tag::of(word);
+      const u64 origin = tag.origin();
       const bool is_address = origin == Tag::kKernel || relocation_.pointers.contains(origin) ||
                               facts.called.contains(origin);
-      if (!is_address || !piece.holds(address) || !word.is_in(now(address))) continue;
-      if (word.tag.part() != Tag::Part::high || address % 8 != 4) {
+      if (!is_address || !piece.holds(address)) continue;
+      if (tag.part() != Tag::Part::high || address % 8 != 4) {
         add(address, 4);
       } else {
         add(address - 4, facts.tensor_maps.contains(origin) ? kDescriptorBytes : sizeof(u64));
@@ -345,14 +325,11 @@ class Builder {
 Capture run_and_capture(const CaptureRequest& request, const RunOptions& options) {
   Session& session = request.session;
   const Dispatch dispatch = session.observed(request.dispatch);
-  const ProgramIndex index(dispatch.program,
-                           session.module_of(dispatch.program).statics.addresses());
+  const ProgramIndex index(dispatch.program);
   PointerTracker tracker(index, dispatch, request.initial);
   Sampling sampling(index);
-  const auto listeners = [&](Cluster& cluster) {
-    return std::make_unique<Observers>(tracker.make_listener(cluster),
-                                       sampling.make_listener(cluster));
-  };
+  const ListenerFactory listeners = combine_listeners({[&](Cluster& cluster) { return tracker.make_listener(cluster); },
+      [&](Cluster& cluster) { return sampling.make_listener(cluster); }});
   Capture capture;
   const auto build = [&](bool finished) {
     capture = Builder(request, index, tracker, sampling.sample(), finished).build();

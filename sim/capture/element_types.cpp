@@ -124,7 +124,7 @@ class ElementTypes::Search {
 
  private:
   const ir::Instruction& instruction(u32 number) const {
-    return *graph_.index_.entries()[number].instruction;
+    return *graph_.index_.instructions()[number];
   }
 
   void vote(std::optional<ElementType> type, bool widened) {
@@ -203,7 +203,7 @@ class ElementTypes::Search {
 
 ElementTypes::ElementTypes(const ProgramIndex& index, const Sample& sample)
     : index_(index), sample_(sample) {
-  for (u32 number = 0; const auto& [instruction, function] : index.entries()) {
+  for (u32 number = 0; const ir::Instruction* instruction : index.instructions()) {
     for (const ir::Operand& operand : instruction->operands) {
       if (!operand.is_register() || operand.role == ir::Operand::Role::address) continue;
       if (operand.is_read()) readers_.emplace(operand.slot, number);
@@ -238,10 +238,10 @@ std::optional<ElementType> ElementTypes::of(const PointerUse& use) const {
   std::vector<u32> reads;
   std::vector<u32> writes;
   for (const u32 number : use.instructions) {
-    const ir::Instruction& access = *index_.entries()[number].instruction;
+    const ir::Instruction& access = *index_.instructions()[number];
     if (one_of(access.operation, {hint, call, tensor_map_copy, tensor_map_replace})) continue;
     // Such a copy reads its tensor map from this buffer, and no element.
-    if (!use.tensor_map && tensor_map_position(access)) return std::nullopt;
+    if (!use.tensor_map && access.tensor_map_position()) return std::nullopt;
     (one_of(access.operation, {load, matrix_load, async_copy, bulk_load}) ? reads : writes)
         .push_back(number);
     if (access.memory.bytes != 0)

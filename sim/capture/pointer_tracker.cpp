@@ -1,7 +1,5 @@
 #include "sim/capture/pointer_tracker.h"
 
-#include "sim/capture/followers.h"
-
 namespace tcsim::sim {
 
 void PointerUse::merge(const PointerUse& other) {
@@ -20,69 +18,10 @@ void PointerFacts::merge(const PointerFacts& other) {
   frees_older_block |= other.frees_older_block;
 }
 
-bool PointerFacts::relate(Tag one, Tag other) {
-  if (!one.is_half() || one.part() != other.part()) return false;
-  if (one != other) related.emplace(one.origin(), other.origin());
-  return true;
-}
-
-/// Hands each instruction of one cluster to the follower for its kind.
-class PointerTracker::ClusterListener final : public Listener {
- public:
-  ClusterListener(PointerTracker& tracker, Cluster& cluster)
-      : tracker_(tracker), cluster_(cluster) {}
-  ClusterListener(const ClusterListener&) = delete;
-  ClusterListener& operator=(const ClusterListener&) = delete;
-  ~ClusterListener() override {
-    const std::lock_guard lock(tracker_.mutex_);
-    tracker_.facts_.merge(facts_);
-  }
-
-  void on_step(const StepEvent& event) override {
-    const ProgramIndex& index = tracker_.index_;
-    const u32 warp = cluster_.index_of(event.warp);
-    const u32 number = index.number_of(event.actor);
-    while (warps_.size() <= warp) warps_.emplace_back(index.program().slot_count);
-    step_ = {&event.warp,
-             warp,
-             &warps_[warp],
-             event.actor.lanes,
-             number,
-             index.entries()[number],
-             &tracker_.flows_[number]};
-    calls_.receive_all();
-
-    const Operation operation = step_.instruction().operation;
-    if (is_lanewise(operation) || operation == Operation::shuffle) return registers_.follow();
-    if (transfers_data(operation) ||
-        one_of(operation,
-               {Operation::tensor_map_replace, Operation::tensor_map_copy, Operation::hint}))
-      return memory_.follow();
-    if (operation == Operation::call)
-      return for_lanes(step_.lanes, [&](int lane) { calls_.call(lane); });
-    if (operation == Operation::exit)
-      return for_lanes(step_.lanes, [&](int lane) { calls_.leave(lane); });
-    step_.clear_results();
-  }
-
-  void on_access(const AccessEvent& event) override { memory_.note_rows(event); }
-
- private:
-  PointerTracker& tracker_;
-  Cluster& cluster_;
-  std::deque<WarpTags> warps_;
-  TaggedStep step_;
-  PointerFacts facts_;
-  RegisterFollower registers_{step_, facts_};
-  MemoryFollower memory_{step_, facts_, tracker_};
-  CallFollower calls_{step_, facts_, memory_};
-};
-
 PointerTracker::PointerTracker(const ProgramIndex& index, const Dispatch& dispatch,
                                InitialBytes initial)
     : index_(index), dispatch_(dispatch), initial_(std::move(initial)) {
-  for (const auto& [instruction, function] : index.entries()) {
-    flows_.emplace_back(*instruction);
+  for (const ir::Instruction* instruction : index.instructions()) {
     const auto* call = std::get_if<ir::Call>(&instruction->form);
     calls_pointers_ |= call != nullptr && call->callee == nullptr;
   }
@@ -95,10 +34,6 @@ PointerTracker::PointerTracker(const ProgramIndex& index, const Dispatch& dispat
       near = near || could_be_pointer(word + distance) || could_be_pointer(word - distance);
     parameter_candidates_.push_back(near);
   }
-}
-
-std::unique_ptr<Listener> PointerTracker::make_listener(Cluster& cluster) {
-  return std::make_unique<ClusterListener>(*this, cluster);
 }
 
 bool PointerTracker::could_be_pointer(u64 word) const {

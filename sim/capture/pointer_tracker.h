@@ -8,13 +8,20 @@
 // an int.
 #pragma once
 
+#include <cstring>
 #include <mutex>
-#include <set>
 
-#include "sim/capture/address_flow.h"
-#include "sim/capture/tags.h"
+#include "sim/capture/program_index.h"
+#include "sim/capture/tag.h"
 
 namespace tcsim::sim {
+
+template <class Word>
+Word read_unaligned(const std::byte* from) {
+  Word word = 0;
+  std::memcpy(&word, from, sizeof word);
+  return word;
+}
 
 /// Generic addresses, from `first` up to `end`.
 struct Extent {
@@ -33,7 +40,7 @@ struct PointerUse {
   Extent extent;
   bool written = false;
   std::set<u32> instructions;
-  std::optional<std::array<std::byte, 128>> tensor_map;  ///< The first that it was the address in.
+  std::optional<std::array<std::byte, 128>> tensor_map;  ///< The first map that held the pointer.
 
   void merge(const PointerUse& other);
 };
@@ -42,15 +49,13 @@ struct PointerUse {
 struct PointerFacts {
   /// By the origin, and then the allocation's address. An origin of 0 is an unknown one.
   std::map<std::pair<u64, u64>, PointerUse> uses;
-  std::set<std::pair<u64, u64>> related;  ///< Origins that were compared or subtracted.
-  std::set<u64> called;
-  std::set<u64> tensor_maps;          ///< Origins that were used as a tensor map where they lie.
+  RelatedOrigins related;
+  std::set<u64> called;               ///< Origins of function pointers.
+  std::set<u64> tensor_maps;          ///< Origins that are the start of a tensor map in use.
   std::set<u64> written_tensor_maps;  ///< Addresses in global memory.
-  bool frees_older_block = false;     ///< One that an earlier launch got from malloc.
+  bool frees_older_block = false;     ///< It frees a block from an earlier launch's malloc.
 
   void merge(const PointerFacts& other);
-  /// Notes two tags that meet, and returns whether they are the same half of two words.
-  bool relate(Tag one, Tag other);
 };
 
 /// An allocation's bytes as they were before the launch, if the caller has kept them.
@@ -65,7 +70,7 @@ class PointerTracker {
     std::vector<std::byte> copy;
     std::atomic<bool> has_tags = false;
     std::mutex mutex;
-    MemoryTags tags;
+    flow::MemoryLabels<Tag> tags;
   };
 
   /// The program was built to be observed, and has not yet run.
@@ -77,23 +82,20 @@ class PointerTracker {
   const PointerFacts& facts() const { return facts_; }
   /// Keeps the allocation's initial bytes, if this is the first time.
   Touched& touch(const Allocation& allocation);
-  /// What the word at an origin was before the launch.
+  /// The value that the word at an origin had before the launch.
   u64 value_at(u64 origin);
-
-  const ProgramIndex& index() const { return index_; }
-  const GlobalMemory& memory() const { return dispatch_.memory; }
-  /// Whether a word is worth a tag.
-  bool could_be_pointer(u64 word) const;
-  bool is_parameter_candidate(u64 address) const;
 
  private:
   class ClusterListener;
 
+  /// Whether a word's value makes it worth a tag.
+  bool could_be_pointer(u64 word) const;
+  bool is_parameter_candidate(u64 address) const;
+
   const ProgramIndex& index_;
   const Dispatch& dispatch_;
   InitialBytes initial_;
-  std::vector<AddressFlow> flows_;
-  std::vector<bool> parameter_candidates_;  ///< For each eight bytes.
+  std::vector<bool> parameter_candidates_;  ///< could_be_pointer(), for each eight bytes.
   bool calls_pointers_ = false;
 
   std::mutex mutex_;

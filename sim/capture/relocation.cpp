@@ -88,7 +88,7 @@ class Relocator {
                  (address != memory_.heap_address || origin != Tag::kKernel)) {
         out_.caveat = fmt::format(
             "the address at ptx {} is not derived from a pointer that is stored whole and aligned",
-            in_.index.entries()[*use.instructions.begin()].instruction->line);
+            in_.index.instructions()[*use.instructions.begin()]->line);
       }
     }
   }
@@ -118,7 +118,7 @@ class Relocator {
 
   /// A launch that stopped early is run again once it is mended, and then goes further.
   void add_unreached_parameters() {
-    for (const u64 offset : parameters_that_reach_addresses(in_.index)) {
+    for (const u64 offset : parameters_that_reach_addresses(in_.index.program())) {
       const u64 origin = window_of(Space::param) + offset;
       if (pointers_.contains(origin) || offset + sizeof(u64) > in_.dispatch.parameters.size())
         continue;

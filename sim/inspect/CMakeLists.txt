@@ -3,6 +3,5 @@ tcsim_library(inspect USES launch SOURCES
   dump.cpp
   history.cpp
   product_view.cpp
-  sources.cpp
   step.cpp
   why.cpp)

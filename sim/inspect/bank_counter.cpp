@@ -1,6 +1,7 @@
 #include "sim/inspect/bank_counter.h"
 
-#include "sim/inspect/step.h"
+#include "sim/flow/transfer.h"
+#include "sim/machine/fault.h"
 
 namespace tcsim::sim {
 
@@ -12,12 +13,12 @@ class BankCounter::Counter final : public Listener {
     if (event.proxy != Proxy::generic || event.ranges.empty() ||
         space_of(event.ranges[0].address) != Space::cluster_shared)
       return;
-    const auto spread = spread_over_lanes(event);
+    const flow::Transfer access(event);
     std::vector<ref::LaneAccess> accesses;
     for_lanes(event.actor.lanes, [&](int lane) {
-      accesses.push_back({lane, static_cast<u32>(spread.first[lane])});
+      accesses.push_back({lane, static_cast<u32>(access.addresses[lane])});
     });
-    const ref::BankUse use = ref::use_of_banks(accesses, spread.second);
+    const ref::BankUse use = ref::use_of_banks(accesses, access.bytes);
     const std::lock_guard lock(total_.mutex_);
     Line& line = total_.lines_[event.actor.op->instruction->line];
     if (line.runs++ == 0) line.site = site_of(event.actor);

@@ -20,22 +20,20 @@ class History::Recorder final : public Observer {
 
   void on_copy(const CopyEvent& event) override { add(event, event.pieces.size_bytes()); }
   void on_product(const ProductEvent& event) override { add(event, sizeof(ref::Tcgen05Mma)); }
-  void on_tmem(const TmemEvent& event) override { add(event, 0); }
+  void on_tmem(const TmemEvent& event) override { add(event, sizeof(flow::Transfer)); }
 
   void on_access(const AccessEvent& event) override {
-    add(event, sizeof(LaneAddresses));
-    if (event.kind == AccessKind::read) return;
+    add(event, sizeof(flow::Transfer) + sizeof(LaneAddresses));
+    if (event.kind == AccessKind::read || event.ranges.empty()) return;
     const u32 time = current_[cluster_.index_of(*event.actor.warp)];
-    const Step& step = history_[time];
-    if (event.actor.async_id != 0 || step.detail().addresses.empty()) {
-      for (const Range& range : event.ranges)
-        note_write(Place::in_memory(range.address), range.bytes, time);
+    flow::WriteLog& log = history_.memory_writes_;
+    if (!is_load_or_store(event.actor.instruction().operation)) {
+      for (const Range& range : event.ranges) log.add(range.address, range.bytes, {time});
       return;
     }
-    for_lanes(event.actor.lanes, [&](int lane) {
-      note_write(Place::in_memory(step.detail().addresses[lane], 0, step.warp * kWarpSize + lane),
-                 step.detail().bytes_each, time);
-    });
+    const flow::Transfer& store = history_[time].detail().transfers.back();
+    for (const u64 address : store.addresses)
+      log.add(address, address == 0 ? 0 : store.bytes, {time});
   }
 
  private:
@@ -58,17 +56,8 @@ class History::Recorder final : public Observer {
     spend(sizeof(Step::Detail) + bytes);
   }
 
-  void note_write(Place place, u64 bytes, u32 time) {
-    for (const u64 end = place.at + bytes; place.at < end; place.at += 16 - place.at % 16) {
-      const auto mask = static_cast<u16>(
-          low_bits(static_cast<int>(std::min<u64>(end - place.at, 16))) << place.at % 16);
-      history_.memory_writes_[chunk_of(place)].push_back({time, mask});
-      spend(2 * sizeof(Write));
-    }
-  }
-
   void spend(u64 bytes) {
-    if ((spent_ += bytes) > kMostBytes)
+    if ((spent_ += bytes) + history_.memory_writes_.host_bytes() > kMostBytes)
       unsupported(
           "the history of cluster {} is over {} GiB; try a smaller K, or fewer tiles for each CTA",
           cluster_.index(), kMostBytes >> 30);
@@ -97,16 +86,8 @@ std::optional<u32> History::writer_of(const Moment& moment) const {
   }
   if (place.is_in_tmem())
     place.at = tensor_address(place.rank(), place.tmem().cell.row / 16, place.tmem().cell.col);
-  const auto found = memory_writes_.find(chunk_of(place));
-  if (found == memory_writes_.end()) return std::nullopt;
-  const std::vector<Write>& writes = found->second;
-  for (auto write =
-           std::partition_point(writes.begin(), writes.end(),
-                                [&](const Write& each) { return each.time < moment.time; });
-       write != writes.begin();) {
-    if (((--write)->bytes >> place.at % 16 & 1) != 0) return write->time;
-  }
-  return std::nullopt;
+  const std::optional<flow::Writer> writer = memory_writes_.writer_of(place.at, moment.time);
+  return writer ? std::optional(writer->time) : std::nullopt;
 }
 
 Trail History::trail_from(const Moment& start) const {
@@ -116,7 +97,7 @@ Trail History::trail_from(const Moment& start) const {
   };
   std::vector<Visit> visits{{start, 0}};
   std::set<Moment> seen{start};
-  std::pair<int, std::size_t> best{-1, 0};  // An MMA, an input, or any other end.
+  std::pair<int, std::size_t> best{-1, 0};  // Worth (2 for an MMA, 1 for an input) and visit.
   for (std::size_t i = 0; i < visits.size() && best.first < 2; ++i) {
     const Moment moment = visits[i].moment;
     const std::optional<u32> time = writer_of(moment);

@@ -1,6 +1,20 @@
 #include "sim/inspect/step.h"
 
+#include "sim/flow/dependence.h"
+
 namespace tcsim::sim {
+namespace {
+
+/// The slot of one word of an operand, or kNoSlot if that is not in a register.
+Slot slot_in(std::span<const ir::Operand> items, int word) {
+  for (const ir::Operand& item : items) {
+    if (word < item.words()) return item.is_register() ? item.slot + word : kNoSlot;
+    word -= item.words();
+  }
+  return kNoSlot;
+}
+
+}  // namespace
 
 ref::TmemBits Place::tmem() const {
   const auto index = static_cast<int>(in_cta(at, 0) / 4);
@@ -24,33 +38,17 @@ u64 read_place(const Cluster& cluster, const Place& place, int bits) {
   return bit_field(word, place.bit, bits);
 }
 
-std::pair<LaneAddresses, u32> spread_over_lanes(const AccessEvent& event) {
-  u64 total = 0;
-  for (const Range& range : event.ranges) total += range.bytes;
-  const auto each = static_cast<u32>(total / std::popcount(event.actor.lanes));
-  LaneAddresses addresses{};
-  LaneMask rest = event.actor.lanes;
-  for (const Range& range : event.ranges) {
-    for (u64 at = 0; at < range.bytes && rest != 0; at += each, rest &= rest - 1)
-      addresses.at(std::countr_zero(rest)) = range.address + at;
-  }
-  return {addresses, each};
-}
-
 Step::Step(const StepEvent& event)
     : op(event.actor.op),
-
       warp(event.warp.cluster().index_of(event.warp)),
       rank(event.warp.cta().rank),
       warp_in_cta(event.warp.index()),
       lanes(event.actor.lanes) {
-  using enum Operation;
-  const Operation operation = instruction().operation;
-  const bool selects = one_of(operation, {permute_bytes, select, shuffle, shift_left, shift_right,
-                                          extract_field, insert_field});
-  const u32 first_control = operation == mma ? 4 : selects ? 2 : instruction().operand_count;
+  // The operands of an mma.sync from the fifth on choose its metadata and scales.
+  const u32 positions =
+      instruction().operation == Operation::mma ? ~0U << 4 : flow::control_positions(instruction());
   for (const ir::Operand& item : instruction().operands) {
-    if (item.position >= first_control && item.is_register())
+    if ((positions >> item.position & 1) != 0 && item.is_register())
       more().controls[item.slot] = event.warp[item.slot];
   }
 }
@@ -66,11 +64,8 @@ const Step::Detail& Step::detail() const {
 }
 
 void Step::add(const AccessEvent& event) {
-  if (event.actor.async_id != 0 || event.proxy != Proxy::generic || event.actor.lanes == 0) return;
-  const auto [addresses, each] = spread_over_lanes(event);
-  more().addresses.assign(addresses.begin(), addresses.end());
-  more().bytes_each = each;
-  lanes |= event.actor.lanes;
+  if (event.ranges.empty() || !is_load_or_store(instruction().operation)) return;
+  lanes |= more().transfers.emplace_back(event).actor.lanes;
 }
 
 void Step::add(const CopyEvent& event) {
@@ -95,8 +90,7 @@ void Step::add(const ProductEvent& event) {
 }
 
 void Step::add(const TmemEvent& event) {
-  more().fragment = &event.fragment;
-  more().cell = event.first;
+  more().transfers.emplace_back(event);
   lanes = kAllLanes;
 }
 
@@ -109,13 +103,16 @@ std::string_view Step::register_name(u64 slot) const {
   return "a register";
 }
 
+Place Step::in_register(int lane, Slot slot, int bit) const {
+  return {true, warp * kWarpSize + lane, slot + bit / 32U, bit % 32};
+}
+
 std::optional<Place> Step::place_in(std::size_t operand, int lane, int bit) const {
   for (const ir::Operand& item : instruction().operand(operand)) {
     if (bit < item.bits)
       return !item.is_register() || item.role == ir::Operand::Role::address
                  ? std::nullopt
-                 : std::optional(
-                       Place{true, warp * kWarpSize + lane, item.slot + bit / 32U, bit % 32});
+                 : std::optional(in_register(lane, item.slot, bit));
     bit -= item.bits;
   }
   return std::nullopt;
@@ -137,6 +134,67 @@ u32 Step::control(std::size_t operand, int lane, std::size_t item) const {
   const auto found = detail().controls.find(chosen.slot);
   return found == detail().controls.end() ? static_cast<u32>(chosen.value)
                                           : found->second[lane] ^ (chosen.negated ? 1 : 0);
+}
+
+std::vector<Place> Step::sources_of(const Place& place) const {
+  if (place.in_register)
+    return flow::has_dependences(instruction().operation) ? computed_from(place)
+                                                          : loaded_from(place);
+  for (const CopyEvent::Piece& piece : detail().pieces) {
+    if (place.at - piece.to < piece.bytes && piece.from != 0)
+      return {Place::in_memory(piece.from + (place.at - piece.to), place.bit)};
+  }
+  return stored_from(place);
+}
+
+std::vector<Place> Step::computed_from(const Place& place) const {
+  const auto lane = static_cast<int>(place.thread % kWarpSize);
+  const int bit = bit_of(0, place).value_or(0);
+  const flow::Controls controls = flow::read_controls(
+      instruction(), flow::control_positions(instruction()), [&](const ir::Operand& item) {
+        // Only the low word of a control is recorded.
+        return flow::Control{detail().controls.at(item.slot)[lane], ~u64{0} << 32};
+      });
+  std::vector<Place> sources;
+  for (const flow::Dependence& from :
+       flow::dependences_of(instruction(), controls, lane, bit / 8)) {
+    const bool keeps_bits = from.is_copy() || flow::is_logic(instruction().operation);
+    const int offset = keeps_bits ? bit % 8 - from.shift : 0;
+    if (from.kind != flow::Dependence::Kind::rejected && offset >= 0 && offset < from.bits)
+      sources.push_back(in_register(from.lane_for(lane), from.slot, from.bit + offset));
+  }
+  return sources;
+}
+
+std::vector<Place> Step::loaded_from(const Place& place) const {
+  const auto lane = static_cast<int>(place.thread % kWarpSize);
+  for (const flow::Transfer& load : detail().transfers) {
+    for (int byte = 0; byte < load.register_bytes() && (load.actor.lanes >> lane & 1) != 0;
+         ++byte) {
+      const auto offset = load.offset_of(lane, byte);
+      if (offset && byte % 4 == place.bit / 8 && slot_in(load.loaded, byte / 4) == place.at)
+        return {Place::in_memory(load.addresses[offset->piece], offset->bit + place.bit % 8)};
+    }
+  }
+  return {};
+}
+
+std::vector<Place> Step::stored_from(const Place& place) const {
+  std::vector<Place> sources;
+  for (const flow::Transfer& store : detail().transfers) {
+    for_lanes(store.actor.lanes, [&](int lane) {
+      for (int byte = 0; byte < store.register_bytes() && sources.empty(); ++byte) {
+        const auto offset = store.offset_of(lane, byte);
+        if (!offset || store.addresses[offset->piece] + offset->bit / 8 != place.at) continue;
+        if (const Slot slot = slot_in(store.stored, byte / 4); slot != kNoSlot)
+          sources.push_back(in_register(lane, slot, byte % 4 * 8 + place.bit));
+      }
+    });
+  }
+  // An atomic also depends on what was there before.
+  if (instruction().memory.access == AccessKind::atomic && !detail().transfers.empty())
+    sources.push_back(place);
+  return sources;
 }
 
 void Observer::on_step(const StepEvent& event) {

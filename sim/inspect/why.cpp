@@ -142,7 +142,7 @@ class Explainer {
           place.tmem().bit == 0 ? "" : fmt::format(", bit {}", place.tmem().bit), cta);
     if (space_of(place.at) == Space::cluster_shared)
       return fmt::format("shared {:#x}{}{}", in_cta(place.at, 0), bit, cta);
-    return fmt::format("{} memory", name(space_of(place.at)));
+    return fmt::format("{} memory", flow::is_local(place.at) ? "local" : name(space_of(place.at)));
   }
 
   Trail follow(const Moment& start, Factor& factor) const {

@@ -1,17 +1,16 @@
-tcsim_library(products USES isa chart SOURCES
+tcsim_library(products USES flow chart SOURCES
   contraction.cpp
   diagnosis.cpp
   follow.cpp
   infer.cpp
+  label_rules.cpp
   meant_matrix.cpp
   other_addresses.cpp
   other_scales.cpp
   other_settings.cpp
   product_recorder.cpp
   record.cpp
-  register_labels.cpp
   regularity.cpp
-  result_merger.cpp
   route.cpp
   sheets.cpp
   summary.cpp

@@ -198,7 +198,9 @@ Position stride_of(std::span<const Position> terms) {
   Position last = kUnknown;
   for (const Position term : terms) {
     if (term == kUnknown) continue;
-    if (last != kUnknown && term - last != stride) stride = std::gcd(stride, term - last);
+    // Most distances are multiples of the stride so far, and a remainder costs less than a gcd.
+    if (last != kUnknown && term - last != stride && (stride == 0 || (term - last) % stride != 0))
+      stride = std::gcd(stride, term - last);
     last = term;
   }
   return stride;

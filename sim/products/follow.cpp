@@ -41,10 +41,9 @@ Origin Follower::from_panel(const Panel& panel, const Reading& reading, int line
     if (panel.words.empty())
       return from_memory(address_in(panel, reading, line, k) + bit, panel.time);
     const u32 place = (*panel.places)[line * panel.depth + k];
-    const Word& word = panel.words[place >> 10];
     bit += place % 32;
-    return from_label(word ? (*word)[place >> 5 & 31][bit / 8].plus_bits(static_cast<int>(bit % 8))
-                           : Label{});
+    const Label label = panel.words[place >> 10][static_cast<int>(place >> 5 & 31)][bit / 8];
+    return from_label(label.plus_bits(static_cast<int>(bit % 8)));
   };
   // An element that was widened by a shift, as e5m2 is to f16, begins with zeros.
   Origin origin = from_bit(0);
@@ -56,9 +55,9 @@ Origin Follower::from_panel(const Panel& panel, const Reading& reading, int line
 }
 
 u64 Follower::destination(Writer writer) const {
-  const u64 given = trace_.moves[writer.move].pieces[writer.piece].to;
+  const u64 given = trace_.moves[writer.time].pieces[writer.piece].to;
   if (change_ == nullptr) return given;
-  const auto other = change_->destinations.find({writer.move, writer.piece});
+  const auto other = change_->destinations.find({writer.time, writer.piece});
   return other == change_->destinations.end() ? given : other->second;
 }
 
@@ -88,21 +87,21 @@ void Follower::pass_load(Cursor& at) const {
 }
 
 void Follower::pass_write(Cursor& at, Writer writer, u32 bit) const {
-  const Move& move = trace_.moves[writer.move];
+  const Move& move = trace_.moves[writer.time];
   if (way_ != nullptr)
-    way_->push_back({writer.move, writer.piece, bit, move.pieces[writer.piece].to + bit / 8});
+    way_->push_back({writer.time, writer.piece, bit, move.pieces[writer.piece].to + bit / 8});
   transpose(move, writer.piece, bit);
   const Move::Piece& piece = move.pieces[writer.piece];
   at = {{},
         0,
-        writer.move,
+        writer.time,
         static_cast<u8>(at.flags | move.flags | (is_shared(piece.to) ? kStaged : 0))};
   if (move.kind == Move::Kind::product) {
-    at.label = {writer.move, static_cast<u16>(piece.from % 256 + bit / 32),
+    at.label = {writer.time, static_cast<u16>(piece.from % 256 + bit / 32),
                 static_cast<u8>(piece.from / 256), kResult};
   } else if (move.kind == Move::Kind::copy) {
     at.bit_address =
-        bit / 8 < piece.bytes && piece.from != 0 ? 8 * source(writer.move, writer.piece) + bit : 0;
+        bit / 8 < piece.bytes && piece.from != 0 ? 8 * source(writer.time, writer.piece) + bit : 0;
   } else if (!move.stored.empty()) {
     at.label = move.stored[piece.from + bit / 8].plus_bits(static_cast<int>(bit % 8));
   }
@@ -123,14 +122,14 @@ std::optional<std::pair<Writer, u32>> Follower::find_writer(const Cursor& at,
     std::optional<std::pair<Writer, u32>> latest;
     for (auto write = change_->writes.upper_bound(address); write != change_->writes.begin();) {
       const auto& [first, moved] = *--write;
-      if (address - first >= trace_.moves[moved.move].pieces[moved.piece].bytes) break;
-      if (moved.move < at.time && (!latest || latest->first.move < moved.move))
+      if (address - first >= trace_.moves[moved.time].pieces[moved.piece].bytes) break;
+      if (moved.time < at.time && (!latest || latest->first.time < moved.time))
         latest = found(moved, first);
     }
     if (latest) return latest;
   }
   if (!writer) return std::nullopt;
-  return found(*writer, trace_.moves[writer->move].pieces[writer->piece].to);
+  return found(*writer, trace_.moves[writer->time].pieces[writer->piece].to);
 }
 
 Origin Follower::follow(Cursor at) const {
@@ -151,9 +150,7 @@ Origin Follower::follow(Cursor at) const {
       return {constant, trace_.moves[at.time].kind == Move::Kind::copy ? u8{kStaged} : u8{0}};
     if (!is_on_chip(at.bit_address / 8)) return {input, at.flags, at.bit_address};
     const auto writer = find_writer(at, is_changed);
-    // A call fills its callee's frame with no event.
-    const bool is_local = at.bit_address / 8 - window_of(Space::local) < 2 * kWindowBytes;
-    if (!writer) return {is_local ? constant : unwritten, at.flags};
+    if (!writer) return {flow::is_local(at.bit_address / 8) ? constant : unwritten, at.flags};
     pass_write(at, writer->first, writer->second);
   }
 }

@@ -44,8 +44,8 @@ class Plan {
 
   /// Puts byte `offset` of a piece at `address`. Returns false if the piece must be elsewhere.
   bool put(Writer piece, u64 offset, u64 address, Position line, Position column) {
-    if (offset == 0) firsts_[{piece.move, piece.piece}] = {line, column};
-    return addresses_.try_emplace({piece.move, piece.piece}, address - offset).first->second ==
+    if (offset == 0) firsts_[{piece.time, piece.piece}] = {line, column};
+    return addresses_.try_emplace({piece.time, piece.piece}, address - offset).first->second ==
            address - offset;
   }
 
@@ -238,7 +238,7 @@ class Solver {
     for (auto byte = std::ranges::lower_bound(staged_, demand.origin, {}, &StagedByte::origin);
          byte != staged_.end() && byte->origin == demand.origin; ++byte) {
       if (byte->address >> kRankShift == demand.address >> kRankShift &&
-          byte->writer.move < demand.time)
+          byte->writer.time < demand.time)
         all.push_back(*byte);
     }
     return all;
@@ -268,7 +268,7 @@ class Solver {
     std::optional<u64> found;
     for (const StagedByte& byte : carriers(demand)) {
       const Writer writer = trace_.writer_of(byte.address, demand.time).value_or(Writer{});
-      if (writer.move == byte.writer.move && writer.piece == byte.writer.piece && !found)
+      if (writer.time == byte.writer.time && writer.piece == byte.writer.piece && !found)
         found = byte.address;
     }
     return found;
@@ -290,8 +290,8 @@ class Solver {
     Plan plan(trace_, role_, true);
     for (const Demand& demand : demands) {
       const StagedByte byte = std::ranges::max(
-          carriers(demand), {}, [](const StagedByte& each) { return each.writer.move; });
-      const Move& move = trace_.moves[byte.writer.move];
+          carriers(demand), {}, [](const StagedByte& each) { return each.writer.time; });
+      const Move& move = trace_.moves[byte.writer.time];
       if (move.instruction->operation == Operation::bulk_load ||
           !plan.put(byte.writer, byte.address - move.pieces[byte.writer.piece].to, demand.address,
                     demand.line, demand.column))

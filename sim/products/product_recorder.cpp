@@ -58,13 +58,19 @@ const Panel* ProductRecorder::keep(Panel panel, const Step& step, std::vector<u6
   panel.instruction = step.instruction;
   panel.warp = step.warp;
   panel.time = trace_.now();
-  trace_.bytes += 2 * sizeof panel + panel.words.size() * sizeof(WordLabels);
+  trace_.bytes += 2 * sizeof panel + panel.words.size() * kWarpSize * sizeof(SlotLabels::Word);
   return known = &trace_.panels.emplace_back(std::move(panel));
 }
 
-const Panel* ProductRecorder::in_registers(Panel panel, const Step& step, std::vector<Word> words) {
-  std::vector<u64> key{std::bit_cast<u64>(panel.places.get())};
-  for (const Word& word : words) key.push_back(std::bit_cast<u64>(word.get()));
+const Panel* ProductRecorder::in_registers(Panel panel, const Step& step, Value words) {
+  std::vector<u64> key;
+  key.reserve(2 * words.size() + 2);
+  key.push_back(std::bit_cast<u64>(panel.places.get()));
+  for (const SlotLabels& word : words) {
+    const auto [storage, lanes] = word.identity();
+    key.push_back(std::bit_cast<u64>(storage));
+    key.push_back(lanes);
+  }
   panel.words = std::move(words);
   return keep(std::move(panel), step, std::move(key));
 }
@@ -83,7 +89,7 @@ const Panel* ProductRecorder::in_shared(Role role, const Step& step,
   for (const u64 corner : {address_in(panel, panel.reading, 0, 0),
                            address_in(panel, panel.reading, lines - 1, operand.depth - 1)}) {
     key.push_back(corner);
-    key.push_back(trace_.writer_of(corner / 8, trace_.now()).value_or(Writer{}).move);
+    key.push_back(trace_.writer_of(corner / 8, trace_.now()).value_or(Writer{}).time);
   }
   return keep(std::move(panel), step, std::move(key));
 }
@@ -99,7 +105,7 @@ const Panel* ProductRecorder::in_tmem(Panel panel, const Step& step, u32 rank, r
   return keep(std::move(panel), step, {trace_.panels.size()});
 }
 
-void ProductRecorder::add_extras(Step& step, const Actor& actor, const RegisterLabels& registers) {
+void ProductRecorder::add_extras(Step& step, const Actor& actor, const Registers& registers) {
   const ir::Instruction& instruction = actor.instruction();
   const ref::Variant& variant = *std::get<const ref::Variant*>(instruction.form);
   const auto add = [&](Panel panel, u32 position, const std::function<u32(int, int)>& place) {
@@ -107,7 +113,7 @@ void ProductRecorder::add_extras(Step& step, const Actor& actor, const RegisterL
     trace_.bytes += std::span(*panel.places).size_bytes();
     const Role role = panel.role;
     step.panels[role] =
-        in_registers(std::move(panel), step, registers.words(instruction.operand(position)));
+        in_registers(std::move(panel), step, registers.read(instruction.operand(position)));
   };
   if (variant.is_sparse()) {
     const u32 position = variant.is_warp_level() ? 4 : 3;
@@ -144,9 +150,9 @@ std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int row
                                                   : std::nullopt;
 }
 
-std::vector<Word> ProductRecorder::label_cells(u32 first_accumulator,
-                                               const std::vector<Panel>& fragment) const {
-  std::vector<WordLabels> labels;
+ProductRecorder::Value ProductRecorder::label_cells(u32 first_accumulator,
+                                                    const std::vector<Panel>& fragment) const {
+  std::vector<std::array<SlotLabels::Word, kWarpSize>> labels;
   for (u32 accumulator = first_accumulator; const Panel& part : fragment) {
     const u32 move = trace_.accumulators.at(accumulator++).move;
     for (int cell = 0; const u32 place : *part.places) {
@@ -159,13 +165,14 @@ std::vector<Word> ProductRecorder::label_cells(u32 first_accumulator,
       ++cell;
     }
   }
-  std::vector<Word> words;
+  Value words;
   words.reserve(labels.size());
-  for (const WordLabels& word : labels) words.push_back(std::make_shared<WordLabels>(word));
+  for (const auto& word : labels)
+    words.push_back(SlotLabels::by_lane(kAllLanes, [&](int lane) { return word[lane]; }));
   return words;
 }
 
-void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& registers,
+void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
                                        const ProductEvent* event) {
   const ir::Instruction& instruction = actor.instruction();
   const ref::Variant& variant = *std::get<const ref::Variant*>(instruction.form);
@@ -177,7 +184,7 @@ void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& regis
   std::optional<u32> accumulator;
   if ((event == nullptr || event->accumulates) && variant.c == variant.d) {
     Panel c = cells[0];
-    c.words = registers.words(instruction.operand(event == nullptr ? 3 : 0));
+    c.words = registers.read(instruction.operand(event == nullptr ? 3 : 0));
     accumulator = continued(follower_.from_panel(c, {}, 0, 0),
                             follower_.from_panel(c, {}, rows - 1, cols - 1), rows, cols);
     if (accumulator && *accumulator + cells.size() > trace_.accumulators.size())
@@ -195,7 +202,7 @@ void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& regis
     const u32 rank = actor.warp->cta().rank;
     const auto from_registers = [&](Role role, u32 position) {
       return in_registers(fragment_of(variant, role)[part], step,
-                          registers.words(instruction.operand(position)));
+                          registers.read(instruction.operand(position)));
     };
     step.panels[Role::a] = event != nullptr && event->a
                                ? in_shared(Role::a, step, *event->a, rows, rank, 1)
@@ -205,12 +212,12 @@ void ProductRecorder::add_in_registers(const Actor& actor, RegisterLabels& regis
     trace_.accumulators[*accumulator + part].steps.push_back(step);
     trace_.bytes += 2 * sizeof step;
   }
-  std::vector<Word>& words = cells_[{*accumulator, &variant}];
+  Value& words = cells_[{*accumulator, &variant}];
   if (words.empty()) {
     words = label_cells(*accumulator, cells);
-    trace_.bytes += words.size() * sizeof(WordLabels);
+    trace_.bytes += words.size() * kWarpSize * sizeof(SlotLabels::Word);
   }
-  registers.assign(instruction.operand(0), words);
+  registers.write(instruction.operand(0), words, kAllLanes);
 }
 
 Step ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
@@ -271,7 +278,7 @@ void ProductRecorder::add_in_tmem(const ProductEvent& event) {
                           : std::nullopt;
     const u32 accumulator = known ? *known : trace_.add_accumulator(variant, path.rows, cols, step);
     trace_.accumulators[accumulator].steps.push_back(step);
-    const u32 writer = trace_.writer_of(address(0, 0), trace_.now()).value_or(Writer{}).move;
+    const u32 writer = trace_.writer_of(address(0, 0), trace_.now()).value_or(Writer{}).time;
     if (known && trace_.moves[writer].kind == Move::Kind::product) continue;
 
     Move move = trace_.moves[trace_.accumulators[accumulator].move];

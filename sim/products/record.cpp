@@ -1,7 +1,6 @@
 #include "sim/products/record.h"
 
-#include "ref/mma/matrix_move.h"
-#include "sim/machine/cluster.h"
+#include "sim/products/label_rules.h"
 #include "sim/products/product_recorder.h"
 
 namespace tcsim::sim::products {
@@ -12,58 +11,34 @@ constexpr u64 kMostSteps = 1 << 25;
 /// Once it has stored a result and its trace is this large, a cluster's next product ends the
 /// trace.
 constexpr u64 kEnoughBytes = 2 << 20;
-constexpr int kLocalShift = 19;
-static_assert(ir::kMostLocalBytes <= u64{1} << kLocalShift);
 
 /// Thrown to end the run.
 struct Cut {
   std::string reason;
 };
 
-class Recorder final : public Listener {
+using flow::Transfer;
+
+class Recorder final : public flow::Tracker<Label> {
  public:
-  Recorder(Trace& trace, const Cluster& cluster)
-      : trace_(trace),
-        cluster_(cluster),
-        products_(trace, cluster.grid().program.arch),
-        merger_(trace) {
-    for (std::size_t warp = 0; warp < cluster.warps().size(); ++warp)
-      warps_.push_back({{trace, cluster.grid().program.slot_count, merger_}});
-  }
+  Recorder(Trace& trace, const Cluster& own)
+      : Tracker(own),
+        trace_(trace),
+        products_(trace, own.grid().program.arch),
+        rules_(trace),
+        warps_(own.warps().size()) {}
 
   bool wants_details() const override { return true; }
 
-  void on_step(const StepEvent& event) override {
-    const ir::Instruction& instruction = event.actor.instruction();
-    WarpState& state = state_of(event.actor);
-    if (instruction.operation == Operation::mma) {
-      if ((state.arrived |= event.actor.lanes) != kAllLanes) return;
-      state.arrived = 0;
-      add_product([&] { products_.add_in_registers(event.actor, state.registers, nullptr); });
-    } else if (instruction.operation == Operation::tmem_shift) {
-      throw Cut{"it shifts rows in TMEM, which is not followed"};
-    } else if (instruction.operation != Operation::wgmma) {
-      state.is_indexed = std::ranges::any_of(instruction.operands, [&](const ir::Operand& item) {
-        const bool is_coordinate =
-            one_of(instruction.operation,
-                   {Operation::bulk_load, Operation::bulk_store, Operation::bulk_reduction});
-        return (item.role == ir::Operand::Role::address || is_coordinate) &&
-               state.registers.has_labels(item);
-      });
-      if (instruction.operation != Operation::atomic)
-        state.registers.pass_on(event.warp, instruction, event.actor.lanes);
-    }
-  }
-
   void on_pause() override {
-    if (cluster_.steps() > kMostSteps) throw Cut{"it runs for too long"};
+    if (cluster().steps() > kMostSteps) throw Cut{"it runs for too long"};
   }
 
   void on_product(const ProductEvent& event) override {
     add_product([&] {
       event.tensor_core != nullptr
           ? products_.add_in_tmem(event)
-          : products_.add_in_registers(event.actor, state_of(event.actor).registers, &event);
+          : products_.add_in_registers(event.actor, registers_of(event.actor), &event);
     });
   }
 
@@ -74,15 +49,9 @@ class Recorder final : public Listener {
   }
 
   void on_access(const AccessEvent& event) override {
-    using enum Operation;
-    const Operation operation = event.actor.instruction().operation;
-    if (event.ranges.empty() ||
-        !one_of(operation,
-                {load, matrix_load, store, matrix_store, atomic, reduction, async_store}) ||
-        one_of(space_of(event.ranges[0].address), {Space::param, Space::constant}))
-      return;
-    event.kind == AccessKind::read ? add_load(event) : add_store(event);
-    check_size();
+    if (!event.ranges.empty() &&
+        !one_of(space_of(event.ranges[0].address), {Space::param, Space::constant}))
+      Tracker::on_access(event);
   }
 
   void on_copy(const CopyEvent& event) override {
@@ -107,48 +76,71 @@ class Recorder final : public Listener {
     check_size();
   }
 
-  void on_tmem(const TmemEvent& event) override {
-    const ir::Instruction& instruction = event.actor.instruction();
-    const auto address = [&](ref::Cell cell) {
-      return cell_address(event.actor.warp->cta().rank, ref::tmem_index(event.first + cell));
-    };
-    if (instruction.operation == Operation::tmem_load) {
-      Move move = move_of(Move::Kind::load, event.actor);
-      for (int row = 0; row < kWarpSize; ++row)
-        move.pieces.push_back({0, address(ref::down(row)), 0});
-      return load_fragment(event.actor, std::move(move), event.fragment, 32);
-    }
-    Move move = move_of(Move::Kind::store, event.actor);
-    const OperandLabels data =
-        state_of(event.actor).registers.read(instruction.operand(instruction.operand_count - 1));
-    const u32 bytes = event.fragment.element_bits / 8;
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      for (int value = 0; value < event.fragment.values(); ++value) {
-        const u64 to = address(event.fragment.cell(lane, value));
-        if (move.pieces.empty() || move.pieces.back().to + move.pieces.back().bytes != to)
-          move.pieces.push_back({to, move.stored.size(), 0});
-        move.pieces.back().bytes += bytes;
-        for (u32 byte = 0; byte < bytes && !data.is_empty(); ++byte)
-          move.stored.push_back(data.at(lane, static_cast<int>(value * bytes + byte)));
-      }
-    }
-    trace_.add_write(std::move(move));
-    check_size();
-  }
-
  private:
   struct WarpState {
-    RegisterLabels registers;
     LaneMask arrived = 0;     ///< At an MMA.
     bool is_indexed = false;  ///< Whether the running instruction's address depends on data.
     u32 epoch = 0;
   };
 
-  WarpState& state_of(const Actor& actor) { return warps_[cluster_.index_of(*actor.warp)]; }
+  bool on_instruction(const StepEvent& event, flow::RegisterLabels<Label>& registers) override {
+    const ir::Instruction& instruction = event.actor.instruction();
+    WarpState& state = state_of(event.actor);
+    if (instruction.operation == Operation::tmem_shift)
+      throw Cut{"it shifts rows in TMEM, which is not followed"};
+    if (instruction.operation == Operation::mma &&
+        (state.arrived |= event.actor.lanes) == kAllLanes) {
+      state.arrived = 0;
+      add_product([&] { products_.add_in_registers(event.actor, registers, nullptr); });
+    }
+    if (one_of(instruction.operation, {Operation::mma, Operation::wgmma})) return true;
+    const bool has_coordinates = is_bulk_copy(instruction.operation);
+    state.is_indexed = std::ranges::any_of(instruction.operands, [&](const ir::Operand& item) {
+      return (item.role == ir::Operand::Role::address || has_coordinates) &&
+             registers.has_labels(item);
+    });
+    return false;
+  }
+
+  Label derive(const flow::ResultByte<Label>& result) override { return rules_.derive(result); }
+
+  Value load(const Transfer& from) override {
+    const Operation operation = from.actor.instruction().operation;
+    if (operation == Operation::atomic) return {};
+    const u64 last = from.addresses.back();
+    const bool is_scalar =
+        operation == Operation::load &&
+        std::ranges::all_of(from.addresses, [&](u64 at) { return at == 0 || at == last; });
+    // Addresses and counters that pass through shared memory are not data.
+    if (is_scalar &&
+        Follower(trace_).from_memory(8 * last, trace_.now()).kind < Origin::Kind::input)
+      return {};
+    Move move = move_of(Move::Kind::load, from.actor);
+    move.pieces.reserve(from.addresses.size());
+    for (const u64 at : from.addresses) move.pieces.push_back({at, at, at == 0 ? 0 : from.bytes});
+    const u32 time = trace_.add_load(std::move(move));
+    check_size();
+    return from.gather<Label>([time, flags = is_scalar ? u8{kScalar} : u8{0}](Transfer::Offset at) {
+      return Label{time, static_cast<u16>(at.bit), static_cast<u8>(at.piece), flags};
+    });
+  }
+
+  void store(const Transfer& to, std::vector<Label> labels) override {
+    if (labels.empty() && !is_on_chip(to.addresses.back())) return;
+    Move move = move_of(Move::Kind::store, to.actor);
+    move.pieces.reserve(to.addresses.size());
+    for (const u64 at : to.addresses)
+      move.pieces.push_back({at, move.pieces.size() * to.bytes, at == 0 ? 0 : to.bytes});
+    move.stored = std::move(labels);
+    trace_.add_write(std::move(move));
+    check_size();
+  }
+
+  WarpState& state_of(const Actor& actor) { return warps_[cluster().index_of(*actor.warp)]; }
 
   Move move_of(Move::Kind kind, const Actor& actor) {
     const WarpState& state = state_of(actor);
-    return {kind, &actor.instruction(), cluster_.index_of(*actor.warp), state.epoch,
+    return {kind, &actor.instruction(), cluster().index_of(*actor.warp), state.epoch,
             state.is_indexed ? u8{kIndexed} : u8{0}};
   }
 
@@ -156,13 +148,12 @@ class Recorder final : public Listener {
     const Follower follower(trace_);
     for (const CopyEvent::Piece& chunk : chunks) {
       for (u64 at = chunk.from; at < chunk.from + 16 && chunk.to != 0; ++at)
-        merger_.absorb(follower.from_memory(8 * at, trace_.now()));
+        rules_.absorb(follower.from_memory(8 * at, trace_.now()));
     }
   }
 
-  /// Accesses are told before they are made.
   void check_size() const {
-    if (trace_.bytes > kMostBytes)
+    if (trace_.host_bytes() > kMostBytes)
       throw Cut{fmt::format("its trace is over {} MiB", kMostBytes >> 20)};
   }
 
@@ -171,7 +162,7 @@ class Recorder final : public Listener {
     const std::size_t known = trace_.accumulators.size();
     add();
     check_size();
-    if (trace_.accumulators.size() == known || trace_.bytes < kEnoughBytes) return;
+    if (trace_.accumulators.size() == known || trace_.host_bytes() < kEnoughBytes) return;
     for (; examined_outputs_ < trace_.outputs.size(); ++examined_outputs_) {
       if (Follower(trace_).from_write({trace_.outputs[examined_outputs_], 0}, 0).kind ==
           Origin::Kind::result)
@@ -179,116 +170,9 @@ class Recorder final : public Listener {
     }
   }
 
-  /// One for each lane. Those of the lanes that are off are empty.
-  static std::vector<Move::Piece> pieces_of(const AccessEvent& event, u32 warp) {
-    u64 total = 0;
-    for (const Range& range : event.ranges) total += range.bytes;
-    const auto each = static_cast<u32>(total / std::popcount(event.actor.lanes));
-    std::vector<Move::Piece> pieces(std::bit_width(event.actor.lanes));
-    LaneMask rest = event.actor.lanes;
-    for (const Range& range : event.ranges) {
-      for (u64 at = range.address; at < range.address + range.bytes && rest != 0;
-           at += each, rest &= rest - 1) {
-        const int lane = std::countr_zero(rest);
-        const u64 thread = space_of(at) == Space::local ? warp * kWarpSize + lane : 0;
-        pieces[lane] = {at + (thread << kLocalShift), at + (thread << kLocalShift), each};
-      }
-    }
-    return pieces;
-  }
-
-  u32 keep_load(Move move) {
-    trace_.bytes += sizeof move + std::span(move.pieces).size_bytes();
-    trace_.moves.push_back(std::move(move));
-    return trace_.now() - 1;
-  }
-
-  void load_fragment(const Actor& actor, Move move, const ref::Fragment& fragment,
-                     int memory_bits) {
-    const u32 time = keep_load(std::move(move));
-    std::array<ref::Cell, kWarpSize> lanes;
-    for (int lane = 0; lane < kWarpSize; ++lane) lanes.at(lane) = fragment.cell(lane, 0);
-    std::vector<ref::Cell> bytes;  // The column is in bits.
-    for (int bit = 0; bit < 32 * fragment.words(); bit += 8) {
-      const ref::Cell cell = fragment.cell(0, bit / fragment.element_bits);
-      bytes.push_back({cell.row, cell.col * memory_bits + bit % fragment.element_bits});
-    }
-    state_of(actor).registers.write(
-        actor.instruction().operand(0), kAllLanes, [&](int lane, int byte) {
-          return Label{time, static_cast<u16>(lanes[lane].col * memory_bits + bytes[byte].col),
-                       static_cast<u8>(lanes[lane].row + bytes[byte].row)};
-        });
-  }
-
-  void add_load(const AccessEvent& event) {
-    const ir::Instruction& instruction = event.actor.instruction();
-    Move move = move_of(Move::Kind::load, event.actor);
-    move.pieces = pieces_of(event, move.warp);
-    if (const auto* form = std::get_if<const ref::MatrixMove*>(&instruction.form))
-      return load_fragment(event.actor, std::move(move), (*form)->fragment, (*form)->memory_bits);
-
-    const Move::Piece last = move.pieces.back();
-    const bool is_scalar = std::ranges::all_of(move.pieces, [&](const Move::Piece& piece) {
-      return piece.bytes == 0 || piece.from == last.from;
-    });
-    // Addresses and counters that pass through shared memory are no data.
-    if (is_scalar &&
-        Follower(trace_).from_memory(8 * last.from, trace_.now()).kind < Origin::Kind::input)
-      return;
-    const u32 time = keep_load(std::move(move));
-    const auto items = instruction.operand(0);
-    const auto held = static_cast<int>(last.bytes / items.size());
-    const int width = items[0].bits / 8;
-    state_of(event.actor).registers.write(items, event.actor.lanes, [&](int lane, int byte) {
-      if (byte % width >= held) return Label{};
-      return Label{time, static_cast<u16>(8 * (byte / width * held + byte % width)),
-                   static_cast<u8>(lane), is_scalar ? u8{kScalar} : u8{0}};
-    });
-  }
-
-  void add_store(const AccessEvent& event) {
-    const ir::Instruction& instruction = event.actor.instruction();
-    RegisterLabels& registers = state_of(event.actor).registers;
-    const bool returns = instruction.operation == Operation::atomic;
-    const auto items = instruction.operand(returns ? 2 : 1);
-    const OperandLabels data = registers.read(items);
-    if (returns) registers.clear(instruction, event.actor.lanes);
-    if (data.is_empty() && !is_on_chip(event.ranges[0].address)) return;
-
-    Move move = move_of(Move::Kind::store, event.actor);
-    move.pieces = pieces_of(event, move.warp);
-    const u32 each = move.pieces.back().bytes;
-    for (std::size_t i = 0; i < move.pieces.size(); ++i) {
-      move.pieces[i].from = i * each;
-      if (move.pieces[i].bytes == 0) move.pieces[i].to = 0;
-    }
-    if (!data.is_empty()) move.stored.resize(move.pieces.size() * each);
-    if (const auto* form = std::get_if<const ref::MatrixMove*>(&instruction.form);
-        form != nullptr && !data.is_empty()) {
-      const ref::Fragment& fragment = (*form)->fragment;
-      const int bytes = fragment.element_bits / 8;
-      for (int lane = 0; lane < kWarpSize; ++lane) {
-        for (int byte = 0; byte < 4 * fragment.words(); ++byte) {
-          const ref::Cell cell = fragment.cell(lane, byte / bytes);
-          move.stored.at(cell.row * each + cell.col * bytes + byte % bytes) = data.at(lane, byte);
-        }
-      }
-    } else if (!data.is_empty()) {
-      const auto held = std::max<u32>(1, each / items.size());
-      const u32 width = items[0].bits / 8;
-      for_lanes(event.actor.lanes, [&](int lane) {
-        for (u32 byte = 0; byte < each; ++byte)
-          move.stored[lane * each + byte] =
-              data.at(lane, static_cast<int>(byte / held * width + byte % held));
-      });
-    }
-    trace_.add_write(std::move(move));
-  }
-
   Trace& trace_;
-  const Cluster& cluster_;
   ProductRecorder products_;
-  ResultMerger merger_;
+  LabelRules rules_;
   std::vector<WarpState> warps_;
   std::size_t examined_outputs_ = 0;
 };

@@ -24,7 +24,7 @@ std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
     if (move.instruction->operation != Operation::load) continue;
     for (const Move::Piece& piece : move.pieces) {
       for (u64 at = piece.from; at < piece.from + piece.bytes && is_shared(at); ++at)
-        all.emplace(at, trace.writer_of(at, time).value_or(Writer{}).move);
+        all.emplace(at, trace.writer_of(at, time).value_or(Writer{}).time);
     }
   }
   return all;
@@ -141,7 +141,7 @@ Coverage coverage_of(Sheets& sheets, const Spot& spot, Source source) {
   const std::set<std::pair<u64, u32>> loaded =
       unread.empty() ? std::set<std::pair<u64, u32>>() : plainly_loaded(trace);
   for (const StagedByte& byte : staged) {
-    if (unread.contains(byte.origin / 8) && !loaded.contains({byte.address, byte.writer.move}))
+    if (unread.contains(byte.origin / 8) && !loaded.contains({byte.address, byte.writer.time}))
       coverage.unread.push_back(byte.address);
   }
   std::ranges::sort(coverage.unread);

@@ -163,9 +163,9 @@ void Sheets::add_output(Sheet& sheet, Origin origin, Position at, Sheet::Sink si
     sheet.flags |= origin.flags & (kShuffled | kIndexed | kStaged);
   } else if (sheet.positions[cell] != at && (origin.flags & kStaged) != 0 && !sheet.stray &&
              // A running sum may be stored again once it has grown.
-             (steps.empty() || steps.back().time <= sheet.sinks[cell].writer.move)) {
-    const bool same_store = trace_.moves[sheet.sinks[cell].writer.move].instruction ==
-                            trace_.moves[sink.writer.move].instruction;
+             (steps.empty() || steps.back().time <= sheet.sinks[cell].writer.time)) {
+    const bool same_store = trace_.moves[sheet.sinks[cell].writer.time].instruction ==
+                            trace_.moves[sink.writer.time].instruction;
     (same_store ? sheet.stray : sheet.stored_twice) = cell;
   }
 }
@@ -202,7 +202,7 @@ const std::map<u32, Sheet>& Sheets::outputs() {
         is_partial && (sheet.flags & kStaged) != 0 && with_strays.contains(sheet.source);
     for (int cell = 0; cell < std::ssize(sheet.sinks) && !strays.empty() && !sheet.stray; ++cell) {
       if (any_store ? sheet.positions[cell] != kHole
-                    : strays.contains(trace_.moves[sheet.sinks[cell].writer.move].instruction))
+                    : strays.contains(trace_.moves[sheet.sinks[cell].writer.time].instruction))
         sheet.stray = cell;
     }
   }

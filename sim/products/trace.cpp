@@ -2,20 +2,21 @@
 
 namespace tcsim::sim::products {
 
+u32 Trace::add_load(Move move) {
+  bytes += sizeof move + std::span(move.pieces).size_bytes();
+  moves.push_back(std::move(move));
+  return now() - 1;
+}
+
 void Trace::add_write(Move move, u32 least_bytes) {
   const u32 time = now();
   bool leaves_chip = false;
   for (u32 index = 0; index < move.pieces.size(); ++index) {
     const Move::Piece& piece = move.pieces[index];
-    if (!is_on_chip(piece.to)) {
+    if (is_on_chip(piece.to)) {
+      writes_.add(piece.to, std::max(piece.bytes, least_bytes), {time, index});
+    } else {
       leaves_chip |= piece.to != 0;
-      continue;
-    }
-    const u64 end = piece.to + std::max(piece.bytes, least_bytes);
-    for (u64 at = piece.to; at < end; at += 16 - at % 16) {
-      const u64 mask = low_bits(static_cast<int>(std::min<u64>(end - at, 16))) << at % 16;
-      writes_[at / 16].push_back({{time, index}, static_cast<u16>(mask)});
-      bytes += 2 * sizeof(Write);
     }
   }
   if (leaves_chip) outputs.push_back(time);
@@ -32,21 +33,6 @@ u32 Trace::add_accumulator(const ref::Variant& variant, int rows, int cols, cons
                    .accumulator = index});
   bytes += sizeof(Accumulator) + sizeof(Move);
   return index;
-}
-
-std::optional<Writer> Trace::writer_of(u64 address, u32 time) const {
-  if (address / 16 != last_chunk_) {
-    const auto found = writes_.find(address / 16);
-    if (found == writes_.end()) return std::nullopt;
-    last_chunk_ = found->first;
-    last_writes_ = &found->second;
-  }
-  auto write = std::ranges::partition_point(
-      *last_writes_, [&](const Write& each) { return each.writer.move < time; });
-  while (write != last_writes_->begin()) {
-    if (((--write)->bytes >> address % 16 & 1) != 0) return write->writer;
-  }
-  return std::nullopt;
 }
 
 }  // namespace tcsim::sim::products

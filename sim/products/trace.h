@@ -11,8 +11,8 @@
 #include <set>
 
 #include "ref/catalogue/variant.h"
-#include "sim/machine/address_map.h"
-#include "sim/machine/events.h"
+#include "sim/flow/transfer.h"
+#include "sim/flow/write_log.h"
 
 namespace tcsim::sim::products {
 
@@ -39,6 +39,7 @@ struct Label {
   u8 flags = 0;
 
   explicit operator bool() const { return move != 0; }
+  bool operator==(const Label&) const = default;
   bool is_summary() const { return move >= kSum; }
   bool is_same_element(Label other) const {
     return move == other.move && bit == other.bit && piece == other.piece;
@@ -51,9 +52,8 @@ struct Label {
   }
 };
 
-/// The labels of one slot of a warp, by lane and byte. Null if there are none.
-using WordLabels = std::array<std::array<Label, 4>, kWarpSize>;
-using Word = std::shared_ptr<const WordLabels>;
+using SlotLabels = flow::SlotLabels<Label>;
+using flow::Writer;
 
 struct Move {
   enum class Kind : u8 { load, store, copy, product };
@@ -100,7 +100,7 @@ struct Panel {
   Reading reading{};
   u32 rank = 0;  ///< Of the first of the CTAs whose shared memory has its lines.
   int ctas = 1;
-  std::vector<Word> words{};
+  flow::ValueLabels<Label> words{};
   /// Of each element, line after line: 1024 * word + 32 * lane + bit, or a bit of TMEM.
   std::shared_ptr<const std::vector<u32>> places{};
 };
@@ -135,12 +135,6 @@ struct Accumulator {
   Lines absorbed{};       ///< With results that are reduced or packed, and so followed no further.
 };
 
-/// A piece of a move that wrote a byte.
-struct Writer {
-  u32 move = 0;
-  u32 piece = 0;
-};
-
 /// Whether a generic address is in shared or local memory, or in TMEM.
 constexpr bool is_on_chip(u64 address) { return !is_global(address); }
 constexpr bool is_shared(u64 address) { return address - kFirstWindow < kWindowBytes; }
@@ -148,29 +142,28 @@ constexpr bool is_shared(u64 address) { return address - kFirstWindow < kWindowB
 class Trace {
  public:
   u32 now() const { return static_cast<u32>(moves.size()); }
+  /// Returns the move's time.
+  u32 add_load(Move move);
   /// Adds a move that writes. Its pieces cover at least `least_bytes`, with zeros beyond their own.
   void add_write(Move move, u32 least_bytes = 0);
   u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first);
-  /// The last before `time`.
-  std::optional<Writer> writer_of(u64 address, u32 time) const;
+  /// The last move before `time` that wrote a byte of shared or local memory, or of TMEM.
+  std::optional<Writer> writer_of(u64 address, u32 time) const {
+    return writes_.writer_of(address, time);
+  }
+  /// Roughly how much host memory the trace takes.
+  u64 host_bytes() const { return bytes + writes_.host_bytes(); }
 
   std::vector<Move> moves{1};
   std::vector<u32> outputs;  ///< The moves that write global memory.
   std::deque<Panel> panels;
   std::deque<Accumulator> accumulators;
   bool may_signal = false;  ///< The kernel has code that could set a flag for another cluster.
-  u64 bytes = 0;            ///< Roughly what all of it takes.
+  u64 bytes = 0;            ///< The host memory taken, apart from the log of writes.
   std::string cut;          ///< Why it ends before the cluster does, if it does.
 
  private:
-  struct Write {
-    Writer writer;
-    u16 bytes;  ///< Of a chunk of 16.
-  };
-
-  std::unordered_map<u64, std::vector<Write>> writes_;
-  mutable u64 last_chunk_ = 0;
-  mutable const std::vector<Write>* last_writes_ = nullptr;
+  flow::WriteLog writes_;
 };
 
 }  // namespace tcsim::sim::products
