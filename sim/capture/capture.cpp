@@ -12,7 +12,7 @@ namespace {
 
 constexpr u64 kDescriptorBytes = sizeof(ref::TensorDescriptor::bytes);
 
-/// The arguments that give a tensor map, if the driver would take them.
+/// The arguments that encode a tensor map, or nothing if the driver would refuse them.
 std::optional<TensorMap> decode_tensor_map(std::span<const std::byte> bytes, Arch arch) try {
   using Descriptor = ref::TensorDescriptor;
   Descriptor map;
@@ -116,7 +116,7 @@ class Builder {
   }
 
  private:
-  /// The argument or the buffer that has a word, and the word's place in it.
+  /// The argument or the buffer that contains a word, and the word's offset in it.
   struct Holder {
     std::span<const std::byte> bytes;
     std::vector<Field>& fields;
@@ -156,7 +156,8 @@ class Builder {
                          piece.extent.end - piece.extent.first);
   }
 
-  /// Those that keep their initialisers' values, such as strings and tables of functions.
+  /// Drops the variables that keep their initialisers' values, such as strings and tables of
+  /// functions. Loading the module gives them those values again.
   void leave_variables_to_the_module() {
     GlobalMemory unused;
     std::optional<Statics> fresh;
@@ -215,7 +216,7 @@ class Builder {
     out_.written.push_back(piece.use.written);
   }
 
-  /// Nothing for a word of a variable that is left to the module.
+  /// Returns nothing for a word of a variable that is not saved as a buffer.
   std::optional<Holder> holder_of(u64 origin) {
     if (const auto index = is_global(origin) ? std::nullopt : parameter_at(origin)) {
       Argument& argument = out_.launch.args[*index];
@@ -263,7 +264,8 @@ class Builder {
         {holder->at, std::string(program_.functions[function->second].source->name)});
   }
 
-  /// The bytes that hold addresses after the run. A tensor map is opaque, so all of it counts.
+  /// Lists the bytes that hold addresses after the run, which comparisons leave out. A tensor map
+  /// is opaque, so all of it counts.
   void find_addresses(const Piece& piece, Buffer& buffer) const {
     const PointerFacts& facts = tracker_.facts();
     const auto now = [&](u64 address) {
@@ -316,7 +318,7 @@ class Builder {
   std::vector<Piece>& pieces_;
   std::vector<std::string> parameter_names_;
   std::set<std::string> names_;
-  std::map<u64, std::size_t> piece_at_;  ///< By its end.
+  std::map<u64, std::size_t> piece_at_;  ///< From a piece's end address to its index.
   Capture out_;
 };
 
@@ -328,8 +330,9 @@ Capture run_and_capture(const CaptureRequest& request, const RunOptions& options
   const ProgramIndex index(dispatch.program);
   PointerTracker tracker(index, dispatch, request.initial);
   Sampling sampling(index);
-  const ListenerFactory listeners = combine_listeners({[&](Cluster& cluster) { return tracker.make_listener(cluster); },
-      [&](Cluster& cluster) { return sampling.make_listener(cluster); }});
+  const ListenerFactory listeners =
+      combine_listeners({[&](Cluster& cluster) { return tracker.make_listener(cluster); },
+                         [&](Cluster& cluster) { return sampling.make_listener(cluster); }});
   Capture capture;
   const auto build = [&](bool finished) {
     capture = Builder(request, index, tracker, sampling.sample(), finished).build();

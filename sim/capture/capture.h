@@ -1,5 +1,6 @@
 // Turns a launch in a running program into one that stands alone: its pointers become references
-// to buffers, and the buffers get types, shapes and names. All of that comes from running it.
+// to buffers, and the buffers get types, shapes and names. All of that is learnt by running the
+// launch.
 #pragma once
 
 #include "sim/capture/pointer_tracker.h"
@@ -10,16 +11,17 @@ namespace tcsim::sim {
 struct CaptureRequest {
   Session& session;
   const Dispatch& dispatch;
-  /// Given for memory that is a card's. Its allocations may be pools, of which only the arrays that
-  /// the launch uses are kept.
+  /// Set if the memory mirrors a card's. Its allocations may then be pools, of which only the
+  /// arrays that the launch uses are kept.
   InitialBytes initial{};
-  std::vector<std::string> parameter_names{};  ///< Where the PTX does not lead to them.
+  /// If empty, the names are taken from the PTX or its source file.
+  std::vector<std::string> parameter_names{};
 };
 
 struct Capture {
   Launch launch;
-  std::vector<u64> addresses;  ///< Where each of its buffers is in the program.
-  std::vector<bool> written;   ///< Whether the run stored to each.
+  std::vector<u64> addresses;  ///< Each buffer's address in the running program.
+  std::vector<bool> written;   ///< Whether the run stored to each buffer.
   LaunchResult result;
 };
 

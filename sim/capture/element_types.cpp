@@ -8,7 +8,7 @@
 namespace tcsim::sim {
 namespace {
 
-/// Nothing for a type of under a byte.
+/// Returns nothing for a type of under a byte or over eight.
 std::optional<ElementType> element_type(Type type) {
   if (type.is_float()) return ElementType::of(type.format);
   if (type.bits < 8 || type.bits > 64) return std::nullopt;
@@ -24,8 +24,8 @@ std::optional<u64> literal_in(const ir::Instruction& instruction, u32 last_posit
 
 /// How an instruction treats the bits of elements that pass through it.
 enum class Handling {
-  computes,   ///< With them, as its types say.
-  scrambles,  ///< So that their type cannot be told.
+  computes,   ///< It computes with the elements, so its types are theirs.
+  scrambles,  ///< It rearranges bits, so the elements' type cannot be told beyond it.
   moves,
   widens,  ///< It may move 16 bits to or from the top of a word, as bfloat16's conversions do.
 };
@@ -91,7 +91,7 @@ std::optional<ElementType> operand_type(const ir::Instruction& instruction, u32 
   return type.kind == Type::Kind::untyped ? std::nullopt : element_type(type);
 }
 
-/// The type that most agree on. Floats are also compared and moved as integers, so they prevail.
+/// The type with the most votes. Floats are also compared and moved as integers, so they prevail.
 std::optional<ElementType> prevailing(std::vector<ElementType> votes) {
   if (std::ranges::any_of(votes, &ElementType::is_float))
     std::erase_if(votes, [](const ElementType& type) { return !type.is_float(); });
@@ -104,7 +104,8 @@ std::optional<ElementType> prevailing(std::vector<ElementType> votes) {
 
 }  // namespace
 
-/// One walk over the flow of values, with it or against it, from the accesses to one buffer.
+/// One walk along the definitions and uses of registers, forwards from the loads of a buffer or
+/// backwards from its stores.
 class ElementTypes::Search {
  public:
   Search(const ElementTypes& graph, bool forwards) : graph_(graph), forwards_(forwards) {}
@@ -150,7 +151,7 @@ class ElementTypes::Search {
     }
   }
 
-  /// For an instruction that the values reach in memory, or leave through memory.
+  /// Goes on from a memory access: into registers, or to the other accesses of its shared memory.
   void pass_through_memory(u32 number, bool widened) {
     if (!crossed_.insert(number).second) return;
     const ir::Instruction& access = instruction(number);
@@ -185,7 +186,7 @@ class ElementTypes::Search {
       return vote(ElementType::of(*format), widened);
     const Handling handling = handling_of(next);
     if (handling == Handling::computes) return vote(operand_type(next, position), widened);
-    // A selector or a shift's count is no element that passes through.
+    // A selector or a shift count is not an element that passes through.
     const bool is_value =
         position <= (one_of(next.operation, {select, permute_bytes, bit_or}) ? 2 : 1);
     if (handling != Handling::scrambles && is_value)
@@ -221,7 +222,7 @@ std::optional<ElementType> ElementTypes::of(const PointerUse& use) const {
   using enum Operation;
   constexpr std::size_t kWidest = 8;
   std::size_t most_bytes = kWidest;
-  std::vector<ElementType> declared;  // By the accesses themselves.
+  std::vector<ElementType> declared;  // The types that the accesses themselves name.
   std::vector<ElementType> untyped;
   if (use.tensor_map) {
     ref::TensorDescriptor map;
@@ -240,7 +241,7 @@ std::optional<ElementType> ElementTypes::of(const PointerUse& use) const {
   for (const u32 number : use.instructions) {
     const ir::Instruction& access = *index_.instructions()[number];
     if (one_of(access.operation, {hint, call, tensor_map_copy, tensor_map_replace})) continue;
-    // Such a copy reads its tensor map from this buffer, and no element.
+    // A tensor copy reads only its tensor map from this buffer, so the buffer has no elements.
     if (!use.tensor_map && access.tensor_map_position()) return std::nullopt;
     (one_of(access.operation, {load, matrix_load, async_copy, bulk_load}) ? reads : writes)
         .push_back(number);

@@ -14,7 +14,7 @@ class ElementTypes {
  public:
   ElementTypes(const ProgramIndex& index, const Sample& sample);
 
-  /// Nothing if the accesses show no type, or several.
+  /// The element type of a pointer's buffer. Nothing if the accesses show no type.
   std::optional<ElementType> of(const PointerUse& use) const;
 
  private:

@@ -46,7 +46,7 @@ std::vector<std::string> list_items(std::string_view text) {
   return items;
 }
 
-/// The list after the last mention of `name` that starts at or before a line.
+/// The parameter list after the last mention of `name` that starts at or before `line`.
 std::vector<std::string> declared_parameters(std::string_view source, const std::string& name,
                                              u64 line) {
   std::size_t end = 0;
@@ -94,7 +94,7 @@ std::string_view take_name(std::string_view& text) {
   const bool is_nested = text.starts_with('N');
   text.remove_prefix(std::min(text.find_first_not_of("NL"), text.size()));
   if (const std::size_t end = text.find('_'); is_nested && text.starts_with('S') && end < 4)
-    text.remove_prefix(end + 1);  // It stands for a namespace that came earlier.
+    text.remove_prefix(end + 1);  // A substitution stands for a namespace that came earlier.
   std::string_view last;
   while (!text.empty() && std::isdigit(static_cast<u8>(text[0])) != 0 &&
          (is_nested || last.empty())) {

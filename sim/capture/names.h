@@ -1,4 +1,4 @@
-// What the source calls a kernel and its parameters.
+// The names that a kernel and its parameters have in the source.
 #pragma once
 
 #include "sim/ptx/module.h"
@@ -15,11 +15,11 @@ std::string kernel_title(std::string_view symbol);
 /// Whether a shell pattern matches a kernel's symbol or its short name.
 bool matches_kernel(const std::string& pattern, std::string_view symbol);
 
-/// One for each parameter, empty where it is not known. They come from PTX that names its
+/// A name for each parameter, empty where it is not known. The names come from PTX that names its
 /// parameters, or from the source file that its line numbers point to.
 std::vector<std::string> parameter_names(const ptx::Module& module, const ptx::Function& kernel);
 
-/// The same, from the first function in Triton's IR.
+/// The names of the parameters of the first function in Triton's IR.
 std::vector<std::string> parameter_names_in_triton_ir(std::string_view text);
 
 }  // namespace tcsim::sim

@@ -73,14 +73,14 @@ class PointerTracker {
     flow::MemoryLabels<Tag> tags;
   };
 
-  /// The program was built to be observed, and has not yet run.
+  /// The program must have been built as observed, and must not have run yet.
   PointerTracker(const ProgramIndex& index, const Dispatch& dispatch, InitialBytes initial);
 
   std::unique_ptr<Listener> make_listener(Cluster& cluster);
 
-  /// Complete once the listeners are destroyed.
+  /// The facts are complete only once the listeners are destroyed.
   const PointerFacts& facts() const { return facts_; }
-  /// Keeps the allocation's initial bytes, if this is the first time.
+  /// The record of an allocation. The first call saves the allocation's initial bytes.
   Touched& touch(const Allocation& allocation);
   /// The value that the word at an origin had before the launch.
   u64 value_at(u64 origin);

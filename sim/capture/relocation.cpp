@@ -42,7 +42,7 @@ class Relocator {
     for (Piece& piece : named_)
       by_allocation[piece.allocation->address].push_back(std::move(piece));
     for (auto& [address, parts] : by_allocation) {
-      if (is_the_modules(*parts[0].allocation)) {
+      if (belongs_to_module(*parts[0].allocation)) {
         add_variables(parts);
       } else {
         add_arrays(std::move(parts));
@@ -59,7 +59,7 @@ class Relocator {
   }
 
  private:
-  bool is_the_modules(const Allocation& allocation) const {
+  bool belongs_to_module(const Allocation& allocation) const {
     return allocation.address == in_.index.program().constant_bank ||
            std::ranges::any_of(in_.statics.addresses().of, [&](const auto& entry) {
              return entry.second == allocation.address;
@@ -82,7 +82,7 @@ class Relocator {
       const Allocation& allocation = *memory_.near(address);
       if (origin > Tag::kKernel) {
         add_pointer(origin, allocation, use);
-      } else if (is_the_modules(allocation)) {
+      } else if (belongs_to_module(allocation)) {
         named_.push_back({&allocation, use.extent, {}, use});
       } else if (address != memory_.grid_barrier_address &&
                  (address != memory_.heap_address || origin != Tag::kKernel)) {
@@ -93,7 +93,8 @@ class Relocator {
     }
   }
 
-  /// Such as the end of a range.
+  /// Adds the words that are only compared with or subtracted from a pointer, such as a range's
+  /// end.
   void add_related_pointers() {
     std::multimap<u64, u64> partners;
     for (const auto& [one, other] : facts_.related) partners.insert({{one, other}, {other, one}});
@@ -116,7 +117,8 @@ class Relocator {
     }
   }
 
-  /// A launch that stopped early is run again once it is mended, and then goes further.
+  /// A launch that stopped at a fault will go further once its kernel is fixed, so the pointers
+  /// that the rest of the code would use are saved too.
   void add_unreached_parameters() {
     for (const u64 offset : parameters_that_reach_addresses(in_.index.program())) {
       const u64 origin = window_of(Space::param) + offset;
@@ -129,7 +131,7 @@ class Relocator {
     }
   }
 
-  /// The constant bank holds several.
+  /// Makes a piece of each used variable in an allocation. Only the constant bank holds several.
   void add_variables(const std::vector<Piece>& parts) {
     const Allocation& allocation = *parts[0].allocation;
     for (const ptx::Variable* variable : variables_) {
@@ -154,7 +156,7 @@ class Relocator {
     constexpr u64 kAlignment = 256;
     constexpr u64 kMostUnreached = 256 << 20;
     const Allocation& allocation = *parts[0].allocation;
-    // The arrays that a table points to are one buffer, so that there are few.
+    // The arrays that pointers in memory lead to become one buffer, since there may be thousands.
     const auto tabled = std::stable_partition(
         parts.begin(), parts.end(), [](const Piece& part) { return !is_global(part.origins[0]); });
     if (tabled != parts.end()) {
@@ -190,8 +192,8 @@ class Relocator {
   const GlobalMemory& memory_;
   const PointerFacts& facts_;
   std::vector<const ptx::Variable*> variables_;
-  std::map<u64, Piece> pointers_;  ///< What each one reaches, by its origin.
-  std::vector<Piece> named_;       ///< What the kernel reaches by the names of variables.
+  std::map<u64, Piece> pointers_;  ///< The memory that each pointer reaches, by origin.
+  std::vector<Piece> named_;       ///< The memory that the kernel reaches through variables' names.
   Relocation out_;
 };
 

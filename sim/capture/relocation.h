@@ -1,4 +1,4 @@
-// From what a run did with its addresses to buffers that can lie anywhere.
+// Divides the memory that a run used into buffers that can be placed at any address.
 #pragma once
 
 #include "sim/capture/element_types.h"
@@ -10,7 +10,7 @@ namespace tcsim::sim {
 struct Piece {
   const Allocation* allocation = nullptr;
   Extent extent;
-  std::vector<u64> origins{};  ///< Of the pointers to it, parameters first.
+  std::vector<u64> origins{};  ///< Where the pointers to this memory are, parameters first.
   PointerUse use{};
   const ptx::Variable* variable = nullptr;
 
@@ -30,7 +30,7 @@ struct RelocationInput {
   PointerTracker& tracker;
   const ElementTypes& types;
   bool finished;
-  bool has_pools;  ///< Whether any allocation may hold arrays that the launch has no part in.
+  bool has_pools;  ///< Whether an allocation may also hold arrays that the launch does not use.
 };
 
 Relocation relocate(const RelocationInput& input);

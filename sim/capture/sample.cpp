@@ -98,7 +98,8 @@ class Sampling::Watcher final : public Listener {
 
   Sampling& owner_;
   bool is_first_;
-  std::vector<std::vector<u32>> writers_;  ///< For each word of each CTA's shared memory.
+  /// The instruction that last wrote each word of each CTA's shared memory.
+  std::vector<std::vector<u32>> writers_;
   std::set<std::pair<u32, const Warp*>> visited_;
   Sample sample_;
 };

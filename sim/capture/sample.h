@@ -1,4 +1,5 @@
-// A close look at a few clusters, for what the program alone does not say about its buffers.
+// Watches the first and the last cluster, for the facts about buffers' types and shapes that the
+// code alone does not show.
 #pragma once
 
 #include <mutex>
@@ -10,12 +11,12 @@ namespace tcsim::sim {
 
 /// Instructions are named by their numbers in a ProgramIndex.
 struct Sample {
-  /// From the first address of each run of bytes to its end.
+  /// Disjoint ranges of bytes, as a map from first address to end.
   using Runs = std::map<u64, u64>;
 
-  /// From an instruction that wrote shared memory to one that read it.
+  /// Pairs of an instruction that wrote shared memory and an instruction that read those bytes.
   std::set<std::pair<u32, u32>> through_shared;
-  /// For an instruction that wrote shared memory, what a wgmma or a tcgen05.mma took it for.
+  /// For an instruction that wrote shared memory, the format in which an MMA read those bytes.
   std::map<u32, Format> factors;
   std::optional<Format> tmem_accumulator;
 

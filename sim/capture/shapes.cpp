@@ -33,7 +33,7 @@ u64 pitch_of(const Sample::Runs& all, Extent buffer) {
 
 u64 common_pitch(const std::map<u32, Sample::Runs>& accesses, Extent buffer,
                  const PointerUse& use) {
-  // Nearer lanes more likely share a row, of which each takes a few elements in turn.
+  // Runs that are closer than this are more likely lanes taking turns within one row.
   constexpr u64 kLeastPitch = 64;
   u64 common = 0;
   for (const u32 number : use.instructions) {

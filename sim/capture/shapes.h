@@ -5,8 +5,8 @@
 
 namespace tcsim::sim {
 
-/// A tensor map's strides, or else the distance between the rows that a CTA or a warp accessed. One
-/// dimension if neither shows more.
+/// The shape follows from a tensor map's strides, or else from the distance between the rows that a
+/// CTA or a warp accessed. It has one dimension if neither shows more.
 std::vector<std::size_t> infer_shape(Extent buffer, std::size_t element_bytes,
                                      const PointerUse& use, const Sample& sample,
                                      const Geometry& geometry);

@@ -16,10 +16,10 @@ class BankCounter {
     ref::BankUse use;
   };
 
-  /// Its listeners count the lanes' own accesses and cp.async's. TMA and the MMAs have no conflicts
-  /// to count.
+  /// The listeners count the lanes' own accesses and those of cp.async. TMA and the MMAs have no
+  /// conflicts to count.
   ListenerFactory factory();
-  /// By line of the PTX.
+  /// The counts, keyed by line of the PTX.
   const std::map<int, Line>& lines() const { return lines_; }
 
  private:

@@ -95,7 +95,7 @@ class Dumper final : public Observer {
   std::optional<Step> step_;
 };
 
-/// Of a line's instructions, its first MMA, or else its first.
+/// The first MMA on a line, or else the line's first instruction.
 const ir::Instruction& find_instruction(const Program& program, const std::string& line) {
   const ir::Instruction* first = nullptr;
   for (const ir::Function& function : program.functions) {

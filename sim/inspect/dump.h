@@ -6,9 +6,9 @@
 namespace tcsim::sim {
 
 struct DumpPoint {
-  std::string line;  ///< Of the PTX, or such as "gemm.cu:88".
+  std::string line;  ///< A line of the PTX, or of the source, such as "gemm.cu:88".
   Dim3 cta{};
-  std::optional<int> warp{};  ///< Or else the first that gets there.
+  std::optional<int> warp{};  ///< If empty, the first warp that reaches the line.
   int visit = 1;
 };
 
@@ -20,7 +20,7 @@ struct Dump {
   std::vector<Buffer> memories;
 };
 
-/// Throws an InputError if the launch never gets there.
+/// Throws an InputError if the launch never reaches the point.
 Dump dump(const Launch& launch, const RunOptions& options, const DumpPoint& point);
 
 }  // namespace tcsim::sim

@@ -13,8 +13,8 @@ class ProductView {
   ProductView(const Step& step, Arch arch);
 
   const ref::Variant& variant() const { return variant_; }
-  /// The element of D that is at a place. Where an operand is held more than once, later answers
-  /// are the copies that this element uses.
+  /// Returns the element of D that is at a place. If an operand is held in several copies, later
+  /// calls give the copy that this element was computed from.
   ref::Cell focus_on(const Place& place);
 
   Found a(int row, int k) const;

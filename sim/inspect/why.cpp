@@ -32,7 +32,7 @@ class WriteWatcher final : public Observer {
   std::optional<u64>& writer_;
 };
 
-/// What to do with the cluster just before some of its steps.
+/// Callbacks that read the cluster's state, keyed by the step that each must run before.
 using Samples = std::multimap<u32, std::function<void(const Cluster&)>>;
 
 class Sampler final : public Observer {
@@ -127,7 +127,7 @@ class Explainer {
     return std::nullopt;
   }
 
-  /// `step` is one that names the register, if the place is in one.
+  /// If the place is in a register, `step` must have that register as an operand.
   std::string describe(const Place& place, u32 step) const {
     const std::string bit = place.bit == 0 ? "" : fmt::format(", bit {}", place.bit);
     if (place.in_register)
@@ -183,7 +183,7 @@ class Explainer {
     return follow({*place, time}, factor);
   }
 
-  /// Returns the trail of its C.
+  /// Fills in the MMA at the end of `trail`, and returns the trail of that MMA's C.
   Trail add_product(const Trail& trail, Pending& pending) {
     const u32 time = trail.last_step.value_or(0);
     const Moment& result = trail.links.back();

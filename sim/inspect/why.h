@@ -18,19 +18,22 @@ struct Element {
 
 /// One number that went into an MMA.
 struct Factor {
-  std::string name;  ///< As the instruction counts: "A[3,0]".
+  std::string name;  ///< The element's name within its MMA: "A[3,0]".
   double value = 0;
   std::string origin;  ///< "a[3,64]", or where else the trail ends.
   std::optional<Element> input;
-  std::vector<Site> trail;  ///< From the MMA back. Each note says where that instruction read it.
+  /// The instructions that moved the number, from the MMA back. Each note says where it was read.
+  std::vector<Site> trail;
 };
 
+/// One MMA's part in the element: d = c + the sum of a * b, with scales.
 struct Contribution {
   Site site;
   ref::Cell cell;
-  std::vector<Factor> a;  ///< The stored ones, if A is sparse; and those of B that they meet.
+  /// One row of A. If A is sparse, only its stored elements and the elements of B that they meet.
+  std::vector<Factor> a;
   std::vector<Factor> b;
-  std::vector<Factor> scales;  ///< A's, and then B's.
+  std::vector<Factor> scales;  ///< The scales of A, and then those of B.
   Factor c;
   double d = 0;
 };
@@ -40,11 +43,11 @@ struct Explanation {
   u64 bits = 0;
   Factor result;                       ///< Its trail leads to the last MMA, if there is one.
   std::vector<Contribution> products;  ///< In the order in which they ran.
-  std::vector<Finding> findings;       ///< About layouts.
-  std::vector<Array> tmem;             ///< Of the MMA's CTAs, as the result was read from it.
+  std::vector<Finding> findings;       ///< The launch's layout findings.
+  std::vector<Array> tmem;  ///< The TMEM of the last MMA's CTAs when the result was read.
 };
 
-/// Runs the launch three more times, on one thread.
+/// Follows an element back. This replays the launch several times, on one thread.
 Explanation explain(const Launch& launch, const RunOptions& options, Element element);
 
 }  // namespace tcsim::sim

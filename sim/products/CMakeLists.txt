@@ -1,4 +1,5 @@
 tcsim_library(products USES flow chart SOURCES
+  address_tables.cpp
   contraction.cpp
   diagnosis.cpp
   follow.cpp
@@ -12,7 +13,6 @@ tcsim_library(products USES flow chart SOURCES
   record.cpp
   regularity.cpp
   route.cpp
-  sheets.cpp
   summary.cpp
   trace.cpp
   uses.cpp

@@ -7,7 +7,7 @@
 namespace tcsim::sim::products {
 namespace {
 
-/// A's source, B's and the output's.
+/// Identifies a contraction by the sources of A, B and the output.
 using Key = std::array<Source, 3>;
 
 /// How many reduced chains of the greatest length are examined.
@@ -15,19 +15,20 @@ constexpr std::size_t kChainsPerWarp = 32;
 
 class Grouping {
  public:
-  Grouping(Sheets& sheets, std::size_t most_steps) : sheets_(sheets), most_steps_(most_steps) {}
+  Grouping(AddressTables& tables, std::size_t most_steps)
+      : tables_(tables), most_steps_(most_steps) {}
 
   std::vector<Contraction> run() && {
-    for (const auto& [accumulator, sheet] : sheets_.outputs()) add_used(accumulator);
+    for (const auto& [accumulator, table] : tables_.outputs()) add_used(accumulator);
     for (const u32 accumulator : absorbed_accumulators()) add_used(accumulator);
     for (const auto& [accumulator, steps] : used_) {
       // Products that have no output in common need not be alike.
       std::set<Key> own;
-      for (const Step* step : steps) own.insert(key_of(accumulator, *step));
-      const std::set<Key>& peers = sheets_.outputs().contains(accumulator) ? keys_ : own;
+      for (const Mma* step : steps) own.insert(key_of(accumulator, *step));
+      const std::set<Key>& peers = tables_.outputs().contains(accumulator) ? keys_ : own;
       std::vector<Key> keys;
       keys.reserve(steps.size());
-      for (const Step* step : steps) keys.push_back(meant_key(key_of(accumulator, *step), peers));
+      for (const Mma* step : steps) keys.push_back(meant_key(key_of(accumulator, *step), peers));
       fill_in_zeros(keys);
       std::map<Key, Chain> chains;
       for (std::size_t i = 0; i < steps.size(); ++i) chains[keys[i]].steps.push_back(steps[i]);
@@ -42,30 +43,31 @@ class Grouping {
   }
 
  private:
-  /// With all that feed it or gate it.
+  /// Marks an accumulator as used, with all the accumulators that feed it or gate it.
   void add_used(u32 accumulator) {
     for (std::vector<u32> pending{accumulator}; !pending.empty();) {
       const auto [entry, added] = used_.try_emplace(pending.back());
       pending.pop_back();
       if (!added) continue;
-      std::vector<const Step*>& steps = entry->second = sheets_.steps_of(entry->first);
+      std::vector<const Mma*>& steps = entry->second = tables_.steps_of(entry->first);
       steps.resize(std::min(steps.size(), most_steps_));
-      std::ranges::copy(sheets_.trace().accumulators[entry->first].gates,
+      std::ranges::copy(tables_.trace().accumulators[entry->first].gates,
                         std::back_inserter(pending));
-      for (const Step* step : steps) {
+      for (const Mma* step : steps) {
         keys_.insert(key_of(entry->first, *step));
         for (const Role role : {Role::a, Role::b})
-          std::ranges::copy(sheets_.of(*step->panels[role]).producers, std::back_inserter(pending));
+          std::ranges::copy(tables_.of(*step->operands[role]).producers,
+                            std::back_inserter(pending));
       }
     }
   }
 
-  /// The first of each warp, but for those of products that have another use.
+  /// Each warp's first accumulators that are reduced, unless their product has another use too.
   std::vector<u32> absorbed_accumulators() {
     std::vector<u32> all;
     std::map<u32, std::size_t> steps_by_warp;
-    for (u32 index = 0; index < sheets_.trace().accumulators.size(); ++index) {
-      const Accumulator& each = sheets_.trace().accumulators[index];
+    for (u32 index = 0; index < tables_.trace().accumulators.size(); ++index) {
+      const Accumulator& each = tables_.trace().accumulators[index];
       if (each.absorbed.rows.none() || each.steps.empty()) continue;
       std::size_t& steps = steps_by_warp[each.steps[0].warp];
       if (steps / kChainsPerWarp >= most_steps_) continue;
@@ -78,14 +80,14 @@ class Grouping {
     return all;
   }
 
-  Key key_of(u32 accumulator, const Step& step) {
-    const auto output = sheets_.outputs().find(accumulator);
-    return {sheets_.of(*step.panels[Role::a]).source, sheets_.of(*step.panels[Role::b]).source,
-            output == sheets_.outputs().end() ? Source{} : output->second.source};
+  Key key_of(u32 accumulator, const Mma& step) {
+    const auto output = tables_.outputs().find(accumulator);
+    return {tables_.of(*step.operands[Role::a]).source, tables_.of(*step.operands[Role::b]).source,
+            output == tables_.outputs().end() ? Source{} : output->second.source};
   }
 
-  /// A step that takes both factors from one buffer, where others take one, has strayed into the
-  /// neighbouring tile.
+  /// A step that takes both factors from one buffer, while other steps take only one from there,
+  /// has strayed into the neighbouring tile. Returns the key of those other steps.
   static Key meant_key(const Key& key, const std::set<Key>& peers) {
     if (key[0] != key[1] || !key[0]) return key;
     const auto meant = std::ranges::find_if(peers, [&](const Key& other) {
@@ -111,23 +113,25 @@ class Grouping {
     all.sources[Role::output] = key[2];
     chain.accumulator = accumulator;
     chain.is_stored = static_cast<bool>(key[2]);
-    std::erase_if(chain.steps, [first = chain.steps[0]](const Step* step) {
-      return !std::ranges::equal(step->panels, first->panels, [](const Panel* x, const Panel* y) {
-        return x == nullptr || y == nullptr ? x == y : x->lines == y->lines && x->depth == y->depth;
-      });
+    std::erase_if(chain.steps, [first = chain.steps[0]](const Mma* step) {
+      return !std::ranges::equal(
+          step->operands, first->operands, [](const MmaOperand* x, const MmaOperand* y) {
+            return x == nullptr || y == nullptr ? x == y
+                                                : x->lines == y->lines && x->depth == y->depth;
+          });
     });
-    for (const Step* step : chain.steps) {
-      for (const Panel* panel : step->panels) {
-        if (panel == nullptr) continue;
-        const Sheet& sheet = sheets_.of(*panel);
-        chain.sheets[panel->role].push_back(&sheet);
-        all.flags[panel->role] |= sheet.flags;
-        if (!all.sources[panel->role]) all.sources[panel->role] = sheet.source;
+    for (const Mma* step : chain.steps) {
+      for (const MmaOperand* operand : step->operands) {
+        if (operand == nullptr) continue;
+        const AddressTable& table = tables_.of(*operand);
+        chain.tables[operand->role].push_back(&table);
+        all.flags[operand->role] |= table.flags;
+        if (!all.sources[operand->role]) all.sources[operand->role] = table.source;
       }
     }
     if (chain.is_stored) {
-      chain.sheets[Role::output] = {&sheets_.outputs().at(accumulator)};
-      all.flags[Role::output] |= chain.sheets[Role::output][0]->flags;
+      chain.tables[Role::output] = {&tables_.outputs().at(accumulator)};
+      all.flags[Role::output] |= chain.tables[Role::output][0]->flags;
     }
     find_live_ks(all, chain);
     all.chains.push_back(std::move(chain));
@@ -135,8 +139,8 @@ class Grouping {
 
   static void find_live_ks(const Contraction& all, Chain& chain) {
     for (std::size_t step = 0; step < chain.steps.size(); ++step) {
-      const Sheet& a = *chain.sheets[Role::a][step];
-      const Sheet& b = *chain.sheets[Role::b][step];
+      const AddressTable& a = *chain.tables[Role::a][step];
+      const AddressTable& b = *chain.tables[Role::b][step];
       for (int k = 0; k < b.depth; ++k) {
         chain.live_ks.push_back((!all.sources[Role::a] || a.has_column(k * a.depth / b.depth)) &&
                                 (!all.sources[Role::b] || b.has_column(k)));
@@ -144,9 +148,9 @@ class Grouping {
     }
   }
 
-  Sheets& sheets_;
+  AddressTables& tables_;
   std::size_t most_steps_;
-  std::map<u32, std::vector<const Step*>> used_;
+  std::map<u32, std::vector<const Mma*>> used_;
   std::set<Key> keys_;
   std::map<Key, std::size_t> numbers_;
   std::vector<Contraction> contractions_;
@@ -156,14 +160,14 @@ class Grouping {
 using Pairs = std::set<std::pair<Position, Position>>;
 
 Pairs pairs_of(const Chain& chain) {
-  const auto first_of = [](const Sheet* sheet) {
-    const auto found = std::ranges::find_if(sheet->positions, [](Position at) { return at >= 0; });
-    return found == sheet->positions.end() ? kHole : *found;
+  const auto first_of = [](const AddressTable* table) {
+    const auto found = std::ranges::find_if(table->positions, [](Position at) { return at >= 0; });
+    return found == table->positions.end() ? kHole : *found;
   };
   Pairs pairs;
   for (std::size_t step = 0; step < chain.steps.size(); ++step) {
-    const Position a = first_of(chain.sheets[Role::a][step]);
-    const Position b = first_of(chain.sheets[Role::b][step]);
+    const Position a = first_of(chain.tables[Role::a][step]);
+    const Position b = first_of(chain.tables[Role::b][step]);
     if (a != kHole && b != kHole) pairs.emplace(a, b);
   }
   return pairs;
@@ -224,7 +228,7 @@ std::pair<Position, Position> bounds_of(std::span<const Position> terms) {
 
 bool Chain::is_live_column(Role role, int column) const {
   return role == Role::output ||
-         live_ks[column * sheets[Role::b][0]->depth / sheets[role][0]->depth];
+         live_ks[column * tables[Role::b][0]->depth / tables[role][0]->depth];
 }
 
 bool Chain::is_live(Role role, int line, int column) const {
@@ -255,9 +259,9 @@ bool Contraction::is_broken(Role role) const {
                              [&](const Break& each) { return each.roles == std::vector{role}; });
 }
 
-std::vector<Contraction> find_contractions(Sheets& sheets, std::size_t most_steps) {
-  std::vector<Contraction> all = Grouping(sheets, most_steps).run();
-  examine_by_use(sheets.trace(), all);
+std::vector<Contraction> find_contractions(AddressTables& tables, std::size_t most_steps) {
+  std::vector<Contraction> all = Grouping(tables, most_steps).run();
+  examine_by_use(tables.trace(), all);
   mark_complex(all);
   return all;
 }

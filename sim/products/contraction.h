@@ -9,11 +9,11 @@
 
 #include <limits>
 
-#include "sim/products/sheets.h"
+#include "sim/products/address_tables.h"
 
 namespace tcsim::sim::products {
 
-/// For a line or a k that no used element has.
+/// The term of a line or a k that no used element has.
 constexpr Position kUnknown = std::numeric_limits<Position>::min();
 
 using Terms = std::vector<Position>;
@@ -27,22 +27,24 @@ struct Fit {
 
 /// The greatest common divisor of the differences between the known terms, or 0.
 Position stride_of(std::span<const Position> terms);
-/// A function of each known term.
+/// Applies a function to each known term.
 Terms mapped(const Terms& terms, const std::function<Position(Position)>& function);
 /// The least and the greatest known term.
 std::pair<Position, Position> bounds_of(std::span<const Position> terms);
 
+/// The MMAs that add to one accumulator, as steps along k.
 struct Chain {
   u32 accumulator = 0;
-  std::vector<const Step*> steps{};
+  std::vector<const Mma*> steps{};
   bool is_stored = false;
-  ByRole<std::vector<const Sheet*>> sheets{};
+  ByRole<std::vector<const AddressTable*>> tables{};
   ByRole<std::optional<Fit>> fits{};
   Lines live{};                 ///< The rows and columns that are used.
-  std::vector<bool> live_ks{};  ///< Those at which neither factor is a constant.
-  Fit numbers{};                ///< Of the rows and the columns, by their use. Either may be empty.
+  std::vector<bool> live_ks{};  ///< For each k, whether neither factor is a constant there.
+  /// The logical index of each row and column, as their use implies. Either may be empty.
+  Fit numbers{};
 
-  /// Of the lines of a factor.
+  /// The logical indices of the lines of A or B.
   const Terms& numbers_of(Role role) const {
     return role == Role::a ? numbers.lines : numbers.columns;
   }
@@ -50,36 +52,39 @@ struct Chain {
   bool is_live(Role role, int line, int column) const;
 };
 
+/// A place where a product departs from the regular pattern.
 struct Break {
   /// From the strongest sign of a fault to the weakest.
   enum class Kind : u8 {
     unwritten,   ///< An element comes from memory that nothing wrote.
-    foreign,     ///< It comes from another buffer than the rest.
-    scattered,   ///< Positions are no sum of a term for the line and one for k.
+    foreign,     ///< An element comes from another buffer than the rest.
+    scattered,   ///< Positions are not the sum of a term for the line and one for k.
     repeated,    ///< Two lines, or two k, are the same.
     permuted,    ///< Two matrices have the same lines or k, in different orders.
-    mismatched,  ///< They differ in some other way.
+    mismatched,  ///< Two matrices' lines or k differ in some other way.
     misplaced,   ///< Each chain is regular, but they do not fit together.
     uneven,      ///< The matrix overlaps itself, or its chains have different strides.
   };
 
   Kind kind = Kind::scattered;
-  std::vector<Role> roles;  ///< That may be at fault, the likeliest first.
+  std::vector<Role> roles;  ///< The operands that may be at fault, the likeliest first.
   std::size_t chain = 0;
-  /// The element of the first role. `column` goes through all the steps.
+  /// The element of the first role that shows the break. `column` counts through all the steps.
   int line = 0;
   int column = 0;
-  bool along_k = false;        ///< Whether it concerns k, and not the lines.
-  std::optional<int> rival{};  ///< An earlier column that disagrees, and may be the one at fault.
+  bool along_k = false;  ///< Whether the break concerns k, and not the lines.
+  /// An earlier column that disagrees with `column`, and may be at fault instead.
+  std::optional<int> rival{};
 };
 
+/// All the chains that multiply the same two buffers into the same output.
 struct Contraction {
   ByRole<Source> sources{};  ///< The output's is empty if the results are not stored as they are.
   ByRole<u8> flags{};
   std::vector<Chain> chains{};
   std::vector<Break> breaks{};
   /// Whether two sums pair the same tiles crosswise, as those of a real and an imaginary part do.
-  /// Parts then pass for k. This is tested only where there are breaks.
+  /// The two parts then look like values of k. This is tested only if there are breaks.
   bool is_complex = false;
 
   /// Whether a break may be only a matter of where the real and imaginary parts lie.
@@ -87,7 +92,7 @@ struct Contraction {
     return is_complex && found.kind > Break::Kind::scattered;
   }
 
-  /// Each is 0 where it is not known.
+  /// An operand's strides in bits. Each is 0 if it is not known.
   struct Strides {
     Position line = 0;
     Position column = 0;
@@ -98,7 +103,8 @@ struct Contraction {
   bool is_broken(Role role) const;
 };
 
-/// In the order in which they begin. Only the first `most_steps` MMAs of a chain are examined.
-std::vector<Contraction> find_contractions(Sheets& sheets, std::size_t most_steps);
+/// The products of a trace, in the order in which they begin. Only the first `most_steps` MMAs of a
+/// chain are examined.
+std::vector<Contraction> find_contractions(AddressTables& tables, std::size_t most_steps);
 
 }  // namespace tcsim::sim::products

@@ -14,14 +14,14 @@ bool is_ldmatrix(const ir::Instruction& instruction) {
 
 using enum Break::Kind;
 
-/// In rising order.
+/// The positions of an operand's elements, each once, in rising order.
 Terms distinct_elements(const Contraction& contraction, Role role) {
-  std::set<const Sheet*> sheets;
+  std::set<const AddressTable*> tables;
   Terms all;
   for (const Chain& chain : contraction.chains) {
-    for (const Sheet* sheet : chain.sheets[role]) {
-      if (sheets.insert(sheet).second)
-        std::ranges::copy_if(sheet->positions, std::back_inserter(all),
+    for (const AddressTable* table : chain.tables[role]) {
+      if (tables.insert(table).second)
+        std::ranges::copy_if(table->positions, std::back_inserter(all),
                              [&](Position at) { return contraction.sources[role].holds(at); });
     }
   }
@@ -30,19 +30,20 @@ Terms distinct_elements(const Contraction& contraction, Role role) {
   return all;
 }
 
-/// The elements that no MMA of the trace reads. Those in `known` are read. Both are in order.
-std::size_t count_unread(Sheets& sheets, const Terms& elements, const Terms& known) {
+/// Counts the `elements` that are not in `known` and that no MMA of the trace reads. Both lists
+/// must be sorted.
+std::size_t count_unread(AddressTables& tables, const Terms& elements, const Terms& known) {
   std::unordered_set<Position> unread;
   std::ranges::set_difference(elements, known, std::inserter(unread, unread.end()));
-  for (const Panel& panel : sheets.trace().panels) {
+  for (const MmaOperand& operand : tables.trace().operands) {
     if (unread.empty()) break;
-    for (const Position at : sheets.of(panel).positions) unread.erase(at);
+    for (const Position at : tables.of(operand).positions) unread.erase(at);
   }
   return unread.size();
 }
 
-bool has_repeats(const Sheet& sheet) {
-  Terms all = sheet.positions;
+bool has_repeats(const AddressTable& table) {
+  Terms all = table.positions;
   std::erase(all, kHole);
   std::ranges::sort(all);
   return std::ranges::adjacent_find(all) != all.end();
@@ -51,9 +52,9 @@ bool has_repeats(const Sheet& sheet) {
 /// What is known about one operand that a break names.
 class Suspect {
  public:
-  Suspect(Sheets& sheets, const Contraction& contraction, const Break& found, Role role)
-      : sheets_(sheets),
-        trace_(sheets.trace()),
+  Suspect(AddressTables& tables, const Contraction& contraction, const Break& found, Role role)
+      : tables_(tables),
+        trace_(tables.trace()),
         all_(contraction),
         break_(found),
         role_(role),
@@ -62,20 +63,20 @@ class Suspect {
 
   const Spot& spot() const { return spot_; }
 
-  /// An element of another instruction's step that may be the one at fault.
+  /// An element of another instruction's step that may be at fault instead.
   std::optional<Spot> rival() const {
     if (!break_.rival || !is_factor()) return std::nullopt;
     const Spot other{spot_.chain, role_, spot_.line, *break_.rival};
-    return other.panel()->instruction != spot_.panel()->instruction ? std::optional(other)
-                                                                    : std::nullopt;
+    return other.operand()->instruction != spot_.operand()->instruction ? std::optional(other)
+                                                                        : std::nullopt;
   }
 
   const Coverage& coverage() {
     if (coverage_) return *coverage_;
-    coverage_ = coverage_of(sheets_, spot_, all_.sources[role_]);
-    // Of two buffers, either may be the one that is meant.
+    coverage_ = coverage_of(tables_, spot_, all_.sources[role_]);
+    // When an operand comes from two buffers, either may be the intended one.
     if (break_.kind == foreign && coverage_->unread.empty())
-      coverage_ = coverage_of(sheets_, spot_, sheets_.source_of(spot_.position()));
+      coverage_ = coverage_of(tables_, spot_, tables_.source_of(spot_.position()));
     return *coverage_;
   }
 
@@ -88,23 +89,23 @@ class Suspect {
 
   std::vector<Change> candidates() {
     if (role_ == Role::metadata) return {};
-    if (role_ == Role::scale_a || role_ == Role::scale_b) return other_scales(sheets_, all_, spot_);
-    std::vector<Change> changes = other_settings(sheets_, all_, spot_);
+    if (role_ == Role::scale_a || role_ == Role::scale_b) return other_scales(tables_, all_, spot_);
+    std::vector<Change> changes = other_settings(tables_, all_, spot_);
     if (const std::optional<Spot> other = rival())
-      std::ranges::move(other_settings(sheets_, all_, *other), std::back_inserter(changes));
+      std::ranges::move(other_settings(tables_, all_, *other), std::back_inserter(changes));
     if (has_flag(kIndexed)) return changes;
     const bool in_global = break_.kind <= permuted || (role_ == Role::output && overwrites());
     if (is_sure_sign())
-      std::ranges::move(other_addresses(sheets_, all_, role_, in_global),
+      std::ranges::move(other_addresses(tables_, all_, role_, in_global),
                         std::back_inserter(changes));
     if (!in_global)
-      std::ranges::move(other_register_orders(sheets_, all_, role_), std::back_inserter(changes));
+      std::ranges::move(other_register_orders(tables_, all_, role_), std::back_inserter(changes));
     return changes;
   }
 
   /// A fix may not use fewer elements, nor make a matrix of a small table. For a weak break, it may
   /// not leave much more of the tiles unread, as it would for weights that alternate with a gate's.
-  bool keeps_elements(const Replay& mended) const {
+  bool keeps_elements(const Trial& mended) const {
     const Terms before = distinct_elements(all_, role_);
     const Terms after = distinct_elements(mended.contraction, role_);
     const bool must_gain = may_be_prepared() || (role_ == Role::output && break_.kind == foreign);
@@ -112,8 +113,8 @@ class Suspect {
     if (role_ == Role::output) return true;
     if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
     if (break_.kind <= permuted) return true;
-    return count_unread(*mended.sheets, before, after) <=
-           count_unread(sheets_, after, before) + before.size() / 4;
+    return count_unread(*mended.tables, before, after) <=
+           count_unread(tables_, after, before) + before.size() / 4;
   }
 
   bool is_guilty_with_no_fix() {
@@ -124,12 +125,12 @@ class Suspect {
     if (break_.kind == permuted) return true;
     if (!is_staged(trace_, sample_) || (is_factor() && may_be_prepared())) return false;
     if (break_.kind == scattered && !is_separable(*spot_.chain, role_, spot_.step()) &&
-        !has_repeats(spot_.sheet()) && !may_be_prepared())
+        !has_repeats(spot_.table()) && !may_be_prepared())
       return true;
     // One element may be split over several MMAs for precision, and one scale may serve several.
     const bool may_repeat =
         (all_.flags[role_] & kConverted) != 0 || (one_of(role_, {Role::scale_a, Role::scale_b}) &&
-                                                  spot_.panel()->words.empty() && break_.along_k);
+                                                  spot_.operand()->words.empty() && break_.along_k);
     return !(break_.kind == repeated && may_repeat) && wastes_data();
   }
 
@@ -165,21 +166,21 @@ class Suspect {
 
   /// Whether some products of real rows and columns are neither stored nor reduced.
   bool drops_results() const {
-    std::set<const Step*> stored;
+    std::set<const Mma*> stored;
     for (const Chain& chain : all_.chains) {
       stored.insert(chain.steps[0]);
-      const Sheet& output = *chain.sheets[Role::output][0];
+      const AddressTable& output = *chain.tables[Role::output][0];
       if (trace_.accumulators[chain.accumulator].absorbed.rows.any()) return false;
       for (int cell = 0; cell < output.lines * output.depth; ++cell) {
         if (output.positions[cell] == kHole &&
-            chain.sheets[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
-            chain.sheets[Role::b][0]->at(cell % output.depth, 0) >= 0)
+            chain.tables[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
+            chain.tables[Role::b][0]->at(cell % output.depth, 0) >= 0)
           return true;
       }
     }
     return std::ranges::any_of(trace_.accumulators, [&](const Accumulator& each) {
       const auto is_real = [&](Role role) {
-        return sheets_.of(*each.steps[0].panels[role]).source == all_.sources[role];
+        return tables_.of(*each.steps[0].operands[role]).source == all_.sources[role];
       };
       return each.steps.size() >= all_.chains[0].steps.size() && each.move < trace_.outputs[0] &&
              !stored.contains(each.steps.data()) && each.absorbed.rows.none() && is_real(Role::a) &&
@@ -193,30 +194,30 @@ class Suspect {
         trace_.moves[hops_to(trace_, sample_).at(0).move].instruction->operation;
     std::size_t stored = 0;
     for (const Chain& chain : all_.chains)
-      stored += std::ranges::count_if(chain.sheets[role_][0]->positions,
+      stored += std::ranges::count_if(chain.tables[role_][0]->positions,
                                       [](Position at) { return at >= 0; });
     return !one_of(store, {Operation::atomic, Operation::reduction, Operation::bulk_reduction}) &&
            distinct_elements(all_, role_).size() < stored;
   }
 
-  Sheets& sheets_;
+  AddressTables& tables_;
   const Trace& trace_;
   const Contraction& all_;
   const Break& break_;
   Role role_;
   Spot spot_;
-  Spot sample_;  ///< An element of the same step that is no hole.
+  Spot sample_;  ///< An element of `spot_`'s step that is not a constant.
   std::optional<Coverage> coverage_;
 };
 
 /// The contraction that has the chain's first step in the same accumulator, after one more change.
-std::optional<Replay> replay_with(const Replay& replay, const Change& change, const Chain& chain) {
-  auto sheets = std::make_shared<Sheets>(replay.sheets->with(change));
-  for (Contraction& each : find_contractions(*sheets, kExaminedSteps)) {
+std::optional<Trial> try_change(const Trial& trial, const Change& change, const Chain& chain) {
+  auto tables = std::make_shared<AddressTables>(trial.tables->with(change));
+  for (Contraction& each : find_contractions(*tables, kExaminedSteps)) {
     if (std::ranges::any_of(each.chains, [&](const Chain& other) {
           return other.accumulator == chain.accumulator && contains(other.steps, chain.steps[0]);
         }))
-      return Replay{std::move(sheets), std::move(each)};
+      return Trial{std::move(tables), std::move(each)};
   }
   return std::nullopt;
 }
@@ -232,20 +233,21 @@ Rank rank_of(const Contraction& contraction) {
   return {blamed.size(), contraction.breaks.size(), strides.line < strides.column};
 }
 
-/// The change to an operand that has none yet which leaves the fewest breaks, if it leaves fewer.
-std::optional<std::pair<Change, Replay>> best_change(const Replay& replay,
-                                                     const std::vector<Change>& made) {
-  const Contraction& all = replay.contraction;
+/// Tries changes to the operands that are not yet changed. Returns the change that leaves the
+/// fewest breaks, if that is an improvement.
+std::optional<std::pair<Change, Trial>> best_change(const Trial& trial,
+                                                    const std::vector<Change>& made) {
+  const Contraction& all = trial.contraction;
   const Break& first = all.breaks[0];
-  std::optional<std::pair<Change, Replay>> best;
+  std::optional<std::pair<Change, Trial>> best;
   Rank to_beat = rank_of(all);
   std::get<bool>(to_beat) = false;
   for (const Role role : first.roles) {
-    Suspect suspect(*replay.sheets, all, first, role);
+    Suspect suspect(*trial.tables, all, first, role);
     if (std::ranges::find(made, role, &Change::role) != made.end() || suspect.is_excused())
       continue;
     for (Change& change : suspect.candidates()) {
-      std::optional<Replay> next = replay_with(replay, change, all.chains[first.chain]);
+      std::optional<Trial> next = try_change(trial, change, all.chains[first.chain]);
       if (!next || next->contraction.is_broken(role)) continue;
       const Contraction& mended = next->contraction;
       if (rank_of(mended) >= to_beat || !suspect.keeps_elements(*next)) continue;
@@ -257,13 +259,13 @@ std::optional<std::pair<Change, Replay>> best_change(const Replay& replay,
   return best;
 }
 
-std::optional<Spot> first_difference(const Contraction& contraction, const Replay& mended,
+std::optional<Spot> first_difference(const Contraction& contraction, const Trial& mended,
                                      Role role) {
   for (const Chain& chain : contraction.chains) {
-    for (int step = 0; step < std::ssize(chain.sheets[role]); ++step) {
-      const Sheet& sheet = *chain.sheets[role][step];
-      for (int cell = 0; cell < sheet.lines * sheet.depth; ++cell) {
-        const Spot spot{&chain, role, cell / sheet.depth, step * sheet.depth + cell % sheet.depth};
+    for (int step = 0; step < std::ssize(chain.tables[role]); ++step) {
+      const AddressTable& table = *chain.tables[role][step];
+      for (int cell = 0; cell < table.lines * table.depth; ++cell) {
+        const Spot spot{&chain, role, cell / table.depth, step * table.depth + cell % table.depth};
         const Position meant = position_in(mended, spot);
         if (meant >= 0 && meant != spot.position() && chain.is_live(role, spot.line, spot.column))
           return spot;
@@ -273,22 +275,22 @@ std::optional<Spot> first_difference(const Contraction& contraction, const Repla
   return std::nullopt;
 }
 
-std::vector<Diagnosis> find_fixes(Sheets& sheets, const Contraction& contraction) {
-  Replay replay{std::make_shared<Sheets>(sheets), contraction};
+std::vector<Diagnosis> find_fixes(AddressTables& tables, const Contraction& contraction) {
+  Trial trial{std::make_shared<AddressTables>(tables), contraction};
   std::vector<Change> changes;
-  while (!replay.contraction.breaks.empty()) {
-    auto best = best_change(replay, changes);
+  while (!trial.contraction.breaks.empty()) {
+    auto best = best_change(trial, changes);
     if (!best) return {};
     changes.push_back(std::move(best->first));
-    replay = std::move(best->second);
+    trial = std::move(best->second);
   }
-  const auto mended = std::make_shared<const Replay>(std::move(replay));
+  const auto mended = std::make_shared<const Trial>(std::move(trial));
   std::vector<Diagnosis> all;
   for (Change& change : changes) {
     const Role changed = change.role;
     if (const std::optional<Spot> spot = first_difference(contraction, *mended, changed)) {
       all.push_back({.spot = *spot,
-                     .coverage = coverage_of(sheets, *spot, mended->contraction.sources[changed]),
+                     .coverage = coverage_of(tables, *spot, mended->contraction.sources[changed]),
                      .fix = std::move(change),
                      .mended = mended});
       // Two matrices that disagree can often be mended at either.
@@ -303,45 +305,45 @@ std::vector<Diagnosis> find_fixes(Sheets& sheets, const Contraction& contraction
   return all;
 }
 
-/// For a contraction that is unusual in other ways too: a setting that mends this
-/// operand.
-void find_partial_fix(Sheets& sheets, const Contraction& contraction, const Suspect& suspect,
+/// Looks for a setting that mends one operand of a contraction that stays irregular elsewhere.
+void find_partial_fix(AddressTables& tables, const Contraction& contraction, const Suspect& suspect,
                       Diagnosis& diagnosis) {
   const Role role = diagnosis.spot.role;
-  const Replay given{std::make_shared<Sheets>(sheets), contraction};
-  for (Change& change : other_settings(sheets, contraction, diagnosis.spot)) {
+  const Trial given{std::make_shared<AddressTables>(tables), contraction};
+  for (Change& change : other_settings(tables, contraction, diagnosis.spot)) {
     if (change.transposes) continue;
-    std::optional<Replay> next = replay_with(given, change, *diagnosis.spot.chain);
+    std::optional<Trial> next = try_change(given, change, *diagnosis.spot.chain);
     if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(*next)) continue;
     diagnosis.spot = first_difference(contraction, *next, role).value_or(diagnosis.spot);
     diagnosis.fix = std::move(change);
-    diagnosis.mended = std::make_shared<const Replay>(*std::move(next));
+    diagnosis.mended = std::make_shared<const Trial>(*std::move(next));
     return;
   }
 }
 
 }  // namespace
 
-Position position_in(const Replay& replay, const Spot& spot) {
-  if (spot.panel() != nullptr) return replay.sheets->of(*spot.panel()).at(spot.line, spot.k());
-  const auto output = replay.sheets->outputs().find(spot.chain->accumulator);
-  return output == replay.sheets->outputs().end() ? kHole
-                                                  : output->second.at(spot.line, spot.column);
+Position position_in(const Trial& trial, const Spot& spot) {
+  if (spot.operand() != nullptr) return trial.tables->of(*spot.operand()).at(spot.line, spot.k());
+  const auto output = trial.tables->outputs().find(spot.chain->accumulator);
+  return output == trial.tables->outputs().end() ? kHole
+                                                 : output->second.at(spot.line, spot.column);
 }
 
-std::vector<Diagnosis> diagnose(Sheets& sheets, const Contraction& contraction) {
+std::vector<Diagnosis> diagnose(AddressTables& tables, const Contraction& contraction) {
   if (contraction.breaks.empty()) return {};
-  std::vector<Diagnosis> all = find_fixes(sheets, contraction);
+  std::vector<Diagnosis> all = find_fixes(tables, contraction);
   if (!all.empty()) return all;
   for (const Break& found : contraction.breaks) {
-    Suspect suspect(sheets, contraction, found, found.roles[0]);
+    Suspect suspect(tables, contraction, found, found.roles[0]);
     if (found.kind > mismatched || suspect.is_excused()) continue;
     Diagnosis diagnosis{found.kind, found.along_k, suspect.spot()};
     const bool is_guilty = suspect.is_guilty_with_no_fix();
     if (one_of(found.roles[0], {Role::a, Role::b}) &&
         (found.kind == mismatched ? all.empty() : is_guilty && found.kind != permuted))
-      find_partial_fix(sheets, contraction, suspect, diagnosis);
-    // A setting that gives it constant strides is no accident, even where the rest stays unusual.
+      find_partial_fix(tables, contraction, suspect, diagnosis);
+    // A setting that gives the operand constant strides is no accident, even if other breaks
+    // remain.
     if (!is_guilty && !(diagnosis.mended &&
                         diagnosis.mended->contraction.breaks.size() < contraction.breaks.size()))
       continue;

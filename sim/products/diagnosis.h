@@ -13,28 +13,28 @@ namespace tcsim::sim::products {
 /// The MMAs of each chain that are examined for faults. Later ones repeat the same code.
 constexpr std::size_t kExaminedSteps = 64;
 
-/// A contraction, and the sheets that it points into.
-struct Replay {
-  std::shared_ptr<Sheets> sheets;
+/// A contraction as it would be with some changes, and the tables that it points into.
+struct Trial {
+  std::shared_ptr<AddressTables> tables;
   Contraction contraction;
 };
 
 struct Diagnosis {
   Break::Kind kind = Break::Kind::scattered;
   bool along_k = false;
-  /// The first element that the fix changes, or else the one that shows the break.
+  /// The first element that the fix changes, or else the element that shows the break.
   Spot spot;
-  std::vector<Spot> others{};  ///< Of other operands or steps that may be at fault.
+  std::vector<Spot> others{};  ///< Elements of other operands or steps that may be at fault.
   Coverage coverage{};
   std::optional<Change> fix{};
-  /// With this fix, and those of the other diagnoses of the contraction.
-  std::shared_ptr<const Replay> mended{};
+  /// The contraction with this fix and the fixes of its other diagnoses.
+  std::shared_ptr<const Trial> mended{};
 };
 
-/// One for each operand that is at fault. Their spots point into `contraction`.
-std::vector<Diagnosis> diagnose(Sheets& sheets, const Contraction& contraction);
+/// Returns a diagnosis for each operand that is at fault. Their spots point into `contraction`.
+std::vector<Diagnosis> diagnose(AddressTables& tables, const Contraction& contraction);
 
-/// What an element is in a replay.
-Position position_in(const Replay& replay, const Spot& spot);
+/// The position that an element has in a trial.
+Position position_in(const Trial& trial, const Spot& spot);
 
 }  // namespace tcsim::sim::products

@@ -2,15 +2,15 @@
 
 namespace tcsim::sim::products {
 
-u64 address_in(const Panel& panel, const Reading& reading, int line, int k) {
-  if (!reading.shared) return reading.tmem + (*panel.places)[line * panel.depth + k];
-  const ref::SharedOperand& operand = *reading.shared;
-  const int each = panel.lines / panel.ctas;
+u64 address_in(const MmaOperand& operand, const Reading& reading, int line, int k) {
+  if (!reading.shared) return reading.tmem + (*operand.places)[line * operand.depth + k];
+  const ref::SharedOperand& shared = *reading.shared;
+  const int each = operand.lines / operand.ctas;
   const int cta = line >= each ? 1 : 0;
   // A weight-stationary MMA may skip the first lines.
-  const int first = operand.first_line + operand.lines - each;
-  return 8 * (window_of(Space::shared) + in_cta(0, panel.rank + cta)) +
-         operand.bit_address(first + line - cta * each, k);
+  const int first = shared.first_line + shared.lines - each;
+  return 8 * (window_of(Space::shared) + in_cta(0, operand.rank + cta)) +
+         shared.bit_address(first + line - cta * each, k);
 }
 
 Origin Follower::from_label(Label label) const {
@@ -30,25 +30,26 @@ Origin Follower::from_write(Writer writer, u32 byte) const {
   return follow(at);
 }
 
-Reading Follower::reading_of(const Panel& panel) const {
-  Reading reading = panel.reading;
-  if (change_ != nullptr && change_->edit) change_->edit(panel, reading);
+Reading Follower::reading_of(const MmaOperand& operand) const {
+  Reading reading = operand.reading;
+  if (change_ != nullptr && change_->edit) change_->edit(operand, reading);
   return reading;
 }
 
-Origin Follower::from_panel(const Panel& panel, const Reading& reading, int line, int k) const {
+Origin Follower::from_operand(const MmaOperand& operand, const Reading& reading, int line,
+                              int k) const {
   const auto from_bit = [&](u32 bit) {
-    if (panel.words.empty())
-      return from_memory(address_in(panel, reading, line, k) + bit, panel.time);
-    const u32 place = (*panel.places)[line * panel.depth + k];
+    if (operand.words.empty())
+      return from_memory(address_in(operand, reading, line, k) + bit, operand.time);
+    const u32 place = (*operand.places)[line * operand.depth + k];
     bit += place % 32;
-    const Label label = panel.words[place >> 10][static_cast<int>(place >> 5 & 31)][bit / 8];
+    const Label label = operand.words[place >> 10][static_cast<int>(place >> 5 & 31)][bit / 8];
     return from_label(label.plus_bits(static_cast<int>(bit % 8)));
   };
   // An element that was widened by a shift, as e5m2 is to f16, begins with zeros.
   Origin origin = from_bit(0);
-  for (int bit = 8;
-       bit < std::min(32, panel.bits) && origin.kind == Origin::Kind::constant && origin.flags == 0;
+  for (int bit = 8; bit < std::min(32, operand.bits) && origin.kind == Origin::Kind::constant &&
+                    origin.flags == 0;
        bit += 8)
     origin = from_bit(bit);
   return origin;

@@ -1,4 +1,4 @@
-// Follows an element back through a trace, as it ran or with a hop changed.
+// Follows an element back through a trace to its origin, as the kernel ran or with one hop changed.
 #pragma once
 
 #include <map>
@@ -20,22 +20,22 @@ struct Origin {
   int col() const { return static_cast<int>(at & 255); }
 };
 
-/// A move on an element's way.
+/// One move that an element passed through.
 struct Hop {
   u32 move = 0;
   u32 piece = 0;
-  u32 bit = 0;      ///< Within the piece.
-  u64 address = 0;  ///< That a load read the element from, or that any other move wrote it to.
+  u32 bit = 0;      ///< The element's offset within the piece.
+  u64 address = 0;  ///< Where a load read the element, or where any other move wrote it.
 };
 
-/// A change to the way of one operand.
+/// A hypothetical change to the hops of one operand, such as another descriptor or swizzle.
 struct Change {
   Role role = Role::a;
-  std::set<const ir::Instruction*> products{};  ///< The MMAs that it is for.
+  std::set<const ir::Instruction*> products{};  ///< The MMAs whose operand is changed.
 
-  /// Another descriptor, or another address in TMEM.
-  std::function<void(const Panel&, Reading&)> edit{};
-  /// Where the byte is that would be at an address of shared memory.
+  /// Gives the operand another descriptor, or another address in TMEM.
+  std::function<void(const MmaOperand&, Reading&)> edit{};
+  /// Maps an address in shared memory to where that byte really is, as for another swizzle.
   std::function<u64(u64 address)> reorder{};
   /// Whether an ldmatrix or stmatrix gains or loses its .trans.
   std::function<bool(const ir::Instruction&)> transposes{};
@@ -47,28 +47,28 @@ struct Change {
 
   std::string text{};  ///< "SBO = 1024 in place of 512"
   std::string detail{};
-  u32 move = 0;  ///< The one that the text is about, if any.
+  u32 move = 0;  ///< The move that the text is about, or 0.
 };
 
 class Follower {
  public:
-  /// If there is a `way`, each call fills it with the hops, the latest first.
+  /// If `way` is given, each from_...() call fills it with the element's hops, the latest first.
   explicit Follower(const Trace& trace, const Change* change = nullptr,
                     std::vector<Hop>* way = nullptr)
       : trace_(trace), change_(change), way_(way) {}
 
   Origin from_label(Label label) const;
   Origin from_memory(u64 bit_address, u32 time) const;
-  /// A byte that a store or a copy wrote.
+  /// The origin of a byte that a store or a copy wrote.
   Origin from_write(Writer writer, u32 byte) const;
 
-  Reading reading_of(const Panel& panel) const;
-  Origin from_panel(const Panel& panel, const Reading& reading, int line, int k) const;
+  Reading reading_of(const MmaOperand& operand) const;
+  Origin from_operand(const MmaOperand& operand, const Reading& reading, int line, int k) const;
   /// Where a piece of a store or a copy goes.
   u64 destination(Writer writer) const;
 
  private:
-  /// Where the search has got to: a label, or else a bit of memory before some time.
+  /// The state of a search: a label, or else a bit of memory just before `time`.
   struct Cursor {
     Label label{};
     u64 bit_address = 0;
@@ -90,7 +90,7 @@ class Follower {
   std::vector<Hop>* way_;
 };
 
-/// In bits, for a panel that is not in registers.
-u64 address_in(const Panel& panel, const Reading& reading, int line, int k);
+/// The bit address of an element of an operand that is not in registers.
+u64 address_in(const MmaOperand& operand, const Reading& reading, int line, int k);
 
 }  // namespace tcsim::sim::products

@@ -7,14 +7,14 @@ namespace tcsim::sim {
 namespace {
 
 /// A launch's first cluster, traced and diagnosed.
-class Study {
+class Analysis {
  public:
-  Study(const Dispatch& dispatch, const FirstClusterRun& run)
+  Analysis(const Dispatch& dispatch, const FirstClusterRun& run)
       : observed_(dispatch),
         trace_(products::record_first_cluster(dispatch.program, run)),
-        sheets_(trace_, dispatch.memory),
-        contractions_(find_contractions(sheets_, products::kExaminedSteps)),
-        wording_(observed_, sheets_, contractions_) {
+        tables_(trace_, dispatch.memory),
+        contractions_(find_contractions(tables_, products::kExaminedSteps)),
+        wording_(observed_, tables_, contractions_) {
     for (const products::Contraction& each : contractions_) {
       // The results of a faulty product are numbered wrongly too.
       const bool is_downstream = each.sources[products::Role::a].is_result() ||
@@ -22,7 +22,7 @@ class Study {
       const bool has_fault =
           std::ranges::any_of(diagnoses_, [](const auto& earlier) { return !earlier.empty(); });
       diagnoses_.push_back(is_downstream && has_fault ? std::vector<products::Diagnosis>()
-                                                      : diagnose(sheets_, each));
+                                                      : diagnose(tables_, each));
     }
   }
 
@@ -37,7 +37,7 @@ class Study {
 
   Inference inference() {
     Inference all{{}, findings(), {}};
-    for (const products::Contraction& whole : find_contractions(sheets_, ~std::size_t{0})) {
+    for (const products::Contraction& whole : find_contractions(tables_, ~std::size_t{0})) {
       const auto same = std::ranges::find_if(contractions_, [&](const products::Contraction& each) {
         return each.chains[0].steps[0] == whole.chains[0].steps[0];
       });
@@ -66,7 +66,7 @@ class Study {
  private:
   Dispatch observed_;
   products::Trace trace_;
-  products::Sheets sheets_;
+  products::AddressTables tables_;
   std::vector<products::Contraction> contractions_;
   products::Wording wording_;
   std::vector<std::vector<products::Diagnosis>> diagnoses_;
@@ -75,11 +75,11 @@ class Study {
 }  // namespace
 
 Inference infer_products(const Dispatch& dispatch, const FirstClusterRun& run) {
-  return Study(dispatch, run).inference();
+  return Analysis(dispatch, run).inference();
 }
 
 std::vector<Finding> find_wrong_layouts(const Dispatch& dispatch, const FirstClusterRun& run) {
-  return Study(dispatch, run).findings();
+  return Analysis(dispatch, run).findings();
 }
 
 }  // namespace tcsim::sim

@@ -1,12 +1,5 @@
 // Works out which matrix products a kernel computes, and where a layout breaks them. No value is
 // looked at, so no reference output is needed.
-//
-//   record.h       runs the first cluster, for a trace of what it moves and multiplies (trace.h)
-//   sheets.h       follows each element of each MMA back to global memory, and each result forward
-//   contraction.h  groups the MMAs into products, and finds the breaks in their patterns
-//   uses.h         says which of a product's results count, and in which order they are meant
-//   diagnosis.h    replays the trace with small changes (repairs.h), and decides what is a fault
-//   wording.h      makes the findings, and summary.h the account that `tcsim explain` prints
 #pragma once
 
 #include "ref/catalogue/variant.h"
@@ -16,11 +9,11 @@ namespace tcsim::sim {
 
 /// One operand of a product, or its output.
 struct OperandSummary {
-  /// Part of one MMA's operand, as the elements of the whole matrix that it has.
+  /// A corner of one MMA's operand, with each element's coordinates in the whole matrix.
   struct Excerpt {
     struct Cell {
-      std::string read;   ///< "1,8". Empty for a constant.
-      std::string meant;  ///< The same, unless a fix changes it.
+      std::string read;   ///< The element that the MMA gets: "1,8". Empty for a constant.
+      std::string meant;  ///< The element that it gets once the fix is made.
       bool is_wrong = false;
     };
     int first_line = 0;
@@ -28,22 +21,23 @@ struct OperandSummary {
     std::vector<std::vector<Cell>> lines{};
   };
 
-  std::string role;    ///< "A", "B", "D", "SFA", "SFB" or "metadata".
-  std::string buffer;  ///< Or the name of the product that computes it. Empty for constants.
+  std::string role;  ///< "A", "B", "D", "SFA", "SFB" or "metadata".
+  /// A buffer's name, or that of the product that computes the operand. Empty for constants.
+  std::string buffer;
   std::string layout;  ///< "K-major, with 512 bytes from row to row"
-  int stages = 0;      ///< In shared memory, or 0.
+  int stages = 0;      ///< Pipeline stages in shared memory, or 0.
   int stage_depth = 0;
-  std::vector<Site> way{};  ///< In the order in which it happens.
+  std::vector<Site> way{};  ///< The hops of one element, in the order in which they happen.
   Excerpt excerpt{};
 };
 
 struct ProductSummary {
   std::string formula;    ///< "d[m,n] = sum over k < 256 of a[m,k] * b[n,k]"
-  bool is_plain = false;  ///< Whether it is a product of strided matrices, and all of it pairs up.
-  ref::Shape extent{};    ///< Of what the cluster computes.
+  bool is_plain = false;  ///< Whether the matrices are strided and every element pairs up.
+  ref::Shape extent{};    ///< The part of the product that the first cluster computes.
   std::string instruction{};
   std::size_t accumulators = 0;
-  std::size_t warps = 0;  ///< That issue its MMAs.
+  std::size_t warps = 0;  ///< How many warps issue the product's MMAs.
   std::vector<OperandSummary> operands{};
   std::vector<std::string> notes{};
 };
@@ -51,7 +45,7 @@ struct ProductSummary {
 struct Inference {
   std::vector<ProductSummary> products;
   std::vector<Finding> findings;
-  std::vector<std::string> notes;  ///< What was looked at, and what could not be told.
+  std::vector<std::string> notes;  ///< What was examined, and what could not be determined.
 };
 
 /// Runs a launch's first cluster by itself under some listeners, with no effect on the program.

@@ -7,7 +7,7 @@
 namespace tcsim::sim::products {
 namespace {
 
-/// What is known of a matrix that numbers another's elements.
+/// The strides and first position of a matrix that is used to number another matrix's elements.
 struct Reference {
   Reference(const Contraction& all, Role which)
       : role(which), strides(all.strides(which)), least(all.least(which)) {}
@@ -33,15 +33,15 @@ Terms lines_by_factor(const Chain& chain, const Reference& factor, Source source
   return mapped(lines, [&](Position at) { return (at - factor.least) / stride; });
 }
 
-/// The lines of a factor in each chain, as the least position in each numbers them.
+/// Numbers the lines of a factor in each chain by the least position in each line.
 std::vector<Terms> lines_by_start(const Contraction& all, Role role) {
   std::vector<Terms> starts;
   Terms every;
   for (const Chain& chain : all.chains) {
-    Terms& own = starts.emplace_back(chain.sheets[role][0]->lines, kUnknown);
-    for (const Sheet* sheet : chain.sheets[role]) {
-      for (int cell = 0; const Position at : sheet->positions) {
-        const int line = cell++ / sheet->depth;
+    Terms& own = starts.emplace_back(chain.tables[role][0]->lines, kUnknown);
+    for (const AddressTable* table : chain.tables[role]) {
+      for (int cell = 0; const Position at : table->positions) {
+        const int line = cell++ / table->depth;
         if (chain.live.of(role)[line] && all.sources[role].holds(at))
           own[line] = own[line] == kUnknown ? at : std::min(own[line], at);
       }
@@ -54,10 +54,10 @@ std::vector<Terms> lines_by_start(const Contraction& all, Role role) {
   return starts;
 }
 
-/// As the other factor numbers them, or else in the order of the steps.
+/// The k of each column of a factor: from the other factor, or else in the order of the steps.
 Terms ks_of(const Contraction& all, const Chain& chain, Role role) {
   if (Terms ks = ks_by_other_factor(all, chain, role); !ks.empty()) return ks;
-  Terms ks(chain.sheets[role].size() * chain.sheets[role][0]->depth);
+  Terms ks(chain.tables[role].size() * chain.tables[role][0]->depth);
   std::iota(ks.begin(), ks.end(), 0);
   return ks;
 }
@@ -81,26 +81,26 @@ std::vector<std::set<u64>> global_pieces(const Trace& trace, Source source, bool
   return all;
 }
 
-/// The commonest distances between the rows of one access, and between neighbours in a sheet.
-Terms likely_pitches(const Sheet& sheet, Source source, const std::vector<std::set<u64>>& accesses,
-                     Position unit) {
+/// The commonest distances between the rows of one access, and between neighbours in a table.
+Terms likely_pitches(const AddressTable& table, Source source,
+                     const std::vector<std::set<u64>>& accesses, Position unit) {
   constexpr int kMostPitches = 4;
   std::map<Position, int> votes;
-  for (int cell = 0; cell < sheet.lines * sheet.depth; ++cell) {
-    const int line = cell / sheet.depth;
-    const int k = cell % sheet.depth;
+  for (int cell = 0; cell < table.lines * table.depth; ++cell) {
+    const int line = cell / table.depth;
+    const int k = cell % table.depth;
     for (const int far : {1, 8}) {  // A swizzle repeats after eight rows.
       for (const auto& [i, j] : {std::pair(line + far, k), std::pair(line, k + far)}) {
-        if (i < sheet.lines && j < sheet.depth && source.holds(sheet.at(i, j)) &&
-            source.holds(sheet.at(line, k)))
-          ++votes[std::abs(sheet.at(i, j) - sheet.at(line, k)) / far];
+        if (i < table.lines && j < table.depth && source.holds(table.at(i, j)) &&
+            source.holds(table.at(line, k)))
+          ++votes[std::abs(table.at(i, j) - table.at(line, k)) / far];
       }
     }
   }
   for (u64 start = *accesses[0].begin(), last = start; const u64 piece : accesses[0]) {
     if (piece - std::exchange(last, piece) > 16)
       votes[static_cast<Position>(8 * (piece - std::exchange(start, piece)))] +=
-          sheet.lines * sheet.depth;
+          table.lines * table.depth;
   }
   std::erase_if(votes,
                 [&](const auto& vote) { return vote.first <= 8 * unit || vote.first % unit != 0; });
@@ -114,8 +114,8 @@ Terms likely_pitches(const Sheet& sheet, Source source, const std::vector<std::s
   return pitches;
 }
 
-/// Of the first elements, how many are in their places, and how many are as far from the one
-/// before.
+/// Scores a matrix on the first elements: one point for each that is in its place, and one for each
+/// at the right distance from the previous element.
 int agreement(const Matrix& matrix, std::span<const Numbered> elements) {
   constexpr std::size_t kSample = 4096;
   int count = 0;
@@ -138,7 +138,7 @@ std::vector<Numbered> number_elements(const Contraction& all, Role role) {
   const std::vector<Terms> own_lines =
       is_reduced ? lines_by_start(all, role) : std::vector<Terms>();
   std::vector<Numbered> elements;
-  std::set<const Sheet*> seen;
+  std::set<const AddressTable*> seen;
   for (const Chain& chain : all.chains) {
     const Terms lines = is_output           ? lines_by_factor(chain, a, all.sources[Role::a])
                         : own_lines.empty() ? chain.numbers_of(role)
@@ -146,15 +146,15 @@ std::vector<Numbered> number_elements(const Contraction& all, Role role) {
     const Terms columns =
         is_output ? lines_by_factor(chain, b, all.sources[Role::b]) : ks_of(all, chain, role);
     if (lines.empty() || columns.empty()) return {};
-    for (int first = 0; const Sheet* sheet : chain.sheets[role]) {
-      const int cells = seen.insert(sheet).second ? sheet->lines * sheet->depth : 0;
+    for (int first = 0; const AddressTable* table : chain.tables[role]) {
+      const int cells = seen.insert(table).second ? table->lines * table->depth : 0;
       for (int cell = 0; cell < cells; ++cell) {
-        const Spot spot{&chain, role, cell / sheet->depth, first + cell % sheet->depth};
+        const Spot spot{&chain, role, cell / table->depth, first + cell % table->depth};
         if (lines[spot.line] != kUnknown && columns[spot.column] != kUnknown &&
-            (is_output || sheet->positions[cell] != kHole))
+            (is_output || table->positions[cell] != kHole))
           elements.push_back({spot, lines[spot.line], columns[spot.column]});
       }
-      first += sheet->depth;
+      first += table->depth;
     }
   }
   return elements;
@@ -164,8 +164,8 @@ std::vector<Matrix> likely_matrices(const Trace& trace, const Contraction& all,
                                     std::span<const Numbered> elements) {
   const Role role = elements[0].spot.role;
   const Source source = all.sources[role];
-  const Sheet& sheet = elements[0].spot.sheet();
-  Terms sample = sheet.positions;
+  const AddressTable& table = elements[0].spot.table();
+  Terms sample = table.positions;
   std::erase_if(sample, [&](Position at) { return !source.holds(at); });
   const Position unit = stride_of(sample);
   const std::vector<std::set<u64>> accesses = global_pieces(trace, source, role == Role::output);
@@ -185,7 +185,7 @@ std::vector<Matrix> likely_matrices(const Trace& trace, const Contraction& all,
     columns = std::max(columns, element.column + 1);
   }
 
-  Terms pitches = likely_pitches(sheet, source, accesses, unit);
+  Terms pitches = likely_pitches(table, source, accesses, unit);
   for (const Position dense : {unit * lines, unit * columns}) {
     if (!contains(pitches, dense)) pitches.push_back(dense);
   }

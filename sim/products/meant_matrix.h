@@ -17,7 +17,7 @@ struct Matrix {
   Position at(Position line, Position column) const { return first + line * down + column * right; }
 };
 
-/// An element of an operand, and its numbers.
+/// An element of an operand, and its logical row and column.
 struct Numbered {
   Spot spot;
   Position line = 0;
@@ -28,7 +28,8 @@ struct Numbered {
 /// other matrices do not number them.
 std::vector<Numbered> number_elements(const Contraction& all, Role role);
 
-/// Those that agree with the most elements come first.
+/// Strided matrices that the operand may be meant to be. Those that agree with the most elements
+/// come first.
 std::vector<Matrix> likely_matrices(const Trace& trace, const Contraction& all,
                                     std::span<const Numbered> elements);
 

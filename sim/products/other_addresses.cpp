@@ -28,13 +28,14 @@ std::optional<std::string> formula_of(const std::vector<Position>& table) {
 
 /// A read of shared memory, and what it ought to find.
 struct Demand {
-  u64 origin = 0;  ///< As Origin::at.
+  u64 origin = 0;  ///< The Origin::at of the byte that is wanted.
   Position line = 0;
   Position column = 0;
   u64 address = 0;
   u32 time = 0;
-  std::optional<Hop> load{};  ///< Unless a descriptor or a bulk copy reads it.
-  const Panel* panel = nullptr;
+  /// The load that reads it. Empty if a descriptor or a bulk copy does.
+  std::optional<Hop> load{};
+  const MmaOperand* operand = nullptr;
 };
 
 /// New addresses for the pieces of some moves.
@@ -49,7 +50,7 @@ class Plan {
            address - offset;
   }
 
-  /// With how many instructions it changes.
+  /// Returns how many instructions the plan changes, and the change. Empty if it changes none.
   std::optional<std::pair<std::size_t, Change>> finish() const {
     Change change;
     std::set<const ir::Instruction*> changed;
@@ -81,7 +82,7 @@ class Plan {
         by_lane ? "lane" : "piece", key.second, move.instruction->mnemonic, move.instruction->line,
         distance);
     change.move = key.first;
-    // A reader's rule is about the elements; so is that of a store to global memory.
+    // A formula in elements helps only for a load, or for a store to global memory.
     if (!by_lane || (writes_ && is_shared(move.pieces[key.second].to))) return;
     Terms lines;
     Terms columns;
@@ -102,7 +103,7 @@ class Plan {
   Role role_;
   bool writes_;
   std::map<std::pair<u32, u32>, u64> addresses_;
-  /// The numbers of the element that each piece begins with.
+  /// The logical line and column of the element that each piece begins with.
   std::map<std::pair<u32, u32>, std::pair<Position, Position>> firsts_;
 };
 
@@ -123,7 +124,7 @@ class Solver {
       if (const std::vector<Demand> demands =
               role_ == Role::output ? demands_of_stores(matrix) : demands_of_products(matrix);
           can_meet(demands)) {
-        if (demands[0].panel != nullptr) move_starts(demands);
+        if (demands[0].operand != nullptr) move_starts(demands);
         add(move_reads(demands));
         add(move_writes(demands));
       }
@@ -189,10 +190,10 @@ class Solver {
     for (const auto& [spot, line, column] : elements_) {
       Demand& demand =
           demands.emplace_back(Demand{static_cast<u64>(matrix.at(line, column)), line, column});
-      if (const Panel& panel = *spot.panel(); panel.reading.shared) {
-        demand.address = address_in(panel, panel.reading, spot.line, spot.k()) / 8;
-        demand.time = panel.time;
-        demand.panel = &panel;
+      if (const MmaOperand& operand = *spot.operand(); operand.reading.shared) {
+        demand.address = address_in(operand, operand.reading, spot.line, spot.k()) / 8;
+        demand.time = operand.time;
+        demand.operand = &operand;
       } else if (const std::optional<Hop> load = shared_load(hops_to(trace_, spot))) {
         demand = {demand.origin, line, column, load->address, load->move, load};
       } else {
@@ -244,8 +245,8 @@ class Solver {
     return all;
   }
 
-  /// Whether all of it was ever in shared memory. The first step is tried by itself, which is
-  /// quick.
+  /// Whether every demanded byte had been put in shared memory in time. The first step is tried by
+  /// itself first, since most candidates fail there.
   bool can_meet(const std::vector<Demand>& demands) {
     if (demands.empty()) return false;
     const bool is_output = role_ == Role::output;
@@ -263,7 +264,7 @@ class Solver {
     return true;
   }
 
-  /// Where the origin is when it is wanted.
+  /// The address in shared memory that holds the demanded byte at the time of the demand.
   std::optional<u64> locate(const Demand& demand) const {
     std::optional<u64> found;
     for (const StagedByte& byte : carriers(demand)) {
@@ -301,18 +302,19 @@ class Solver {
   }
 
   void move_starts(const std::vector<Demand>& demands) {
-    std::map<const Panel*, u32> starts;
+    std::map<const MmaOperand*, u32> starts;
     std::map<u32, u32> moved;
     for (const Demand& demand : demands) {
       const std::optional<u64> there = locate(demand);
-      if (!there || demand.panel == nullptr) return;
+      if (!there || demand.operand == nullptr) return;
       const ref::MatrixDescriptor fields =
-          demand.panel->reading.shared.value_or(ref::SharedOperand{}).descriptor;
+          demand.operand->reading.shared.value_or(ref::SharedOperand{}).descriptor;
       const auto plain = [&](u64 address) {
         return fields.swizzle(static_cast<u32>(address), fields.base_offset);
       };
       const u32 start = fields.start + plain(*there) - plain(demand.address);
-      if (starts.try_emplace(demand.panel, start).first->second != start || start % 16 != 0) return;
+      if (starts.try_emplace(demand.operand, start).first->second != start || start % 16 != 0)
+        return;
       if (start != fields.start) moved.emplace(fields.start, start);
     }
     if (moved.empty()) return;
@@ -321,9 +323,9 @@ class Solver {
                          s64{both.second} - both.first);
     };
     found_.emplace(0, Change{.edit =
-                                 [starts](const Panel& panel, Reading& reading) {
-                                   if (reading.shared && starts.contains(&panel))
-                                     reading.shared->descriptor.start = starts.at(&panel);
+                                 [starts](const MmaOperand& operand, Reading& reading) {
+                                   if (reading.shared && starts.contains(&operand))
+                                     reading.shared->descriptor.start = starts.at(&operand);
                                  },
                              .text = describe(*moved.begin()) +
                                      (moved.size() == 1 ? "" : ", and later starts to match"),
@@ -332,8 +334,8 @@ class Solver {
                                            : "the next is " + describe(*std::next(moved.begin()))});
   }
 
-  /// The loads of a factor that goes straight to registers, or the stores of the output. With
-  /// `owners`, each lane must keep to its own elements.
+  /// Plans new addresses for the loads of a factor that goes straight to registers, or for the
+  /// stores of the output. With `owners`, each lane must keep to its own elements.
   std::optional<Plan> move_global_accesses(const Matrix& matrix,
                                            const Owners* owners = nullptr) const {
     Plan plan(trace_, role_, role_ == Role::output);
@@ -356,23 +358,23 @@ class Solver {
   std::vector<Numbered> elements_;
   std::vector<StagedByte> staged_;
   u32 staged_until_ = 0;
-  std::multimap<std::size_t, Change> found_;  ///< By how many instructions they change.
+  std::multimap<std::size_t, Change> found_;  ///< Keyed by the number of instructions changed.
 };
 
 }  // namespace
 
-std::vector<Change> other_addresses(const Sheets& sheets, const Contraction& contraction, Role role,
-                                    bool in_global) {
+std::vector<Change> other_addresses(const AddressTables& tables, const Contraction& contraction,
+                                    Role role, bool in_global) {
   const Source source = contraction.sources[role];
   if (!source || source.is_result()) return {};
-  return Solver(sheets.trace(), contraction, role).run(in_global);
+  return Solver(tables.trace(), contraction, role).run(in_global);
 }
 
-std::vector<Change> other_register_orders(const Sheets& sheets, const Contraction& contraction,
-                                          Role role) {
+std::vector<Change> other_register_orders(const AddressTables& tables,
+                                          const Contraction& contraction, Role role) {
   const Source source = contraction.sources[role];
   if (!source || source.is_result()) return {};
-  return Solver(sheets.trace(), contraction, role).reorder_registers();
+  return Solver(tables.trace(), contraction, role).reorder_registers();
 }
 
 }  // namespace tcsim::sim::products

@@ -6,20 +6,22 @@
 namespace tcsim::sim::products {
 namespace {
 
-/// The first position of a panel of scales that is read from another place in TMEM, if all of it is
-/// from one buffer and its lines have the steps of `pattern`, which is filled in if it is empty.
-std::optional<Position> first_scale(Sheets& sheets, const Panel& panel, u64 tmem, Terms& pattern) {
-  const Follower follower(sheets.trace());
+/// The position of the first scale if the operand were read from `tmem`. Empty unless all the
+/// scales then come from one buffer, with their lines at the distances in `pattern`. An empty
+/// `pattern` is filled in.
+std::optional<Position> first_scale(AddressTables& tables, const MmaOperand& operand, u64 tmem,
+                                    Terms& pattern) {
+  const Follower follower(tables.trace());
   const auto at = [&](int line, int k) {
-    return sheets.position_of(follower.from_panel(panel, {{}, tmem}, line, k));
+    return tables.position_of(follower.from_operand(operand, {{}, tmem}, line, k));
   };
   const Position first = at(0, 0);
-  const Source source = sheets.source_of(first);
+  const Source source = tables.source_of(first);
   if (!source || source.is_result()) return std::nullopt;
   Terms steps;
-  for (int line = 0; line < panel.lines; ++line) {
+  for (int line = 0; line < operand.lines; ++line) {
     steps.push_back(at(line, 0) - first);
-    if (!source.holds(at(line, panel.depth - 1)) ||
+    if (!source.holds(at(line, operand.depth - 1)) ||
         (!pattern.empty() && pattern[line] != steps.back()) ||
         (std::has_single_bit(static_cast<u32>(line)) && steps.back() <= 0))
       return std::nullopt;
@@ -28,38 +30,39 @@ std::optional<Position> first_scale(Sheets& sheets, const Panel& panel, u64 tmem
   return first;
 }
 
-std::vector<Change> other_columns(Sheets& sheets, const Contraction& contraction,
+std::vector<Change> other_columns(AddressTables& tables, const Contraction& contraction,
                                   const Spot& spot) {
-  constexpr int kReach = 32;  // Columns.
+  constexpr int kReach = 32;  // How many TMEM columns to search on either side.
   const Role other = spot.role == Role::scale_a ? Role::scale_b : Role::scale_a;
-  std::map<const Panel*, u64> places;
+  std::map<const MmaOperand*, u64> places;
   Change change{.role = spot.role, .products = products_of(contraction)};
   for (const Chain& chain : contraction.chains) {
     std::set<Position> taken;
-    for (const Sheet* sheet : chain.sheets[other])
-      taken.insert(sheet->positions.begin(), sheet->positions.end());
+    for (const AddressTable* table : chain.tables[other])
+      taken.insert(table->positions.begin(), table->positions.end());
     Position last = 0;
     Terms pattern;
-    for (const Step* step : chain.steps) {
-      const Panel& panel = *step->panels[spot.role];
-      const int id = static_cast<int>((*panel.places)[0] % 32 / 8);
+    for (const Mma* step : chain.steps) {
+      const MmaOperand& operand = *step->operands[spot.role];
+      const int id = static_cast<int>((*operand.places)[0] % 32 / 8);
       std::optional<std::tuple<Position, int, int>> best;  // The position, its distance, its byte.
-      for (int byte = -4 * kReach; byte < 4 * kReach; byte += panel.depth) {
+      for (int byte = -4 * kReach; byte < 4 * kReach; byte += operand.depth) {
         Terms steps = pattern;
-        const auto first = first_scale(sheets, panel, panel.reading.tmem + 8 * (byte - id), steps);
+        const auto first =
+            first_scale(tables, operand, operand.reading.tmem + 8 * (byte - id), steps);
         if (!first || *first <= last || taken.contains(*first) ||
-            (last != 0 && !sheets.source_of(last).holds(*first)))
+            (last != 0 && !tables.source_of(last).holds(*first)))
           continue;
         const std::tuple candidate(*first, std::abs(byte - id), byte);
         best = std::min(best.value_or(candidate), candidate);
       }
       if (!best) return {};
       const int byte = std::get<2>(*best);
-      places[&panel] = panel.reading.tmem + 8 * (byte - id);
-      last =
-          first_scale(sheets, panel, places[&panel], pattern).value_or(0) + 8 * (panel.depth - 1);
+      places[&operand] = operand.reading.tmem + 8 * (byte - id);
+      last = first_scale(tables, operand, places[&operand], pattern).value_or(0) +
+             8 * (operand.depth - 1);
       if (byte == id || !change.text.empty()) continue;
-      const auto column = static_cast<int>(panel.reading.tmem / 32 % ref::kTmemColumns);
+      const auto column = static_cast<int>(operand.reading.tmem / 32 % ref::kTmemColumns);
       std::vector<std::string> parts;
       if ((byte & 3) != id)
         parts.push_back(fmt::format("scale id {} in place of {}", byte & 3, id));
@@ -73,8 +76,8 @@ std::vector<Change> other_columns(Sheets& sheets, const Contraction& contraction
     }
   }
   if (change.text.empty()) return {};
-  change.edit = [places](const Panel& panel, Reading& reading) {
-    if (places.contains(&panel)) reading.tmem = places.at(&panel);
+  change.edit = [places](const MmaOperand& operand, Reading& reading) {
+    if (places.contains(&operand)) reading.tmem = places.at(&operand);
   };
   return {change};
 }
@@ -84,9 +87,9 @@ std::vector<Change> other_copies(const Trace& trace, const Contraction& contract
                                  const Spot& spot) {
   std::set<u32> copies;
   for (const Chain& chain : contraction.chains) {
-    for (Spot each{&chain, spot.role}; each.step() < std::ssize(chain.sheets[spot.role]);
-         each.column += chain.sheets[spot.role][0]->depth) {
-      for (each.line = 0; each.line < each.sheet().lines; each.line += 32) {
+    for (Spot each{&chain, spot.role}; each.step() < std::ssize(chain.tables[spot.role]);
+         each.column += chain.tables[spot.role][0]->depth) {
+      for (each.line = 0; each.line < each.table().lines; each.line += 32) {
         const std::vector<Hop> hops = hops_to(trace, each);
         if (!hops.empty() && trace.moves[hops[0].move].descriptor != 0) copies.insert(hops[0].move);
       }
@@ -112,10 +115,11 @@ std::vector<Change> other_copies(const Trace& trace, const Contraction& contract
 
 }  // namespace
 
-std::vector<Change> other_scales(Sheets& sheets, const Contraction& contraction, const Spot& spot) {
-  if (!spot.panel()->words.empty()) return {};
-  std::vector<Change> changes = other_columns(sheets, contraction, spot);
-  std::ranges::move(other_copies(sheets.trace(), contraction, spot), std::back_inserter(changes));
+std::vector<Change> other_scales(AddressTables& tables, const Contraction& contraction,
+                                 const Spot& spot) {
+  if (!spot.operand()->words.empty()) return {};
+  std::vector<Change> changes = other_columns(tables, contraction, spot);
+  std::ranges::move(other_copies(tables.trace(), contraction, spot), std::back_inserter(changes));
   return changes;
 }
 

@@ -15,7 +15,7 @@ bool is_transposable(const ir::Instruction& instruction) {
   return move != nullptr && !(*move)->is_wmma() && (*move)->memory_bits == 16;
 }
 
-/// The descriptor's fields that differ.
+/// Describes the fields in which two descriptors differ.
 std::string describe_change(const ref::SharedOperand& from, const ref::SharedOperand& to) {
   std::vector<std::string> parts;
   const auto field = [&](std::string_view name, u32 ref::MatrixDescriptor::*member) {
@@ -35,19 +35,19 @@ std::string describe_change(const ref::SharedOperand& from, const ref::SharedOpe
   return fmt::format("{}", fmt::join(parts, " and "));
 }
 
-ref::SharedOperand with_start(ref::SharedOperand operand, const ref::SharedOperand& other) {
-  operand.descriptor.start = other.descriptor.start;
-  operand.first_line = other.first_line;
-  return operand;
+ref::SharedOperand with_start(ref::SharedOperand shared, const ref::SharedOperand& other) {
+  shared.descriptor.start = other.descriptor.start;
+  shared.first_line = other.first_line;
+  return shared;
 }
 
 class Search {
  public:
-  Search(Sheets& sheets, const Contraction& contraction, const Spot& spot)
-      : sheets_(sheets),
-        trace_(sheets.trace()),
+  Search(AddressTables& tables, const Contraction& contraction, const Spot& spot)
+      : tables_(tables),
+        trace_(tables.trace()),
         spot_(spot),
-        panel_(spot.panel()),
+        operand_(spot.operand()),
         source_(contraction.sources[spot.role]),
         products_(products_of(contraction)),
         hops_(hops_to(trace_, spot.position() >= 0
@@ -55,15 +55,15 @@ class Search {
                                   : first_spot(*spot.chain, spot.role, spot.step()))) {}
 
   std::vector<Change> run() && {
-    const std::optional<ref::SharedOperand> operand =
-        panel_ != nullptr ? panel_->reading.shared : std::nullopt;
-    if (operand) try_single_fields(*operand);
+    const std::optional<ref::SharedOperand> shared =
+        operand_ != nullptr ? operand_->reading.shared : std::nullopt;
+    if (shared) try_single_fields(*shared);
     try_transposes();
     const auto boxed = std::ranges::find_if(
         hops_, [&](const Hop& hop) { return trace_.moves[hop.move].box.has_value(); });
     if (boxed != hops_.end()) try_boxes(trace_.moves[boxed->move]);
-    if (operand) try_several_fields(*operand);
-    if (shared_write(trace_, hops_)) try_swizzles(operand);
+    if (shared) try_several_fields(*shared);
+    if (shared_write(trace_, hops_)) try_swizzles(shared);
     std::vector<Change> best;
     for (auto& [holes, change] : found_) {
       if (best.size() < kMostCandidates) best.push_back(std::move(change));
@@ -72,11 +72,12 @@ class Search {
   }
 
  private:
-  /// If the step's positions would change, and have constant strides, how many would be holes.
+  /// A quick test of a candidate on one step. Returns how many elements would be constants, or
+  /// nothing if the positions would stay as they are or would lack constant strides.
   std::optional<int> screen(const Follower& follower, const Reading& reading) {
     const auto at = [&](int line, int k) {
-      if (!spot_.chain->is_live(spot_.role, line, spot_.step() * panel_->depth + k)) return kHole;
-      return sheets_.position_of(follower.from_panel(*panel_, reading, line, k));
+      if (!spot_.chain->is_live(spot_.role, line, spot_.step() * operand_->depth + k)) return kHole;
+      return tables_.position_of(follower.from_operand(*operand_, reading, line, k));
     };
     const Position first = at(0, 0);
     if (!source_.holds(first)) return std::nullopt;
@@ -86,14 +87,14 @@ class Search {
     int holes = 0;
     const auto fits = [&](int line, int k) {
       const Position here = at(line, k);
-      differs |= here != kHole && here != spot_.sheet().at(line, k);
+      differs |= here != kHole && here != spot_.table().at(line, k);
       holes += here == kHole ? 1 : 0;
       return here == kHole || here == first + line * down + k * right;
     };
-    if (down < 0 || right < 0 || !fits(panel_->lines - 1, 0) || !fits(0, panel_->depth - 1))
+    if (down < 0 || right < 0 || !fits(operand_->lines - 1, 0) || !fits(0, operand_->depth - 1))
       return std::nullopt;
-    for (int line = 0; line < panel_->lines; ++line) {
-      for (int k = 0; k < panel_->depth; ++k) {
+    for (int line = 0; line < operand_->lines; ++line) {
+      for (int k = 0; k < operand_->depth; ++k) {
         if (!fits(line, k)) return std::nullopt;
       }
     }
@@ -104,25 +105,26 @@ class Search {
     change.role = spot_.role;
     change.products = products_;
     const Follower follower(trace_, &change);
-    const std::optional<int> holes =
-        panel_ == nullptr || change.transposes ? 0 : screen(follower, follower.reading_of(*panel_));
+    const std::optional<int> holes = operand_ == nullptr || change.transposes
+                                         ? 0
+                                         : screen(follower, follower.reading_of(*operand_));
     if (holes) found_.emplace(*holes, std::move(change));
   }
 
-  /// For every MMA with the same fields, and then for this instruction alone. Returns whether it
-  /// leaves no hole, so that no other value of those fields can be better.
+  /// Offers a descriptor for every MMA with the same fields, and then for this instruction alone.
+  /// Returns whether it leaves no hole, in which case no other value of those fields can be better.
   bool try_descriptor(const ref::SharedOperand& given, const ref::SharedOperand& other) {
     const std::optional<int> holes =
         other == given ? std::nullopt : screen(Follower(trace_), {other});
     if (!holes) return false;
-    const bool is_blackwell = panel_->instruction->operation == Operation::tcgen05_mma;
+    const bool is_blackwell = operand_->instruction->operation == Operation::tcgen05_mma;
     for (const ir::Instruction* only :
-         {static_cast<const ir::Instruction*>(nullptr), panel_->instruction}) {
+         {static_cast<const ir::Instruction*>(nullptr), operand_->instruction}) {
       if (only != nullptr && products_.size() == 1) continue;
       offer({.edit =
-                 [=](const Panel& panel, Reading& reading) {
+                 [=](const MmaOperand& operand, Reading& reading) {
                    if (reading.shared && with_start(given, *reading.shared) == reading.shared &&
-                       (only == nullptr || only == panel.instruction))
+                       (only == nullptr || only == operand.instruction))
                      reading.shared = with_start(other, *reading.shared);
                  },
              .text = describe_change(given, other),
@@ -144,7 +146,7 @@ class Search {
 
   bool can_turn(const ref::SharedOperand& given) const {
     return given.bits == 16 ||
-           (panel_->instruction->operation == Operation::tcgen05_mma && given.per_chunk == 16);
+           (operand_->instruction->operation == Operation::tcgen05_mma && given.per_chunk == 16);
   }
 
   void try_single_fields(const ref::SharedOperand& given) {
@@ -160,7 +162,7 @@ class Search {
       if (try_edit(given, [&](auto&, auto& fields) { fields.base_offset = line; })) break;
     }
     if (can_turn(given))
-      try_edit(given, [](auto& operand, auto&) { operand.mn_major = !operand.mn_major; });
+      try_edit(given, [](auto& shared, auto&) { shared.mn_major = !shared.mn_major; });
     try_edit(given, [](auto&, auto& fields) { std::swap(fields.leading, fields.stride); });
   }
 
@@ -205,7 +207,8 @@ class Search {
     }
   }
 
-  /// `owner` is the tensor copy that writes or reads the tile.
+  /// Tries other swizzles and alignments for `owner`, the tensor copy that writes or reads the
+  /// tile.
   void try_boxes(const Move& owner) {
     const auto [tile, own] = owner.box.value_or(CopyEvent::Box{});
     const auto offer_swizzle = [&, own = own](ref::Swizzle other, u32 first_line, std::string text,
@@ -238,8 +241,8 @@ class Search {
     }
   }
 
-  /// A swizzle that only one of the tile's writer and reader applies.
-  void try_swizzles(const std::optional<ref::SharedOperand>& operand) {
+  /// Tries swizzles that only one of the tile's writer and reader applies.
+  void try_swizzles(const std::optional<ref::SharedOperand>& shared) {
     const auto offer_xor = [&](std::function<u32(u32)> moved, std::string text) {
       offer({.reorder =
                  [moved = std::move(moved)](u64 address) {
@@ -247,8 +250,8 @@ class Search {
                  },
              .text = std::move(text)});
     };
-    if (operand && !operand->descriptor.swizzle.is_none()) {
-      const ref::Swizzle own = operand->descriptor.swizzle;
+    if (shared && !shared->descriptor.swizzle.is_none()) {
+      const ref::Swizzle own = shared->descriptor.swizzle;
       for (const ref::Swizzle written : kSwizzles) {
         if (written != own)
           offer_xor([=](u32 address) { return written(own(address)); },
@@ -281,14 +284,15 @@ class Search {
     }
   }
 
-  Sheets& sheets_;
+  AddressTables& tables_;
   const Trace& trace_;
   Spot spot_;
-  const Panel* panel_;
+  const MmaOperand* operand_;
   Source source_;
   std::set<const ir::Instruction*> products_;
   std::vector<Hop> hops_;
-  std::multimap<int, Change> found_;  ///< By holes, and then in the order of their discovery.
+  /// Keyed by the number of holes, and then in order of discovery.
+  std::multimap<int, Change> found_;
 };
 
 }  // namespace
@@ -296,18 +300,18 @@ class Search {
 std::set<const ir::Instruction*> products_of(const Contraction& contraction) {
   std::set<const ir::Instruction*> products;
   for (const Chain& chain : contraction.chains) {
-    for (const Step* step : chain.steps) {
-      for (const Panel* panel : step->panels) {
-        if (panel != nullptr) products.insert(panel->instruction);
+    for (const Mma* step : chain.steps) {
+      for (const MmaOperand* operand : step->operands) {
+        if (operand != nullptr) products.insert(operand->instruction);
       }
     }
   }
   return products;
 }
 
-std::vector<Change> other_settings(Sheets& sheets, const Contraction& contraction,
+std::vector<Change> other_settings(AddressTables& tables, const Contraction& contraction,
                                    const Spot& spot) {
-  return Search(sheets, contraction, spot).run();
+  return Search(tables, contraction, spot).run();
 }
 
 }  // namespace tcsim::sim::products

@@ -14,7 +14,7 @@ std::shared_ptr<const std::vector<u32>> tabulate(int lines, int depth,
   return places;
 }
 
-Panel panel_of(Role role, int lines, int depth, int bits) {
+MmaOperand operand_of(Role role, int lines, int depth, int bits) {
   return {.role = role, .lines = lines, .depth = depth, .bits = bits};
 }
 
@@ -25,17 +25,18 @@ u32 value_of(const Actor& actor, u32 position, std::size_t item = 0) {
 
 }  // namespace
 
-const std::vector<Panel>& ProductRecorder::fragment_of(const ref::Variant& variant, Role role) {
-  std::vector<Panel>& parts = fragments_[{&variant, role}];
+const std::vector<MmaOperand>& ProductRecorder::fragment_of(const ref::Variant& variant,
+                                                            Role role) {
+  std::vector<MmaOperand>& parts = fragments_[{&variant, role}];
   if (!parts.empty()) return parts;
   const int rows = variant.unit == ref::Unit::wgmma ? 16 : variant.shape.m;
   const auto bits = [](Format format) { return ref::info(format).bits; };
-  const Panel shape = role == Role::a ? panel_of(role, rows, variant.stored_k(), bits(variant.a))
-                      : role == Role::b
-                          ? panel_of(role, variant.shape.n, variant.shape.k, bits(variant.b))
-                          : panel_of(role, rows, variant.shape.n, bits(variant.d));
-  const Operand operand = role == Role::output ? Operand::d : static_cast<Operand>(role);
-  const std::vector<Placement> placements = ref::placements(variant, arch_, operand);
+  const MmaOperand shape =
+      role == Role::a   ? operand_of(role, rows, variant.stored_k(), bits(variant.a))
+      : role == Role::b ? operand_of(role, variant.shape.n, variant.shape.k, bits(variant.b))
+                        : operand_of(role, rows, variant.shape.n, bits(variant.d));
+  const Operand which = role == Role::output ? Operand::d : static_cast<Operand>(role);
+  const std::vector<Placement> placements = ref::placements(variant, arch_, which);
   for (int part = 0; part < (variant.is_quadpair() ? 4 : 1); ++part) {
     auto places = std::make_shared<std::vector<u32>>(shape.lines * shape.depth);
     for (const Placement& each : placements) {
@@ -51,69 +52,70 @@ const std::vector<Panel>& ProductRecorder::fragment_of(const ref::Variant& varia
   return parts;
 }
 
-const Panel* ProductRecorder::keep(Panel panel, const Step& step, std::vector<u64> key) {
-  key.push_back(static_cast<u64>(panel.role));
-  const Panel*& known = known_panels_[std::move(key)];
+const MmaOperand* ProductRecorder::keep(MmaOperand operand, const Mma& step, std::vector<u64> key) {
+  key.push_back(static_cast<u64>(operand.role));
+  const MmaOperand*& known = known_operands_[std::move(key)];
   if (known != nullptr) return known;
-  panel.instruction = step.instruction;
-  panel.warp = step.warp;
-  panel.time = trace_.now();
-  trace_.bytes += 2 * sizeof panel + panel.words.size() * kWarpSize * sizeof(SlotLabels::Word);
-  return known = &trace_.panels.emplace_back(std::move(panel));
+  operand.instruction = step.instruction;
+  operand.warp = step.warp;
+  operand.time = trace_.now();
+  trace_.bytes += 2 * sizeof operand + operand.words.size() * kWarpSize * sizeof(SlotLabels::Word);
+  return known = &trace_.operands.emplace_back(std::move(operand));
 }
 
-const Panel* ProductRecorder::in_registers(Panel panel, const Step& step, Value words) {
+const MmaOperand* ProductRecorder::in_registers(MmaOperand operand, const Mma& step, Value words) {
   std::vector<u64> key;
   key.reserve(2 * words.size() + 2);
-  key.push_back(std::bit_cast<u64>(panel.places.get()));
+  key.push_back(std::bit_cast<u64>(operand.places.get()));
   for (const SlotLabels& word : words) {
     const auto [storage, lanes] = word.identity();
     key.push_back(std::bit_cast<u64>(storage));
     key.push_back(lanes);
   }
-  panel.words = std::move(words);
-  return keep(std::move(panel), step, std::move(key));
+  operand.words = std::move(words);
+  return keep(std::move(operand), step, std::move(key));
 }
 
-const Panel* ProductRecorder::in_shared(Role role, const Step& step,
-                                        const ref::SharedOperand& operand, int lines, u32 rank,
-                                        int ctas) {
-  Panel panel = panel_of(role, lines, operand.depth, operand.bits);
-  panel.reading.shared = operand;
-  panel.rank = rank;
-  panel.ctas = ctas;
+const MmaOperand* ProductRecorder::in_shared(Role role, const Mma& step,
+                                             const ref::SharedOperand& shared, int lines, u32 rank,
+                                             int ctas) {
+  MmaOperand operand = operand_of(role, lines, shared.depth, shared.bits);
+  operand.reading.shared = shared;
+  operand.rank = rank;
+  operand.ctas = ctas;
   // The warps of a warpgroup read the same B on the same visit, unless it has been written since.
-  std::vector<u64> key{std::bit_cast<u64>(step.instruction), operand.descriptor.to_wgmma(),
-                       static_cast<u64>(operand.first_line),
-                       visits_[{step.instruction, step.warp}]};
-  for (const u64 corner : {address_in(panel, panel.reading, 0, 0),
-                           address_in(panel, panel.reading, lines - 1, operand.depth - 1)}) {
+  std::vector<u64> key{std::bit_cast<u64>(step.instruction), shared.descriptor.to_wgmma(),
+                       static_cast<u64>(shared.first_line), visits_[{step.instruction, step.warp}]};
+  for (const u64 corner : {address_in(operand, operand.reading, 0, 0),
+                           address_in(operand, operand.reading, lines - 1, shared.depth - 1)}) {
     key.push_back(corner);
     key.push_back(trace_.writer_of(corner / 8, trace_.now()).value_or(Writer{}).time);
   }
-  return keep(std::move(panel), step, std::move(key));
+  return keep(std::move(operand), step, std::move(key));
 }
 
-const Panel* ProductRecorder::in_tmem(Panel panel, const Step& step, u32 rank, ref::Cell base,
-                                      const std::function<ref::TmemBits(int, int)>& place) {
-  panel.reading.tmem = 8 * cell_address(rank, ref::tmem_index(base));
-  panel.places = tabulate(panel.lines, panel.depth, [&](int line, int k) {
+const MmaOperand* ProductRecorder::in_tmem(MmaOperand operand, const Mma& step, u32 rank,
+                                           ref::Cell base,
+                                           const std::function<ref::TmemBits(int, int)>& place) {
+  operand.reading.tmem = 8 * cell_address(rank, ref::tmem_index(base));
+  operand.places = tabulate(operand.lines, operand.depth, [&](int line, int k) {
     const ref::TmemBits bits = place(line, k);
     return static_cast<u32>(32 * ref::tmem_index(bits.cell) + bits.bit);
   });
-  trace_.bytes += std::span(*panel.places).size_bytes();
-  return keep(std::move(panel), step, {trace_.panels.size()});
+  trace_.bytes += std::span(*operand.places).size_bytes();
+  return keep(std::move(operand), step, {trace_.operands.size()});
 }
 
-void ProductRecorder::add_extras(Step& step, const Actor& actor, const Registers& registers) {
+void ProductRecorder::add_extras(Mma& step, const Actor& actor, const Registers& registers) {
   const ir::Instruction& instruction = actor.instruction();
   const ref::Variant& variant = *std::get<const ref::Variant*>(instruction.form);
-  const auto add = [&](Panel panel, u32 position, const std::function<u32(int, int)>& place) {
-    panel.places = tabulate(panel.lines, panel.depth, place);
-    trace_.bytes += std::span(*panel.places).size_bytes();
-    const Role role = panel.role;
-    step.panels[role] =
-        in_registers(std::move(panel), step, registers.read(instruction.operand(position)));
+  const auto add = [&](MmaOperand operand, u32 position,
+                       const std::function<u32(int, int)>& place) {
+    operand.places = tabulate(operand.lines, operand.depth, place);
+    trace_.bytes += std::span(*operand.places).size_bytes();
+    const Role role = operand.role;
+    step.operands[role] =
+        in_registers(std::move(operand), step, registers.read(instruction.operand(position)));
   };
   if (variant.is_sparse()) {
     const u32 position = variant.is_warp_level() ? 4 : 3;
@@ -125,7 +127,7 @@ void ProductRecorder::add_extras(Step& step, const Actor& actor, const Registers
       if (ref::is_selected(variant, static_cast<int>(value_of(actor, position + 1)), nibble / 8))
         places.at(cell.row * chunks + cell.col) = 4 * nibble;
     }
-    add(panel_of(Role::metadata, 16, chunks, 4), position,
+    add(operand_of(Role::metadata, 16, chunks, 4), position,
         [&](int row, int chunk) { return places[row * chunks + chunk]; });
   }
   if (variant.scaling.count == 0) return;
@@ -133,7 +135,7 @@ void ProductRecorder::add_extras(Step& step, const Actor& actor, const Registers
     const u32 position = instruction.operand_count - (of_a ? 4 : 2);
     const u32 byte = value_of(actor, position + 1, 0) & 3;
     const auto thread = static_cast<int>(value_of(actor, position + 1, 1) & (of_a ? 1 : 3));
-    add(panel_of(of_a ? Role::scale_a : Role::scale_b, of_a ? 16 : 8, variant.scaling.count, 8),
+    add(operand_of(of_a ? Role::scale_a : Role::scale_b, of_a ? 16 : 8, variant.scaling.count, 8),
         position, [&](int line, int block) {
           return (of_a ? ref::scale_a_lane : ref::scale_b_lane)(line, thread) << 5 |
                  (byte + block) % 4 * 8;
@@ -151,9 +153,9 @@ std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int row
 }
 
 ProductRecorder::Value ProductRecorder::label_cells(u32 first_accumulator,
-                                                    const std::vector<Panel>& fragment) const {
+                                                    const std::vector<MmaOperand>& fragment) const {
   std::vector<std::array<SlotLabels::Word, kWarpSize>> labels;
-  for (u32 accumulator = first_accumulator; const Panel& part : fragment) {
+  for (u32 accumulator = first_accumulator; const MmaOperand& part : fragment) {
     const u32 move = trace_.accumulators.at(accumulator++).move;
     for (int cell = 0; const u32 place : *part.places) {
       for (u32 bit = place % 32; bit < place % 32 + part.bits; bit += 8) {
@@ -176,17 +178,17 @@ void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
                                        const ProductEvent* event) {
   const ir::Instruction& instruction = actor.instruction();
   const ref::Variant& variant = *std::get<const ref::Variant*>(instruction.form);
-  const std::vector<Panel>& cells = fragment_of(variant, Role::output);
+  const std::vector<MmaOperand>& cells = fragment_of(variant, Role::output);
   const int rows = cells[0].lines;
   const int cols = cells[0].depth;
-  Step step{&instruction, actor.warp->cluster().index_of(*actor.warp), trace_.now()};
+  Mma step{&instruction, actor.warp->cluster().index_of(*actor.warp), trace_.now()};
 
   std::optional<u32> accumulator;
   if ((event == nullptr || event->accumulates) && variant.c == variant.d) {
-    Panel c = cells[0];
+    MmaOperand c = cells[0];
     c.words = registers.read(instruction.operand(event == nullptr ? 3 : 0));
-    accumulator = continued(follower_.from_panel(c, {}, 0, 0),
-                            follower_.from_panel(c, {}, rows - 1, cols - 1), rows, cols);
+    accumulator = continued(follower_.from_operand(c, {}, 0, 0),
+                            follower_.from_operand(c, {}, rows - 1, cols - 1), rows, cols);
     if (accumulator && *accumulator + cells.size() > trace_.accumulators.size())
       accumulator.reset();
   }
@@ -204,11 +206,11 @@ void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
       return in_registers(fragment_of(variant, role)[part], step,
                           registers.read(instruction.operand(position)));
     };
-    step.panels[Role::a] = event != nullptr && event->a
-                               ? in_shared(Role::a, step, *event->a, rows, rank, 1)
-                               : from_registers(Role::a, 1);
-    step.panels[Role::b] = event != nullptr ? in_shared(Role::b, step, event->b, cols, rank, 1)
-                                            : from_registers(Role::b, 2);
+    step.operands[Role::a] = event != nullptr && event->a
+                                 ? in_shared(Role::a, step, *event->a, rows, rank, 1)
+                                 : from_registers(Role::a, 1);
+    step.operands[Role::b] = event != nullptr ? in_shared(Role::b, step, event->b, cols, rank, 1)
+                                              : from_registers(Role::b, 2);
     trace_.accumulators[*accumulator + part].steps.push_back(step);
     trace_.bytes += 2 * sizeof step;
   }
@@ -220,37 +222,38 @@ void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
   registers.write(instruction.operand(0), words, kAllLanes);
 }
 
-Step ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
+Mma ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
   const ref::Variant& variant = event.tensor_core->variant();
   const ref::DataPath& path = event.tensor_core->path();
   const ref::Tcgen05Mma::Operands& in = event.tensor_core->operands();
   const int ctas = variant.cta_group;
-  Step step{&event.actor.instruction(), event.actor.warp->cluster().index_of(*event.actor.warp),
-            trace_.now()};
-  const auto add = [&](const Panel& panel, ref::Cell base,
+  Mma step{&event.actor.instruction(), event.actor.warp->cluster().index_of(*event.actor.warp),
+           trace_.now()};
+  const auto add = [&](const MmaOperand& operand, ref::Cell base,
                        const std::function<ref::TmemBits(int, int)>& place) {
-    step.panels[panel.role] = in_tmem(panel, step, rank, base, place);
+    step.operands[operand.role] = in_tmem(operand, step, rank, base, place);
   };
   if (event.a) {
-    step.panels[Role::a] = in_shared(Role::a, step, *event.a, path.rows, rank, 1);
+    step.operands[Role::a] = in_shared(Role::a, step, *event.a, path.rows, rank, 1);
   } else {
-    add(panel_of(Role::a, path.rows, variant.stored_k(), path.a_bits),
+    add(operand_of(Role::a, path.rows, variant.stored_k(), path.a_bits),
         in.a_in_tmem.value_or(ref::Cell{}),
         [&](int row, int k) { return path.a(path.lane(row, 0), k); });
   }
-  step.panels[Role::b] =
+  step.operands[Role::b] =
       in_shared(Role::b, step, event.b, variant.shape.n, rank / ctas * ctas, ctas);
   if (variant.is_sparse()) {
-    add(panel_of(Role::metadata, path.rows, variant.shape.k / ref::SparsePattern(variant).chunk, 4),
+    add(operand_of(Role::metadata, path.rows, variant.shape.k / ref::SparsePattern(variant).chunk,
+                   4),
         in.metadata, [&](int row, int chunk) {
           return path.metadata(path.lane(row, 0), chunk, in.form.selector);
         });
   }
   if (const int blocks = variant.scaling.count; blocks != 0) {
-    add(panel_of(Role::scale_a, path.rows, blocks, 8), in.scale_a, [&](int row, int block) {
+    add(operand_of(Role::scale_a, path.rows, blocks, 8), in.scale_a, [&](int row, int block) {
       return ref::DataPath::scale(path.lane(row, 0), row, in.form.scale_a_id + block, path.rows);
     });
-    add(panel_of(Role::scale_b, variant.shape.n, blocks, 8), in.scale_b, [&](int col, int block) {
+    add(operand_of(Role::scale_b, variant.shape.n, blocks, 8), in.scale_b, [&](int col, int block) {
       return ref::DataPath::scale(path.lane(0, col / path.columns), col % path.columns,
                                   in.form.scale_b_id + block, variant.shape.n);
     });
@@ -264,7 +267,7 @@ void ProductRecorder::add_in_tmem(const ProductEvent& event) {
   const int cols = variant.shape.n;
   const u32 first = event.actor.warp->cta().rank / variant.cta_group * variant.cta_group;
   for (u32 rank = first; rank < first + variant.cta_group; ++rank) {
-    const Step step = tmem_step(event, rank);
+    const Mma step = tmem_step(event, rank);
     if (rank + 1 == first + variant.cta_group) ++visits_[{step.instruction, step.warp}];
     const auto address = [&](int row, int col) {
       return cell_address(rank,

@@ -8,8 +8,8 @@ namespace {
 
 constexpr u64 kMostBytes = 256 << 20;
 constexpr u64 kMostSteps = 1 << 25;
-/// Once it has stored a result and its trace is this large, a cluster's next product ends the
-/// trace.
+/// Once a cluster has stored a result and its trace is this large, its next new accumulator ends
+/// the trace. That stops a persistent kernel after its first tiles.
 constexpr u64 kEnoughBytes = 2 << 20;
 
 /// Thrown to end the run.
@@ -67,7 +67,8 @@ class Recorder final : public flow::Tracker<Label> {
           operand.is_register()
               ? event.actor.warp->read(operand.slot, 2, std::countr_zero(event.actor.lanes))
               : operand.value;
-      if (move.pieces[0].bytes == 1) move.flags |= kCombined;  // It unpacks.
+      // The copy unpacks narrow elements.
+      if (move.pieces[0].bytes == 1) move.flags |= kCombined;
     }
     trace_.add_write(std::move(move), to_tmem ? 0
                                       : instruction.operation == Operation::async_copy
@@ -78,7 +79,7 @@ class Recorder final : public flow::Tracker<Label> {
 
  private:
   struct WarpState {
-    LaneMask arrived = 0;     ///< At an MMA.
+    LaneMask arrived = 0;     ///< The lanes that have reached the next mma.sync.
     bool is_indexed = false;  ///< Whether the running instruction's address depends on data.
     u32 epoch = 0;
   };

@@ -1,4 +1,4 @@
-// Runs the first cluster of a launch for its trace.
+// Runs the first cluster of a launch, and records its trace.
 #pragma once
 
 #include "sim/products/infer.h"

@@ -7,21 +7,21 @@ using enum Break::Kind;
 
 /// Extends a fit by one step.
 std::optional<Break> extend(Fit& fit, const Chain& chain, Role role, int step, Source source) {
-  const Sheet& sheet = *chain.sheets[role][step];
+  const AddressTable& table = *chain.tables[role][step];
   const auto& live = chain.live.of(role);
-  fit.lines.resize(sheet.lines, kUnknown);
+  fit.lines.resize(table.lines, kUnknown);
   bool is_seeded = std::ranges::any_of(fit.lines, [](Position term) { return term != kUnknown; });
-  for (int k = 0; k < sheet.depth; ++k) {
-    const int index = step * sheet.depth + k;
+  for (int k = 0; k < table.depth; ++k) {
+    const int index = step * table.depth + k;
     Position& column = fit.columns.emplace_back(kUnknown);
     if (!chain.is_live_column(role, index)) continue;
-    for (int line = 0; line < sheet.lines && column == kUnknown; ++line) {
-      if (!live[line] || sheet.at(line, k) < 0) continue;
+    for (int line = 0; line < table.lines && column == kUnknown; ++line) {
+      if (!live[line] || table.at(line, k) < 0) continue;
       if (!std::exchange(is_seeded, true)) fit.lines[line] = 0;
-      if (fit.lines[line] != kUnknown) column = sheet.at(line, k) - fit.lines[line];
+      if (fit.lines[line] != kUnknown) column = table.at(line, k) - fit.lines[line];
     }
-    for (int line = 0; line < sheet.lines; ++line) {
-      const Position at = sheet.at(line, k);
+    for (int line = 0; line < table.lines; ++line) {
+      const Position at = table.at(line, k);
       if (at == kHole || !live[line]) continue;
       if (!source.holds(at))
         return Break{at == kUnwritten ? unwritten : foreign, {role}, 0, line, index};
@@ -52,10 +52,10 @@ int first_known(const Terms& terms) {
   return found == terms.end() ? 0 : static_cast<int>(found - terms.begin());
 }
 
-/// Two matrices' terms for one index, where both are known, each counted in its stride from its
-/// least.
+/// Compares the terms that two matrices have for one index, such as k. Each side is rescaled to
+/// start at 0 with a stride of 1, and terms that either side lacks are left out.
 struct Pairing {
-  /// `y` may have a multiple of the terms of `x`.
+  /// `y` may have several terms for each of `x`, as data has for each scale.
   Pairing(const Terms& x, const Terms& y) {
     for (std::size_t i = 0; i < x.size(); ++i) {
       if (x[i] == kUnknown || y[i * (y.size() / x.size())] == kUnknown) continue;
@@ -82,7 +82,7 @@ struct Pairing {
   int first_difference() const {
     return indices[std::ranges::mismatch(sides[0], sides[1]).in1 - sides[0].begin()];
   }
-  /// Whether they differ, but only in their order.
+  /// Whether the two sides have the same terms in different orders.
   bool is_permutation() const {
     if (agrees()) return false;
     std::array<Terms, 2> sorted = sides;
@@ -155,14 +155,14 @@ class Examiner {
   }
 
   std::optional<Break> fit(Chain& chain, Role role) const {
-    if (chain.sheets[role].empty()) return std::nullopt;
+    if (chain.tables[role].empty()) return std::nullopt;
     Fit fit;
-    for (int step = 0; step < std::ssize(chain.sheets[role]); ++step) {
+    for (int step = 0; step < std::ssize(chain.tables[role]); ++step) {
       std::optional<Break> found = extend(fit, chain, role, step, all_.sources[role]);
       if (found && found->kind == scattered && step != 0) found->rival = first_known(fit.columns);
       if (found) return found;
     }
-    if (const Sheet& first = *chain.sheets[role].at(0); first.stray)
+    if (const AddressTable& first = *chain.tables[role].at(0); first.stray)
       return Break{foreign, {role}, 0, *first.stray / first.depth, *first.stray % first.depth};
     if (!all_.sources[role] || fit.lines.empty()) return std::nullopt;
     chain.fits[role] = fit;
@@ -205,7 +205,7 @@ class Examiner {
   }
 
   /// For results that are not stored: whether a factor has the lines that their use calls for. If
-  /// the use has the odder order, the break is that of the product that uses them.
+  /// the use has the less regular order, the break belongs to the product that uses the results.
   void add_against_use(Role role) {
     if (all_.is_broken(role)) return;
     Terms lines;
@@ -313,7 +313,7 @@ class Examiner {
   }
 
   Contraction& all_;
-  /// The role and the line that each line of scales was first seen with.
+  /// For each line of scales, the role and the line of data that it was first used with.
   std::map<Position, std::pair<Role, Position>> owners_;
   /// Two elements of the first chain: where their lines of A and B are, and their output's terms.
   std::optional<std::pair<std::array<s128, 4>, std::array<s128, 4>>> first_place_;
@@ -325,7 +325,7 @@ void find_breaks(Contraction& contraction) { Examiner(contraction).run(); }
 
 bool is_separable(const Chain& chain, Role role, int step) {
   Fit fit;
-  return !extend(fit, chain, role, step, chain.sheets[role][step]->source);
+  return !extend(fit, chain, role, step, chain.tables[role][step]->source);
 }
 
 }  // namespace tcsim::sim::products

@@ -5,8 +5,8 @@
 
 namespace tcsim::sim::products {
 
-/// Fills in the fits of its chains, and its breaks: the first of each operand, and then the first
-/// between each two of those that have none.
+/// Fills in the fits of a contraction's chains, and its breaks: the first within each operand, and
+/// then the first between each two operands that have no break of their own.
 void find_breaks(Contraction& contraction);
 
 /// Whether one step of a chain would have a fit by itself.

@@ -3,20 +3,20 @@
 namespace tcsim::sim::products {
 namespace {
 
-/// Calls `visit(spot)` with each element of a step that is used, and is no hole.
+/// Calls `visit(spot)` with each element of a step that is used, and is not a constant.
 template <class Visit>
 void for_each_element(const Spot& spot, Visit visit) {
-  const Sheet& sheet = spot.sheet();
-  for (int line = 0; line < sheet.lines; ++line) {
-    for (int k = 0; k < sheet.depth; ++k) {
-      const Spot each{spot.chain, spot.role, line, spot.step() * sheet.depth + k};
-      if (sheet.at(line, k) >= 0 && spot.chain->is_live(spot.role, line, each.column)) visit(each);
+  const AddressTable& table = spot.table();
+  for (int line = 0; line < table.lines; ++line) {
+    for (int k = 0; k < table.depth; ++k) {
+      const Spot each{spot.chain, spot.role, line, spot.step() * table.depth + k};
+      if (table.at(line, k) >= 0 && spot.chain->is_live(spot.role, line, each.column)) visit(each);
     }
   }
 }
 
-/// The bytes of shared memory that `ld` reads, each with the move that wrote it. They may have
-/// other uses than an MMA's, or be masked.
+/// The bytes of shared memory that `ld` reads, each with the move that wrote it. Such bytes may be
+/// used by other code than an MMA, or be masked, so they never count as unread.
 std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
   std::set<std::pair<u64, u32>> all;
   for (u32 time = 1; time < trace.now(); ++time) {
@@ -33,9 +33,9 @@ std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
 }  // namespace
 
 Spot first_spot(const Chain& chain, Role role, int step) {
-  const int depth = chain.sheets[role][0]->depth;
-  for (int column = step * depth; column < depth * std::ssize(chain.sheets[role]); ++column) {
-    for (int line = 0; line < chain.sheets[role][0]->lines; ++line) {
+  const int depth = chain.tables[role][0]->depth;
+  for (int column = step * depth; column < depth * std::ssize(chain.tables[role]); ++column) {
+    for (int line = 0; line < chain.tables[role][0]->lines; ++line) {
       if (const Spot spot{&chain, role, line, column}; spot.position() >= 0) return spot;
     }
   }
@@ -51,10 +51,10 @@ Spot spot_of(const Contraction& contraction, const Break& found, Role role) {
 std::vector<Hop> hops_to(const Trace& trace, const Spot& spot) {
   std::vector<Hop> hops;
   const Follower follower(trace, nullptr, &hops);
-  if (const Panel* panel = spot.panel()) {
-    follower.from_panel(*panel, panel->reading, spot.line, spot.k());
+  if (const MmaOperand* operand = spot.operand()) {
+    follower.from_operand(*operand, operand->reading, spot.line, spot.k());
   } else if (spot.position() >= 0) {
-    const auto& [writer, byte] = spot.sheet().sinks[spot.line * spot.sheet().depth + spot.column];
+    const auto& [writer, byte] = spot.table().sinks[spot.line * spot.table().depth + spot.column];
     follower.from_write(writer, byte);
   }
   return hops;
@@ -68,7 +68,7 @@ std::optional<Hop> shared_write(const Trace& trace, std::span<const Hop> hops) {
 }
 
 bool is_staged(const Trace& trace, const Spot& spot) {
-  if (spot.panel() != nullptr && spot.panel()->words.empty()) return true;
+  if (spot.operand() != nullptr && spot.operand()->words.empty()) return true;
   return std::ranges::any_of(hops_to(trace, spot), [](const Hop& hop) {
     return is_shared(hop.address) || hop.address - kCellWindow < kWindowBytes;
   });
@@ -84,9 +84,9 @@ bool is_verbatim(const Trace& trace, const Spot& spot) {
       distances.insert(each.position() / 8 - write->address);
   });
   // Each CTA of a pair has its own half of B.
-  const Panel* panel = spot.panel();
+  const MmaOperand* operand = spot.operand();
   return !is_declared && !distances.empty() &&
-         std::ssize(distances) <= (panel != nullptr ? panel->ctas : 1);
+         std::ssize(distances) <= (operand != nullptr ? operand->ctas : 1);
 }
 
 bool is_partial_sum(const Trace& trace, const Spot& spot) {
@@ -120,21 +120,21 @@ std::vector<StagedByte> staged_bytes(const Trace& trace, Origin::Kind kind, Sour
   return all;
 }
 
-Coverage coverage_of(Sheets& sheets, const Spot& spot, Source source) {
-  const Trace& trace = sheets.trace();
+Coverage coverage_of(AddressTables& tables, const Spot& spot, Source source) {
+  const Trace& trace = tables.trace();
   Coverage coverage;
-  const Panel* own = spot.panel();
+  const MmaOperand* own = spot.operand();
   if (own == nullptr) return coverage;
   const std::vector<StagedByte> staged =
       staged_bytes(trace, Origin::Kind::input, source, own->time);
   if (staged.empty()) return coverage;
   std::unordered_set<u64> unread;
   for (const StagedByte& byte : staged) unread.insert(byte.origin / 8);
-  for (const Panel& panel : trace.panels) {
+  for (const MmaOperand& operand : trace.operands) {
     if (unread.empty()) break;
-    if (source && panel.role != spot.role && sheets.of(panel).source != source) continue;
-    for (const Position at : sheets.of(panel).positions) {
-      for (Position byte = at / 8; at >= 0 && 8 * byte < at + panel.bits; ++byte)
+    if (source && operand.role != spot.role && tables.of(operand).source != source) continue;
+    for (const Position at : tables.of(operand).positions) {
+      for (Position byte = at / 8; at >= 0 && 8 * byte < at + operand.bits; ++byte)
         unread.erase(byte);
     }
   }

@@ -28,14 +28,14 @@ class Summariser {
     for (const Chain& chain : all_.chains) {
       out_.extent.k =
           std::max(out_.extent.k, static_cast<int>(std::ranges::count(chain.live_ks, true)));
-      for (const Step* step : chain.steps) warps.insert(step->warp);
+      for (const Mma* step : chain.steps) warps.insert(step->warp);
     }
     out_.instruction = spelling(variant_);
     out_.accumulators = all_.chains.size();
     out_.warps = warps.size();
     for (std::size_t index = 0; index < kRoles; ++index) {
-      if (const auto role = static_cast<Role>(index); !all_.chains[0].sheets[role].empty())
-        out_.operands.push_back(operand(role));
+      if (const auto role = static_cast<Role>(index); !all_.chains[0].tables[role].empty())
+        out_.operands.push_back(describe_operand(role));
     }
     write_formula();
     add_notes();
@@ -127,14 +127,14 @@ class Summariser {
                        line, static_cast<double>(right) / 8, column);
   }
 
-  /// A stage is what is written between two synchronisations, and there are as many as fit in the
-  /// places that one line is read from.
+  /// A stage is what is written between two synchronisations. The number of stages is how many of
+  /// those fit in the addresses that one line is read from.
   void count_stages(Role role, OperandSummary& summary) const {
     const Chain& chain = all_.chains[0];
     Spot spot = first_spot(chain, role);
     std::map<u32, int> by_epoch;
     std::set<u64> places;
-    for (spot.column = 0; spot.step() < std::ssize(chain.sheets[role]); ++spot.column) {
+    for (spot.column = 0; spot.step() < std::ssize(chain.tables[role]); ++spot.column) {
       if (const std::optional<Hop> write = shared_write(trace_, hops_to(trace_, spot))) {
         summary.stage_depth =
             std::max(summary.stage_depth, ++by_epoch[trace_.moves[write->move].epoch]);
@@ -157,9 +157,9 @@ class Summariser {
     };
     OperandSummary::Excerpt excerpt{middle.line / kSide * kSide, middle.k() / kSide * kSide};
     for (int line = excerpt.first_line;
-         line < std::min(middle.sheet().lines, excerpt.first_line + kSide); ++line) {
+         line < std::min(middle.table().lines, excerpt.first_line + kSide); ++line) {
       excerpt.lines.emplace_back();
-      for (int k = excerpt.first_k; k < std::min(middle.sheet().depth, excerpt.first_k + kSide);
+      for (int k = excerpt.first_k; k < std::min(middle.table().depth, excerpt.first_k + kSide);
            ++k) {
         const Spot spot{middle.chain, middle.role, line, middle.column - middle.k() + k};
         const Position meant = diagnosis != nullptr && diagnosis->mended
@@ -173,7 +173,7 @@ class Summariser {
     return excerpt;
   }
 
-  OperandSummary operand(Role role) const {
+  OperandSummary describe_operand(Role role) const {
     OperandSummary summary{std::string(name(role)), wording_.name_of(all_.sources[role]),
                            layout_of(role)};
     if (!all_.sources[role]) return summary;

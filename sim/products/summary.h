@@ -1,4 +1,4 @@
-// A contraction as `tcsim explain` tells it.
+// The description of a contraction that `tcsim explain` prints.
 #pragma once
 
 #include "sim/products/infer.h"

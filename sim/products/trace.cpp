@@ -24,7 +24,7 @@ void Trace::add_write(Move move, u32 least_bytes) {
   moves.push_back(std::move(move));
 }
 
-u32 Trace::add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first) {
+u32 Trace::add_accumulator(const ref::Variant& variant, int rows, int cols, const Mma& first) {
   const auto index = static_cast<u32>(accumulators.size());
   accumulators.push_back({variant, rows, cols, now()});
   moves.push_back({.kind = Move::Kind::product,

@@ -16,26 +16,27 @@
 
 namespace tcsim::sim::products {
 
-/// What happened to a value on its way.
+/// What happened to a value between its origin and its present place.
 enum Flag : u8 {
   kResult = 1,     ///< The label names a cell of an accumulator.
   kScalar = 2,     ///< Every lane loaded the same bytes, as of a factor or a pointer.
-  kShuffled = 4,   ///< It changed lanes.
-  kConverted = 8,  ///< It is a function of the element alone.
-  kCombined = 16,  ///< It was unpacked from bit fields, or merged with other data.
-  kIndexed = 32,   ///< An address on its way was computed from data, as in a gather.
-  kStaged = 64,    ///< It has been in shared memory.
+  kShuffled = 4,   ///< The value moved to another lane.
+  kConverted = 8,  ///< The value is a function of that one element.
+  kCombined = 16,  ///< The value was unpacked from bit fields, or merged with other data.
+  kIndexed = 32,   ///< One of its addresses was computed from data, as in a gather.
+  kStaged = 64,    ///< The value passed through shared memory.
   kMasked = 128,   ///< A constant was selected in place of this result.
 };
 
 struct Label {
-  /// In place of a move: a maximum or a sum over several results, as softmax has for each row.
+  /// Special values of `move`, for a maximum or a sum over several results, as softmax has for each
+  /// row. Such a label is called a summary.
   static constexpr u32 kMaximum = ~u32{0};
   static constexpr u32 kSum = kMaximum - 1;
 
   u32 move = 0;  ///< 0 for a value that depends on no data.
-  u16 bit = 0;   ///< Within the piece. For a result, its column.
-  u8 piece = 0;  ///< Of the load: a lane's bytes, or a row of a matrix. For a result, its row.
+  u16 bit = 0;   ///< The offset within the piece. For a result, its column.
+  u8 piece = 0;  ///< Which lane's bytes or matrix row of the load. For a result, its row.
   u8 flags = 0;
 
   explicit operator bool() const { return move != 0; }
@@ -62,14 +63,14 @@ struct Move {
 
   Kind kind = Kind::load;
   const ir::Instruction* instruction = nullptr;
-  u32 warp = 0;   ///< In the cluster.
+  u32 warp = 0;   ///< The warp's number in the cluster.
   u32 epoch = 0;  ///< How often the warp had synchronised.
   u8 flags = 0;
   std::vector<Piece> pieces{};
-  std::vector<Label> stored{};  ///< One for each byte, or none for constants.
+  std::vector<Label> stored{};  ///< The label of each stored byte. Empty for constants.
   std::optional<CopyEvent::Box> box{};
   u32 accumulator = 0;
-  u64 descriptor = 0;  ///< Of a tcgen05.cp.
+  u64 descriptor = 0;  ///< The source's matrix descriptor, for a tcgen05.cp.
 };
 
 enum class Role : u8 { a, b, scale_a, scale_b, metadata, output };
@@ -81,14 +82,14 @@ struct ByRole : std::array<T, kRoles> {
   const T& operator[](Role role) const { return this->at(static_cast<std::size_t>(role)); }
 };
 
-/// Where an MMA is told to find an operand that is not in registers.
+/// How an MMA addresses an operand that is not in registers: by a descriptor, or in TMEM.
 struct Reading {
   std::optional<ref::SharedOperand> shared;
   u64 tmem = 0;  ///< An address in bits.
 };
 
 /// One operand of one MMA. A line is a row of A or a column of B.
-struct Panel {
+struct MmaOperand {
   Role role = Role::a;
   const ir::Instruction* instruction = nullptr;
   u32 warp = 0;
@@ -98,19 +99,19 @@ struct Panel {
   int bits = 0;
 
   Reading reading{};
-  u32 rank = 0;  ///< Of the first of the CTAs whose shared memory has its lines.
+  u32 rank = 0;  ///< The first of the `ctas` CTAs whose shared memory holds the lines.
   int ctas = 1;
   flow::ValueLabels<Label> words{};
-  /// Of each element, line after line: 1024 * word + 32 * lane + bit, or a bit of TMEM.
+  /// Where each element is, line after line: 1024 * word + 32 * lane + bit, or a bit of TMEM.
   std::shared_ptr<const std::vector<u32>> places{};
 };
 
-/// One MMA, as one warp or one CTA sees it.
-struct Step {
+/// One MMA, as one warp or one CTA sees it. Its place in its accumulator's chain is its step.
+struct Mma {
   const ir::Instruction* instruction = nullptr;
   u32 warp = 0;
   u32 time = 0;
-  ByRole<const Panel*> panels{};
+  ByRole<const MmaOperand*> operands{};
 };
 
 /// Some rows and columns of an accumulator.
@@ -128,11 +129,12 @@ struct Accumulator {
   ref::Variant variant;
   int rows = 0;
   int cols = 0;
-  u32 move = 0;  ///< The one that its labels name.
-  std::vector<Step> steps{};
+  u32 move = 0;  ///< The move that the labels of its cells refer to.
+  std::vector<Mma> steps{};
   std::vector<u32> parts{};
-  std::set<u32> gates{};  ///< Those that it is multiplied by, cell by cell, as in SwiGLU.
-  Lines absorbed{};       ///< With results that are reduced or packed, and so followed no further.
+  std::set<u32> gates{};  ///< Accumulators that multiply this one cell by cell, as in SwiGLU.
+  /// The lines whose results are reduced or packed, and so are followed no further.
+  Lines absorbed{};
 };
 
 /// Whether a generic address is in shared or local memory, or in TMEM.
@@ -144,9 +146,9 @@ class Trace {
   u32 now() const { return static_cast<u32>(moves.size()); }
   /// Returns the move's time.
   u32 add_load(Move move);
-  /// Adds a move that writes. Its pieces cover at least `least_bytes`, with zeros beyond their own.
+  /// Adds a move that writes. Each piece is filled with zeros up to `least_bytes`.
   void add_write(Move move, u32 least_bytes = 0);
-  u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Step& first);
+  u32 add_accumulator(const ref::Variant& variant, int rows, int cols, const Mma& first);
   /// The last move before `time` that wrote a byte of shared or local memory, or of TMEM.
   std::optional<Writer> writer_of(u64 address, u32 time) const {
     return writes_.writer_of(address, time);
@@ -156,11 +158,11 @@ class Trace {
 
   std::vector<Move> moves{1};
   std::vector<u32> outputs;  ///< The moves that write global memory.
-  std::deque<Panel> panels;
+  std::deque<MmaOperand> operands;
   std::deque<Accumulator> accumulators;
   bool may_signal = false;  ///< The kernel has code that could set a flag for another cluster.
   u64 bytes = 0;            ///< The host memory taken, apart from the log of writes.
-  std::string cut;          ///< Why it ends before the cluster does, if it does.
+  std::string cut;          ///< Why the trace ends before the cluster does. Empty if it does not.
 
  private:
   flow::WriteLog writes_;

@@ -12,7 +12,7 @@ struct Use {
 
 using Uses = std::map<u32, Use>;  ///< By accumulator.
 
-Lines stored_lines(const Sheet& output) {
+Lines stored_lines(const AddressTable& output) {
   Lines lines;
   for (int row = 0; row < output.lines; ++row) {
     for (int col = 0; col < output.depth; ++col) {
@@ -43,18 +43,19 @@ void number_by_output(Contraction& all) {
 }
 
 /// Whether the rows of the accumulators lie along k.
-bool is_transposed(const Sheet& sheet) {
+bool is_transposed(const AddressTable& table) {
   int votes = 0;
-  for (std::size_t cell = 1; cell < sheet.results.size(); ++cell) {
-    const Origin here = sheet.results[cell];
-    const Origin before = sheet.results[cell - 1];
+  for (std::size_t cell = 1; cell < table.results.size(); ++cell) {
+    const Origin here = table.results[cell];
+    const Origin before = table.results[cell - 1];
     votes += (here.col() == before.col() ? 1 : 0) - (here.row() == before.row() ? 1 : 0);
   }
   return votes > 0;
 }
 
-/// A line that is given two numbers is given none.
-class Numberer {
+/// Assigns each row or column its logical index. If one gets two different indices, the whole
+/// numbering is discarded.
+class IndexAssigner {
  public:
   void give(Terms& numbers, int line, const Terms& given, int index) {
     if (given.empty() || given[index] == kUnknown) return;
@@ -72,43 +73,43 @@ class Numberer {
 };
 
 void add_factor(const Contraction& all, const Chain& chain, Role role, Uses& uses,
-                Numberer& numberer) {
+                IndexAssigner& assigner) {
   const Role other = role == Role::a ? Role::b : Role::a;
   const Terms& lines = chain.numbers_of(role);
   const Terms ks = ks_by_other_factor(all, chain, role);
   for (int step = 0; step < std::ssize(chain.steps); ++step) {
-    const Sheet& sheet = *chain.sheets[role][step];
-    const Sheet& partner = *chain.sheets[other][step];
-    const bool across = is_transposed(sheet);
-    for (int k = 0; k < sheet.depth && !sheet.results.empty(); ++k) {
-      if (all.sources[other] && !partner.has_column(k * partner.depth / sheet.depth)) continue;
-      for (int line = 0; line < sheet.lines; ++line) {
-        const Origin origin = sheet.results[line * sheet.depth + k];
+    const AddressTable& table = *chain.tables[role][step];
+    const AddressTable& partner = *chain.tables[other][step];
+    const bool across = is_transposed(table);
+    for (int k = 0; k < table.depth && !table.results.empty(); ++k) {
+      if (all.sources[other] && !partner.has_column(k * partner.depth / table.depth)) continue;
+      for (int line = 0; line < table.lines; ++line) {
+        const Origin origin = table.results[line * table.depth + k];
         if (origin.kind != Origin::Kind::result || (origin.flags & kMasked) != 0 ||
             !chain.live.of(role)[line])
           continue;
         auto& [live, numbers] = uses[origin.accumulator()];
         live.rows.set(origin.row());
         live.cols.set(origin.col());
-        numberer.give(across ? numbers.columns : numbers.lines,
+        assigner.give(across ? numbers.columns : numbers.lines,
                       across ? origin.col() : origin.row(), lines, line);
-        numberer.give(across ? numbers.lines : numbers.columns,
-                      across ? origin.row() : origin.col(), ks, step * sheet.depth + k);
+        assigner.give(across ? numbers.lines : numbers.columns,
+                      across ? origin.row() : origin.col(), ks, step * table.depth + k);
       }
     }
   }
 }
 
-/// What a contraction does with the results of others.
+/// How a contraction uses the accumulators of other contractions.
 Uses uses_by(const Trace& trace, const Contraction& all) {
   Uses uses;
-  Numberer numberer;
+  IndexAssigner assigner;
   for (const Chain& chain : all.chains) {
     for (const Role role : {Role::a, Role::b}) {
-      if (all.sources[role].is_result()) add_factor(all, chain, role, uses, numberer);
+      if (all.sources[role].is_result()) add_factor(all, chain, role, uses, assigner);
     }
   }
-  numberer.finish();
+  assigner.finish();
   for (const Chain& chain : all.chains) {
     for (const u32 gate : trace.accumulators[chain.accumulator].gates)
       uses.try_emplace(gate, Use{chain.live, chain.numbers});
@@ -119,7 +120,7 @@ Uses uses_by(const Trace& trace, const Contraction& all) {
 Uses own_uses(const Trace& trace, const Contraction& all) {
   Uses uses;
   for (const Chain& chain : all.chains) {
-    uses[chain.accumulator].live = chain.is_stored ? stored_lines(*chain.sheets[Role::output][0])
+    uses[chain.accumulator].live = chain.is_stored ? stored_lines(*chain.tables[Role::output][0])
                                                    : trace.accumulators[chain.accumulator].absorbed;
   }
   return uses;
@@ -133,7 +134,7 @@ void assign_uses(const Uses& uses, Contraction& all) {
     chain.numbers = use->second.numbers;
     for (const auto& [role, numbers] :
          {std::pair(Role::a, &chain.numbers.lines), std::pair(Role::b, &chain.numbers.columns)}) {
-      if (!numbers->empty()) numbers->resize(chain.sheets[role][0]->lines, kUnknown);
+      if (!numbers->empty()) numbers->resize(chain.tables[role][0]->lines, kUnknown);
     }
   }
   std::erase_if(all.chains, [](const Chain& chain) { return chain.live.rows.none(); });
@@ -171,7 +172,7 @@ void examine_by_use(const Trace& trace, std::vector<Contraction>& contractions) 
     return each.sources[Role::output] ? own_uses(trace, each) : Uses();
   });
   examine_ready();
-  // A reduced product comes after those that feed it.
+  // What is left is only reduced. Go from the last, since a product follows those that feed it.
   while (!waiting.empty()) {
     assign_uses(own_uses(trace, *waiting.back()), *waiting.back());
     ready.push_back(waiting.back());
@@ -186,7 +187,7 @@ Terms ks_by_other_factor(const Contraction& all, const Chain& chain, Role role) 
   const std::optional<Fit>& fit = chain.fits[other];
   const Position stride = fit ? stride_of(fit->columns) : 0;
   if (!fit || stride == 0 || all.is_broken(other) ||
-      fit->columns.size() != chain.steps.size() * chain.sheets[role][0]->depth)
+      fit->columns.size() != chain.steps.size() * chain.tables[role][0]->depth)
     return {};
   const Position least = bounds_of(fit->columns).first;
   return mapped(fit->columns, [&](Position term) { return (term - least) / stride; });

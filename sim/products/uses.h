@@ -9,11 +9,12 @@
 
 namespace tcsim::sim::products {
 
-/// Fills in the live lines, the numbers and the breaks of each, beginning with those that are
-/// stored. It removes the chains of which no result is used.
+/// Fills in the live lines, the logical indices and the breaks of each contraction, beginning with
+/// the stored ones. Removes the chains of which no result is used.
 void examine_by_use(const Trace& trace, std::vector<Contraction>& contractions);
 
-/// The k of each column of a factor, as the other factor numbers them. Empty if that is no matrix.
+/// The k of each column of a factor, as the other factor numbers them. Empty if the other factor is
+/// not a matrix.
 Terms ks_by_other_factor(const Contraction& all, const Chain& chain, Role role);
 
 }  // namespace tcsim::sim::products

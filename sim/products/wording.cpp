@@ -31,22 +31,23 @@ std::string describe_bytes(const std::vector<u64>& addresses) {
   return fmt::format("{} bytes ({})", addresses.size(), fmt::join(ranges, ", "));
 }
 
-/// As the instruction counts its elements.
+/// An element's name within its MMA, such as "A[1,0]".
 std::string element_of(const Spot& spot) {
   const bool of_b = spot.role == Role::b || spot.role == Role::scale_b;
   return fmt::format("{}[{},{}]", name(spot.role), of_b ? spot.k() : spot.line,
                      of_b ? spot.line : spot.k());
 }
 
-/// A descriptor cannot go on to the next atom from the middle of one.
+/// Advice for an operand that starts in the middle of a swizzle atom and runs past its end, which
+/// no descriptor can express.
 std::optional<std::string> split_atom(const Spot& spot) {
-  const std::optional<ref::SharedOperand> operand =
-      spot.panel() != nullptr ? spot.panel()->reading.shared : std::nullopt;
-  if (!operand) return std::nullopt;
-  const u32 span = operand->descriptor.swizzle.span;
-  const u32 into = operand->descriptor.start % span;
-  const auto bytes = static_cast<u32>((operand->mn_major ? operand->lines : operand->depth) * 16 /
-                                      operand->per_chunk);
+  const std::optional<ref::SharedOperand> shared =
+      spot.operand() != nullptr ? spot.operand()->reading.shared : std::nullopt;
+  if (!shared) return std::nullopt;
+  const u32 span = shared->descriptor.swizzle.span;
+  const u32 into = shared->descriptor.start % span;
+  const auto bytes =
+      static_cast<u32>((shared->mn_major ? shared->lines : shared->depth) * 16 / shared->per_chunk);
   if (into == 0 || into + bytes <= span) return std::nullopt;
   return fmt::format(
       "the operand starts {} bytes into a swizzle atom of {} and is {} wide, so it runs on into "
@@ -62,13 +63,13 @@ std::string_view name(Role role) {
   return kNames[role];
 }
 
-Wording::Wording(const Dispatch& dispatch, Sheets& sheets,
+Wording::Wording(const Dispatch& dispatch, AddressTables& tables,
                  const std::vector<Contraction>& contractions)
-    : dispatch_(dispatch), sheets_(sheets) {
+    : dispatch_(dispatch), tables_(tables) {
   for (const Contraction& each : contractions) {
     const ByRole<Source>& sources = each.sources;
     const Source results =
-        sources[Role::output] ? Source{} : sheets.results_of(sources[Role::a], sources[Role::b]);
+        sources[Role::output] ? Source{} : tables.results_of(sources[Role::a], sources[Role::b]);
     for (const Source source : {sources[Role::a], sources[Role::b], results}) {
       if (source.is_result() && !contains(intermediates_, source)) intermediates_.push_back(source);
     }
@@ -90,7 +91,7 @@ std::string Wording::name_of(Source source) const {
 std::string Wording::name_of_output(const Contraction& contraction) const {
   const ByRole<Source>& sources = contraction.sources;
   return name_of(sources[Role::output] ? sources[Role::output]
-                                       : sheets_.results_of(sources[Role::a], sources[Role::b]));
+                                       : tables_.results_of(sources[Role::a], sources[Role::b]));
 }
 
 std::optional<std::string> Wording::coordinates(const Contraction& contraction, Role role,
@@ -108,7 +109,7 @@ std::optional<std::string> Wording::coordinates(const Contraction& contraction, 
 
 std::string Wording::describe(Position at) const {
   if (at < 0) return at == kHole ? "a constant" : "memory that nothing wrote";
-  const Source source = sheets_.source_of(at);
+  const Source source = tables_.source_of(at);
   if (source.is_result() || !source) return "a result of an MMA";
   return fmt::format("byte {} of {}", (at - source.first) / 8,
                      dispatch_.memory.near(at / 8)->description);
@@ -139,7 +140,7 @@ std::string Wording::describe(const Hop& hop) const {
 std::vector<Site> Wording::sites_of(const Spot& spot) const {
   std::vector<Site> sites;
   std::vector<Hop> hops = hops_to(trace(), spot);
-  const Panel* panel = spot.panel();
+  const MmaOperand* operand = spot.operand();
   const bool is_own = spot.position() >= 0;
   if (!is_own) hops = hops_to(trace(), first_spot(*spot.chain, spot.role, spot.step()));
   if (hops.empty()) hops = hops_to(trace(), first_spot(*spot.chain, spot.role));
@@ -149,19 +150,19 @@ std::vector<Site> Wording::sites_of(const Spot& spot) const {
       sites.push_back(
           site_of(*move.instruction, move.warp, is_own ? describe(hop) : "moves the tile"));
   }
-  const Step& step =
-      *(panel != nullptr ? spot.chain->steps[spot.step()] : spot.chain->steps.back());
+  const Mma& step =
+      *(operand != nullptr ? spot.chain->steps[spot.step()] : spot.chain->steps.back());
   std::string note =
-      fmt::format("{} it as {}", panel != nullptr ? "takes" : "computes", element_of(spot));
-  if (panel != nullptr && panel->words.empty()) {
-    note =
-        fmt::format("reads it as {} from {}", element_of(spot),
-                    describe_address(address_in(*panel, panel->reading, spot.line, spot.k()) / 8));
-    if (const auto& operand = panel->reading.shared)
-      note += fmt::format(", {}-major with {}", operand->mn_major ? "MN" : "K",
-                          ref::describe(operand->descriptor));
+      fmt::format("{} it as {}", operand != nullptr ? "takes" : "computes", element_of(spot));
+  if (operand != nullptr && operand->words.empty()) {
+    note = fmt::format(
+        "reads it as {} from {}", element_of(spot),
+        describe_address(address_in(*operand, operand->reading, spot.line, spot.k()) / 8));
+    if (const auto& shared = operand->reading.shared)
+      note += fmt::format(", {}-major with {}", shared->mn_major ? "MN" : "K",
+                          ref::describe(shared->descriptor));
   }
-  sites.insert(panel != nullptr ? sites.begin() : sites.end(),
+  sites.insert(operand != nullptr ? sites.begin() : sites.end(),
                site_of(*step.instruction, step.warp, std::move(note)));
   return sites;
 }
@@ -213,8 +214,8 @@ std::string Wording::symptom(const Diagnosis& diagnosis) const {
 Finding Wording::finding(const Diagnosis& diagnosis, bool with_others) const {
   const Spot& spot = diagnosis.spot;
   std::vector<Site> sites = sites_of(spot);
-  // The two that disagree lead: the reader and the writer.
-  if (spot.panel() != nullptr && !spot.panel()->words.empty() && sites.size() > 2)
+  // The reader and the writer disagree, so their sites come before the MMA's.
+  if (spot.operand() != nullptr && !spot.operand()->words.empty() && sites.size() > 2)
     std::rotate(sites.begin(), sites.begin() + 1, sites.end());
   if (const u32 time = diagnosis.fix ? diagnosis.fix->move : 0; time != 0) {
     const Move& move = trace().moves[time];

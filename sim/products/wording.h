@@ -11,12 +11,13 @@ std::string_view name(Role role);
 
 class Wording {
  public:
-  Wording(const Dispatch& dispatch, Sheets& sheets, const std::vector<Contraction>& contractions);
+  Wording(const Dispatch& dispatch, AddressTables& tables,
+          const std::vector<Contraction>& contractions);
 
-  const Trace& trace() const { return sheets_.trace(); }
+  const Trace& trace() const { return tables_.trace(); }
   /// A buffer's name, or "t1" for the results of the first product that is not stored as it is.
   std::string name_of(Source source) const;
-  /// The same for what a contraction computes.
+  /// The name of the buffer or the intermediate result that a contraction computes.
   std::string name_of_output(const Contraction& contraction) const;
   /// An element's row and column in a matrix of a contraction, if it has them.
   static std::optional<std::string> coordinates(const Contraction& contraction, Role role,
@@ -33,7 +34,7 @@ class Wording {
   std::string symptom(const Diagnosis& diagnosis) const;
 
   const Dispatch& dispatch_;
-  Sheets& sheets_;
+  AddressTables& tables_;
   std::vector<Source> intermediates_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace tcsim::sim::products {
 
-/// In bits.
+/// An element's address in bits, or one of the special values below.
 using Position = s64;
 constexpr Position kHole = -1;  ///< A constant, such as the zeros beyond a matrix's edge.
 constexpr Position kUnwritten = -2;
@@ -27,7 +27,8 @@ struct Source {
   auto operator<=>(const Source&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-struct Sheet {
+/// The position of each element of one MMA operand or one stored accumulator.
+struct AddressTable {
   struct Sink {
     Writer writer;
     u32 byte = 0;
@@ -36,59 +37,61 @@ struct Sheet {
   int lines = 0;
   int depth = 0;
   std::vector<Position> positions;
-  Source source{};  ///< Of its first element.
+  Source source{};  ///< The buffer or product of the first element.
   u8 flags = 0;
-  std::set<u32> producers{};      ///< The accumulators that it reads.
-  std::vector<Origin> results{};  ///< If it reads any, the cell that each element is.
-  std::vector<Sink> sinks{};      ///< For an output, what stored each element.
-  /// For an output that is staged in shared memory, a cell whose store also stores what is no
-  /// result, or stores it a second time.
+  std::set<u32> producers{};      ///< The accumulators whose results are elements here.
+  std::vector<Origin> results{};  ///< If there are producers, the cell that each element is.
+  std::vector<Sink> sinks{};      ///< For an output, the store of each element.
+  /// For an output that is staged in shared memory: a cell whose store instruction also stores data
+  /// that is not a result, or stores the cell a second time.
   std::optional<int> stray{};
-  std::optional<int> stored_twice{};  ///< The same, but by any two stores.
+  /// An accumulator cell that two different stores wrote to global memory.
+  std::optional<int> stored_twice{};
 
   Position at(int line, int k) const { return positions[line * depth + k]; }
   bool has_column(int k) const;
 };
 
-class Sheets {
+/// Builds the tables of a trace on demand, and keeps them.
+class AddressTables {
  public:
-  Sheets(const Trace& trace, const GlobalMemory& memory) : trace_(trace), memory_(memory) {}
+  AddressTables(const Trace& trace, const GlobalMemory& memory) : trace_(trace), memory_(memory) {}
 
-  /// The same trace with one more change, which is to another role or other MMAs.
-  Sheets with(Change change) const;
+  /// A copy with one more change, which must be to another role or other MMAs than earlier ones.
+  AddressTables with(Change change) const;
 
   const Trace& trace() const { return trace_; }
   const GlobalMemory& memory() const { return memory_; }
-  const Sheet& of(const Panel& panel);
-  /// By accumulator, for those that are stored. One that goes to several buffers has the first.
-  const std::map<u32, Sheet>& outputs();
+  const AddressTable& of(const MmaOperand& operand);
+  /// The table of each accumulator that is stored. Only the first buffer that it goes to counts.
+  const std::map<u32, AddressTable>& outputs();
   /// The MMAs that an accumulator sums, the earliest first.
-  std::vector<const Step*> steps_of(u32 accumulator) const;
+  std::vector<const Mma*> steps_of(u32 accumulator) const;
   Source source_of(Position at) const;
-  /// The results of products of these two.
+  /// The made-up address range for the results of multiplying `a` by `b`.
   Source results_of(Source a, Source b);
   Position position_of(Origin origin);
 
  private:
-  /// What the elements of an accumulator are numbered by.
+  /// The operands whose lines number an accumulator's rows and columns.
   struct Numbering {
-    const Sheet* a = nullptr;
-    const Sheet* b = nullptr;
+    const AddressTable* a = nullptr;
+    const AddressTable* b = nullptr;
     Position first = 0;
   };
 
   const Change* change_for(Role role, const ir::Instruction* instruction) const;
-  void place_results(Sheet& sheet);
-  void add_output(Sheet& sheet, Origin origin, Position at, Sheet::Sink sink) const;
+  void place_results(AddressTable& table);
+  void add_output(AddressTable& table, Origin origin, Position at, AddressTable::Sink sink) const;
 
   const Trace& trace_;
   const GlobalMemory& memory_;
   std::vector<std::shared_ptr<const Change>> changes_;
-  std::unordered_map<const Panel*, std::shared_ptr<const Sheet>> sheets_;
-  std::shared_ptr<const std::map<u32, Sheet>> outputs_;
+  std::unordered_map<const MmaOperand*, std::shared_ptr<const AddressTable>> tables_;
+  std::shared_ptr<const std::map<u32, AddressTable>> outputs_;
   std::unordered_map<u32, Numbering> numberings_;
   std::vector<std::pair<Source, Source>> products_;
-  int depth_ = 0;  ///< Of calls of of().
+  int depth_ = 0;  ///< How deeply calls of of() are nested.
 };
 
 }  // namespace tcsim::sim::products
