@@ -62,7 +62,7 @@ struct Break {
     repeated,    ///< Two lines, or two k, are the same.
     permuted,    ///< Two matrices have the same lines or k, in different orders.
     mismatched,  ///< Two matrices' lines or k differ in some other way.
-    misplaced,   ///< Each chain is regular, but they do not fit together.
+    misplaced,   ///< Each chain is regular, but the chains do not fit together.
     uneven,      ///< The matrix overlaps itself, or its chains have different strides.
   };
 

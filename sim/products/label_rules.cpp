@@ -14,7 +14,7 @@ Label moved(const flow::ResultByte<Label>& result, const Dependence& from) {
 
 /// The first label in an element. An element that is only partly data counts as combined.
 Label element(const flow::ResultByte<Label>& result, const Dependence& from) {
-  if (!result.registers[from.slot + (from.bit >> 5)] && from.bits <= 32) return {};
+  if (from.bits <= 32 && !result.registers[from.slot + (from.bit >> 5)]) return {};
   const int last = (from.bit % 8 + from.bits - 1) / 8;
   for (int byte = 0; byte <= last; ++byte) {
     if (const Label label = result.source(from, byte))

@@ -22,9 +22,8 @@ class LabelRules {
 
   Trace& trace_;
   Follower follower_;
-  std::map<std::pair<u32, u32>, u32>
-      sums_;                  ///< From two accumulators to the one that is their sum.
-  std::vector<u32> pending_;  ///< Scratch space for absorb().
+  std::map<std::pair<u32, u32>, u32> sums_;  ///< The accumulator that is the sum of two others.
+  std::vector<u32> pending_;                 ///< Scratch space for absorb().
 };
 
 }  // namespace tcsim::sim::products

@@ -43,6 +43,29 @@ def test_an_output_of_a_pair_leads_through_both_ctas(tcsim):
     assert len(scales) == 2 * len(a) // 16
 
 
+@pytest.mark.parametrize(
+    ("instruction", "byte"),
+    [
+        ("prmt.b32 %r2, %r0, %r1, 0x0005", 5),
+        ("prmt.b32.b4e %r2, %r0, %r1, 2", 2),
+        ("shf.r.wrap.b32 %r2, %r0, %r1, 24", 3),
+        ("lop3.b32 %r2, %r0, %r1, 0xff00, 0xe4", 4),
+    ],
+)
+def test_a_byte_leads_back_through_a_permutation(tcsim, instruction, byte):
+    code = f"ld.global.v2.b32 {{%r0, %r1}}, [%a]; {instruction}; st.global.u8 [%d], %r2;"
+    a = np.arange(10, 18, dtype="u1")
+    launch = Launch(
+        ptx.kernel(code, "a", "d"),
+        {"a": a, "d": np.zeros(1, "u1")},
+        [{"buffer": "a"}, {"buffer": "d"}],
+        block=(1, 1, 1),
+        expect={"d": a[byte : byte + 1]},
+    )
+    tcsim.run(launch)
+    assert f"a[{byte}]" in tcsim("why", launch.save(tcsim.folder / "bytes"), "d[0]")
+
+
 def tile_product(swizzle, start, descriptor):
     """TMA writes 64 x 64 of A at `start`, which a wgmma multiplies by an identity."""
     a = np.arange(64 * 64).reshape(64, 64).astype("f4") % 2039
