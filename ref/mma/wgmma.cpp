@@ -30,7 +30,7 @@ SharedOperand WarpgroupMma::b_operand(u64 descriptor, bool transposed) const {
           v.shape.k};
 }
 
-u32 WarpgroupMma::element_of_a(const Step& step, const std::byte* shared, Cell cell) const {
+u32 WarpgroupMma::element_of_a(const Operands& step, const std::byte* shared, Cell cell) const {
   if (const auto& r = step.a_registers; !step.a)
     return model_.element_of_a(std::array{r[0].data(), r[1].data(), r[2].data(), r[3].data()},
                                cell);
@@ -40,8 +40,8 @@ u32 WarpgroupMma::element_of_a(const Step& step, const std::byte* shared, Cell c
   return element;
 }
 
-CachedPanel* WarpgroupMma::find_b(std::span<const Step> steps, OperandCache& cache) const {
-  const auto same = [](const Step& step, const std::pair<SharedOperand, bool>& known) {
+CachedPanel* WarpgroupMma::find_b(std::span<const Operands> steps, OperandCache& cache) const {
+  const auto same = [](const Operands& step, const std::pair<SharedOperand, bool>& known) {
     return step.b == known.first && step.negate == known.second;
   };
   for (auto& entry : std::span(cache.entries_).first(cache.count_)) {
@@ -53,14 +53,14 @@ CachedPanel* WarpgroupMma::find_b(std::span<const Step> steps, OperandCache& cac
   auto& entry = cache.entries_.at(cache.count_++);
   entry.mma = this;
   entry.steps.clear();
-  for (const Step& step : steps) entry.steps.emplace_back(step.b, step.negate);
+  for (const Operands& step : steps) entry.steps.emplace_back(step.b, step.negate);
   entry.panel.bits.resize(model_.variant.shape.n,
                           model_.variant.shape.k * static_cast<int>(steps.size()));
   entry.panel.is_decoded = false;
   return &entry.panel;
 }
 
-void WarpgroupMma::gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile,
+void WarpgroupMma::gather(std::span<const Operands> steps, const std::byte* shared, Tile<u32>& tile,
                           OperandCache* cache) const {
   const Variant& v = model_.variant;
   const bool transposed = model_.is_transposed();
@@ -71,7 +71,7 @@ void WarpgroupMma::gather(std::span<const Step> steps, const std::byte* shared, 
   tile.cached_a = cache != nullptr && model_.can_cache() ? find_b(steps, *cache) : nullptr;
   Panel<u32>& b = tile.cached_a != nullptr ? tile.cached_a->bits : transposed ? tile.a : tile.b;
   int k = 0;
-  for (const Step& step : steps) {
+  for (const Operands& step : steps) {
     if (step.a) {
       step.a->gather(shared, a, 0, k, 0);
     } else {

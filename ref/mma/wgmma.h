@@ -9,7 +9,7 @@ namespace tcsim::ref {
 class WarpgroupMma {
  public:
   /// The operands of one instruction, except its accumulators.
-  struct Step {
+  struct Operands {
     std::optional<SharedOperand> a;  ///< Absent if A is in `a_registers`.
     SharedOperand b;
     bool negate = false;
@@ -42,11 +42,11 @@ class WarpgroupMma {
   SharedOperand b_operand(u64 descriptor, bool transposed) const;
 
   /// Reads an element of a sparse A. `cell.col` counts stored elements.
-  u32 element_of_a(const Step& step, const std::byte* shared, Cell cell) const;
+  u32 element_of_a(const Operands& step, const std::byte* shared, Cell cell) const;
 
   /// Gathers A and B into `tile` for a chain of wgmmas on the same accumulators. If `cache` is
   /// given, the tile points into it, so finish() must run before the cache is cleared.
-  void gather(std::span<const Step> steps, const std::byte* shared, Tile<u32>& tile,
+  void gather(std::span<const Operands> steps, const std::byte* shared, Tile<u32>& tile,
               OperandCache* cache = nullptr) const;
   /// Multiplies the gathered tile and writes D, adding the old D if `accumulate` is set.
   void finish(Tile<u32>& tile, std::span<u32* const> d, bool accumulate) const;
@@ -54,7 +54,7 @@ class WarpgroupMma {
  private:
   /// The cache entry for these steps' B, which is added if it is missing. Null if the cache is
   /// full.
-  CachedPanel* find_b(std::span<const Step> steps, OperandCache& cache) const;
+  CachedPanel* find_b(std::span<const Operands> steps, OperandCache& cache) const;
 
   WarpModel model_;
   Route a_;

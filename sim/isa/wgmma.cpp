@@ -8,7 +8,7 @@
 namespace tcsim::sim {
 namespace {
 
-using Step = ref::WarpgroupMma::Step;
+using WgmmaOperands = ref::WarpgroupMma::Operands;
 
 /// Lets the warps of a warpgroup share each decoded B operand while they complete their products
 /// together.
@@ -47,7 +47,7 @@ class Chain final : public AsyncOperation {
 
   const Accumulator& target() const { return target_; }
   bool has_room() const { return stage() == AsyncStage::issued && steps_.size() < kMostSteps; }
-  Step& add_step() { return steps_.emplace_back(); }
+  WgmmaOperands& add_step() { return steps_.emplace_back(); }
 
  private:
   static constexpr std::size_t kMostSteps = 16;
@@ -67,7 +67,7 @@ class Chain final : public AsyncOperation {
 
   const Accumulator& target_;
   bool accumulates_;
-  std::vector<Step> steps_;
+  std::vector<WgmmaOperands> steps_;
   std::unique_ptr<ref::Tile<u32>> tile_;
 };
 
@@ -150,7 +150,7 @@ struct WgmmaBody {
     Actor actor = warp.actor(kAllLanes);
     actor.async_id = chain->actor().async_id;
     actor.unit = AsyncUnit::product;
-    Step& step = chain->add_step();
+    WgmmaOperands& step = chain->add_step();
     describe(warp, actor, step);
     if (Listener* inspector = warp.cluster().inspector())
       inspector->on_product({actor, step.a, step.b, adds});
@@ -158,7 +158,7 @@ struct WgmmaBody {
       listener->on_registers({actor, a_registers, target.d});
   }
 
-  void describe(Warp& warp, const Actor& actor, Step& step) const {
+  void describe(Warp& warp, const Actor& actor, WgmmaOperands& step) const {
     const ref::WarpgroupMma& mma = *target.mma;
     if (a != kNoSlot) {
       step.a = mma.a_operand(warp.read(a, 2, 0), transpose_a, warp.index() % 4);
