@@ -10,6 +10,8 @@
 #include "base/terminal.h"
 #include "gpu/gpu.h"
 
+#include "sim/rules/rule.h"
+
 namespace tcsim::cli {
 namespace {
 
@@ -71,7 +73,9 @@ std::string details_of(const Report& report, std::string_view policy) {
 }
 
 std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin) {
-  if (!report.finished) return "stopped by an error";
+  if (!report.finished)
+    return sim::fault_among(report.findings) != nullptr ? "stopped by an error"
+                                                        : "stopped by a limit";
   if (!report.mismatches.empty()) return "an output is not as expected";
   const auto device = origin.find("device");
   const std::string compared =

@@ -192,8 +192,12 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
                {kernel.program(), call.geometry, parameters, context.memory.global, &order});
   std::fwrite(printed.data(), 1, printed.size(), stdout);
   std::fflush(stdout);
-  if (!report.finished && !settings().embedded)
-    context.fault = static_cast<Status>(sim::rule_of(report.findings.back()).status);
+  const Finding* fault = sim::fault_among(report.findings);
+  if (fault != nullptr && !settings().embedded)
+    context.fault = static_cast<Status>(sim::rule_of(*fault).status);
+  // A launch that a limit stopped has left no results that the program could go on with.
+  const bool is_cut_short = !report.finished && fault == nullptr;
+  const std::string limit = is_cut_short ? report.unchecked.front() : "";
   for (const std::string& part : report.unchecked)
     log_note(fmt::format("not checked in {}: {}", kernel.short_name(), part));
   if (order.runs_once && report.finished && settings().options.check) {
@@ -203,6 +207,7 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
         kernel.short_name()));
   }
   publish(context.session, kernel, std::move(report));
+  if (is_cut_short) unsupported("{} did not finish. Not checked: {}", kernel.short_name(), limit);
 }
 
 u32 largest_cluster(const Kernel& kernel) { return kernel.get(large_clusters) != 0 ? 16 : 8; }

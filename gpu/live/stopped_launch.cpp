@@ -32,7 +32,9 @@ bool may_use_foreign_addresses(const sim::Program& program) {
          });
 }
 
-bool is_unknown_address(const Finding& fault) {
+bool stops_at_unknown_address(const Report& report) {
+  if (report.finished || report.findings.empty()) return false;
+  const Finding& fault = report.findings.back();
   return sim::breaks(fault, "out-of-bounds/no-buffer") ||
          sim::breaks(fault, "out-of-bounds/call-target") ||
          sim::breaks(fault, "protocol/invalid-free");
@@ -136,7 +138,7 @@ Comparison StoppedLaunch::compare(const RunOptions& options) {
   }
   const Report& report = result.report;
   if (!report.finished) {
-    if (is_unknown_address(report.findings.back()) && may_use_foreign_addresses(program_))
+    if (stops_at_unknown_address(report) && may_use_foreign_addresses(program_))
       throw Skipped("pointers to functions or to the device heap that were made earlier");
     result.verdict = model_stopped;
     result.explanation = "the GPU ran the kernel to its end, but a finding stopped the model";
@@ -155,8 +157,7 @@ Comparison StoppedLaunch::compare(const RunOptions& options) {
 
 Launch StoppedLaunch::record(const RunOptions& options) {
   sim::Capture traced = capture(options);
-  if (!traced.result.report.finished && is_unknown_address(traced.result.report.findings.back()) &&
-      may_use_foreign_addresses(program_))
+  if (stops_at_unknown_address(traced.result.report) && may_use_foreign_addresses(program_))
     throw Skipped("pointers to functions or to the device heap that were made earlier");
   if (run_on_card().empty()) expect_the_cards_bytes(traced);
   return std::move(traced.launch);

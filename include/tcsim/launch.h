@@ -204,12 +204,12 @@ struct Report {
   std::vector<Evidence> evidence;  ///< For the matrix and approximate instructions that ran.
   std::size_t bytes_compared = 0;
   std::uint64_t steps = 0;  ///< Warp instructions run.
-  bool finished = false;    ///< False if a finding stopped the launch; nothing is compared then.
+  bool finished = false;    ///< False if a finding or a limit stopped it; nothing is compared then.
   std::size_t address_words = 0;  ///< Left out of the comparison, in words of up to eight bytes.
   /// What the checks had to leave out for want of memory. Races there may have been missed.
   std::vector<std::string> unchecked{};
 
-  /// No mismatch and no error.
+  /// The launch finished, with no mismatch and no error.
   bool ok() const;
 };
 
@@ -223,8 +223,9 @@ struct RunOptions {
   bool check = true;
   /// 0 runs warps in order and async work as late as the rules allow. Others shuffle both.
   std::uint64_t seed = 0;
-  /// The warp instructions that one cluster may run before it counts as hung.
-  std::uint64_t step_budget = 200'000'000;
+  /// The warp instructions that one cluster may run. Past that, the launch stops with a note in
+  /// Report::unchecked. A deadlock is found sooner, by proof.
+  std::uint64_t step_budget = 10'000'000'000;
   /// Receives the fraction of clusters that are done. Calls come from any thread, one at a time.
   std::function<void(double fraction)> on_progress{};
   /// The shared address of an mbarrier of the first cluster, whose events are added to `printed`.

@@ -62,6 +62,10 @@ class ClusterChecker final : public Listener {
         return global_.on_dependency_wait(actor);
       case SyncKind::heap_allocation:
         return global_.on_heap_allocation(event.object, event.count);
+      case SyncKind::heap_free:  // It races with the block's accesses, as a write would.
+        return global_.on_access({.actor = actor,
+                                  .kind = AccessKind::write,
+                                  .ranges = std::array{Range{event.object, event.count}}});
       case SyncKind::register_fence:
         return registers_.on_fence(*actor.warp);
       case SyncKind::proxy_fence:

@@ -1,11 +1,6 @@
 #include "sim/check/flags.h"
 
 namespace tcsim::sim {
-namespace {
-
-constexpr std::size_t kMostImports = 4096;
-
-}  // namespace
 
 bool can_acquire(const ir::Instruction& instruction) {
   return instruction.operation == Operation::load ||
@@ -52,12 +47,12 @@ ReleaseSequence* Flags::sequence_for_write(const Actor& actor, u64 address, bool
   ReleaseSequence* sequence = sequences_.find(address);
   if (sequence == nullptr) return sequences_.start(address);
   if (is_atomic) return sequence;
-  const auto imported = imports_.find(sequence);
+  const auto acquired = acquired_.find(sequence);
   const auto own = flags_.find(address);
   const bool knows_all =
-      (imported != imports_.end() &&
-       order_.knows(*actor.warp, {imported->second, sequence->length}, View::global)) ||
-      (sequence->clusters.size() == 1 && own != flags_.end() && own->second.sequence == sequence &&
+      (acquired != acquired_.end() && acquired->second.back().length == sequence->length &&
+       order_.knows(*actor.warp, acquired->second.back().epoch, View::global)) ||
+      (sequence->sole_cluster && own != flags_.end() && own->second.sequence == sequence &&
        own->second.last_writer == actor.warp);
   return knows_all ? sequence : sequences_.start(address);
 }
@@ -72,51 +67,61 @@ void Flags::write(const Actor& actor, u64 address, bool is_atomic) {
   const Ordering order = actor.instruction().memory.order;
   ReleaseSequence* sequence =
       is_global(address) ? sequence_for_write(actor, address, is_atomic) : nullptr;
-  if (is_global(address)) {
-    if (sequence == nullptr) return;
-    VectorClock released;
-    order_.release(actor, order, Scope::gpu, released);
-    ReleaseSequences::append(*sequence, cluster_.index(), released, imports_);
-    exported_.merge(released, carried::kRelaxed);
-    has_released_ |= actor.instruction().memory.scope >= Scope::gpu;
-  }
+  if (is_global(address) && sequence == nullptr) return;
   Flag& flag = flags_[address];
   if (flag.sequence != sequence || (!is_atomic && flag.last_writer != actor.warp) ||
       flag.for_cta.empty())
     flag = {sequence, nullptr, std::vector<VectorClock>(cluster_.ctas().size()), {}};
   flag.last_writer = actor.warp;
+  if (sequence != nullptr) {
+    VectorClock released;
+    order_.release(actor, order, Scope::gpu, released);
+    flag.last_release =
+        sequences_.release(*sequence, cluster_.index(), released, flag.last_release);
+    exported_.merge(released, carried::kRelaxed);
+    has_released_ |= actor.instruction().memory.scope >= Scope::gpu;
+  }
   order_.release(actor, order, Scope::cta, flag.for_cta[actor.warp->cta().rank]);
   if (flag.for_cta.size() > 1) order_.release(actor, order, Scope::cluster, flag.for_cluster);
 }
 
+/// A poll that finds the sequence no longer than before is the same acquisition again.
+Acquisition Flags::acquisition_of(const Actor& actor, ReleaseSequence& sequence) {
+  const auto [reader, is_new] = readers_.try_emplace({actor.warp, actor.op});
+  Epoch& latest = reader->second;
+  if (is_new) latest.component = order_.new_components();
+  std::vector<Acquisition>& own = acquired_[&sequence];
+  for (auto each = own.rbegin(); each != own.rend() && each->length == sequence.length; ++each) {
+    if (each->epoch.component == latest.component && each->lanes == actor.lanes) return *each;
+  }
+  ++latest.time;
+  own.push_back({sequence.length, static_cast<u32>(cluster_.index()), latest, actor.lanes});
+  sequences_.acquire(sequence, own.back());
+  return own.back();
+}
+
 void Flags::read(const Actor& actor, u64 address) {
   const Ordering order = actor.instruction().memory.order;
-  const ReleaseSequence* sequence = is_global(address) ? sequences_.find(address) : nullptr;
+  ReleaseSequence* sequence = is_global(address) ? sequences_.find(address) : nullptr;
   if (const auto own = flags_.find(address);
       own != flags_.end() && own->second.sequence == sequence) {
     order_.acquire(actor, order, Scope::cta, own->second.for_cta[actor.warp->cta().rank]);
     order_.acquire(actor, order, Scope::cluster, own->second.for_cluster);
   }
-  if (sequence == nullptr ||
-      (sequence->clusters.size() == 1 && sequence->clusters.contains(cluster_.index())))
-    return;
-  if (!imports_.contains(sequence)) {
-    sequences_.has_overflowed |= imports_.size() == kMostImports;
-    if (sequences_.has_overflowed) return;
-    imports_[sequence] = order_.new_components();
-  }
+  if (sequence == nullptr || sequence->sole_cluster == cluster_.index()) return;
+  const Epoch epoch = acquisition_of(actor, *sequence).epoch;
   VectorClock seen;
-  seen.raise({imports_[sequence], sequence->length});
+  seen.raise(epoch.component, carried::kUnfenced.at(epoch.time), actor.lanes);
   order_.acquire(actor, order, Scope::gpu, seen);
 }
 
 LaneMask Flags::lanes_covered(const VectorClock& clock, u32 cluster, Epoch epoch, LaneMask lanes,
                               View view) const {
   if (cluster == cluster_.index() &&
-      (imports_.empty() || !exported_.covers_any_lane(epoch, View::executed)))
+      (acquired_.empty() || !exported_.covers_any_lane(epoch, View::executed)))
     return 0;
   const std::lock_guard lock(sequences_.mutex);
-  return sequences_.lanes_covered(clock, imports_, cluster, epoch, lanes, view);
+  return sequences_.lanes_covered(clock, acquired_, cluster, epoch, lanes, view);
 }
 
 }  // namespace tcsim::sim

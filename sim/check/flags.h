@@ -1,6 +1,8 @@
 // Synchronisation through memory: what strong writes release, and strong reads acquire.
 #pragma once
 
+#include <map>
+
 #include "sim/check/happens_before.h"
 #include "sim/check/release_sequences.h"
 
@@ -29,18 +31,23 @@ class Flags {
     const Warp* last_writer = nullptr;
     std::vector<VectorClock> for_cta;
     VectorClock for_cluster;
+    std::optional<std::size_t> last_release{};  ///< In the cluster's ReleaseLog.
   };
 
   bool has_release(const Actor& actor);
   void write(const Actor& actor, u64 address, bool is_atomic);
   void read(const Actor& actor, u64 address);
+  Acquisition acquisition_of(const Actor& actor, ReleaseSequence& sequence);
   ReleaseSequence* sequence_for_write(const Actor& actor, u64 address, bool is_atomic);
 
   const Cluster& cluster_;
   HappensBefore& order_;
   ReleaseSequences& sequences_;
   std::unordered_map<u64, Flag> flags_;
-  ImportedSequences imports_;
+  Acquisitions acquired_;
+  /// For each warp and op that reads flags, a component and the time of its latest acquisition. The
+  /// reads of one op all acquire alike, so a lane's later one can stand for its earlier ones.
+  std::map<std::pair<const Warp*, const Op*>, Epoch> readers_;
   VectorClock exported_;
   bool has_released_ = false;
 };

@@ -24,6 +24,9 @@ void GlobalChecker::on_lane_access(const LaneAccessEvent& event) {
       buffer_at(event.addresses[0]), event.actor, event.kind,
       access_class(event.kind, strong && event.actor.instruction().memory.scope >= Scope::gpu)};
   TrackedAllocation& tracked = *access.buffer.tracked;
+  if (event.actor.instruction().is_volatile_payload && event.kind == AccessKind::write &&
+      tracked.tracking != Tracking::grid)
+    launch_.move_up(tracked, Tracking::grid);
   if (!note_use(access)) return cluster_.mute_reads(owner_, access.buffer.address);
   for_each_range(event, [&](u64 address, u64 count) { note_range(access, address, count); });
   if (tracked.tracking >= Tracking::cluster) {

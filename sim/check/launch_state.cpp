@@ -1,12 +1,13 @@
 #include "sim/check/launch_state.h"
 
 #include "sim/rules/finding_set.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::sim {
 namespace {
 
 /// Each time that a table gains this many pages, the older ones keep only which bytes were touched.
-constexpr std::size_t kMostPages = 128 << 10;
+constexpr std::size_t kMostPages = (1 << 30) / kPageBytes;
 /// An allocation below this size is cheap to shadow, so it skips Tracking::bytes, which may save a
 /// run.
 constexpr u64 kLargeBytes = 1 << 20;
@@ -117,17 +118,19 @@ std::vector<std::string> LaunchState::unchecked() const {
   for (const auto& [address, tracked] : allocations_) {
     if (tracked.pages.has_forgotten())
       notes.push_back(
-          fmt::format("races in {} between accesses that are more than 64 MB of it apart",
-                      tracked.allocation.description));
+          make_note("history-limit",
+                    fmt::format("races in {} between accesses that are more than 1 GB of it apart",
+                                tracked.allocation.description)));
   }
   if (has_forgotten)
-    notes.emplace_back(
-        "races with the oldest accesses of a cluster that touched more than 64 MB of one buffer, "
-        "or 512 bytes more than 65,536 times");
-  if (sequences.has_overflowed)
-    notes.emplace_back(
-        "races between clusters, after the kernel had used more than 262,144 flags, or 4,096 in "
-        "one cluster");
+    notes.push_back(
+        make_note("history-limit",
+                  "races with the oldest accesses of a cluster that touched more than 1 GB of one "
+                  "buffer, or of more than 4 million warps that touched the same 512 bytes"));
+  if (sequences.has_overflowed())
+    notes.push_back(
+        make_note("history-limit",
+                  "races between clusters, after 8 million releases and acquisitions of flags"));
   return notes;
 }
 

@@ -94,7 +94,34 @@ void OnChipChecker::set_mbarrier(u64 address, bool is_valid) {
   mbarriers = is_valid ? mbarriers | bit : mbarriers & ~bit;
 }
 
+/// Reports an access that leaves the shared variable which its address was computed from.
+void OnChipChecker::check_bounds(const Actor& actor, AccessKind kind, u64 address,
+                                 u64 bytes) const {
+  const ir::SharedVariable& bounds = actor.instruction().shared_variable;
+  const s64 offset = s64{in_cta(address, 0)} - bounds.address;
+  if (offset >= 0 && offset + bytes <= bounds.bytes) return;
+  const bool is_dynamic = bounds.address >= cluster_.grid().program.dynamic_shared_address;
+  report(
+      actor, "out-of-bounds/shared-variable",
+      fmt::format("{} {} offset {} of the shared variable '{}'{}", describe_op(*actor.op),
+                  describe_access(kind, false),
+                  offset < 0 ? offset : std::max<s64>(offset, bounds.bytes), bounds.variable->name,
+                  is_dynamic ? "" : fmt::format(", which has {} bytes", bounds.bytes)));
+}
+
 void OnChipChecker::on_lane_access(const LaneAccessEvent& event) {
+  if (const ir::SharedVariable& bounds = event.actor.instruction().shared_variable;
+      bounds.variable != nullptr) {
+    u32 outside = 0;
+    for (const u64 address : event.addresses) {
+      const u32 offset = in_cta(address, 0) - bounds.address;
+      outside |= offset | (std::min(bounds.bytes, u32{1} << kRankShift) - event.bytes - offset);
+    }
+    if (outside >> 31 != 0)
+      for_each_range(event, [&](u64 address, u64 bytes) {
+        check_bounds(event.actor, event.kind, address, bytes);
+      });
+  }
   ShadowEntry& now = races_.begin(event);
   ++accesses_;
   peers_.on_access(event.actor, event.addresses[0], now.record.epoch);
@@ -104,6 +131,13 @@ void OnChipChecker::on_lane_access(const LaneAccessEvent& event) {
 }
 
 void OnChipChecker::on_access(const AccessEvent& event) {
+  const ir::Instruction& instruction = event.actor.instruction();
+  const bool is_source_of_load =
+      instruction.operation == Operation::bulk_load && event.kind == AccessKind::read;
+  if (instruction.shared_variable.variable != nullptr && !is_source_of_load) {
+    for (const Range& range : event.ranges)
+      check_bounds(event.actor, event.kind, range.address, range.bytes);
+  }
   ShadowEntry& now = races_.begin(event);
   ++accesses_;
   peers_.on_access(event.actor, event.ranges[0].address, now.record.epoch);

@@ -36,6 +36,7 @@ class OnChipChecker {
 
  private:
   ShadowPage& page_at(u64 address);
+  void check_bounds(const Actor& actor, AccessKind kind, u64 address, u64 bytes) const;
   void access_page(ShadowEntry& now, u64 address);
   void check_written(const ShadowEntry& now, const ShadowPage& page, u64 address);
   void check_tiles(const ShadowEntry& now, ShadowPage& page, u64 address);

@@ -102,6 +102,8 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const Race& race, const Op& other) {
+  if (race.actor.instruction().is_volatile_payload && other.instruction->is_volatile_payload)
+    return {"race/volatile-payload", ", and volatile does not order them"};
   const bool is_far = relation_of(race) == Relation::other_cluster;
   switch (race.gap) {
     case OrderGap::no_tcgen05_fence:

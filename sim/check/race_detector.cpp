@@ -79,7 +79,32 @@ void RaceDetector::check(ShadowPage& page, u64 address) {
           check_against(earlier, page, address);
       }
     }
+    if (now_.record.is_strong && actor_.instruction().is_volatile_payload)
+      check_payload(page, address);
   });
+}
+
+/// Whether the current access and an earlier one are both to volatile data.
+bool RaceDetector::are_payloads(const AccessRecord& earlier) const {
+  return actor_.instruction().is_volatile_payload &&
+         cluster_.grid().program.ops[earlier.op].instruction->is_volatile_payload;
+}
+
+/// Volatile accesses cannot race, but they can hand over data with no order. The current access is
+/// compared with the latest access to each of its bytes, which is the other end of the hand-over.
+void RaceDetector::check_payload(ShadowPage& page, u64 address) {
+  for (const AccessClass use : {AccessClass::coherent_write, AccessClass::coherent_read}) {
+    if (!is_write(use) && !is_write(now_.record.use)) continue;
+    std::vector<ShadowEntry>& entries = page[use].entries;
+    PageMask rest = now_.bytes & page[use].touched;
+    for (auto earlier = entries.rbegin(); earlier != entries.rend() && !rest.is_empty();
+         ++earlier) {
+      if (!earlier->bytes.meets(rest)) continue;
+      rest &= ~earlier->bytes;
+      if (are_payloads(earlier->record) && !overlaps_only_own_lanes(*earlier))
+        check_against(*earlier, page, address);
+    }
+  }
 }
 
 /// Whether each lane overlaps only its own part of `earlier`, which program order then covers.
@@ -142,17 +167,19 @@ PageMask RaceDetector::bytes_of(const ShadowEntry& earlier, LaneMask lanes) cons
 void RaceDetector::check_against(ShadowEntry& earlier, const ShadowPage& page, u64 address) {
   AccessRecord& before = earlier.record;
   AccessRecord& now = now_.record;
-  if (accesses_.are_morally_strong(before, now) || is_settled(before)) return;
+  const bool is_payload = are_payloads(before);
+  if ((accesses_.are_morally_strong(before, now) && !is_payload) || is_settled(before)) return;
   const AccessOrder::Conflict conflict = accesses_.compare(earlier, now_);
-  if (conflict.gap == OrderGap::none || reported_.contains({before.op, now.op, conflict.gap}) ||
-      follows_stand_in(earlier, page))
+  if (conflict.gap == OrderGap::none ||
+      (is_payload && conflict.gap == OrderGap::only_in_practice) ||
+      reported_.contains({before.op, now.op, conflict.gap}) || follows_stand_in(earlier, page))
     return;
 
   const bool both_write = before.kind == AccessKind::write && now.kind == AccessKind::write;
   const bool same_copy = both_write && repeats_copy(before, address);
   const bool may_be_same = host_offset_ && !before.is_async &&
                            (both_write || (now.is_duplicate && before.kind == AccessKind::read));
-  if (same_copy || may_be_same) {
+  if ((same_copy || may_be_same) && !is_payload) {
     before.is_duplicate |= both_write;
     before.survives_write = !now.is_strong;
     now.is_duplicate = true;

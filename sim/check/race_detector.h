@@ -28,7 +28,9 @@ class RaceDetector {
   ShadowEntry& begin(const LaneAccessEvent& event);
   ShadowEntry& begin(const AccessEvent& event);
   void check(ShadowPage& page, u64 address);
-  void record(ShadowPage& page) { has_forgotten_ |= !page.add(now_); }
+  void record(ShadowPage& page) {
+    has_forgotten_ |= !page.add(now_, cluster_.grid().program.can_release);
+  }
 
   const Actor& actor() const { return actor_; }
   /// Whether the current access is ordered after `earlier`, or their race is already reported,
@@ -65,6 +67,8 @@ class RaceDetector {
   bool follows_stand_in(const ShadowEntry& earlier, const ShadowPage& page);
   bool repeats_copy(const AccessRecord& earlier, u64 address) const;
   PageMask bytes_of(const ShadowEntry& earlier, LaneMask lanes) const;
+  void check_payload(ShadowPage& page, u64 address);
+  bool are_payloads(const AccessRecord& earlier) const;
   void settle_stores();
   Finding describe(Race race) const;
   void report(const Race& race, const AccessRecord& later);

@@ -1,99 +1,154 @@
 #include "sim/check/release_sequences.h"
 
 #include <map>
+#include <set>
 
 namespace tcsim::sim {
 namespace {
 
-constexpr std::size_t kMostSequences = 1 << 18;
-constexpr std::size_t kMostHistory = 128;
+using Release = ReleaseLog::Release;
 
-template <class Knowledge>
-Knowledge& extend(ReleaseSequence::History<Knowledge>& history, u32 length) {
-  auto& latest = history.latest;
-  if (latest.size() == kMostHistory) {
-    latest.erase(latest.begin(), latest.begin() + kMostHistory / 2);
-    history.is_cut = true;
-  }
-  Knowledge known = latest.empty() ? Knowledge{} : latest.back().second;
-  return latest.emplace_back(length, std::move(known)).second;
+/// Calls `visit(before, after)` with the views in which the two sides of a flag must be ordered,
+/// for the whole to be ordered in `view`. A proxy fence may be on either side.
+template <class Visit>
+void for_each_split(View view, Visit visit) {
+  if (!needs_proxy_fence(view)) return visit(view, view);
+  visit(view, View::unscoped);
+  visit(View::unscoped, view);
 }
 
-/// What the first `length` releases hold. If that entry was dropped, returns the oldest that is
-/// kept, which holds more.
-template <class Knowledge>
-const Knowledge* known_at(const ReleaseSequence::History<Knowledge>& history, u32 length) {
-  for (auto entry = history.latest.rbegin(); entry != history.latest.rend(); ++entry) {
-    if (entry->first <= length) return &entry->second;
-  }
-  return history.is_cut ? &history.latest.front().second : nullptr;
-}
+/// A search forwards from releases, through the clusters that acquired them, to one clock.
+class Search {
+ public:
+  Search(const std::unordered_map<u32, ReleaseLog>& logs, const VectorClock& clock,
+         const Acquisitions& acquired)
+      : logs_(logs), clock_(clock), acquired_(acquired) {}
 
-/// A breadth-first search from a clock through the release sequences that it has acquired.
-struct Search {
-  struct Visit {
-    const ReleaseSequence* sequence;
-    u32 length;
-    View view;
-  };
-
-  /// A proxy fence may be on either side of a flag.
-  void follow(const ReleaseSequence* sequence, const Times& times, View view) {
-    if (!needs_proxy_fence(view)) return add({sequence, times[view], view});
-    add({sequence, times[view], View::unscoped});
-    add({sequence, times[View::unscoped], view});
-  }
-  void add(const Visit& visit) {
-    u32& longest = seen[{visit.sequence, visit.view}];
-    if (visit.length > longest) queue.push_back(visit);
-    longest = std::max(longest, visit.length);
+  /// Whether the clock's own cluster acquired the release before the clock.
+  bool is_acquired(const Release& release, View view) const {
+    const auto found = acquired_.find(release.sequence);
+    if (found == acquired_.end()) return false;
+    const auto first =
+        std::ranges::lower_bound(found->second, release.length, {}, &Acquisition::length);
+    return std::any_of(first, found->second.end(),
+                       [&](const Acquisition& each) { return each.happens_before(clock_, view); });
   }
 
-  std::deque<Visit> queue;
-  std::map<std::pair<const ReleaseSequence*, View>, u32> seen;
+  /// Whether the release happens before the clock by way of other releases.
+  bool is_passed_on(const Release& release, View view) {
+    std::deque<std::pair<const Release*, View>> queue{{&release, view}};
+    for (; !queue.empty(); queue.pop_front()) {
+      const auto [from, needed] = queue.front();
+      if (!is_acquired(*from, needed)) {
+        follow(*from, needed, queue);
+        continue;
+      }
+      // The paths that are still queued have not been followed to their ends.
+      followed_.clear();
+      queued_.clear();
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  /// Queues the releases that come after an acquisition of `from`.
+  void follow(const Release& from, View view, std::deque<std::pair<const Release*, View>>& queue) {
+    u32& shortest = followed_.try_emplace({from.sequence, view}, ~u32{0}).first->second;
+    const std::vector<Acquisition>& all = from.sequence->acquisitions;
+    for (auto each = std::ranges::lower_bound(all, from.length, {}, &Acquisition::length);
+         each != all.end() && each->length < shortest; ++each) {
+      const auto log = logs_.find(each->cluster);
+      if (log == logs_.end()) continue;
+      for (const Release& next : log->second.since(each->epoch)) {
+        for_each_split(view, [&](View before, View after) {
+          if (each->happens_before(next.clock, before) && queued_.emplace(&next, after).second)
+            queue.emplace_back(&next, after);
+        });
+      }
+    }
+    shortest = std::min(shortest, from.length);
+  }
+
+  const std::unordered_map<u32, ReleaseLog>& logs_;
+  const VectorClock& clock_;
+  const Acquisitions& acquired_;
+  /// For a sequence, the length from which on its acquisitions have been followed.
+  std::map<std::pair<const ReleaseSequence*, View>, u32> followed_;
+  std::set<std::pair<const Release*, View>> queued_;
 };
 
 }  // namespace
 
+std::span<const Release> ReleaseLog::since(Epoch epoch) const {
+  const auto first = std::ranges::partition_point(checkpoints, [&](const VectorClock& clock) {
+    return !clock.covers_any_lane(epoch, View::executed);
+  });
+  return std::span(releases).subspan(kStride * (first - checkpoints.begin()));
+}
+
 ReleaseSequence* ReleaseSequences::find(u64 flag) const {
   const auto found = flags_.find(flag);
-  return found == flags_.end() ? nullptr : found->second;
+  return found == flags_.end() || has_overflowed() ? nullptr : found->second;
 }
 
 ReleaseSequence* ReleaseSequences::start(u64 flag) {
-  has_overflowed |= sequences_.size() == kMostSequences;
-  return has_overflowed ? nullptr : flags_[flag] = &sequences_.emplace_back();
+  return has_overflowed() ? nullptr : flags_[flag] = &sequences_.emplace_back();
 }
 
-void ReleaseSequences::append(ReleaseSequence& sequence, u32 cluster, const VectorClock& clock,
-                              const ImportedSequences& imports) {
-  extend(sequence.clusters[cluster], ++sequence.length).merge(clock);
-  for (const auto& [other, component] : imports) {
-    if (other == &sequence || clock[component] == Times{}) continue;
-    auto link = std::ranges::find_if(
-        sequence.sequences, [other = other](const auto& entry) { return entry.first == other; });
-    if (link == sequence.sequences.end()) link = sequence.sequences.insert(link, {other, {}});
-    const auto& latest = link->second.latest;
-    if (latest.empty() || !latest.back().second.covers(clock[component]))
-      extend(link->second, sequence.length).raise(clock[component]);
-  }
-}
-
-LaneMask ReleaseSequences::lanes_covered(const VectorClock& clock, const ImportedSequences& imports,
-                                         u32 cluster, Epoch epoch, LaneMask lanes, View view) {
-  if (has_overflowed) return kAllLanes;
-  Search search;
-  for (const auto& [sequence, component] : imports) search.follow(sequence, clock[component], view);
-  LaneMask covered = 0;
-  for (; !search.queue.empty(); search.queue.pop_front()) {
-    const auto [sequence, length, needed] = search.queue.front();
-    if (const auto found = sequence->clusters.find(cluster); found != sequence->clusters.end()) {
-      if (const VectorClock* released = known_at(found->second, length))
-        covered |= released->lanes_covered(epoch, needed);
-      if ((lanes & ~covered) == 0) break;
+std::size_t ReleaseSequences::release(ReleaseSequence& sequence, u32 cluster,
+                                      const VectorClock& clock,
+                                      std::optional<std::size_t> previous) {
+  ReleaseLog& log = logs_[cluster];
+  // After one fence, a thread may make millions of relaxed atomics that release nothing new.
+  if (previous && (sequence.acquisitions.empty() ||
+                   sequence.acquisitions.back().length < log.releases[*previous].length)) {
+    VectorClock& old = log.releases[*previous].clock;
+    VectorClock both = old;
+    both.merge(clock, carried::kAllButExecuted);
+    if (both == old) {
+      old.merge(clock);
+      return *previous;
     }
-    for (const auto& [other, history] : sequence->sequences) {
-      if (const Times* times = known_at(history, length)) search.follow(other, *times, needed);
+  }
+  ++events_;
+  sequence.sole_cluster = sequence.length == 0 || sequence.sole_cluster == cluster
+                              ? std::optional(cluster)
+                              : std::nullopt;
+  log.releases.push_back({&sequence, ++sequence.length, clock});
+  if (log.releases.size() % ReleaseLog::kStride == 0) {
+    VectorClock merged = log.checkpoints.empty() ? VectorClock() : log.checkpoints.back();
+    for (const Release& each : std::span(log.releases).last(ReleaseLog::kStride))
+      merged.merge(each.clock);
+    log.checkpoints.push_back(std::move(merged));
+  }
+  return log.releases.size() - 1;
+}
+
+void ReleaseSequences::acquire(ReleaseSequence& sequence, const Acquisition& acquisition) {
+  ++events_;
+  sequence.acquisitions.push_back(acquisition);
+}
+
+LaneMask ReleaseSequences::lanes_covered(const VectorClock& clock, const Acquisitions& acquired,
+                                         u32 cluster, Epoch epoch, LaneMask lanes,
+                                         View view) const {
+  if (has_overflowed()) return kAllLanes;
+  const auto log = logs_.find(cluster);
+  if (log == logs_.end() || acquired.empty()) return 0;
+  const std::span<const Release> releases = log->second.since(epoch);
+  Search search(logs_, clock, acquired);
+  LaneMask covered = 0;
+  for (const bool is_direct : {true, false}) {
+    // The last release goes first, since a consumer may wait for only that one.
+    for (std::size_t i = 0; i < releases.size() && covered != lanes; ++i) {
+      const Release& release = i == 0 ? releases.back() : releases[i - 1];
+      for_each_split(view, [&](View before, View after) {
+        const LaneMask more = release.clock.lanes_covered(epoch, before) & lanes & ~covered;
+        if (more != 0 &&
+            (is_direct ? search.is_acquired(release, after) : search.is_passed_on(release, after)))
+          covered |= more;
+      });
     }
   }
   return covered;

@@ -1,9 +1,12 @@
 // Order between clusters, which passes only through flags in global memory.
 //
-// A clock with a component for every thread of the grid would cost too much. So each flag's release
-// sequence is a log of the clocks that were released to it. A cluster that acquires the flag gives
-// the log a component, whose time is the length that it has seen. Whether an access of another
-// cluster happened before is then a search through logs, which nearly always ends in the first.
+// A clock with a component for every thread of the grid would cost too much. So each cluster logs
+// the clocks that it releases, and each flag's release sequence logs who acquired it, and how long
+// it was then. An acquisition is an event in the acquiring cluster's own clocks, like any other.
+//
+// An access of one cluster happens before an access of another if there is a path from the first
+// through releases and acquisitions. The search for it nearly always ends at the first release that
+// follows the access.
 #pragma once
 
 #include <deque>
@@ -14,43 +17,74 @@
 
 namespace tcsim::sim {
 
-struct ReleaseSequence {
-  /// What the first `length` releases hold between them, for rising lengths.
-  template <class Knowledge>
-  struct History {
-    std::vector<std::pair<u32, Knowledge>> latest;
-    bool is_cut = false;  ///< Whether older entries were dropped.
-  };
+/// A read of a flag by some lanes of a cluster.
+struct Acquisition {
+  u32 length;  ///< How many releases the flag's sequence had.
+  u32 cluster;
+  Epoch epoch;
+  LaneMask lanes;
 
-  u32 length = 0;
-  std::unordered_map<u32, History<VectorClock>> clusters;
-  std::vector<std::pair<const ReleaseSequence*, History<Times>>> sequences;
+  bool happens_before(const VectorClock& clock, View view) const {
+    return (clock.lanes_covered(epoch, view) & lanes) != 0;
+  }
 };
 
-/// The sequences that a cluster has acquired, each with its component.
-using ImportedSequences = std::unordered_map<const ReleaseSequence*, u32>;
+struct ReleaseSequence {
+  u32 length = 0;
+  std::optional<u32> sole_cluster;        ///< Set if one cluster has made all the releases.
+  std::vector<Acquisition> acquisitions;  ///< In order of length.
+};
+
+/// One cluster's acquisitions of each sequence, in order of length.
+using Acquisitions = std::unordered_map<const ReleaseSequence*, std::vector<Acquisition>>;
+
+/// The releases of one cluster, in the order in which it made them.
+struct ReleaseLog {
+  static constexpr std::size_t kStride = 32;
+
+  struct Release {
+    const ReleaseSequence* sequence;
+    u32 length;  ///< Of the sequence, with this release.
+    VectorClock clock;
+  };
+
+  /// The releases from shortly before the first that can follow an event.
+  std::span<const Release> since(Epoch epoch) const;
+
+  std::vector<Release> releases;
+  /// Entry i is the merged clock of the first (i + 1) * kStride releases.
+  std::vector<VectorClock> checkpoints;
+};
 
 /// Shared by all clusters of a launch. Hold `mutex` to use it.
 class ReleaseSequences {
  public:
+  /// The most releases and acquisitions that are kept, which take about 2 GB.
+  static constexpr u64 kMostEvents = 1 << 23;
+
   ReleaseSequence* find(u64 flag) const;
-  /// Replaces the flag's sequence with an empty one, or with null if there are too many.
+  /// Replaces the flag's sequence with an empty one. Returns null after an overflow.
   ReleaseSequence* start(u64 flag);
   void end(u64 flag) { flags_.erase(flag); }
-  static void append(ReleaseSequence& sequence, u32 cluster, const VectorClock& clock,
-                     const ImportedSequences& imports);
+  /// `previous` is the result of the cluster's last release to the sequence, if it made one.
+  std::size_t release(ReleaseSequence& sequence, u32 cluster, const VectorClock& clock,
+                      std::optional<std::size_t> previous);
+  void acquire(ReleaseSequence& sequence, const Acquisition& acquisition);
 
-  /// The `lanes` whose event at `epoch` in `cluster` happens before `clock`.
-  LaneMask lanes_covered(const VectorClock& clock, const ImportedSequences& imports, u32 cluster,
-                         Epoch epoch, LaneMask lanes, View view);
+  /// The `lanes` whose event at `epoch` in `cluster` happens before `clock`. `acquired` is of the
+  /// cluster that `clock` belongs to.
+  LaneMask lanes_covered(const VectorClock& clock, const Acquisitions& acquired, u32 cluster,
+                         Epoch epoch, LaneMask lanes, View view) const;
+  /// After an overflow, accesses of different clusters are taken to be ordered.
+  bool has_overflowed() const { return events_ >= kMostEvents; }
 
   std::mutex mutex;
-  /// Set when order had to be forgotten. Accesses of two clusters are then taken to be ordered.
-  bool has_overflowed = false;
 
  private:
   std::deque<ReleaseSequence> sequences_;
   std::unordered_map<u64, ReleaseSequence*> flags_;
+  std::unordered_map<u32, ReleaseLog> logs_;  ///< By cluster.
+  u64 events_ = 0;
 };
 
 }  // namespace tcsim::sim

@@ -1,6 +1,7 @@
 #include "sim/check/shadow.h"
 
 #include <map>
+#include <unordered_map>
 
 #include "sim/machine/register_file.h"
 #include "sim/machine/vectorize.h"
@@ -9,7 +10,7 @@ namespace tcsim::sim {
 namespace {
 
 constexpr u32 kLeastCompacted = 96;
-constexpr u32 kMostEntries = 1 << 16;
+constexpr u32 kMostEntries = 1 << 22;
 constexpr std::size_t kMostDuplicates = 64;
 constexpr std::size_t kMostSparePages = 4096;
 
@@ -48,6 +49,40 @@ void compact(std::vector<ShadowEntry>& entries) {
   entries.erase(entries.begin(), kept.base());
 }
 
+/// The clusters in which one op has accessed each byte of a page, counted up to a limit.
+class Witnesses {
+ public:
+  explicit Witnesses(std::size_t most) : levels_(most) {}
+
+  /// Counts an entry's cluster, and takes out of the entry the bytes that have enough other
+  /// clusters.
+  void add(ShadowEntry& entry) {
+    PageMask& own = by_cluster_[entry.record.cluster];
+    entry.bytes &= own | ~levels_.back();
+    const PageMask fresh = entry.bytes & ~own;
+    own |= fresh;
+    for (std::size_t i = levels_.size() - 1; i > 0; --i) levels_[i] |= levels_[i - 1] & fresh;
+    levels_[0] |= fresh;
+  }
+
+ private:
+  std::vector<PageMask> levels_;  ///< Entry i has the bytes of more than i clusters.
+  std::unordered_map<u32, PageMask> by_cluster_;
+};
+
+/// Keeps the accesses of only the latest clusters to each byte. If clusters cannot be ordered, two
+/// are as good as all: whatever conflicts with the byte races with one of them. Otherwise only
+/// stores of one value are dropped, which any number of threads may make.
+void keep_witnesses(std::vector<ShadowEntry>& entries, bool can_clusters_be_ordered) {
+  std::map<u32, Witnesses> by_op;
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    if (can_clusters_be_ordered && !entry->record.is_duplicate) continue;
+    by_op.try_emplace(entry->record.op, can_clusters_be_ordered ? kMostDuplicates : 2)
+        .first->second.add(*entry);
+  }
+  std::erase_if(entries, [](const ShadowEntry& entry) { return entry.bytes.is_empty(); });
+}
+
 /// Bounds the stores of one value to the same bytes. Any number of threads may make one, and the
 /// latest few are enough to find a race.
 void limit_duplicates(std::vector<ShadowEntry>& entries, const PageMask& bytes) {
@@ -84,8 +119,8 @@ bool repeats(const ShadowEntry& last, const ShadowEntry& entry) {
 
 /// A weak write replaces the accesses that it is ordered after (as in FastTrack, Flanagan and
 /// Freund, PLDI 2009). Other accesses accumulate until their list is compacted.
-bool ShadowPage::add(const ShadowEntry& entry) {
-  return vectorized([&]() TCSIM_INLINED {
+bool ShadowPage::add(const ShadowEntry& entry, bool can_clusters_be_ordered) {
+  return vectorized([&, can_clusters_be_ordered]() TCSIM_INLINED {
     if (entry.record.use == AccessClass::write && !entry.record.is_strong) forget(entry.bytes);
     List& list = (*this)[entry.record.use];
     std::vector<ShadowEntry>& entries = list.entries;
@@ -98,6 +133,8 @@ bool ShadowPage::add(const ShadowEntry& entry) {
     entries.back().record.serial = ++accesses;
     if (entries.size() < std::max(list.compact_at, kLeastCompacted)) return true;
     compact(entries);
+    if (entries.front().record.cluster != entry.record.cluster)
+      keep_witnesses(entries, can_clusters_be_ordered);
     const bool has_room = entries.size() < kMostEntries;
     if (!has_room) entries.erase(entries.begin(), entries.end() - kMostEntries / 2);
     list.compact_at = 2 * entries.size();

@@ -129,8 +129,9 @@ struct ShadowPage {
     return is_all_written || written().covers(bytes);
   }
   bool has(AccessClass use) const { return (classes >> static_cast<int>(use) & 1) != 0; }
-  /// Records an access. Returns false if older ones had to be forgotten to make room.
-  bool add(const ShadowEntry& entry);
+  /// Records an access. Returns false if older ones had to be forgotten to make room. Fewer are
+  /// kept if the kernel has no way to order its clusters.
+  bool add(const ShadowEntry& entry, bool can_clusters_be_ordered = true);
   /// Drops the accesses to some bytes.
   void forget(const PageMask& bytes);
 

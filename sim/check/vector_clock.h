@@ -77,6 +77,8 @@ constexpr Times kInPractice =
 constexpr Times kSharedOnly = Times::mask({executed, unscoped, shared, async_shared});
 constexpr Times kAll = Times::mask(
     {executed, unscoped, in_practice, shared, global, async_shared, async_global, tensor_map});
+constexpr Times kAllButExecuted =
+    Times::mask({unscoped, in_practice, shared, global, async_shared, async_global, tensor_map});
 /// For a fresh event, which no proxy fence has followed.
 constexpr Times kUnfenced = Times::mask({executed, unscoped, in_practice, shared, global});
 }  // namespace carried

@@ -25,6 +25,8 @@ std::string describe_op(const Op& op) {
     case Operation::atomic:
     case Operation::reduction:
       return "an atomic";
+    case Operation::call:
+      return "a free";
     case Operation::wgmma:
       return "a wgmma";
     default:

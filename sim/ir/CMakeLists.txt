@@ -1,5 +1,6 @@
 tcsim_library(ir USES ptx SOURCES
   fusion.cpp
+  intent.cpp
   linker.cpp
   passes.cpp
   register_allocation.cpp)

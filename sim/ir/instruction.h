@@ -160,6 +160,7 @@ struct MemoryEffect {
   Scope scope = Scope::system;
   Proxy proxy = Proxy::generic;  ///< A proxy fence orders this proxy with the generic proxy.
   u32 bytes = 0;                 ///< Accessed by each lane, or 0 if an operand gives the size.
+  bool is_volatile = false;      ///< .volatile, whose order is relaxed
   bool non_coherent = false;     ///< ld.global.nc and ldu
   bool bypasses_l1 = false;      ///< .cg and .cv
   bool compares = false;         ///< atom.cas
@@ -245,12 +246,21 @@ struct Fusion {
   bool negated = false;
 };
 
+/// The shared variable that an access must stay inside.
+struct SharedVariable {
+  const ptx::Variable* variable = nullptr;  ///< Null if it is not known.
+  u32 address = 0;
+  u32 bytes = 0;  ///< Dynamic shared memory reaches to the end of the address space.
+};
+
 struct Instruction {
   Operation operation = Operation::compute;
   std::vector<Type> types;  ///< As the opcode lists them.
   std::optional<ref::Rounding> rounding;
   bool flushes = false;
   bool saturates = false;
+  bool reads_hidden_state = false;  ///< A clock or the carry flag, which no operand's slot holds.
+  bool aborts = false;              ///< A trap, or the call of a failed assertion.
 
   Operand guard;                  ///< The predicate after @. See is_guarded().
   std::vector<Operand> operands;  ///< In order of position.
@@ -269,6 +279,9 @@ struct Instruction {
 
   /// Set on a load that may_broadcast() if the previous such load in its block had the same base.
   bool repeats_base = false;
+  /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
+  bool is_volatile_payload = false;
+  SharedVariable shared_variable;
 
   // For messages.
   u32 opcode_id = 0;          ///< Equal for two instructions of a kernel with the same opcode.

@@ -55,6 +55,8 @@ void emit_128(Decoder& d, const Operands& in) {
       std::array<u64, 2> old{};
       std::memcpy(old.data(), at, sizeof old);
       if (!in.compares || old == read(in.b[0])) std::memcpy(at, read(in.c).data(), sizeof old);
+      if (std::memcmp(at, old.data(), sizeof old) != 0)
+        warp.cluster().activity.note_write(is_global);
       warp.write(in.old[0], 2, lane, old[0]);
       warp.write(in.old[0] + 2, 2, lane, old[1]);
       warp.spin.poll(old[0] + 3 * old[1], is_global);
@@ -73,7 +75,7 @@ void emit_reduction(Decoder& d, const Operands& in, const Reduction& reduction, 
         const u64 b = warp.read(in.b[i], words, lane);
         old.at(i) = reduction.apply(at + i * type.bytes(), b, c, is_global);
         if (reduction.combine(old.at(i), b, c, is_global) != old.at(i))
-          warp.cluster().activity.worked = true;
+          warp.cluster().activity.note_write(is_global);
       }
       for (std::size_t i = 0; i < in.old.size(); ++i) warp.write(in.old[i], words, lane, old.at(i));
       if (returns) warp.spin.poll(old[0] + 3 * reinterpret_cast<std::uintptr_t>(at), is_global);

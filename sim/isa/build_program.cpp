@@ -112,6 +112,8 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     ir::find_used_results(function, *program);
     ir::find_repeated_bases(function);
     ir::find_async_registers(function, *program);
+    ir::find_shared_variables(function, *program);
+    ir::find_volatile_payloads(function, *program);
     ir::fuse_products(function, *program);
     bind_function(context, function, std::move(bodies));
     function.end_slot = program->slot_count;

@@ -136,6 +136,7 @@ void call_runtime(Decoder& d, std::string_view name,
     unsupported("'{}' is not defined in this module, and is not one that tcsim provides", name);
   if (arguments.size() != function->parameters || results.size() > 1)
     bad_input("'{}' takes {} arguments", name, function->parameters);
+  d.record().aborts = name == "__assertfail";
   d.emit([=](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int number) {
       const Lane lane(warp, number);

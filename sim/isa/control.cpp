@@ -38,6 +38,7 @@ void exit_thread(Decoder& d) {
 }
 
 void trap(Decoder& d) {
+  d.record().aborts = true;
   d.emit([](Warp& warp, LaneMask lanes) {
     warp.fault("trap/abort", lanes,
                fmt::format("thread {} aborts the kernel",

@@ -207,6 +207,7 @@ Slot Decoder::read_special_register(const Operand& operand, Type type) {
     misplaced(operand, "an ordinary register");
   }
   context_.program.uses_reserved_shared |= operand.name.starts_with("%reserved_smem");
+  instruction_.reads_hidden_state |= special->changes;
   if (special->changes) return computed(2, special->value);
   return preset(fmt::format("{}/{}", operand.name, type.words()),
                 {0, type.words(), special->value, special->is_by_lane});

@@ -19,6 +19,7 @@ void emit_with_carry(Decoder& d, Type type, int sources, bool carry_in, bool sub
                      LaneFunction first_term) {
   if (type.bits < 32 || type.count != 1) bad_input("carries are for 32 and 64 bits");
   const bool carry_out = d.take("cc");
+  d.record().reads_hidden_state = carry_in;
   const Slot carry = d.preset("carry", {0, 1, [](const Warp&, int) { return 0; }});
   const Slot result = d.destination(0, type);
   const Slot second = d.source(2, type);

@@ -36,6 +36,7 @@ std::vector<Slot> take_stored_words(Decoder& d, int width, Type type) {
 Transfer take_transfer(Decoder& d, AccessKind kind) {
   const bool load = kind == AccessKind::read;
   Transfer transfer;
+  d.record().memory.is_volatile = d.has("volatile");
   take_ordering(d, load ? "weak volatile relaxed acquire" : "weak volatile relaxed release",
                 Ordering::weak, Scope::system);
   const bool kernel_parameter = d.has("param::entry") || (d.in_kernel() && !d.has("param::func"));

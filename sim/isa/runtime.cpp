@@ -113,7 +113,7 @@ u64 print(Warp& warp, int lane, std::span<const u64> arguments) {
   Printer printer(warp, lane, arguments[1]);
   const std::string text = printer.print(read_string(warp, lane, arguments[0]));
   if (warp.grid().printed_bytes.fetch_add(text.size() + 1) > kMostPrintedBytes) {
-    warp.fault("deadlock/endless-printf", lane_bit(lane));
+    warp.fault("printf-limit", lane_bit(lane));
   }
   warp.cluster().printed += text;
   return printer.count();
@@ -128,7 +128,7 @@ u64 fail_assertion(Warp& warp, int lane, std::span<const u64> arguments) {
 }
 
 u64 allocate(Warp& warp, int lane, std::span<const u64> arguments) {
-  const std::lock_guard lock(warp.grid().exclusive);
+  const std::lock_guard lock(warp.grid().heap_mutex);
   GlobalMemory& memory = warp.grid().memory;
   const auto offset = memory.heap.allocate(arguments[0]);
   if (!offset) return 0;
@@ -140,14 +140,18 @@ u64 allocate(Warp& warp, int lane, std::span<const u64> arguments) {
 }
 
 u64 release(Warp& warp, int lane, std::span<const u64> arguments) {
-  const std::lock_guard lock(warp.grid().exclusive);
+  if (arguments[0] == 0) return 0;
+  const std::lock_guard lock(warp.grid().heap_mutex);
   GlobalMemory& memory = warp.grid().memory;
-  if (arguments[0] != 0 && !memory.heap.free(arguments[0] - memory.heap_address)) {
+  const std::optional<u64> bytes = memory.heap.free(arguments[0] - memory.heap_address);
+  if (!bytes) {
     warp.fault(
         "protocol/invalid-free", lane_bit(lane),
         fmt::format("free is given {:#x}, which malloc did not return, or which is already freed",
                     arguments[0]));
   }
+  if (Listener* listener = warp.cluster().listener())
+    listener->on_sync({warp.actor(lane_bit(lane)), SyncKind::heap_free, arguments[0], 0, *bytes});
   return 0;
 }
 

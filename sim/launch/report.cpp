@@ -151,7 +151,7 @@ std::string_view name(Severity severity) {
 }
 
 bool Report::ok() const {
-  return mismatches.empty() &&
+  return finished && mismatches.empty() &&
          std::none_of(findings.begin(), findings.end(),
                       [](const Finding& finding) { return finding.severity == Severity::error; });
 }

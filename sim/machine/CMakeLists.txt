@@ -10,7 +10,9 @@ tcsim_library(machine USES ir ref rules SOURCES
   fault.cpp
   global_memory.cpp
   grid.cpp
+  hang_detector.cpp
   local_shadow.cpp
+  loop_watch.cpp
   mbarrier.cpp
   memory.cpp
   paths.cpp

@@ -13,6 +13,7 @@ AsyncOperation::AsyncOperation(Warp& warp, LaneMask lanes, AsyncUnit unit)
 
 void AsyncOperation::enter(AsyncStage stage) {
   stage_ = stage;
+  warp_.cluster().activity.note_change();
   if (Listener* listener = warp_.cluster().listener()) listener->on_async({actor_, stage});
 }
 
@@ -87,7 +88,6 @@ AsyncQueue& AsyncUnits::queue(AsyncUnit unit) {
 void AsyncUnits::issue(std::unique_ptr<AsyncOperation> operation) {
   AsyncQueue& line = queue(operation->unit());
   line.issue(std::move(operation));
-  warp_.cluster().activity.worked = true;
 }
 
 void AsyncUnits::commit_group(AsyncUnit unit, LaneMask lanes) {

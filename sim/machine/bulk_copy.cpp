@@ -80,7 +80,7 @@ class BulkCopy final : public AsyncOperation {
         rows_.push_back(nullptr);
         continue;
       }
-      if (!region.holds(row.address, row.inside)) {
+      if (!region.holds(row.address, row.inside) || (region.has_read_only && !loads())) {
         locate(warp(), lane, transfer_.rows_space, row.address, {kind, row.inside, 1});
         region = find_region(warp(), lane, transfer_.rows_space, row.address);
       }
@@ -188,7 +188,7 @@ class BulkCopy final : public AsyncOperation {
 
   void complete() override {
     const ref::CopyPlan& plan = transfer_.plan;
-    warp().cluster().activity.worked = true;
+
     if (!loads()) {
       for (std::size_t i = 0; i < rows_.size(); ++i)
         put(rows_[i], data_.get() + i * plan.row_bytes(), plan.rows[i].inside);

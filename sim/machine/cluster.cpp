@@ -9,8 +9,8 @@ constexpr u64 kQuantum = 4096;
 constexpr u64 kTurnSteps = 1 << 18;
 /// Rounds of polling global memory before the cluster makes way for another.
 constexpr int kPatience = 4;
-/// Rounds of nothing but failed tests of mbarriers before it counts as a deadlock.
-constexpr int kMostStalledRounds = 1 << 14;
+/// A round in which warps poll takes about as long as this many steps, and is charged as much.
+constexpr u64 kPollingRoundSteps = 256;
 
 }  // namespace
 
@@ -62,39 +62,49 @@ bool Cluster::advance_async() {
   return any;
 }
 
+void Cluster::finish() {
+  for (Warp& warp : warps_) {
+    while (warp.async.advance()) {
+    }
+  }
+  if (listener_) listener_->on_finish();
+}
+
+/// Throws the deadlock if the cluster is proved to hang whatever other clusters do.
+bool Cluster::is_stuck() {
+  using enum HangDetector::Hang;
+  const HangDetector::Hang hang = hangs_.after_round();
+  if (hang == endless_loop) throw Fault{deadlock(*this, "deadlock/endless-loop")};
+  if (hang == polls_cluster) throw Fault{explain_standstill(*this)};
+  return hang == polls_global;
+}
+
 Cluster::Turn Cluster::take_turn() {
   const u64 first = steps_;
   bool worked = false;
   int patience = kPatience;
+  has_changed_ = false;
   while (steps_ - first < kTurnSteps) {
     activity = {};
     const u64 steps = run_round();
     steps_ += steps;
     if (live_warps_ == 0) {
-      for (Warp& warp : warps_) {
-        while (warp.async.advance()) {
-        }
-      }
-      if (listener_) listener_->on_finish();
+      finish();
       return Turn::finished;
     }
-    const bool waiting = steps == 0 || ((activity.spun || activity.stalled) && !activity.worked);
-    const bool advanced = waiting && advance_async();
-    stalled_rounds_ = waiting && !advanced && !activity.spun ? stalled_rounds_ + 1 : 0;
-    if (advanced) {
-      worked = true;
-      continue;
-    }
-    if (steps == 0 || stalled_rounds_ > kMostStalledRounds) throw Fault{explain_standstill(*this)};
+    const bool polled = activity.spun || activity.stalled;
+    const bool advanced = (steps == 0 || (polled && !activity.worked)) && advance_async();
+    if (steps == 0 && !advanced) throw Fault{explain_standstill(*this)};
+    if (is_stuck()) return Turn::stuck;
     worked |= activity.worked;
-    if (activity.spun_on_global && !worked) idle_steps_ += steps;
-    if (steps_ - idle_steps_ > grid_.options.step_budget) {
-      throw Fault{deadlock(
-          *this, "deadlock/step-budget",
-          fmt::format("a cluster is still running after its budget of {} warp instructions",
-                      grid_.options.step_budget))};
-    }
-    if (activity.spun_on_global && --patience == 0) return worked ? Turn::waiting : Turn::idle;
+    has_changed_ |= activity.changed;
+
+    // The scheduler limits the wait of an idle cluster, which depends on the other clusters.
+    if (worked || !activity.spun_on_global)
+      spent_ += steps + (polled && !activity.changed ? kPollingRoundSteps : 0);
+    if (spent_ > grid_.options.step_budget) throw Fault{deadlock(*this, "step-limit")};
+    if (activity.spun_on_global && !advanced && --patience == 0)
+      return worked ? Turn::waiting : Turn::idle;
   }
   return Turn::working;
 }

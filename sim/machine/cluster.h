@@ -8,6 +8,7 @@
 
 #include "ref/arithmetic/tile.h"
 #include "sim/machine/barrier.h"
+#include "sim/machine/hang_detector.h"
 #include "sim/machine/register_pool.h"
 #include "sim/machine/tensor_memory.h"
 #include "sim/rules/finding_set.h"
@@ -24,7 +25,15 @@ struct WarpgroupCommits final : Waitable {
 /// What the cluster's warps did in the current round, from which take_turn() tells work from
 /// waiting.
 struct Activity {
-  bool worked = false;          ///< A warp stored, exited, or used its whole quantum.
+  void note_change() { worked = changed = true; }
+  void note_write(bool is_global) {
+    worked = true;
+    changed |= is_global;
+  }
+
+  bool worked = false;  ///< A warp changed anything but its registers, or used its whole quantum.
+  /// A warp wrote global memory, signalled an mbarrier or exited, or asynchronous work advanced.
+  bool changed = false;
   bool spun = false;            ///< A warp went round a spin-wait.
   bool spun_on_global = false;  ///< That spin-wait polls global memory.
   bool stalled = false;         ///< A warp tested an mbarrier and failed.
@@ -72,6 +81,7 @@ class Cluster {
     working,
     waiting,  ///< It did some work, and now waits for global memory to change.
     idle,     ///< It did nothing but wait for global memory to change.
+    stuck,    ///< It is proved to get no further until global memory changes.
   };
 
   Cluster(Grid& grid, u64 index);
@@ -80,6 +90,15 @@ class Cluster {
 
   /// Runs for a short while. Throws a Fault if the kernel faults or cannot go on.
   Turn take_turn();
+  /// Whether the last turn may have changed something that other clusters wait for.
+  bool has_changed() const { return has_changed_; }
+  /// Call before a turn if global memory may have changed since the last one began.
+  void on_global_change() { hangs_.on_change(); }
+  /// Takes asynchronous work a stage further, for when no warp can move. Returns whether there was
+  /// any.
+  bool advance_async();
+
+  std::deque<Warp>& mutable_warps() { return warps_; }
   const std::deque<Warp>& warps() const { return warps_; }
 
   Grid& grid() const { return grid_; }
@@ -110,7 +129,7 @@ class Cluster {
   u64 next_async_id() { return ++async_ids_; }
 
   /// Restarts the step budget, for a cluster that takes over a cancelled cluster's work.
-  void renew_budget() { idle_steps_ = steps_; }
+  void renew_budget() { spent_ = 0; }
   /// Records, for the report's evidence, an MMA variant that a descriptor chose at run time.
   void rely_on(const ref::Variant& variant);
 
@@ -136,7 +155,8 @@ class Cluster {
     return (allocation >> kAllocationShift ^ allocation >> 12) % kMutedAllocations;
   }
   u64 run_round();
-  bool advance_async();
+  void finish();
+  bool is_stuck();
 
   Grid& grid_;
   u64 index_;
@@ -150,8 +170,9 @@ class Cluster {
   std::optional<std::mt19937_64> random_;
   u64 async_ids_ = 0;
   u64 steps_ = 0;
-  u64 idle_steps_ = 0;
-  int stalled_rounds_ = 0;
+  u64 spent_ = 0;  ///< Of the step budget.
+  bool has_changed_ = false;
+  HangDetector hangs_{*this};
 };
 
 }  // namespace tcsim::sim

@@ -187,6 +187,13 @@ Finding explain_standstill(const Cluster& cluster) {
     }
   }
   if (culprit != nullptr) return explain_stall(cluster, *culprit);
+  const auto spins = [](const Warp& warp) {
+    return std::ranges::any_of(warp.paths, [&](const Path& path) {
+      return path.state == Path::State::ready && stall_of(warp, path) == nullptr;
+    });
+  };
+  if (ranks.empty() && std::ranges::any_of(cluster.warps(), spins))
+    return deadlock(cluster, "deadlock/shared-flag");
   const bool some = !ranks.empty() && volume(cluster.grid().geometry.cluster) > 1;
   return deadlock(
       cluster, "deadlock/no-arrival",

@@ -116,6 +116,7 @@ enum class SyncKind : u8 {
   proxy_fence,  ///< If the fence acquires a tensor map, `object` is the map's address.
   grid_dependency_wait,
   heap_allocation,  ///< `object` is the block's address, and `count` its size.
+  heap_free,        ///< As heap_allocation.
   exit,             ///< The warp's last lane exits.
   will_signal,      ///< A copy or tcgen05 operation that will arrive at an mbarrier.
   register_fence,   ///< wgmma.fence

@@ -10,36 +10,61 @@ namespace {
 /// This many freed addresses stay out of use, so that a stale pointer is caught.
 constexpr std::size_t kQuarantine = 4096;
 
-}  // namespace
+constexpr u64 kBlockAlignment = 16;
+constexpr u64 kLeastGap = 64;
 
-std::optional<u64> Heap::allocate(u64 bytes) {
-  if (bytes == 0 || bytes > kBytes) return std::nullopt;
-  bytes = round_up<u64>(bytes, 16);
-  const auto gap = std::find_if(free_.begin(), free_.end(),
-                                [&](const auto& entry) { return entry.second >= bytes; });
-  if (gap == free_.end()) return std::nullopt;
-  const auto [offset, room] = *gap;
-  free_.erase(gap);
-  if (room > bytes) free_[offset + bytes] = room - bytes;
-  used_[offset] = bytes;
-  return offset;
+/// The addresses that a block of the heap takes up, with the gap after it.
+u64 extent_of_block(u64 bytes) {
+  return round_up(bytes + std::clamp<u64>(bytes / 2, kLeastGap, 64 << 10), kBlockAlignment);
 }
 
-bool Heap::free(u64 offset) {
-  auto block = used_.extract(offset);
-  if (block.empty()) return false;
-  auto gap = free_.insert(std::move(block)).position;
-  if (gap != free_.begin() && std::prev(gap)->first + std::prev(gap)->second == offset) --gap;
-  for (auto next = std::next(gap); next != free_.end() && next->first == gap->first + gap->second;
-       next = free_.erase(next)) {
-    gap->second += next->second;
+}  // namespace
+
+bool Allocation::is_read_only(u64 at, u64 count) const {
+  const auto after = read_only.lower_bound(at - address + count);
+  return after != read_only.begin() &&
+         std::prev(after)->first + std::prev(after)->second > at - address;
+}
+
+std::optional<u64> Heap::allocate(u64 bytes) {
+  const u64 room = std::min(capacity, kAddressBytes);
+  if (bytes == 0 || bytes > room || used_ + round_up(bytes, kBlockAlignment) > room)
+    return std::nullopt;
+  const u64 end = std::min(8 * room, kAddressBytes);
+  const u64 extent = extent_of_block(bytes);
+  for (const u64 start : {next_, u64{0}}) {
+    u64 offset = start;
+    for (auto block = blocks_.lower_bound(start);
+         block != blocks_.end() && block->first < offset + extent; ++block)
+      offset = block->first + extent_of_block(block->second);
+    if (offset + extent > end) continue;
+    blocks_[offset] = bytes;
+    used_ += round_up(bytes, kBlockAlignment);
+    next_ = offset + extent;
+    return offset;
   }
-  return true;
+  return std::nullopt;
+}
+
+std::optional<u64> Heap::free(u64 offset) {
+  const auto block = blocks_.extract(offset);
+  if (block.empty()) return std::nullopt;
+  used_ -= round_up(block.mapped(), kBlockAlignment);
+  return block.mapped();
+}
+
+std::optional<ByteRange> Heap::block_near(u64 offset) const {
+  const auto after = blocks_.upper_bound(offset + kLeastGap / 2);
+  if (after == blocks_.begin()) return std::nullopt;
+  const auto [first, bytes] = *std::prev(after);
+  if (offset >= first + extent_of_block(bytes)) return std::nullopt;
+  return ByteRange{first, bytes};
 }
 
 GlobalMemory::GlobalMemory() {
-  Allocation& pool = allocate("the heap", Heap::kBytes);
+  Allocation& pool = allocate("the heap", Heap::kAddressBytes);
   pool.scratch = true;
+  pool.initialized = std::make_shared<ByteSet>(Heap::kAddressBytes);
   heap_address = pool.address;
   grid_barrier_address = allocate("the grid barrier", 8).address;
 }

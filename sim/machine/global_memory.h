@@ -11,6 +11,7 @@
 
 #include "sim/machine/address_map.h"
 #include "sim/machine/byte_set.h"
+#include "tcsim/launch.h"
 
 namespace tcsim::sim {
 
@@ -23,24 +24,38 @@ struct Allocation {
   /// The bytes that anything has written, or null if all count as written. The others are zero.
   std::shared_ptr<ByteSet> initialized{};
 
+  /// The ranges that kernels may not write, from offset to size. They must not overlap.
+  std::map<u64, u64> read_only{};
+
+  /// Whether any byte of a range of addresses is read-only.
+  bool is_read_only(u64 at, u64 count) const;
   /// Whether a range of addresses lies inside. An empty range may start at the end.
   bool holds(u64 at, u64 count) const {
     return at - address <= bytes.size() && count <= bytes.size() - (at - address);
   }
 };
 
-/// The heap of device-side malloc: one allocation, from which blocks are taken first fit.
+/// The heap of device-side malloc: one allocation, which is much larger than the heap's capacity.
+/// Blocks have gaps between them, so that an overrun is caught. They are placed in a circle, so
+/// that a freed block stays unused for long enough to catch a stale pointer.
 class Heap {
  public:
-  static constexpr u64 kBytes = 8 << 20;
+  static constexpr u64 kBytes = 8 << 20;  ///< A card's default capacity.
+  static constexpr u64 kAddressBytes = 256 << 20;
 
   /// Returns the new block's offset in the heap, if there is room.
   std::optional<u64> allocate(u64 bytes);
-  bool free(u64 offset);
+  /// Returns the block's size, or nothing if no block starts at `offset`.
+  std::optional<u64> free(u64 offset);
+  /// The live block that an offset is in or just beside.
+  std::optional<ByteRange> block_near(u64 offset) const;
+
+  u64 capacity = kBytes;
 
  private:
-  std::map<u64, u64> used_;  ///< Offset to size.
-  std::map<u64, u64> free_{{0, kBytes}};
+  std::map<u64, u64> blocks_;  ///< From offset to size.
+  u64 used_ = 0;
+  u64 next_ = 0;  ///< Where the search for room starts.
 };
 
 class GlobalMemory {

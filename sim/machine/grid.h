@@ -78,7 +78,9 @@ struct Grid : Dispatch {
   /// Cleared if the listener needs every access, with the pointers that the lanes will use.
   bool has_fast_accesses = !program.is_observed;
 
-  /// Held for the heap, and for atomics that the host has no instruction for.
+  /// Held while the heap of device-side malloc is used.
+  std::mutex heap_mutex;
+  /// Held for atomics that the host has no instruction for.
   std::mutex exclusive;
   /// Held over a strong access to global memory and its event, so that the checker sees the
   /// releases of a location in the order in which they are made.

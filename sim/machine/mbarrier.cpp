@@ -68,7 +68,7 @@ void Mbarrier::check_bytes(const Actor& actor, u32 bytes) const {
 void Mbarrier::note(const Contribution& contribution) {
   constexpr std::size_t kMostKept = 64;
   const Actor& actor = contribution.actor;
-  actor.warp->cluster().activity.worked = true;
+  actor.warp->cluster().activity.note_change();
   if (pending_ == 0 && missing_bytes() == 0) {
     announce(actor, SyncKind::mbarrier_complete);
     ++phase_;

@@ -8,7 +8,12 @@
 namespace tcsim::sim {
 namespace {
 
+bool is_in_heap(const Warp& warp, const Region& region) {
+  return region.generic - warp.grid().memory.heap_address < Heap::kAddressBytes;
+}
+
 std::string describe(const Warp& warp, const Region& region) {
+  if (is_in_heap(warp, region)) return "a block from malloc";
   switch (region.space) {
     case Space::shared:
       return "the CTA's shared memory";
@@ -46,11 +51,18 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
                    ? "is the pointer null, cut to 32 bits, or a shared address that lacks its cvta?"
                    : "");
   }
+  if (is_in_heap(warp, region) && region.bytes.empty()) {
+    warp.fault(
+        "out-of-bounds/freed-block", lanes,
+        fmt::format("{} at address {:#x}, which is in the heap but in no live block from malloc",
+                    what, address));
+  }
   const std::string where =
       fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
                   describe(warp, region));
   if (!region.holds(address, access.bytes)) {
     warp.fault(region.space == Space::shared ? RuleId("out-of-bounds/shared")
+               : is_in_heap(warp, region)    ? RuleId("out-of-bounds/heap-block")
                                              : RuleId("out-of-bounds/buffer"),
                lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()));
   }
@@ -61,17 +73,18 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
   warp.fault("out-of-bounds/read-only", lanes, fmt::format("{}, which is read-only", where));
 }
 
-bool allows(const Region& region, u64 address, const Access& access) {
-  return region.holds(address, access.bytes) && (address & (access.alignment - 1)) == 0;
+bool allows(const Warp& warp, const Region& region, u64 address, const Access& access) {
+  if (!region.holds(address, access.bytes) || (address & (access.alignment - 1)) != 0) return false;
+  return access.kind == AccessKind::read || !region.has_read_only ||
+         (region.space == Space::global &&
+          !warp.grid().memory.near(address)->is_read_only(address, access.bytes));
 }
 
 Region checked_region(Warp& warp, int lane, Space space, u64 address, const Access& access) {
   const Region region = find_region(warp, lane, space, address);
-  const bool read_only = region.space == Space::constant || region.space == Space::param;
-  if (!allows(region, address, access) || (read_only && access.kind != AccessKind::read))
-    fail(warp, lane, region, address, access);
+  if (!allows(warp, region, address, access)) fail(warp, lane, region, address, access);
   if (access.kind == AccessKind::write && region.space != Space::local)
-    warp.cluster().activity.worked = true;
+    warp.cluster().activity.note_write(region.space == Space::global);
   return region;
 }
 
@@ -152,6 +165,14 @@ LaneAddresses addresses_of(const Warp& warp, const Address& address) {
   });
 }
 
+Region heap_region(Grid& grid, u64 address) {
+  const Allocation& heap = *grid.memory.near(address);
+  const std::lock_guard lock(grid.heap_mutex);
+  const ByteRange block = grid.memory.heap.block_near(address - heap.address).value_or(ByteRange{});
+  return {Space::global, heap.address + block.at, heap.address + block.at,
+          heap.bytes.subspan(block.at, block.bytes)};
+}
+
 Located locate(Warp& warp, int lane, Space space, u64 address, const Access& access) {
   address &= address_mask(space);
   const Region region = checked_region(warp, lane, space, address, access);
@@ -166,15 +187,17 @@ LocatedLanes locate(Warp& warp, LaneMask lanes, Space space, const LaneAddresses
   const int leader = std::countr_zero(lanes);
   Region region = checked_region(warp, leader, space, addresses[leader] & mask, access);
   out.space = region.space;
-  if (region.space == Space::local ? locate_all_local(warp.stacks.local_memory(lanes), region,
-                                                      addresses, lanes, mask, access, out)
-                                   : locate_all(region, addresses, lanes, mask, access, out))
+  const bool needs_each_lane = region.has_read_only && access.kind != AccessKind::read;
+  if (region.space == Space::local
+          ? locate_all_local(warp.stacks.local_memory(lanes), region, addresses, lanes, mask,
+                             access, out)
+          : !needs_each_lane && locate_all(region, addresses, lanes, mask, access, out))
     return out;
   out.shape = AddressShape::mixed;
   out.generic.fill(region.generic + ((addresses[leader] & mask) - region.address));
   for_lanes(lanes, [&](int lane) {
     const u64 address = addresses[lane] & mask;
-    if (region.space == Space::local || !allows(region, address, access))
+    if (region.space == Space::local || !allows(warp, region, address, access))
       region = checked_region(warp, lane, space, address, access);
     out.host[lane] = region.bytes.data() + (address - region.address);
     out.generic[lane] = region.generic + (address - region.address);

@@ -12,6 +12,7 @@ struct Region {
   u64 address = 0;  ///< The first byte's address in the instruction's state space.
   u64 generic = 0;
   std::span<std::byte> bytes{};
+  bool has_read_only = false;  ///< Whether kernels may not write some or all of the bytes.
 
   bool holds(u64 at, u64 count) const {
     return at - address <= bytes.size() && count <= bytes.size() - (at - address);
@@ -29,6 +30,9 @@ inline Region shared_region(Warp& warp, Space space, u64 address) {
           std::span(cta.shared).subspan(first)};
 }
 
+/// The block from malloc that an address in the heap is in or beside, or else an empty region.
+Region heap_region(Grid& grid, u64 address);
+
 /// The region that an address is in, or is probably meant to be in.
 [[gnu::always_inline]] inline Region find_region(Warp& warp, int lane, Space space, u64 address) {
   u64 window = 0;
@@ -44,7 +48,9 @@ inline Region shared_region(Warp& warp, Space space, u64 address) {
   if (space == Space::global) {
     const Allocation* allocation = grid.memory.near(address);
     if (allocation == nullptr) return {};
-    return {Space::global, allocation->address, allocation->address, allocation->bytes};
+    if (allocation->address == grid.memory.heap_address) return heap_region(grid, address);
+    return {Space::global, allocation->address, allocation->address, allocation->bytes,
+            !allocation->read_only.empty()};
   }
   if (space == Space::shared || space == Space::cluster_shared) {
     Region region = shared_region(warp, space, address - window);
@@ -54,7 +60,8 @@ inline Region shared_region(Warp& warp, Space space, u64 address) {
   return {space, window, window_of(space),
           space == Space::local      ? warp.stacks.bytes_of(lane)
           : space == Space::constant ? grid.constants
-                                     : grid.parameters};
+                                     : grid.parameters,
+          space != Space::local};
 }
 
 /// An access that the fast path takes: every lane is aligned, in one region, and near the leader
@@ -97,8 +104,7 @@ struct NearAccess {
                                                 : region.bytes.size();
   const u64 offset = first - region.address;
   if ((far & high_matters) != 0 || offset > size || size - offset < access.bytes ||
-      ((first | differing) & (access.alignment - 1)) != 0 ||
-      (writes && (region.space == Space::constant || region.space == Space::param)))
+      ((first | differing) & (access.alignment - 1)) != 0 || (writes && region.has_read_only))
     return false;
   out.shape = AddressShape::uniform;
   if (differing != 0) {
@@ -121,12 +127,14 @@ struct NearAccess {
   out.generic = region.generic + offset;
   out.space = region.space;
   Cluster& cluster = warp.cluster();
+
   out.is_announced = cluster.listener() != nullptr &&
                      (region.space == Space::global
                           ? writes || !cluster.are_reads_muted(region.generic)
                           : region.space == Space::shared || (region.space == Space::local &&
                                                               warp.stacks.shadow.has_unwritten()));
-  if (writes && region.space != Space::local) cluster.activity.worked = true;
+  if (writes && region.space != Space::local)
+    cluster.activity.note_write(region.space == Space::global);
   return warp.grid().has_fast_accesses;
 }
 
@@ -142,7 +150,7 @@ inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes*
   const u64 base = low | u64{high} << 32;
   const Allocation* allocation = differing == 0 ? warp.grid().memory.on_device_near(base) : nullptr;
   const Cluster& cluster = warp.cluster();
-  if (allocation == nullptr ||
+  if (allocation == nullptr || allocation->address == warp.grid().memory.heap_address ||
       (cluster.listener() != nullptr && !cluster.are_reads_muted(allocation->address)))
     return {lanes};
   return {lanes, base - allocation->address, allocation->bytes};

@@ -15,6 +15,14 @@ u64 resident_limit(const Grid& grid) {
   return std::max<u64>(1, each * geometry.multiprocessors / volume(geometry.cluster));
 }
 
+/// A limit is thrown as a Fault, but it is no finding: it becomes a note of where the kernel was.
+std::string note_from(const Finding& limit) {
+  const Site& site = limit.sites.at(0);
+  return fmt::format("the rest of the launch, since {} (CTA {} is at {}{}ptx {}); {} [{}]",
+                     limit.message, to_string(site.cta), site.source,
+                     site.source.empty() ? "" : ", ", site.ptx_line, limit.help, limit.rule);
+}
+
 class Scheduler {
  public:
   explicit Scheduler(Grid& grid)
@@ -33,8 +41,7 @@ class Scheduler {
           throw;
         }
       });
-    } while (!fault_ && !given_up_.empty() && make_way());
-    if (!fault_ && !given_up_.empty()) declare_deadlock();
+    } while (!fault_ && !given_up_.empty() && resume());
     for (const std::deque<Job>* jobs : {&parked_, &given_up_}) {
       for (const Job& job : *jobs) keep_results(*job.cluster);
     }
@@ -47,36 +54,46 @@ class Scheduler {
     /// The steps spent polling since the scheduler's `epoch_` had the value `epoch`.
     u64 idle_steps = 0;
     u64 epoch = 0;
+    bool is_stuck = false;
   };
 
-  /// The steps that an idle turn is charged on top of its own, so that a deadlock is found soon.
-  static constexpr u64 kIdleTurnCost = 256;
+  /// An idle turn takes about as long as this many steps, and is charged as much.
+  static constexpr u64 kIdleTurnCost = 1024;
 
   /// Bounds on the idle steps before a launch lets other work run. It waits least just after other
   /// work has changed memory.
-  static constexpr u64 kLeastPatience = 1 << 10;
-  static constexpr u64 kMostPatience = 1 << 20;
+  static constexpr u64 kLeastPatience = 1 << 12;
+  static constexpr u64 kMostPatience = 1 << 22;
 
-  bool has_other_work() const { return grid_.order != nullptr && grid_.order->make_way; }
-
-  /// Lets a program's other work run. Returns false once the budget is spent with no change.
-  bool make_way() {
-    if (!has_other_work()) return false;
+  /// Decides what follows when every resident cluster waits for global memory. The program's other
+  /// work runs first. If that cannot change memory, it is a deadlock once every cluster is proved
+  /// stuck.
+  bool resume() {
     const bool has_progressed = epoch_ != resumed_epoch_;
     idle_steps_ = patience_ + (has_progressed ? 0 : idle_steps_);
-    if (grid_.order->make_way(has_progressed)) idle_steps_ = 0;
-    if (idle_steps_ > grid_.options.step_budget) return false;
+    if (grid_.order != nullptr && grid_.order->make_way && grid_.order->make_way(has_progressed)) {
+      idle_steps_ = 0;
+      note_progress();
+    } else if (std::ranges::all_of(given_up_, &Job::is_stuck)) {
+      return stop("deadlock/global-flag");
+    } else if (idle_steps_ > grid_.options.step_budget) {
+      return stop("step-limit");
+    }
+    for (Job& job : std::exchange(given_up_, {})) {
+      job.idle_steps = 0;
+      (job.is_stuck ? given_up_ : parked_).push_back(std::move(job));
+    }
     patience_ = std::clamp(idle_steps_, kLeastPatience, kMostPatience);
-    note_progress();
     resumed_epoch_ = epoch_;
     return true;
   }
 
   void work() {
-    while (std::optional<Job> job = next_job()) {
+    bool has_finished = false;
+    while (std::optional<Job> job = next_job(std::exchange(has_finished, false))) {
       Cluster& cluster = *job->cluster;
       try {
-        run_until_parked(*job);
+        has_finished = run_until_parked(*job);
       } catch (Fault& fault) {
         const std::lock_guard lock(mutex_);
         record(cluster.index(), std::move(fault.finding));
@@ -95,10 +112,16 @@ class Scheduler {
     return first + (leader + count - (position - first)) % count;
   }
 
-  std::optional<Job> next_job() {
+  /// Where clusters take turns, the one that has just finished has most likely released the waiting
+  /// cluster with the lowest index. Running that one next saves a poll by each of the others.
+  std::optional<Job> next_job(bool has_finished_one) {
     std::unique_lock lock(mutex_);
     if (abandoned_) return std::nullopt;
-    if (!fault_ && started_ < total_ && started_ - finished_ < limit_) {
+    if (has_finished_one && !parked_.empty())
+      std::swap(parked_.front(), *std::ranges::min_element(parked_, {}, [](const Job& job) {
+                  return job.cluster->index();
+                }));
+    else if (!fault_ && started_ < total_ && started_ - finished_ < limit_) {
       const u64 index = cluster_at(started_++);
       lock.unlock();
       return Job{std::make_unique<Cluster>(grid_, index)};
@@ -116,34 +139,39 @@ class Scheduler {
     return cluster_at(started_++);
   }
 
-  void run_until_parked(Job& job) {
+  /// Returns whether the cluster finished.
+  bool run_until_parked(Job& job) {
     Cluster& cluster = *job.cluster;
     for (;;) {
       const u64 before = cluster.steps();
-      const u64 epoch = epoch_;
+      if (const u64 epoch = epoch_; std::exchange(job.epoch, epoch) != epoch) {
+        job.idle_steps = 0;
+        cluster.on_global_change();
+      }
       const Cluster::Turn turn = cluster.take_turn();
       const std::lock_guard lock(mutex_);
-      if (turn != Cluster::Turn::finished) tell_progress();
-      if (turn == Cluster::Turn::idle)
-        return park_idle(std::move(job), epoch, cluster.steps() - before);
-      note_progress();
-      if (turn == Cluster::Turn::finished) return finish(cluster);
-      if (turn == Cluster::Turn::waiting || abandoned_ ||
-          (fault_ && fault_->first < cluster.index())) {
-        return parked_.push_back(std::move(job));
+      if (turn == Cluster::Turn::finished || cluster.has_changed()) note_progress();
+      if (turn == Cluster::Turn::finished) finish(cluster);
+      tell_progress();
+      job.is_stuck = turn == Cluster::Turn::stuck;
+      if (turn == Cluster::Turn::idle || job.is_stuck) {
+        park_idle(std::move(job), cluster.steps() - before);
+      } else if (turn == Cluster::Turn::working && !abandoned_ &&
+                 !(fault_ && fault_->first < cluster.index())) {
+        continue;
+      } else if (turn != Cluster::Turn::finished) {
+        parked_.push_back(std::move(job));
       }
+      return turn == Cluster::Turn::finished;
     }
   }
 
-  /// A cluster gives up when it has spent its share of the budget while nothing else happened.
-  /// That depends on no host thread's speed, since any progress brings it back.
-  void park_idle(Job job, u64 epoch, u64 steps) {
-    if (std::exchange(job.epoch, epoch) != epoch) job.idle_steps = 0;
+  /// A cluster gives up when it is stuck, or has polled for its share of the patience while nothing
+  /// changed. That depends on no host thread's speed, since any change brings the cluster back.
+  void park_idle(Job job, u64 steps) {
     job.idle_steps += steps + kIdleTurnCost;
-    const bool spent = epoch == epoch_ &&
-                       job.idle_steps > (has_other_work() ? patience_ : grid_.options.step_budget) /
-                                            (started_ - finished_);
-    (spent ? given_up_ : parked_).push_back(std::move(job));
+    const bool is_spent = job.is_stuck || job.idle_steps > patience_ / (started_ - finished_);
+    (is_spent && job.epoch == epoch_ ? given_up_ : parked_).push_back(std::move(job));
   }
 
   void note_progress() {
@@ -155,7 +183,6 @@ class Scheduler {
   void finish(Cluster& cluster) {
     keep_results(cluster);
     ++finished_;
-    tell_progress();
   }
 
   /// Also between turns, so that a caller can stop a long cluster by throwing.
@@ -182,7 +209,8 @@ class Scheduler {
     if (!cluster.printed.empty()) printed_[cluster.index()] = std::move(cluster.printed);
   }
 
-  void declare_deadlock() {
+  /// Ends the launch while every resident cluster waits. Returns false.
+  bool stop(RuleId rule) {
     const Cluster& first =
         *std::min_element(given_up_.begin(), given_up_.end(), [](const Job& a, const Job& b) {
            return a.cluster->index() < b.cluster->index();
@@ -193,7 +221,8 @@ class Scheduler {
                                 "not wait for one that starts later",
                                 limit_, total_)
                           : "";
-    fault_.emplace(total_, deadlock(first, "deadlock/global-flag", "", help));
+    fault_.emplace(total_, deadlock(first, rule, "", help));
+    return false;
   }
 
   Outcome collect() {
@@ -205,7 +234,11 @@ class Scheduler {
     for (const auto& [index, text] : printed_) {
       if (index <= last) outcome.printed += text;
     }
-    if (fault_) outcome.findings.push_back(std::move(fault_->second));
+    if (fault_ && rule_of(fault_->second).level == Level::note) {
+      outcome.unchecked.push_back(note_from(fault_->second));
+    } else if (fault_) {
+      outcome.findings.push_back(std::move(fault_->second));
+    }
     return outcome;
   }
 
@@ -213,10 +246,10 @@ class Scheduler {
   const u64 total_;
   const u64 limit_;
   std::atomic<bool> abandoned_ = false;
-  std::atomic<u64> epoch_ = 0;  ///< Counts the turns that were not idle.
+  std::atomic<u64> epoch_ = 0;  ///< Counts the turns that may have changed global memory.
 
   u64 resumed_epoch_ = 0;
-  u64 idle_steps_ = 0;  ///< Steps spent polling since anything changed. Updated by make_way().
+  u64 idle_steps_ = 0;  ///< Steps spent polling since anything changed. Updated by resume().
   u64 patience_ = kMostPatience;
 
   std::mutex mutex_;

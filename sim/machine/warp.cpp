@@ -41,7 +41,7 @@ u64 Warp::run(u64 quantum) {
     }
     Path* path = paths.choose(steps_);
     if (path == nullptr) break;
-    run_path(*path, first + quantum);
+    watch ? run_path<true>(*path, first + quantum) : run_path<false>(*path, first + quantum);
   }
   if (Listener* listener = cluster_.listener(); listener != nullptr && steps_ != first)
     listener->on_pause();
@@ -51,6 +51,7 @@ u64 Warp::run(u64 quantum) {
 /// The interpreter's loop. Runs a path until its lanes reach or pass another path, or come to an op
 /// that may make them wait. Lanes that branch apart are kept in `ahead`, since they mostly rejoin
 /// before then.
+template <bool kIsWatched>
 void Warp::run_path(Path& path, u64 last_step) {
   const Op* const ops = program().ops.data();
   const u32 other_path = paths.next_after(path.pc);
@@ -66,6 +67,7 @@ void Warp::run_path(Path& path, u64 last_step) {
       ahead.resume_first(pc, lanes);
       limit = ahead.is_empty() ? other_path : std::min(other_path, ahead.first_pc());
     }
+    if constexpr (kIsWatched) watch->on_sequence(pc, lanes);
     const Op& op = ops[pc];
     pc += 1 + op.following;
     end_of_sequence_ += 1 + op.following;
@@ -82,6 +84,7 @@ void Warp::run_path(Path& path, u64 last_step) {
       end_of_sequence_ -= op.following;
       break;
     } else if (active == lanes) {
+      if (kIsWatched && op.target < pc) watch->on_back_edge(op.target, lanes, *this);
       if (op.target < pc && spin.has_polled()) end_iteration(lanes);
       pc = op.target;
     } else {
@@ -125,7 +128,7 @@ void Warp::end_iteration(LaneMask lanes) {
 void Warp::exit(LaneMask lanes) {
   paths.exit(lanes);
   live_ &= ~lanes;
-  cluster_.activity.worked = true;
+  cluster_.activity.note_change();
   if (live_ != 0) return;
   announce(SyncKind::exit, lanes);
   cluster_.retire(*this);

@@ -5,6 +5,7 @@
 #include "sim/machine/call_stack.h"
 #include "sim/machine/fault.h"
 #include "sim/machine/grid.h"
+#include "sim/machine/loop_watch.h"
 #include "sim/machine/mbarrier.h"
 #include "sim/machine/paths.h"
 #include "sim/machine/register_file.h"
@@ -101,6 +102,7 @@ class Warp : public RegisterFile {
   Paths paths;
   CallStacks stacks;
   SpinDetector spin;
+  std::unique_ptr<LoopWatch> watch;  ///< Set while the HangDetector attempts a proof.
   AsyncUnits async{*this};
   BarrierState barrier;
   BroadcastBase broadcast;
@@ -108,6 +110,7 @@ class Warp : public RegisterFile {
  private:
   static constexpr u64 kCyclesPerStep = 4;
 
+  template <bool kIsWatched>
   void run_path(Path& path, u64 last_step);
   void run_control(const Op& op, LaneMask lanes);
   void end_iteration(LaneMask lanes);

@@ -62,6 +62,10 @@ std::vector<const Rule*> rules_matching(const std::string& pattern) {
 
 const Rule& rule_of(const Finding& finding) { return existing_rule(finding.rule); }
 
+const Finding* fault_among(const std::vector<Finding>& findings) {
+  return !findings.empty() && rule_of(findings.back()).stops_launch() ? &findings.back() : nullptr;
+}
+
 RuleId::RuleId(const char* id) : rule_(&existing_rule(id)) {}
 
 Finding make_finding(RuleId rule, std::string message, std::vector<Site> sites, std::string help) {

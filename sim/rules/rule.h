@@ -50,4 +50,8 @@ std::vector<const Rule*> rules_matching(const std::string& pattern);
 /// The rule that a finding was made from.
 const Rule& rule_of(const Finding& finding);
 
+/// The finding that stopped a launch, which is its last. Null if none did, as when a limit stopped
+/// it.
+const Finding* fault_among(const std::vector<Finding>& findings);
+
 }  // namespace tcsim::sim

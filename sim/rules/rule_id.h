@@ -22,6 +22,11 @@ class RuleId {
 Finding make_finding(RuleId rule, std::string message, std::vector<Site> sites = {},
                      std::string help = "");
 
+/// An entry of Report::unchecked: what was left out, and the id of the note that says so.
+inline std::string make_note(RuleId rule, const std::string& text) {
+  return text + " [" + std::string(rule->id) + "]";
+}
+
 /// Whether a finding was made from `rule`.
 inline bool breaks(const Finding& finding, RuleId rule) { return finding.rule == rule->id; }
 

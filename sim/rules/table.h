@@ -85,6 +85,13 @@ inline constexpr Rule kRules[]{
      "The loading thread goes on to an atomic on the same word, as before a compare-and-swap loop, "
      "so a stale value only costs a retry.",
      "the load may see either value; if that is meant, make it relaxed or volatile"},
+    {"race/volatile-payload", race, warning, success, "PTX ISA: Memory Consistency Model",
+     "volatile data passes between threads with no fence or barrier",
+     "Volatile accesses are strong, so the ISA calls this no race. But volatile orders nothing: "
+     "the reader may see the flag or get the lock, and still see the old data. A load that a "
+     "branch depends on is taken for a flag, and is not reported.",
+     "volatile gives no order: put a fence of enough scope before the flag is set and after it is "
+     "seen, or a barrier between the accesses"},
     {"race/within-store", race, warning, success, "PTX ISA: Memory Consistency Model",
      "lanes of one store write different values to the same address",
      "A card keeps one of the values, and the ISA does not say which.",
@@ -241,16 +248,20 @@ inline constexpr Rule kRules[]{
     {"deadlock/exit-while-waiting", deadlock, error, success, "A card never ends the kernel",
      "the program ended while a kernel was waiting for other work",
      "A process left through _exit or exec, or was killed, while one of its kernels was spinning "
-     "on "
-     "a flag that nothing had set.",
+     "on a flag that nothing had set.",
      "call cudaDeviceSynchronize before _exit"},
-    {"deadlock/step-budget", deadlock, error, timeout, "tcsim",
-     "a cluster is still running after its budget of instructions", "The budget is --max-steps.",
-     "if the kernel is long and not endless, raise the budget with --max-steps"},
-    {"deadlock/endless-printf", deadlock, error, timeout, "tcsim",
-     "the kernel is still printing after 64 MiB of output",
-     "A card's printf buffer holds far less, and drops the rest.",
-     "is the printf in an endless loop? If not, print from fewer threads"},
+    {"deadlock/shared-flag", deadlock, error, timeout, "A card hangs",
+     "a loop waits for a change in shared memory that nothing will make",
+     "Every thread of the cluster is blocked or polls, and no iteration changes anything that the "
+     "polling loops read.",
+     "check that some thread writes the value that the loop waits for, and that this thread is not "
+     "held at a barrier"},
+    {"deadlock/endless-loop", deadlock, error, timeout, "A card hangs",
+     "a loop can never end: its exits depend on nothing that changes",
+     "The registers that decide the loop's branches have the same values in each iteration, and "
+     "none of them comes from memory.",
+     "check the loop's step and its bound; a flag that is polled must be volatile or atomic, or "
+     "the compiler reads it only once"},
 
     // Accesses out of bounds.
     {"out-of-bounds/buffer", out_of_bounds, error, illegal_address,
@@ -271,9 +282,28 @@ inline constexpr Rule kRules[]{
      "A card faults, or reaches unused bytes", "an access is outside the CTA's shared memory",
      "A CTA has its static shared variables, and the dynamic bytes that the launch asks for.",
      "check the index, and the launch's shared_bytes"},
+    {"out-of-bounds/shared-variable", out_of_bounds, error, success,
+     "C++: an index must stay within its array",
+     "an access goes past its shared variable, into another",
+     "The address is computed from one __shared__ variable, but lies outside it. A card lets the "
+     "access through, to whatever ptxas has put there.",
+     "check the index, and the size of the array"},
+    {"out-of-bounds/heap-block", out_of_bounds, error, illegal_address,
+     "A card faults, or reaches another block",
+     "an access goes past the end of a block from malloc, or before its start",
+     "Blocks that device code allocates are checked to the byte.",
+     "check the index, and that malloc is given bytes and not elements"},
+    {"out-of-bounds/freed-block", out_of_bounds, error, illegal_address,
+     "CUDA C++ Programming Guide: Dynamic Global Memory Allocation",
+     "an access goes to a block from malloc that has been freed",
+     "The address is in the device's heap but in no live block. It may also be far outside a live "
+     "one.",
+     "free the block only after its last use by any thread, and check the index"},
     {"out-of-bounds/read-only", out_of_bounds, error, illegal_address, "A card faults",
      "a store goes to memory that is read-only",
-     "Kernels cannot write to constant memory or to their parameters.", ""},
+     "Kernels cannot write to constant memory, to their parameters, or to a mapping that has only "
+     "read access.",
+     ""},
     {"out-of-bounds/descriptor", out_of_bounds, error, illegal_address,
      "PTX ISA: Matrix Descriptor Format",
      "a matrix descriptor leads outside the CTA's shared memory",
@@ -665,6 +695,15 @@ inline constexpr Rule kRules[]{
      "The process ran no work for 10 seconds after the program had ended. Any kernel that it would "
      "have launched later was not checked.",
      "make the program wait for its children"},
+    {"step-limit", deadlock, note, success, "tcsim",
+     "the kernel is still running after its budget of steps",
+     "A cluster has run for --max-steps warp instructions. tcsim could not prove that it hangs, so "
+     "the kernel may only be long.",
+     "if it is long and not endless, raise --max-steps"},
+    {"printf-limit", deadlock, note, success, "tcsim",
+     "the kernel is still printing after 64 MiB of output",
+     "A card's printf buffer holds far less, and drops the rest.",
+     "if the printf is not in an endless loop, print from fewer threads"},
     {"history-limit", race, note, success, "tcsim",
      "some accesses were not checked for races, for want of memory",
      "The launch needed more history than tcsim keeps. The note says which accesses were left out.",

@@ -42,7 +42,9 @@ Outcome run_first_cluster(Grid& grid) try {
     const Cluster::Turn turn = cluster.take_turn();
     if (turn == Cluster::Turn::finished) return outcome;
     if (grid.options.on_progress) grid.options.on_progress(0);
-    idle = turn == Cluster::Turn::idle ? idle + 1 : 0;
+    idle = turn == Cluster::Turn::idle    ? idle + 1
+           : turn == Cluster::Turn::stuck ? kMostIdleTurns
+                                          : 0;
   }
   outcome.finished = false;
   return outcome;

@@ -4,6 +4,7 @@
 
 #include "ref/arithmetic/arithmetic.h"
 #include "sim/rules/finding_set.h"
+#include "sim/rules/rule.h"
 #include "sim/session/checked_run.h"
 
 namespace tcsim::sim {
@@ -68,13 +69,14 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   if (observer.on_end) observer.on_end(outcome.finished);
   replay.keep();
   if (checks) {
-    outcome.unchecked = checks->unchecked();
+    std::ranges::move(checks->unchecked(), std::back_inserter(outcome.unchecked));
     Footprint footprint = checks->commit();
     if (dispatch.order != nullptr) dispatch.order->footprint = std::move(footprint);
   }
   // The fault that stopped a launch stays its last finding.
-  outcome.findings.insert(outcome.findings.end() - (outcome.finished ? 0 : 1), layouts.begin(),
-                          layouts.end());
+  outcome.findings.insert(
+      outcome.findings.end() - (fault_among(outcome.findings) != nullptr ? 1 : 0), layouts.begin(),
+      layouts.end());
   std::string printed = std::move(outcome.printed);
   return {report_of(dispatch.program, std::move(outcome)), std::move(printed)};
 }

@@ -102,7 +102,9 @@ Status cuCtxGetLimit(u64* value, unsigned which) {
 }
 Status cuCtxSetLimit(unsigned which, u64 value) {
   return driver([&](Context& context) {
+    constexpr unsigned kMallocHeapSize = 2;
     limit(context, which) = value;
+    if (which == kMallocHeapSize) context.memory.global.heap.capacity = value;
     context.streams.await_all();
   });
 }

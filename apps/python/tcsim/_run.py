@@ -15,7 +15,7 @@ from ._results import Explanation, KernelError, Result, announce, entry_of, find
 
 Source = Launch | str | PathLike[str]
 Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
-MAX_STEPS = 200_000_000
+MAX_STEPS = 10_000_000_000
 
 
 def run(

@@ -60,7 +60,7 @@ TEST(Footprint, OnlyAccessesThatCanRaceConflict) {
   EXPECT_TRUE(footprint.find_conflict(read, 11, 1));
 }
 
-TEST(Heap, ReusesAndJoinsFreedBlocks) {
+TEST(Heap, HoldsItsCapacityAndNoMore) {
   Heap heap;
   const auto first = heap.allocate(Heap::kBytes / 2);
   const auto second = heap.allocate(Heap::kBytes / 2);
@@ -72,6 +72,29 @@ TEST(Heap, ReusesAndJoinsFreedBlocks) {
   EXPECT_FALSE(heap.allocate(Heap::kBytes));
   EXPECT_TRUE(heap.free(second.value_or(0)));
   EXPECT_TRUE(heap.allocate(Heap::kBytes));
+}
+
+TEST(Heap, KeepsBlocksApartAndFreedBlocksUnused) {
+  Heap heap;
+  const u64 first = heap.allocate(10).value_or(1);
+  const u64 second = heap.allocate(10).value_or(1);
+  EXPECT_EQ(heap.block_near(first + 16).value_or(ByteRange{1, 0}).at, first);
+  EXPECT_EQ(heap.block_near(second - 4).value_or(ByteRange{}).at, second);
+  EXPECT_EQ(heap.free(first), 10U);
+  EXPECT_NE(heap.allocate(10), first);
+  EXPECT_FALSE(heap.block_near(first));
+  for (int round = 0; round < 200; ++round)  // Several times round the circle.
+    ASSERT_TRUE(heap.free(heap.allocate(1 << 20).value_or(1)));
+  EXPECT_EQ(heap.free(second), 10U);
+}
+
+TEST(Allocation, KnowsItsReadOnlyRanges) {
+  const Allocation allocation{
+      .description = "", .address = 1000, .bytes = {}, .read_only = {{16, 8}}};
+  EXPECT_FALSE(allocation.is_read_only(1012, 4));
+  EXPECT_TRUE(allocation.is_read_only(1012, 8));
+  EXPECT_TRUE(allocation.is_read_only(1023, 1));
+  EXPECT_FALSE(allocation.is_read_only(1024, 4));
 }
 
 TEST(GlobalMemory, AStrayAddressIsBlamedOnTheNearestAllocation) {

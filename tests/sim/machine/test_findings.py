@@ -66,11 +66,6 @@ FAULTS = [
     ),
     ("deadlock/no-arrival", "128 of 160 threads", "^bar.sync 1, <160|128>;"),
     (
-        "deadlock/step-budget",
-        "budget",
-        "spin: add.u32 %r0, %r0, 1; setp.ne.u32 %p0, %r0, <0|99>;\n@%p0 bra spin;",
-    ),
-    (
         "deadlock/global-flag",
         "global memory",
         "spin: ld.volatile.u32 %r0, [%out]; setp.ne.u32 %p0, %r0, <1|0>; @%p0 bra spin;",

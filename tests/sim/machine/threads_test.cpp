@@ -48,8 +48,7 @@ TEST(Threads, BlocksTakeTurnsInReverseOrder) {
 
 TEST(Threads, ABlockThatWaitsForeverIsADeadlock) {
   const RunResult result = run_blocks(
-      "poll: ld.acquire.gpu.global.u32 %v, [%p]; setp.lt.u32 %wait, %v, %b; @%wait bra poll;",
-      {.step_budget = 20'000});
+      "poll: ld.acquire.gpu.global.u32 %v, [%p]; setp.lt.u32 %wait, %v, %b; @%wait bra poll;", {});
   ASSERT_EQ(result.report.findings.size(), 1U);
   EXPECT_EQ(result.report.findings[0].kind, FindingKind::deadlock);
 }

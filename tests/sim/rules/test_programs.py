@@ -31,8 +31,6 @@ FUNCTIONS = """.func one(.reg .b32 x) { ret; }
 .func endless() { .local .b8 frame[60000]; call endless; ret; }
 .extern .func (.param .b64 block) malloc(.param .b64 bytes);
 .extern .func free(.param .b64 block);
-.extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 arguments);
-.global .b8 wide[8] = {37, 57, 48, 48, 48, 100, 10, 0}; // "%9000d\\n"
 """
 
 # By rule: the code, in which <wrong|right> is the fault, and the launch.
@@ -82,9 +80,29 @@ PROGRAMS = {
         f"mbarrier.init.shared.b64 [{BARRIER}], <2|1>; {ARRIVE} {PHASE}",
         THREAD,
     ),
-    "deadlock/endless-printf": (
-        "cvta.global.u64 %rd0, wide; again: call (%r0), vprintf, (%rd0, %out); <bra again;|>",
+    "race/volatile-payload": (
+        """@!%first ret; setp.eq.u32 %p0, %cta, 0; @!%p0 bra spin;
+        st.volatile.global.b32 [%out+4], 42; <|fence.acq_rel.gpu;> st.volatile.global.b32 [%out], 1; ret;
+        spin: ld.volatile.global.b32 %r0, [%out]; setp.eq.u32 %p1, %r0, 0; @%p1 bra spin;
+        fence.acq_rel.gpu; ld.volatile.global.b32 %r1, [%out+4]; st.global.b32 [%out+8], %r1;""",
+        {"ctas": 2, "cluster": 1},
+    ),
+    "out-of-bounds/heap-block": ("call (%rd0), malloc, (<6|8>); st.b32 [%rd0+4], 1;", THREAD),
+    "out-of-bounds/freed-block": (
+        "call (%rd0), malloc, (8); <call free, (%rd0);|> call (%rd1), malloc, (8); st.b32 [%rd0], 1;",
         THREAD,
+    ),
+    "uninitialized/never-written": (
+        "call (%rd0), malloc, (8); <|st.b32 [%rd0], 1;> ld.b32 %r0, [%rd0]; st.global.b32 [%out], %r0;",
+        THREAD,
+    ),
+    "race/between-warps": (
+        """setp.eq.u32 %p0, %t, 96; @%p0 call (%rd0), malloc, (8); @%p0 st.shared.b64 [%s], %rd0; bar.sync 0;
+        ld.shared.b64 %rd0, [%s]; @%p0 st.b32 [%rd0], 1; <|bar.sync 0;> @%first call free, (%rd0);""",
+    ),
+    "out-of-bounds/shared-variable": (
+        """.shared .align 4 .b8 tile[<512|516>], sums[512]; mov.u32 %r0, tile; mad.lo.u32 %r0, %t, 4, %r0;
+        st.shared.b32 [%r0+4], %t; @%first ld.shared.b32 %r1, [sums];""",
     ),
     "out-of-bounds/mbarrier": (
         "cvta.shared.u64 %rd0, smem; mbarrier.init.b64 [<%out|%rd0>], 1;",

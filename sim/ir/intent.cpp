@@ -1,0 +1,146 @@
+// Passes that recover what the source meant by an access, for the checks.
+#include "sim/ir/passes.h"
+
+namespace tcsim::ir {
+namespace {
+
+/// What a register's value is known to be, over all the instructions that write the register.
+struct Origin {
+  enum class Kind : u8 { unset, number, pointer, unknown };
+
+  Kind kind = Kind::unset;
+  const ptx::Variable* variable = nullptr;  ///< The shared variable that a pointer points into.
+
+  bool operator==(const Origin&) const = default;
+};
+
+/// A value that is loaded counts as a number. If it is an address, its accesses are not checked.
+constexpr Origin kNumber{Origin::Kind::number};
+constexpr Origin kUnknown{Origin::Kind::unknown};
+
+Origin either(Origin a, Origin b) {
+  return a == Origin{} || a == b ? b : b == Origin{} ? a : kUnknown;
+}
+
+Origin sum(Origin a, Origin b) { return a == kNumber ? b : b == kNumber ? a : kUnknown; }
+
+/// The origin of a lanewise instruction's result. `in` has those of its sources.
+Origin result_of(const Instruction& instruction, const std::vector<Origin>& in) {
+  using enum Operation;
+  const Operation operation = instruction.operation;
+  if (operation == select) return either(in[0], in[1]);
+  if (contains(in, Origin{})) return {};
+  if (std::ranges::all_of(in, [](Origin each) { return each == kNumber; })) return kNumber;
+  if (instruction.operand(0).size() != 1) return kUnknown;
+  if (operation == convert_address || (in.size() == 1 && one_of(operation, {move, convert})))
+    return in[0];
+  if (in.size() == 2 && one_of(operation, {add, bit_or, bitwise})) return sum(in[0], in[1]);
+  if (operation == subtract && in[1] == kNumber) return in[0];
+  if (operation == multiply_add && in[0] == kNumber && in[1] == kNumber) return in[2];
+  // A mask with its high bits set aligns a pointer. Any other extracts an offset.
+  const Operand& mask = instruction.operands.back();
+  return operation == bit_and && mask.is_literal && static_cast<s32>(mask.value) < 0 ? in[0]
+                                                                                     : kUnknown;
+}
+
+class Origins {
+ public:
+  Origins(const Function& function, const Kernel& kernel) : slots_(kernel.slot_count, kNumber) {
+    for (const Instruction& instruction : function.instructions)
+      instruction.for_each_write([&](const Operand& result) { slots_[result.slot] = {}; });
+    for (const ValueLocation& parameter : function.parameters) {
+      if (parameter.slot != kNoSlot) slots_[parameter.slot] = kNumber;
+    }
+    for (bool changed = true; std::exchange(changed, false);) {
+      for (const Instruction& instruction : function.instructions)
+        changed |= propagate(instruction);
+    }
+  }
+
+  Origin of(const Operand& operand) const {
+    if (operand.is_register()) return slots_[operand.slot];
+    const bool is_shared = operand.variable != nullptr && operand.variable->space == Space::shared;
+    return is_shared ? Origin{Origin::Kind::pointer, operand.variable} : kNumber;
+  }
+
+ private:
+  bool propagate(const Instruction& instruction) {
+    Origin result = kNumber;
+    if (is_lanewise(instruction.operation) && instruction.operation != Operation::compare) {
+      std::vector<Origin> sources;
+      for (const Operand& operand : instruction.operands) {
+        if (operand.is_read()) sources.push_back(of(operand));
+      }
+      result = result_of(instruction, sources);
+    }
+    bool changed = false;
+    instruction.for_each_write([&](const Operand& to) {
+      const Origin joined = either(slots_[to.slot], result);
+      changed |= std::exchange(slots_[to.slot], joined) != joined;
+    });
+    return changed;
+  }
+
+  std::vector<Origin> slots_;
+};
+
+/// The registers that a branch of the function can depend on, also by way of shared memory.
+std::vector<bool> find_steering_slots(const Function& function, const Kernel& kernel) {
+  const Slot shared_memory = kernel.slot_count;
+  std::vector<bool> steers(kernel.slot_count + 1);
+  bool changed = true;
+  const auto mark = [&](Slot slot) {
+    changed |= !steers[slot];
+    steers[slot] = true;
+  };
+  while (std::exchange(changed, false)) {
+    for (auto each = function.instructions.rbegin(); each != function.instructions.rend(); ++each) {
+      const bool is_shared = each->memory.access && each->memory.space == Space::shared;
+      bool matters = one_of(each->operation, {Operation::branch, Operation::exit}) ||
+                     (is_shared && each->operation == Operation::store && steers[shared_memory]);
+      each->for_each_write([&](const Operand& result) { matters |= steers[result.slot]; });
+      if (!matters) continue;
+      if (is_shared) mark(shared_memory);
+      each->for_each_read([&](const Operand& source) { mark(source.slot); });
+    }
+  }
+  return steers;
+}
+
+}  // namespace
+
+void find_shared_variables(Function& function, const Kernel& kernel) {
+  const auto is_shared = [](const auto& entry) { return entry.first->space == Space::shared; };
+  if (kernel.static_shared_bytes() == 0 || std::ranges::count_if(kernel.addresses, is_shared) < 2)
+    return;
+  const Origins origins(function, kernel);
+  for (Instruction& instruction : function.instructions) {
+    if (!transfers_data(instruction.operation)) continue;
+    // Later addresses are those of mbarriers, and of a bulk load's source.
+    const u32 last = instruction.operation == Operation::bulk_load ? 0 : 1;
+    for (const Operand& operand : instruction.operands) {
+      const ptx::Variable* variable = origins.of(operand).variable;
+      if (operand.role != Operand::Role::address || operand.position > last || variable == nullptr)
+        continue;
+      const auto first = static_cast<u32>(kernel.addresses.at(variable));
+      const bool is_dynamic = first >= kernel.dynamic_shared_address;
+      instruction.shared_variable = {variable, first,
+                                     is_dynamic ? ~first : static_cast<u32>(variable->bytes())};
+    }
+  }
+}
+
+void find_volatile_payloads(Function& function, const Kernel& kernel) {
+  if (std::ranges::none_of(function.instructions,
+                           [](const Instruction& each) { return each.memory.is_volatile; }))
+    return;
+  const std::vector<bool> steers = find_steering_slots(function, kernel);
+  for (Instruction& instruction : function.instructions) {
+    // A device function's caller may branch on what the function loads.
+    bool is_poll = instruction.operation == Operation::load && !function.source->is_kernel;
+    instruction.for_each_write([&](const Operand& result) { is_poll |= steers[result.slot]; });
+    instruction.is_volatile_payload = instruction.memory.is_volatile && !is_poll;
+  }
+}
+
+}  // namespace tcsim::ir
