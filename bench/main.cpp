@@ -177,6 +177,14 @@ void empty_launches(benchmark::State& state) {
   measure(state, run("1000"), {{"launches_x10", run("10000")}});
 }
 
+/// How the time of a case of host_growth.cu grows with its size.
+void host_growth(benchmark::State& state, const std::string& name, int size) {
+  const auto run = [&](int n) {
+    return exec({TCSIM_WORKLOADS "/host_growth", name, std::to_string(n)});
+  };
+  measure(state, run(size), {{"size_x10", run(10 * size)}});
+}
+
 Arguments save_kernel(const std::string& body) {
   save_launch({.ptx = ".version 8.0 .target sm_90 .entry k() { .reg .b32 %r<3>; .reg .pred %p;" +
                       body + "}",
@@ -273,6 +281,9 @@ void add_all() {
   add("program/cutlass_48", whole_program,
       Arguments{TCSIM_CUTLASS_48, "--m=256", "--n=256", "--k=256", "--iterations=1"});
   add("empty_launches", empty_launches);
+  for (const std::string name : {"streams", "events", "graph"})
+    add("host_growth/" + name, host_growth, name, 1000);
+  add("host_growth/arena", host_growth, "arena", 400);
   add("endless_loop", endless_loop);
   add("without_avx512", without_avx512);
   add("growth", growth);

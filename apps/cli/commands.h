@@ -39,6 +39,7 @@ struct LaunchFlags {
 
 struct ExecFlags {
   std::uint32_t multiprocessors = 0;
+  double patience = 120;
   Path capture;
   std::string only = "*";
   std::uint64_t most_captures = 100;

@@ -16,8 +16,8 @@ void offer_libraries(const ScratchFolder& scratch) {
   const Path libraries = link_libraries(scratch, "libtcsim_cuda.so");
   prepend_to_variable("LD_LIBRARY_PATH", libraries);
   prepend_to_variable("PYTHONPATH", libraries / "python");
-  for (const char* name :
-       {"libcudart.so.13", "libcudart.so.12", "libcuda.so.1", "libtcsim_cuda.so"})
+  for (const char* name : {"libcudart.so.13", "libcudart.so.12", "libcuda.so.1", "libtcsim_cuda.so",
+                           "libtcsim_libc.so"})
     append_to_variable("LD_PRELOAD", libraries / name);
 #ifdef TCSIM_ASAN_RUNTIME  // Sanitized stand-ins need ASan's runtime to be loaded first.
   prepend_to_variable("LD_PRELOAD", TCSIM_ASAN_RUNTIME);
@@ -74,6 +74,7 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
   cuda::Settings settings{
       launch_flags.arch, flags.multiprocessors, launch_flags.options, launch_flags.warnings, "",
       flags.only,        flags.most_captures,   program.ledger_file};
+  settings.patience = flags.patience;
   if (!flags.capture.empty()) {
     io::require_room_for_folder(flags.capture);
     create_directories(flags.capture);

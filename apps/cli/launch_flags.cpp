@@ -121,6 +121,7 @@ void add_run(CommandLine& line) {
   path_option(app, "--out", line.launch.out, "Write every buffer to this folder as NAME.npy");
   app.add_option("--arch", line.launch.arch, "The chip to simulate (default: the launch's)");
   simulation_options(line, app);
+  allow_option(line, app);
   app.add_flag("--banks", line.launch.banks,
                "Count bank conflicts in shared memory, by instruction");
   sim::DumpPoint& point = line.launch.dump;
@@ -159,6 +160,9 @@ void add_exec(CommandLine& line) {
       ->needs("--capture");
   path_option(app, "--report", line.launch.suite.report, "Write the findings as JSON");
   simulation_options(line, app);
+  app.add_option("--patience", line.exec.patience, "Seconds that a kernel may wait for the host")
+      ->check(CLI::Range(0.001, 1e9))
+      ->capture_default_str();
   allow_option(line, app);
   app.remove_option(app.get_option("--timeline"));
 }

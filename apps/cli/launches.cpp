@@ -59,8 +59,9 @@ int for_each_launch(Suite& suite, const LaunchFlags& flags,
     const Path& file = jobs[i].file;
     const Path name =
         file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(),
-              [&] { return body(load(file, jobs[i].named, flags), jobs[i].out); });
+    suite.run(i, name.string(), [&] {
+      return apply_limits(body(load(file, jobs[i].named, flags), jobs[i].out), flags.allowed);
+    });
   }
   return suite.finish();
 }

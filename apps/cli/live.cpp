@@ -92,8 +92,9 @@ class ProgramRun {
           throw Skipped("--only");
         Image& image = images.get(remote, notice, kernel);
         const std::lock_guard one_at_a_time(model_mutex_);
-        conclude(mode_ == Mode::diff ? compare(remote, image, notice, kernel)
-                                     : record(remote, image, notice, kernel));
+        conclude(mode_ == Mode::diff
+                     ? apply_limits(compare(remote, image, notice, kernel), flags_.allowed)
+                     : record(remote, image, notice, kernel));
       } catch (const Skipped& reason) {
         const std::lock_guard lock(mutex_);
         ++skipped_[reason.what()];
@@ -194,8 +195,9 @@ class ProgramRun {
     u64 address_words = 0;
     for (const auto& [name, outcome, seconds] : cases_) {
       const bool has_errors = outcome.verdict == "same" && outcome.status != kDone;
-      ++verdicts[has_errors                       ? "same but with errors"
-                 : !outcome.verdict.empty()       ? outcome.verdict
+      ++verdicts[has_errors                 ? outcome.status == kFailed ? "same but with errors"
+                                                                        : "same but not fully checked"
+                 : !outcome.verdict.empty() ? outcome.verdict
                  : outcome.status == kUnsupported ? "unsupported"
                  : outcome.status == kDone        ? "recorded"
                                                   : "not saved"];

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "gpu/gpu.h"
+#include "sim/session/verdict.h"
 
 #include "sim/rules/rule.h"
 
@@ -48,6 +49,15 @@ void print(const Case& done) {
 std::string grouped(u64 number) {
   return number < 1000 ? std::to_string(number)
                        : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
+}
+
+Outcome apply_limits(Outcome outcome, const std::vector<std::string>& allowed) {
+  if (outcome.status != kDone || !outcome.report) return outcome;
+  if (const auto limit = sim::first_limit(outcome.report->unchecked, allowed)) {
+    outcome.status = kUnsupported;
+    outcome.summary = *limit;
+  }
+  return outcome;
 }
 
 std::string details_of(const Report& report, std::string_view policy) {

@@ -60,6 +60,8 @@ class Suite {
   render::Progress progress_;
 };
 
+/// Turns a pass into status 3 if its report leaves something unchecked that is not allowed.
+Outcome apply_limits(Outcome outcome, const std::vector<std::string>& allowed);
 /// The findings and mismatches of a run, in whole lines.
 std::string details_of(const Report& report, std::string_view policy);
 /// One line on a run whose expected outputs came from `origin`.

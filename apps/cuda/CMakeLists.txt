@@ -41,7 +41,8 @@ add_library(tcsim_cuda SHARED
   context.cpp
   device.cpp
   graph.cpp
-  history.cpp
+  host_threads.cpp
+  host_watch.cpp
   launch.cpp
   log.cpp
   memory.cpp
@@ -52,6 +53,7 @@ add_library(tcsim_cuda SHARED
   streams.cpp
   virtual_memory.cpp
   work.cpp
+  x86_access.cpp
   ${here}/missing.cpp)
 set_source_files_properties(api/python.cpp ${here}/missing.cpp blas/product.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
@@ -85,6 +87,13 @@ foreach(version 12 13)
   tcsim_shell(cublasLt ${version} empty.cpp)
 endforeach()
 
+# Its wrappers may run before a sanitizer's runtime has started.
+add_library(tcsim_libc MODULE shell/libc.cpp)
+target_include_directories(tcsim_libc PRIVATE ${here}/include)
+target_compile_options(tcsim_libc PRIVATE -fno-sanitize=all)
+target_link_options(tcsim_libc PRIVATE -fno-sanitize=all)
+add_dependencies(tcsim_cli tcsim_libc)
+
 # The hook is loaded into other people's tools, which may have another C++ library and no sanitizer
 # runtime, so it depends on neither.
 add_library(tcsim_build_hook MODULE build_hook.cpp)
@@ -94,5 +103,5 @@ target_link_options(tcsim_build_hook PRIVATE
   -fno-sanitize=all -static-libstdc++ LINKER:--gc-sections LINKER:--version-script=${here}/build_hook.map)
 add_dependencies(tcsim_cli tcsim_build_hook)
 
-install(TARGETS tcsim_build_hook DESTINATION lib/tcsim)
+install(TARGETS tcsim_build_hook tcsim_libc DESTINATION lib/tcsim)
 install(TARGETS tcsim_cuda DESTINATION lib/tcsim)

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "sim/check/work_history.h"
 #include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
@@ -17,35 +18,39 @@ void for_each_run(const sim::Allocation& allocation, const Access& access, Visit
 
 }  // namespace
 
-sim::AccessClass Accesses::class_of(const Access& access) const {
-  if (!access.writes) return sim::AccessClass::read;
-  const bool is_flag = may_signal && access.bytes * access.rows <= sizeof(u64);
-  return is_flag ? sim::AccessClass::coherent_write : sim::AccessClass::write;
-}
-
-void Accesses::check_order(const sim::Allocation& allocation, const Access& access,
-                           std::string_view verb) {
-  if (order_ == nullptr) return;
-  for (const sim::ConcurrentWork& other : order_->concurrent) {
-    const auto found = other.footprint->allocations.find(allocation.address);
-    if (found == other.footprint->allocations.end()) continue;
-    for_each_run(allocation, access, [&](u64 offset, u64 count) {
-      const auto conflict = found->second.find_conflict(class_of(access), offset, count);
-      if (!conflict || findings.contains(other.description)) return;
-      findings[other.description] = sim::make_finding(
-          "race/between-streams",
-          fmt::format("{} {} byte {} of {}, which {} may still be {}", work_, verb,
-                      conflict->offset, allocation.description, other.description,
-                      sim::is_write(conflict->use) ? "writing" : "reading"));
+sim::AccessClass Accesses::check_order(const sim::Allocation& allocation, const Access& access,
+                                       std::string_view verb) {
+  using enum sim::AccessClass;
+  const bool is_word = access.bytes * access.rows <= sizeof(u64);
+  const bool is_flag = is_word && may_signal;
+  sim::AccessClass use =
+      access.writes ? (is_flag ? coherent_write : write) : sim::AccessClass::read;
+  const sim::AllocationHistory* past = order_->work->concurrent_in(allocation.address);
+  if (past == nullptr) return use;
+  const auto conflicts = [use](sim::AccessClass other) { return sim::can_race(use, other); };
+  for_each_run(allocation, access, [&](u64 offset, u64 count) {
+    order_->work->find(*past, offset, count, conflicts, [&](const sim::PastAccess& other) {
+      if (is_word && !access.writes && other.use == coherent_write && other.work->signals_host) {
+        order_->work->acquire(other);  // The host polls a kernel's flag by copying it.
+        use = coherent_read;
+      } else if (!findings.contains(other.work->description)) {
+        findings[other.work->description] = sim::make_finding(
+            "race/between-streams",
+            fmt::format("{} {} byte {} of {}, which {} may still be {}", work_, verb, other.offset,
+                        allocation.description, other.work->description,
+                        sim::is_write(other.use) ? "writing" : "reading"));
+      }
     });
-  }
+  });
+  return use;
 }
 
 void Accesses::record(const sim::Allocation& allocation, const Access& access) {
   if (order_ == nullptr) return;
+  const sim::AccessClass use = check_order(allocation, access, access.writes ? "writes" : "reads");
   sim::ByteSet& touched =
       order_->footprint.allocations.try_emplace(allocation.address, allocation.bytes.size())
-          .first->second[class_of(access)];
+          .first->second[use];
   for_each_run(allocation, access, [&](u64 offset, u64 count) { touched.add(offset, count); });
 }
 
@@ -54,7 +59,6 @@ std::byte* Accesses::reach(const Access& access) {
   std::byte* bytes = memory_.locate(access);
   if (bytes == nullptr) throw OutOfBounds{access};
   const sim::Allocation& allocation = *memory_.allocation_at(access.address);
-  check_order(allocation, access, access.writes ? "writes" : "reads");
   record(allocation, access);
   if (access.writes && allocation.initialized)
     for_each_run(allocation, access,
@@ -125,13 +129,12 @@ void Accesses::run(const Fill& fill) {
 }
 
 void Accesses::begin_use(u64 address) {
-  constexpr u64 kMostRecorded = 64 << 20;  // Programs reserve far more than they touch.
-  if (const sim::Allocation* allocation = memory_.allocation_at(address))
-    record(*allocation, {address, std::min<u64>(allocation->bytes.size(), kMostRecorded), true});
+  if (order_ != nullptr && address != 0) order_->work->add_creation(address);
 }
 
 void Accesses::free(u64 address) {
-  if (const sim::Allocation* allocation = memory_.allocation_at(address))
+  if (const sim::Allocation* allocation = memory_.allocation_at(address);
+      allocation != nullptr && order_ != nullptr)
     check_order(*allocation, {allocation->address, allocation->bytes.size(), true}, "releases");
   memory_.free(address, false);
 }

@@ -37,9 +37,10 @@ class Accesses {
 
  private:
   std::byte* reach_or_pageable(const Access& access);
-  void check_order(const sim::Allocation& allocation, const Access& access, std::string_view verb);
+  /// Reports the races of an access with other work, and returns the class of the access.
+  sim::AccessClass check_order(const sim::Allocation& allocation, const Access& access,
+                               std::string_view verb);
   void record(const sim::Allocation& allocation, const Access& access);
-  sim::AccessClass class_of(const Access& access) const;
   /// The parts of the copy's target that get bytes which nothing has written.
   std::vector<Access> unwritten_targets(const Access& from, const Access& to) const;
 

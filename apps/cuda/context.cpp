@@ -1,5 +1,6 @@
 #include "apps/cuda/context.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include "base/terminal.h"
@@ -13,7 +14,15 @@ void on_fork_in_child() {
   Context& context = Context::get();
   std::construct_at(&context.mutex);
   context.is_forked = context.is_initialized;
+  if (context.is_forked) context.host_watch.stop();
 }
+
+constexpr HostHooks kHostHooks{
+    [] { Context::get().streams.threads.on_release(); }, HostThreads::on_join,
+    [](const SystemCall& call) { return Context::get().host_watch.around(call); },
+    [](int signal, const struct sigaction* action, struct sigaction* old) {
+      return Context::get().host_watch.exchange_handler(signal, action, old);
+    }};
 
 /// Maps the ledger before the program can change its user or use up its descriptors.
 [[gnu::constructor]] void on_load() { Context::get(); }
@@ -42,10 +51,23 @@ void Context::configure(const Settings& next) {
 
 void Context::announce() {
   if (!settings || std::exchange(is_announced, true)) return;
+  auto* hooks = static_cast<std::atomic<const HostHooks*>*>(dlsym(RTLD_DEFAULT, kHostHooksSymbol));
+  has_host_hooks = hooks != nullptr;
+  if (has_host_hooks) *hooks = &kHostHooks;
   if (!ledger) configure(Settings(*settings));
   std::error_code unknown;
   if (ledger)
     ledger->append({{"program", std::filesystem::read_symlink("/proc/self/exe", unknown)}});
+}
+
+CallScope::CallScope() {
+  ++this_thread.call_depth;
+  Context::get().mutex.lock();
+}
+
+CallScope::~CallScope() {
+  Context::get().mutex.unlock();
+  --this_thread.call_depth;
 }
 
 Status status_of_exception() noexcept {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <set>
 
-#include "apps/cuda/history.h"
+#include "apps/cuda/host_watch.h"
 #include "apps/cuda/log.h"
 #include "apps/cuda/memory.h"
 #include "apps/cuda/module.h"
@@ -21,12 +21,15 @@ struct Symbol {
 };
 
 struct Context {
+  static constexpr std::array<u64, 7> kDefaultLimits{1024, 8650752, sim::Heap::kBytes, 2, 2048,
+                                                     64,   0};
+
   /// The context is never destroyed, since programs call CUDA from their static destructors.
   static Context& get();
 
   /// Takes new settings, and maps the ledger that they name.
   void configure(const Settings& next);
-  /// Tells the ledger, once, that this executable uses CUDA.
+  /// On the first call: tells the ledger that this executable uses CUDA, and sets the host hooks.
   void announce();
 
   /// Finds a kernel by the address of its host stub, or by a handle from `handle_of`.
@@ -58,6 +61,7 @@ struct Context {
   std::optional<Settings> settings;
   std::optional<sim::Ledger> ledger;  ///< Absent between two `simulate` blocks.
   bool is_announced = false;
+  bool has_host_hooks = false;
   bool is_initialized = false;     ///< Whether a call has been made that would initialise CUDA.
   bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
@@ -68,8 +72,9 @@ struct Context {
 
   Registry registry;
   sim::Session session;
-  History history;
-  Memory memory{session.memory, [this](u64 address) { history.forget(address); }};
+  sim::WorkHistory history;
+  HostWatch host_watch{history};
+  Memory memory{session.memory, [this](u64 address) { host_watch.forget(address); }};
   VirtualMemory virtual_memory{memory};
   std::map<const void*, std::shared_ptr<Pool>> pools;
   Pool* const default_pool = add_pool();
@@ -86,10 +91,19 @@ struct Context {
   /// The stream of each cuRAND generator that was made for the device.
   std::map<const void*, const void*> generator_streams;
   /// By cudaLimit. The program can read them back, but docs/launches.md has the real limits.
-  std::array<u64, 7> limits{1024, 8650752, sim::Heap::kBytes, 2, 2048, 64, 0};
+  std::array<u64, 7> limits = kDefaultLimits;
 
  private:
   Context();
+};
+
+/// Holds the context's lock for one entry point.
+class CallScope {
+ public:
+  CallScope();
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
 };
 
 /// Turns the exception in flight into a status. For any but a thrown Status, tcsim gives up.
@@ -99,10 +113,9 @@ Status status_of_exception() noexcept;
 /// of a kernel.
 template <class Body>
 Status bookkeeping(Body body) noexcept try {
-  Context& context = Context::get();
-  const std::lock_guard lock(context.mutex);
-  context.announce();
-  body(context);
+  const CallScope scope;
+  Context::get().announce();
+  body(Context::get());
   return Status::success;
 } catch (...) {
   return status_of_exception();

@@ -198,14 +198,9 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   // A launch that a limit stopped has left no results that the program could go on with.
   const bool is_cut_short = !report.finished && fault == nullptr;
   const std::string limit = is_cut_short ? report.unchecked.front() : "";
-  for (const std::string& part : report.unchecked)
-    log_note(fmt::format("not checked in {}: {}", kernel.short_name(), part));
-  if (order.runs_once && report.finished && settings().options.check) {
-    log_note(fmt::format(
-        "{} took turns with other work, so it was not captured. It was not checked for "
-        "races with that work, or for reads of memory that was never written [took-turns]",
-        kernel.short_name()));
-  }
+  if (order.runs_once && !settings().capture.empty())
+    log_note(fmt::format("{} took turns with other work, so it was not captured [took-turns]",
+                         kernel.short_name()));
   publish(context.session, kernel, std::move(report));
   if (is_cut_short) unsupported("{} did not finish. Not checked: {}", kernel.short_name(), limit);
 }

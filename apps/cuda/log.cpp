@@ -48,8 +48,13 @@ const Settings& settings() {
 }
 
 void note(std::string_view text) {
-  std::fflush(stdout);
-  io::print(stderr, "tcsim: {}\n", text);
+  // A thread that has faulted within printf holds the stream's lock until the fault is reported.
+  if (ftrylockfile(stdout) == 0) {
+    std::fflush(stdout);
+    funlockfile(stdout);
+  }
+  const std::string line = io::printable(fmt::format("tcsim: {}\n", text));
+  std::ignore = write(STDERR_FILENO, line.data(), line.size());
 }
 
 void log_launch(std::string_view kernel, const Report& report) {
@@ -62,13 +67,16 @@ void log_launch(std::string_view kernel, const Report& report) {
   if (auto& ledger = Context::get().ledger) ledger->count_launch();
 }
 
+void log_unchecked(std::string_view what) { append({{"unchecked", {what}}}); }
+
 void log_note(std::string_view text) { append({{"note", text}}); }
 
-void log_error(std::string_view work, const Finding& finding) {
+void log_finding(std::string_view work, const Finding& finding) {
   std::string text = to_text(finding);
   text.pop_back();
-  if (!settings().embedded) note(text);
-  append({{"findings", as_findings(work, finding)}});
+  const Json findings = as_findings(work, finding);
+  if (!settings().embedded && !findings.empty()) note(text);
+  append({{"findings", findings}});
 }
 
 void log_refusal(std::string_view kernel, const std::string& message, bool returned) {

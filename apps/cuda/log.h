@@ -15,9 +15,11 @@ const Settings& settings();
 void note(std::string_view text);
 /// Logs a remark on the verdict. `exec` prints each remark once, at the end, and reports it.
 void log_note(std::string_view text);
+/// Logs something that was not checked. `what` ends with the id of its note.
+void log_unchecked(std::string_view what);
 void log_launch(std::string_view kernel, const Report& report);
-/// Logs and prints an error in work that is not a kernel. `work` is its name, such as "a copy".
-void log_error(std::string_view work, const Finding& finding);
+/// Logs and prints a finding in work that is not a kernel. `work` is its name, such as "a copy".
+void log_finding(std::string_view work, const Finding& finding);
 /// A refused launch is a warning if its status has been `returned` to the program. If not, it is an
 /// error until the same thread reads its last error.
 void log_refusal(std::string_view kernel, const std::string& message, bool returned);

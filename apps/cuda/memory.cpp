@@ -73,13 +73,14 @@ void Memory::count_all_as_written() {
     const_cast<sim::Allocation*>(allocation_at(address))->initialized = nullptr;
 }
 
-void Memory::lend(u64 address, u64 bytes, MemoryKind kind) {
+sim::Allocation& Memory::lend(u64 address, u64 bytes, MemoryKind kind) {
   require(address != 0 && bytes != 0 && address < sim::kHostEnd);
-  require(allocation_at(address) == nullptr && allocation_at(address + bytes - 1) == nullptr,
+  require(kind == MemoryKind::device ||
+              (allocation_at(address) == nullptr && allocation_at(address + bytes - 1) == nullptr),
           Status::already_registered);
-  global.add(kind == MemoryKind::pinned ? "registered host memory" : "mapped virtual memory",
-             {std::bit_cast<std::byte*>(address), bytes}, Reach::host_too);
   lent_[address] = kind;
+  return global.add(kind == MemoryKind::pinned ? "registered host memory" : "mapped virtual memory",
+                    {std::bit_cast<std::byte*>(address), bytes}, Reach::host_too);
 }
 
 bool Memory::take_back(u64 address, MemoryKind kind) {

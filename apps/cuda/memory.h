@@ -78,7 +78,7 @@ class Memory {
   void count_all_as_written();
 
   /// Lets kernels reach pages that others own: registered host memory, or mapped virtual memory.
-  void lend(u64 address, u64 bytes, MemoryKind kind);
+  sim::Allocation& lend(u64 address, u64 bytes, MemoryKind kind);
   /// Undoes `lend`. Returns false if no such pages were lent.
   bool take_back(u64 address, MemoryKind kind);
 

@@ -73,6 +73,10 @@ class Module {
   const std::string& cubin() const { return cubin_; }
   Kernel& kernel(std::string_view name);
   sim::Allocation variable(std::string_view name);
+  /// Gives the variables their first values again, as cudaDeviceReset does.
+  void reset() const {
+    if (loaded_ != nullptr) loaded_->statics.reset();
+  }
 
  private:
   const void* image_;

@@ -27,9 +27,10 @@ struct Settings {
   /// Set by Python's `simulate`, which reads the ledger and raises what it finds there. Findings
   /// are then not printed, and neither a fault nor an unsupported feature ends the process.
   bool embedded = false;
+  double patience = 120;  ///< The seconds that a kernel may wait for the host.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, arch, multiprocessors, options, warnings, capture,
-                                   only, most_captures, log, embedded)
+                                   only, most_captures, log, embedded, patience)
 
 }  // namespace tcsim::cuda

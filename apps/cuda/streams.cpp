@@ -32,12 +32,34 @@ Stream& Streams::enter(const void* stream) {
     require(!entered.capture->invalidated, Status::capture_invalidated);
   } else if (&entered == &legacy_) {
     fail_captures(Status::capture_implicit, &StreamCapture::blocks_legacy_stream);
-    entered.frontier.merge(blocking_);
+    entered.frontier.merge(std::exchange(blocking_, StreamClock()));
   } else if (entered.is_blocking()) {
     entered.frontier.merge(legacy_.frontier.complete);
   }
-  entered.frontier.merge(host_);
   return entered;
+}
+
+void Streams::collect_polls() {
+  const StreamClock polled = Context::get().host_watch.take_polled();
+  if (!threads.any().covers(polled)) threads.learn(polled, true);
+}
+
+void Streams::follow_host(Frontier& frontier) {
+  collect_polls();
+  frontier.merge(threads.own());
+}
+
+StreamClock Streams::known_to_host() {
+  collect_polls();
+  return threads.any();
+}
+
+StreamClock Streams::known_to(const void* stream) {
+  const Stream& asked = (*this)[stream];
+  StreamClock known = known_to_host();
+  known.merge(asked.frontier.complete);
+  if (asked.is_blocking()) known.merge(&asked == &legacy_ ? blocking_ : legacy_.frontier.complete);
+  return Context::get().history.closure(known);
 }
 
 void Streams::advance(Stream& stream, Frontier frontier) {
@@ -57,13 +79,16 @@ void Streams::submit(const void* stream, Work work) {
     target.tail = {{&target.capture->graph.add(std::move(work), target.tail)}};
     return;
   }
+  follow_host(target.frontier);
+  chains_.shorten(target.frontier.complete);
   if (!programmatic) target.frontier.early = target.frontier.complete;
   advance(target, enqueue(std::move(work), target.frontier, target.name));
-  shorten_history();
 }
 
 void Streams::perform_now(Work work) {
-  host_waits(enqueue(std::move(work), {host_, host_}, "no stream").complete);
+  Frontier before;
+  follow_host(before);
+  host_waits(enqueue(std::move(work), before, "no stream").complete);
 }
 
 void Streams::launch(const void* stream, Executable& executable) {
@@ -75,10 +100,11 @@ void Streams::launch(const void* stream, Executable& executable) {
             (executable.flags & kFreeOnLaunch) != 0);
   }
   Stream& target = enter(stream);
+  follow_host(target.frontier);
   target.frontier.merge(executable.last_launch);
+  chains_.shorten(target.frontier.complete);
   advance(target, enqueue(executable.graph, target.frontier.complete, "a graph in " + target.name));
   executable.last_launch = target.frontier.complete;
-  shorten_history();
 }
 
 Frontier Streams::enqueue(Work work, Frontier before, const std::string& stream) {
@@ -90,9 +116,9 @@ Frontier Streams::enqueue(Work work, Frontier before, const std::string& stream)
   } else if (const auto* wait = std::get_if<EventWait>(&work)) {
     before.merge(events[wait->event].clock);
   } else if (!std::holds_alternative<Nothing>(work)) {
-    const Moment moment = all_.extend(before.complete);
+    const sim::StreamMoment moment = chains_.extend(before.complete);
     const bool may_overlap = launches_dependents(work);
-    queue_.push(std::move(work), {moment, before, stream});
+    queue_.push(std::move(work), {{moment, before, threads.any()}, stream});
     before.early = before.complete;
     before.complete.raise(moment);
     if (!may_overlap) before.early.raise(moment);
@@ -141,27 +167,44 @@ float Streams::elapsed(const void* start, const void* end) {
     if (event.capture)
       throw event.capture->expired() ? Status::invalid_value : Status::captured_event;
     if (!event.time || (event.flags & kUntimed) != 0) throw Status::invalid_handle;
-    const auto time = *event.time;
-    host_waits(event.clock, true);
-    return time;
+    return *event.time;
   };
-  return std::chrono::duration<float, std::milli>(time_of(events[end]) - time_of(events[start]))
-      .count();
+  const std::chrono::duration<float, std::milli> time =
+      time_of(events[end]) - time_of(events[start]);
+  StreamClock both = events[end].clock;
+  both.merge(events[start].clock);
+  // A card may not have reached the events. So the first answer is that it has not, and only a
+  // program that asks again, as one that polls does, learns that it has.
+  if (!known_to_host().covers(both) && !std::exchange(events[end].was_timed_early, true)) {
+    log_note(
+        "cudaEventElapsedTime returned cudaErrorNotReady, as a card may: wait for the events "
+        "first");
+    throw Status::not_ready;
+  }
+  host_waits(both, true);
+  return time.count();
 }
 
 void Streams::host_waits(const StreamClock& awaited, bool only_ask) {
   require(!Context::get().is_forked, Status::not_initialized);
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): another thread may move it on.
-  const StreamClock last = awaited;
+  const StreamClock last = awaited;  // NOLINT(performance-*): another thread may change `awaited`.
   if (only_ask) require(queue_.poll(last), Status::not_ready);
   queue_.wait(last);
-  host_.merge(last);
-  shorten_history();
+  learn(last, false);
   require(Context::get().fault == Status::success, Context::get().fault);
 }
 
+void Streams::learn(const StreamClock& ended, bool in_all_threads) {
+  Context& context = Context::get();
+  threads.learn(context.history.closure(ended), in_all_threads);
+  context.host_watch.learn(ended);
+  if (is_idle() && chains_.is_all_before(ended)) context.host_watch.forget_flags();
+}
+
+void Streams::tell_host(const StreamClock& ended) { learn(ended, true); }
+
 void Streams::await_all() try {
-  host_waits(all_);
+  host_waits(chains_.everything());
 } catch (Status) {  // NOLINT(bugprone-empty-catch): the next call returns a fault.
 }
 
@@ -188,23 +231,7 @@ void Streams::synchronize_event(const void* event, bool only_ask) {
 
 void Streams::synchronize_device() {
   fail_captures(Status::not_while_capturing, [](const StreamCapture&) { return true; });
-  host_waits(all_);
-}
-
-void Streams::shorten_history() {
-  if (!is_idle()) return;
-  Context::get().history.shorten(host_, [&] {
-    std::vector<const StreamClock*> clocks{&blocking_};
-    const auto add = [&](const Stream& stream) {
-      clocks.insert(clocks.end(), {&stream.frontier.complete, &stream.frontier.early});
-    };
-    add(legacy_);
-    for (const auto& [thread, stream] : per_thread_) add(stream);
-    for (const auto& [handle, stream] : streams_) add(*stream);
-    for (const auto& [handle, event] : events) clocks.push_back(&event->clock);
-    for (const auto& [handle, executable] : executables) clocks.push_back(&executable->last_launch);
-    return clocks;
-  });
+  host_waits(chains_.everything());
 }
 
 }  // namespace tcsim::cuda

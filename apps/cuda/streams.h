@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "apps/cuda/graph.h"
+#include "apps/cuda/host_threads.h"
 #include "apps/cuda/queue.h"
 #include "apps/cuda/thread_state.h"
 
@@ -49,6 +50,7 @@ struct Event {
   unsigned flags = 0;
   std::optional<std::chrono::steady_clock::time_point> time{};
   StreamClock clock{};
+  bool was_timed_early = false;  ///< Whether `elapsed` has answered that it is not ready.
   /// If the event was last recorded in a capture: the capture, and the nodes before the record.
   std::optional<std::weak_ptr<StreamCapture>> capture{};
   std::vector<Edge> tail{};
@@ -66,14 +68,13 @@ class Streams {
   /// In a capture, an `external` record or wait becomes a node, and any other makes edges.
   void record(const void* event, const void* stream, bool external);
   void wait(const void* stream, const void* event, bool external);
-  /// The time between two events, in milliseconds of the host's clock.
+  /// The time between two events, in milliseconds of the host's clock. It waits for nothing.
   float elapsed(const void* start, const void* end);
   /// For work that is in no stream, and has run when this returns.
   void perform_now(Work work);
 
-  // The host waits, so that all its later work is ordered after what it waited for. There is one
-  // clock for all of its threads, since what orders them cannot be seen from here.
-  // With `only_ask`, they throw Status::not_ready where they would wait.
+  // The host waits, so that all its later work is ordered after what it waited for. With
+  // `only_ask`, they throw Status::not_ready where they would wait.
   void synchronize(const void* stream, bool only_ask = false);
   void synchronize_event(const void* event, bool only_ask = false);
   void synchronize_device();
@@ -82,14 +83,13 @@ class Streams {
   /// Waits for all work, and does not throw if the work faults.
   void await_all();
   /// The host may have heard that the work has ended, as from a host function.
-  void tell_host(const StreamClock& ended) { host_.merge(ended); }
+  void tell_host(const StreamClock& ended);
+  /// The work that some host thread knows to be complete.
+  StreamClock known_to_host();
+  /// The work that new work in `stream` would be ordered after, or be presumed to be.
+  StreamClock known_to(const void* stream);
   /// Whether all work has run, as is usual.
   bool is_idle() const { return queue_.is_empty(); }
-
-  /// Whether the program has used no graph, and no stream but the default one.
-  bool has_only_default() const {
-    return stream_count_ == 0 && per_thread_.empty() && executables.begin() == executables.end();
-  }
 
   void begin_capture(const void* stream, CaptureMode mode, Graph* into = nullptr,
                      std::vector<Edge> after = {});
@@ -106,6 +106,7 @@ class Streams {
   /// Invalidates the stream's capture, if any, after a call has failed for another reason.
   void invalidate_capture(const void* stream);
 
+  HostThreads threads;
   Handles<Event> events;
   Handles<Graph> graphs;
   Handles<Executable> executables;
@@ -122,7 +123,11 @@ class Streams {
   Frontier enqueue(Work work, Frontier before, const std::string& stream);
   Frontier enqueue(const Graph& graph, const StreamClock& before, const std::string& stream);
   void host_waits(const StreamClock& awaited, bool only_ask = false);
-  void shorten_history();
+  /// Takes note of the flags that the host has read since its last call.
+  void collect_polls();
+  /// Merges what the calling thread knows to be complete into a frontier.
+  void follow_host(Frontier& frontier);
+  void learn(const StreamClock& ended, bool in_all_threads);
 
   Handles<Stream> streams_;
   Stream legacy_{.name = "the default stream"};
@@ -131,9 +136,8 @@ class Streams {
   u64 stream_count_ = 0;
   u64 capture_count_ = 0;
   Queue queue_;
-  StreamClock all_;
-  StreamClock blocking_;  ///< The work of all blocking streams.
-  StreamClock host_;
+  sim::Chains chains_;
+  StreamClock blocking_;  ///< The work of blocking streams that the legacy stream has not entered.
 };
 
 constexpr int kGreatestPriority = -5;

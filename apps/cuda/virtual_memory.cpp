@@ -108,25 +108,44 @@ void VirtualMemory::unmap(u64 address, u64 bytes) {
   const auto [first, last] = mappings_of(address, bytes);
   map_inaccessible(address, bytes);
   mappings_.erase(first, last);
-  lend_runs();
+  update_runs(address, address + bytes, 0);
 }
 
 void VirtualMemory::set_access(u64 address, u64 bytes, int flags) {
   for (auto [next, last] = mappings_of(address, bytes); next != last; ++next)
     next->second.access = flags;
-  lend_runs();
+  update_runs(address, address + bytes, flags);
 }
 
-void VirtualMemory::lend_runs() {
-  for (const auto& [address, bytes] : std::exchange(runs_, {}))
-    memory_.take_back(address, MemoryKind::device);
-  for (const auto& [address, mapping] : mappings_) {
-    if (mapping.access == 0) continue;
-    const bool continues =
-        !runs_.empty() && runs_.rbegin()->first + runs_.rbegin()->second == address;
-    (continues ? runs_.rbegin()->second : runs_[address]) += mapping.physical->bytes;
+void VirtualMemory::update_runs(u64 first, u64 end, int access) {
+  constexpr int kReadOnly = 1;
+  read_only_.erase(read_only_.lower_bound(first), read_only_.lower_bound(end));
+  for (auto next = mappings_.find(first);
+       access == kReadOnly && next != mappings_.end() && next->first < end; ++next)
+    read_only_[next->first] = next->second.physical->bytes;
+
+  auto run = runs_.lower_bound(first);
+  if (run != runs_.begin() && std::prev(run)->second >= first) --run;
+  const u64 lowest = run != runs_.end() ? std::min(first, run->first) : first;
+  u64 highest = end;
+  for (; run != runs_.end() && run->first <= end; run = runs_.erase(run)) {
+    highest = std::max(highest, run->second);
+    // A run that keeps its start is only resized, so that its history stays.
+    if (run->first != lowest || (access == 0 && lowest == first))
+      memory_.take_back(run->first, MemoryKind::device);
   }
-  for (const auto& [address, bytes] : runs_) memory_.lend(address, bytes, MemoryKind::device);
+  if (access != 0) return lend_run(lowest, highest);
+  lend_run(lowest, first);
+  lend_run(end, highest);
+}
+
+void VirtualMemory::lend_run(u64 first, u64 end) {
+  if (first == end) return;
+  runs_[first] = end;
+  sim::Allocation& run = memory_.lend(first, end - first, MemoryKind::device);
+  for (auto next = read_only_.lower_bound(first); next != read_only_.end() && next->first < end;
+       ++next)
+    run.read_only[next->first - first] = next->second;
 }
 
 }  // namespace tcsim::cuda

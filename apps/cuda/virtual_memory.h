@@ -57,14 +57,16 @@ class VirtualMemory {
   /// The mappings that make up exactly this range.
   std::pair<Mappings::iterator, Mappings::iterator> mappings_of(u64 address, u64 bytes);
   /// Shows kernels each run of adjacent accessible mappings as one allocation.
-  void lend_runs();
+  void update_runs(u64 first, u64 end, int access);
+  void lend_run(u64 first, u64 end);
 
   Memory& memory_;
   int file_ = -1;  ///< Backs all physical memory. Created on first use.
   std::multimap<const void*, std::shared_ptr<PhysicalMemory>> handles_;
   std::map<u64, u64> reservations_;  ///< Address to size.
   Mappings mappings_;
-  std::map<u64, u64> runs_;
+  std::map<u64, u64> runs_;       ///< From address to end.
+  std::map<u64, u64> read_only_;  ///< The read-only mappings, from address to size.
 };
 
 }  // namespace tcsim::cuda

@@ -11,9 +11,10 @@ namespace {
 void run_task(Context& context, const Task& task, Accesses& accesses) try {
   task.run(accesses);
 } catch (const OutOfBounds& stray) {
-  log_error(task.name, sim::make_finding("out-of-bounds/library-argument",
-                                         fmt::format("{} {}", task.name,
-                                                     context.memory.describe_stray(stray.access))));
+  log_finding(task.name,
+              sim::make_finding(
+                  "out-of-bounds/library-argument",
+                  fmt::format("{} {}", task.name, context.memory.describe_stray(stray.access))));
   if (!settings().embedded) context.fault = Status::illegal_address;
 }
 
@@ -26,6 +27,46 @@ void run_on_host(Context& context, const Work& work, Accesses& accesses) {
     node->allocation->begin_use();
     accesses.begin_use(node->allocation->address);
   }
+}
+
+/// While this exists, the accesses to watched pages are the device's.
+class DeviceTurn {
+ public:
+  explicit DeviceTurn(HostWatch& watch) : watch_(watch) { watch_.begin_work(); }
+  DeviceTurn(const DeviceTurn&) = delete;
+  DeviceTurn& operator=(const DeviceTurn&) = delete;
+  ~DeviceTurn() { watch_.end_work(); }
+
+ private:
+  HostWatch& watch_;
+};
+
+/// Adds accesses to the history, and watches for the host's own accesses to the same bytes.
+void remember(Context& context, sim::RunningWork& work, sim::Footprint footprint,
+              const Turn& turn) {
+  // Blocks of the heap pass from kernel to kernel through malloc and free, which leave no
+  // footprint.
+  for (const u64 address :
+       {context.memory.global.heap_address, context.memory.global.grid_barrier_address}) {
+    footprint.allocations.erase(address);
+    footprint.unreleased.erase(address);
+  }
+  work.add(footprint);
+  for (const auto* part : {&footprint.allocations, &footprint.unreleased}) {
+    for (const auto& [address, touched] : *part) {
+      if (!one_of(context.memory.kind_of(address), {MemoryKind::pinned, MemoryKind::managed}))
+        continue;
+      context.host_watch.watch(*context.memory.allocation_at(address), touched);
+      if (work.signals_host() && !touched[sim::AccessClass::coherent_write].is_empty())
+        context.host_watch.signal(work.released(), turn.holds_up_caller && !turn.takes_turns);
+    }
+  }
+}
+
+void report(Context& context, const std::string& name, const std::string& description,
+            const std::string& other, const Finding& finding) {
+  if (settings().embedded || context.printed_races.emplace(description, other).second)
+    log_finding(name, finding);
 }
 
 }  // namespace
@@ -48,32 +89,44 @@ bool launches_dependents(const Work& work) {
          });
 }
 
-void perform(const Work& work, const Order& order, Turn turn) {
+void perform(const Work& work, const Order& order, const Turn& turn) {
   Context& context = Context::get();
   const std::string name = name_of(work);
   const std::string description = fmt::format("{} in {}", name, order.stream);
-  sim::LaunchOrder place{context.history.concurrent_with(order)};
+  std::optional<DeviceTurn> device(std::in_place, context.host_watch);
+  sim::RunningWork running(context.history, order, description);
+  sim::LaunchOrder place{&running, turn.takes_turns, turn.make_way};
+  if (turn.takes_turns) {
+    place.make_way = [&](bool has_progressed) {
+      if (place.end_turn) remember(context, running, place.end_turn(), turn);
+      device.reset();
+      const bool may_go_on = turn.make_way(has_progressed);
+      device.emplace(context.host_watch);
+      return may_go_on;
+    };
+  }
   if (const auto* call = std::get_if<KernelCall>(&work)) {
-    place.make_way = std::move(turn.make_way);
-    place.runs_once = turn.takes_turns;
-    place.records_reads = !context.streams.has_only_default() || launches_dependents(work);
     run_kernel(context, *call, place);
   } else {
     Accesses accesses(context.memory, description, settings().options.check ? &place : nullptr);
     accesses.may_signal = turn.may_signal;
     run_on_host(context, work, accesses);
     place.footprint.has_released = accesses.may_signal;
-    for (const auto& [other, finding] : accesses.findings) {
-      if (settings().embedded || context.printed_races.emplace(description, other).second)
-        log_error(name, finding);
-    }
+    for (const auto& [other, finding] : accesses.findings)
+      report(context, name, description, other, finding);
   }
-  // Blocks of the heap pass from kernel to kernel through malloc and free, which leave no
-  // footprint.
-  for (const u64 address :
-       {context.memory.global.heap_address, context.memory.global.grid_barrier_address})
-    place.footprint.allocations.erase(address);
-  context.history.add(order, description, std::move(place));
+  remember(context, running, std::move(place.footprint), turn);
+  // After a fault every wait fails, and so could never end the watch.
+  if (context.fault != Status::success) context.host_watch.learn(StreamClock(~u64{0}));
+  if (const auto& conflict = running.thread_conflict) {
+    report(context, name, name, "a host thread",
+           sim::make_finding(
+               "race/between-host-threads",
+               fmt::format("{} and {} use the same bytes of {} from different host threads, and "
+                           "nothing is seen to order those threads",
+                           description, conflict->work,
+                           context.memory.global.near(conflict->allocation)->description)));
+  }
 }
 
 }  // namespace tcsim::cuda

@@ -5,12 +5,19 @@
 #include <variant>
 
 #include "apps/cuda/accesses.h"
-#include "apps/cuda/ordering.h"
+#include "sim/check/stream_clock.h"
 #include "sim/machine/grid.h"
 
 namespace tcsim::cuda {
 
 class Graph;
+
+using sim::Frontier;
+using sim::StreamClock;
+
+struct Order : sim::WorkOrder {
+  std::string stream;  ///< Such as "stream 2".
+};
 
 struct LaunchRequest {
   Dim3 grid{};
@@ -70,6 +77,7 @@ struct Turn {
   std::function<bool(bool has_progressed)> make_way{};  ///< For a kernel, as in sim::LaunchOrder.
   bool takes_turns = false;                             ///< Whether other work runs within that.
   bool may_signal = false;                              ///< Whether a kernel is waiting meanwhile.
+  bool holds_up_caller = false;  ///< Whether it runs within the call that submitted it.
 };
 
 /// What messages call the work, such as "the kernel gemm" or "a copy".
@@ -80,6 +88,6 @@ std::string name_of(const Work& work);
 bool launches_dependents(const Work& work);
 
 /// Does any work that touches memory, and checks it against the work that is concurrent with it.
-void perform(const Work& work, const Order& order, Turn turn);
+void perform(const Work& work, const Order& order, const Turn& turn);
 
 }  // namespace tcsim::cuda

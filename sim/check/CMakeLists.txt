@@ -18,6 +18,8 @@ tcsim_library(check USES machine SOURCES
   register_checker.cpp
   release_sequences.cpp
   shadow.cpp
+  stream_checker.cpp
   timeline.cpp
   vector_clock.cpp
-  wording.cpp)
+  wording.cpp
+  work_history.cpp)

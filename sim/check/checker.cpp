@@ -59,7 +59,7 @@ class ClusterChecker final : public Listener {
       case SyncKind::will_signal:
         return async_.on_sync(event);
       case SyncKind::grid_dependency_wait:
-        return global_.on_dependency_wait(actor);
+        return streams_.on_dependency_wait(actor);
       case SyncKind::heap_allocation:
         return global_.on_heap_allocation(event.object, event.count);
       case SyncKind::heap_free:  // It races with the block's accesses, as a write would.
@@ -101,7 +101,7 @@ class ClusterChecker final : public Listener {
     peers_.on_finish();
     global_.on_finish();
     if (races_.has_forgotten()) launch_.has_forgotten = true;
-    if (flags_.has_released_to_device()) launch_.has_released = true;
+    streams_.flush();
     if (launch_.needs_another_run() && launch_.stops_early) throw TrackingTooCoarse{};
   }
 
@@ -196,7 +196,8 @@ class ClusterChecker final : public Listener {
           : std::make_unique<ReadReplacer>(cluster_, launch_.replacement);
   RaceDetector races_{cluster_, order_, async_, flags_, mbarriers_, launch_, replacer_.get()};
   OnChipChecker on_chip_{cluster_, races_, mbarriers_, peers_};
-  GlobalChecker global_{*this, cluster_, launch_, order_, races_};
+  StreamChecker streams_{cluster_, launch_, order_, flags_};
+  GlobalChecker global_{*this, cluster_, launch_, streams_, races_};
   RepeatedAccesses repeated_;
   int late_turns_ = 0;
 };

@@ -78,8 +78,8 @@ void Flags::write(const Actor& actor, u64 address, bool is_atomic) {
     order_.release(actor, order, Scope::gpu, released);
     flag.last_release =
         sequences_.release(*sequence, cluster_.index(), released, flag.last_release);
-    exported_.merge(released, carried::kRelaxed);
-    has_released_ |= actor.instruction().memory.scope >= Scope::gpu;
+    exported_.merge(released);
+    device_releases_ += actor.instruction().memory.scope >= Scope::gpu ? 1 : 0;
   }
   order_.release(actor, order, Scope::cta, flag.for_cta[actor.warp->cta().rank]);
   if (flag.for_cta.size() > 1) order_.release(actor, order, Scope::cluster, flag.for_cluster);

@@ -22,7 +22,14 @@ class Flags {
   /// global memory.
   LaneMask lanes_covered(const VectorClock& clock, u32 cluster, Epoch epoch, LaneMask lanes,
                          View view) const;
-  bool has_released_to_device() const { return has_released_; }
+  /// The count of the cluster's releases of .gpu scope or wider.
+  u64 device_releases() const { return device_releases_; }
+  /// Whether the cluster has released the event of any of `lanes` at `epoch` to other clusters.
+  bool has_released(Epoch epoch, LaneMask lanes) const {
+    return ((exported_.lanes_covered(epoch, View::unscoped) |
+             exported_.lanes_covered(epoch, View::in_practice)) &
+            lanes) != 0;
+  }
 
  private:
   /// This cluster's part of a release sequence.
@@ -49,7 +56,7 @@ class Flags {
   /// reads of one op all acquire alike, so a lane's later one can stand for its earlier ones.
   std::map<std::pair<const Warp*, const Op*>, Epoch> readers_;
   VectorClock exported_;
-  bool has_released_ = false;
+  u64 device_releases_ = 0;
 };
 
 }  // namespace tcsim::sim

@@ -33,7 +33,7 @@ void GlobalChecker::on_lane_access(const LaneAccessEvent& event) {
     ShadowEntry& now = races_.begin(event);
     for_each_page(event, now, [&](u64 address) { access_page(access, now, address); });
   }
-  if (strong && !tracked.concurrent.empty()) acquire_from_concurrent(event, tracked);
+  if (strong) streams_.on_strong_access(event, tracked);
 }
 
 void GlobalChecker::on_access(const AccessEvent& event) {
@@ -63,14 +63,14 @@ bool GlobalChecker::note_use(const Use& access) {
     flag = true;
     if (tracked.is_read && tracked.is_written) launch_.move_up(tracked, Tracking::bytes);
   }
-  return !reads || tracked.initialized != nullptr || !tracked.concurrent.empty();
+  return !reads || tracked.initialized != nullptr;
 }
 
 void GlobalChecker::note_range(const Use& access, u64 address, u64 count) {
   TrackedAllocation& tracked = *access.buffer.tracked;
   const u64 offset = address - access.buffer.address;
   if (access.kind != AccessKind::read) tracked.journal.keep(offset, count);
-  if (!tracked.concurrent.empty()) check_concurrent(access, offset, count);
+  streams_.on_access(access.actor, access.kind, access.use, tracked, offset, count);
   if (tracked.tracking >= Tracking::cluster) return;
   if (tracked.initialized != nullptr && access.kind != AccessKind::write)
     check_written(access, offset, count);
@@ -125,61 +125,6 @@ void GlobalChecker::check_written(const Use& access, u64 offset, u64 count) {
     tracked.journal.keep(at, 1);
     tracked.poisoned->add(at, 1);
     access.buffer.bytes[at] = *byte;
-  }
-}
-
-Epoch GlobalChecker::end_of(const ConcurrentWork& work) {
-  const auto [entry, added] = components_.try_emplace(&work);
-  if (added) entry->second = order_.new_components();
-  return {entry->second, 1};
-}
-
-void GlobalChecker::on_dependency_wait(const Actor& actor) {
-  const LaunchOrder* order = cluster_.grid().order;
-  if (order == nullptr) return;
-  for (const ConcurrentWork& work : order->concurrent) {
-    if (work.is_prerequisite) order_.learn(*actor.warp, actor.lanes, end_of(work));
-  }
-}
-
-/// A kernel that has ended is one thread, so a flag that it released stands for all of its
-/// accesses.
-void GlobalChecker::acquire_from_concurrent(const LaneAccessEvent& event,
-                                            const TrackedAllocation& tracked) {
-  if (!can_acquire(event.actor.instruction())) return;
-  for (const auto& [work, footprint] : tracked.concurrent) {
-    if (!work->footprint->has_released && work->predecessors.empty()) continue;
-    Actor readers = event.actor;
-    for_lanes(event.actor.lanes, [&, &flags = (*footprint)[AccessClass::coherent_write]](int lane) {
-      if (!flags.find(event.addresses[lane] - tracked.allocation.address, event.bytes))
-        readers.lanes &= ~lane_bit(lane);
-    });
-    VectorClock released;
-    if (work->footprint->has_released) released.raise(end_of(*work));
-    for (const std::size_t index : work->predecessors)
-      released.raise(end_of(cluster_.grid().order->concurrent[index]));
-    order_.acquire(readers, event.actor.instruction().memory.order, Scope::gpu, released);
-  }
-}
-
-void GlobalChecker::check_concurrent(const Use& access, u64 offset, u64 count) {
-  const Actor& actor = access.actor;
-  for (const auto& [work, footprint] : access.buffer.tracked->concurrent) {
-    const auto conflict = footprint->find_conflict(access.use, offset, count);
-    if (!conflict) continue;
-    const Epoch end = end_of(*work);
-    const bool is_ordered = actor.op->is_aligned()
-                                ? order_.knows(*actor.warp, end, View::unscoped)
-                                : order_.each_knows(actor, end, kAllLanes, View::unscoped);
-    if (is_ordered || !reported_.insert({actor.op, work}).second) continue;
-    cluster_.report(
-        work->is_prerequisite ? RuleId("race/before-dependency-wait")
-                              : RuleId("race/between-streams"),
-        fmt::format("{} {} global memory that {} may still be {}", describe_op(*actor.op),
-                    describe_access(access.kind, false), work->description,
-                    is_write(conflict->use) ? "writing" : "reading"),
-
-        {site_of(actor, describe_bytes(*actor.warp, access.buffer.address + conflict->offset, 1))});
   }
 }
 

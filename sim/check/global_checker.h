@@ -1,21 +1,21 @@
-// One cluster's accesses to global memory: races within the launch and with other work, and reads
-// of bytes that were never written.
+// One cluster's accesses to global memory: races within the launch, and reads of bytes
+// that were never written.
 #pragma once
 
 #include "sim/check/launch_state.h"
 #include "sim/check/race_detector.h"
+#include "sim/check/stream_checker.h"
 
 namespace tcsim::sim {
 
 class GlobalChecker {
  public:
-  GlobalChecker(const Listener& owner, Cluster& cluster, LaunchState& launch, HappensBefore& order,
-                RaceDetector& races)
-      : owner_(owner), cluster_(cluster), launch_(launch), order_(order), races_(races) {}
+  GlobalChecker(const Listener& owner, Cluster& cluster, LaunchState& launch,
+                StreamChecker& streams, RaceDetector& races)
+      : owner_(owner), cluster_(cluster), launch_(launch), streams_(streams), races_(races) {}
 
   void on_lane_access(const LaneAccessEvent& event);
   void on_access(const AccessEvent& event);
-  void on_dependency_wait(const Actor& actor);
   /// Forgets the accesses to a block that malloc returns, since the heap orders its reuse.
   void on_heap_allocation(u64 address, u64 bytes);
   void on_finish();
@@ -40,21 +40,16 @@ class GlobalChecker {
   bool note_use(const Use& access);
   void note_range(const Use& access, u64 address, u64 count);
   void add_to_footprint(const Use& access, u64 offset, u64 count);
-  void check_concurrent(const Use& access, u64 offset, u64 count);
   void check_written(const Use& access, u64 offset, u64 count);
   void access_page(const Use& access, const ShadowEntry& now, u64 address);
-  void acquire_from_concurrent(const LaneAccessEvent& event, const TrackedAllocation& tracked);
-  Epoch end_of(const ConcurrentWork& work);
 
   const Listener& owner_;
   Cluster& cluster_;
   LaunchState& launch_;
-  HappensBefore& order_;
+  StreamChecker& streams_;
   RaceDetector& races_;
   std::map<u64, Buffer> buffers_;
   std::array<Buffer*, 16> recent_{};
-  std::map<const ConcurrentWork*, u32> components_;
-  std::set<std::pair<const Op*, const ConcurrentWork*>> reported_;
 };
 
 }  // namespace tcsim::sim

@@ -59,14 +59,12 @@ TrackedAllocation& LaunchState::track(u64 address) {
     tracked.initialized = allocation.initialized.get();
     if (poisons) tracked.poisoned = std::make_unique<ByteSet>(allocation.bytes.size());
   }
-  if (const LaunchOrder* order = dispatch_.order) {
-    if (order->runs_once) tracked.tracking = Tracking::grid;
-    if (order->records_reads) tracked.tracking = std::max(tracked.tracking, Tracking::bytes);
-    for (const ConcurrentWork& work : order->concurrent) {
-      if (const auto found = work.footprint->allocations.find(allocation.address);
-          found != work.footprint->allocations.end())
-        tracked.concurrent.push_back({&work, &found->second});
-    }
+  if (LaunchOrder* order = dispatch_.order) {
+    // Later work may race with any of the launch's reads, so their bytes are always recorded.
+    tracked.tracking =
+        order->runs_once ? Tracking::grid : std::max(tracked.tracking, Tracking::bytes);
+    tracked.concurrent = order->work->concurrent_in(allocation.address, order->runs_once);
+    if (order->runs_once) order->end_turn = [this] { return end_turn(); };
   }
   return tracked;
 }
@@ -103,14 +101,21 @@ void LaunchState::remove_poison() {
   }
 }
 
-Footprint LaunchState::commit() {
+Footprint LaunchState::end_turn() {
+  for (const auto& [checker, flush] : flushes) flush();
   for (const auto& [address, tracked] : allocations_) {
     if (tracked.initialized == nullptr) continue;
     for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write})
       tracked.allocation.initialized->add(tracked.footprint[use]);
   }
-  footprint_.has_released = has_released;
-  return std::move(footprint_);
+  return std::exchange(turn, {});
+}
+
+Footprint LaunchState::commit() {
+  Footprint last = end_turn();
+  if (dispatch_.order == nullptr || !dispatch_.order->runs_once)
+    last.allocations = std::move(footprint_.allocations);
+  return last;
 }
 
 std::vector<std::string> LaunchState::unchecked() const {

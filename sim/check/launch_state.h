@@ -11,6 +11,7 @@
 #include "sim/check/racing_reads.h"
 #include "sim/check/release_sequences.h"
 #include "sim/check/shadow.h"
+#include "sim/check/work_history.h"
 #include "sim/machine/scheduler.h"
 
 namespace tcsim::sim {
@@ -41,12 +42,6 @@ class PageTable {
 };
 
 struct TrackedAllocation {
-  /// Other work that has touched the allocation.
-  struct Concurrent {
-    const ConcurrentWork* work;
-    const AllocationFootprint* footprint;
-  };
-
   TrackedAllocation(const Allocation& memory, Journal& record, AllocationFootprint& touched)
       : allocation(memory), footprint(touched), journal(record, memory) {}
 
@@ -54,9 +49,9 @@ struct TrackedAllocation {
   AllocationFootprint& footprint;
   Journal::Recorder journal;
   Tracking tracking = Tracking::allocation;
-  std::vector<Concurrent> concurrent;
-  const ByteSet* initialized = nullptr;  ///< Null if all of it is.
-  std::unique_ptr<ByteSet> poisoned;     ///< Null unless the run poisons, and `initialized` is set.
+  const AllocationHistory* concurrent = nullptr;  ///< Null if no other work can race in it.
+  const ByteSet* initialized = nullptr;           ///< Null if all of it is.
+  std::unique_ptr<ByteSet> poisoned;  ///< Null unless the run poisons, and `initialized` is set.
   std::atomic<bool> is_read = false;
   std::atomic<bool> is_written = false;
   std::atomic<bool> has_moved_up = false;
@@ -88,6 +83,8 @@ class LaunchState {
   void remove_poison();
   /// Marks the bytes that the launch wrote as initialised, and gives all that it touched.
   Footprint commit();
+  /// As `commit`, for one turn of a launch that takes turns with other work.
+  Footprint end_turn();
   /// What went unchecked for want of memory.
   std::vector<std::string> unchecked() const;
 
@@ -95,7 +92,11 @@ class LaunchState {
   bool poisons = false;     ///< Whether the run puts poison in bytes that were never written.
   bool stops_early = true;  ///< Whether to throw TrackingTooCoarse.
   ReleaseSequences sequences;
-  std::atomic<bool> has_released = false;
+  /// What the clusters' StreamCheckers have flushed since the last turn, and how to make them
+  /// flush.
+  Footprint turn;
+  std::map<const void*, std::function<void()>> flushes;
+  std::mutex turn_mutex;
   std::atomic<bool> has_forgotten = false;
   std::atomic<bool> has_race_between_clusters = false;
   /// Whether a thread has acquired through an atomic, as when it takes a lock or a ticket.

@@ -18,6 +18,7 @@ void for_words_of(u64 first, u64 count, Visit visit) {
 }  // namespace
 
 ByteSet::~ByteSet() {
+  if (is_empty()) return;
   for (const std::atomic<Chunk*>& chunk : chunks_) delete chunk.load();
 }
 
@@ -44,16 +45,6 @@ std::optional<u64> ByteSet::find(u64 first, u64 count, bool present) const {
     bits &= present ? word(index) : ~word(index);
     if (bits != 0) found = 64 * index + std::countr_zero(bits);
     return bits != 0;
-  });
-  return found;
-}
-
-std::optional<u64> ByteSet::find_common(const ByteSet& other) const {
-  std::optional<u64> found;
-  if (other.is_empty()) return found;
-  for_each_word([&](u64 index, u64 bits) {
-    bits &= other.word(index);
-    if (!found && bits != 0) found = 64 * index + std::countr_zero(bits);
   });
   return found;
 }

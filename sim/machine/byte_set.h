@@ -42,8 +42,6 @@ class ByteSet {
   }
   /// The first byte of the range that is in the set or, with `present` false, that is not.
   std::optional<u64> find(u64 first, u64 count, bool present = true) const;
-  /// The first byte that is in both sets.
-  std::optional<u64> find_common(const ByteSet& other) const;
 
   /// Adds a range. Returns whether any of its bytes was in the set already.
   bool add(u64 first, u64 count);
@@ -54,6 +52,16 @@ class ByteSet {
   template <class Visit>
   void for_each_run(Visit visit) const {
     for_each_word([&](u64 index, u64 bits) { for_each_run_of(bits, 64 * index, visit); });
+  }
+  /// Calls `visit(index, bits)` for each 64-byte word that has any of its bytes, in rising order.
+  template <class Visit>
+  void for_each_word(Visit visit) const {
+    for (u64 number = 0; !is_empty() && number < chunks_.size(); ++number) {
+      const Chunk* chunk = chunks_[number].load();
+      for (u64 i = 0; chunk != nullptr && i < kChunkWords; ++i) {
+        if (const u64 bits = (*chunk)[i].load(); bits != 0) visit(number * kChunkWords + i, bits);
+      }
+    }
   }
 
  private:
@@ -66,15 +74,6 @@ class ByteSet {
     return chunk == nullptr ? 0 : (*chunk)[index % kChunkWords].load();
   }
   std::atomic<u64>& writable_word(u64 index);
-  template <class Visit>
-  void for_each_word(Visit visit) const {
-    for (u64 number = 0; number < chunks_.size(); ++number) {
-      const Chunk* chunk = chunks_[number].load();
-      for (u64 i = 0; chunk != nullptr && i < kChunkWords; ++i) {
-        if (const u64 bits = (*chunk)[i].load(); bits != 0) visit(number * kChunkWords + i, bits);
-      }
-    }
-  }
 
   u64 size_;
   std::vector<std::atomic<Chunk*>> chunks_;

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <map>
-#include <string>
 
 #include "sim/machine/byte_set.h"
 
@@ -59,32 +58,27 @@ class AllocationFootprint {
 
 struct Footprint {
   std::map<u64, AllocationFootprint> allocations;  ///< By address.
-  bool has_released = false;  ///< Whether a strong write made a release of .gpu scope or wider.
+  /// The plain accesses that no release of their cluster followed, so that no flag covers them.
+  std::map<u64, AllocationFootprint> unreleased{};
+  bool has_released = false;      ///< Whether a strong write made a release of .gpu scope or wider.
+  bool has_system_write = false;  ///< Whether a strong write had .sys scope.
 };
 
-/// Earlier work that the streams do not order before a launch.
-struct ConcurrentWork {
-  std::string description;  ///< Such as "the kernel produce in stream 1".
-  const Footprint* footprint = nullptr;
-  bool is_prerequisite = false;  ///< Whether griddepcontrol.wait waits for this work.
-  /// The concurrent work that is ordered before this work, and so before its flags, by index.
-  std::vector<std::size_t> predecessors{};
-};
+class RunningWork;
 
 /// How a launch is ordered with the rest of a program's work.
 struct LaunchOrder {
-  std::vector<ConcurrentWork> concurrent;
+  RunningWork* work = nullptr;  ///< The launch as sim/check/work_history.h knows it.
   /// Set for a launch that runs at the same time as another. It is never undone and run again, so
   /// its checks are slower, and they leave out reads of memory that was never written.
   bool runs_once = false;
-  /// Cleared if no later work can be concurrent with the launch's reads. They are then not
-  /// recorded.
-  bool records_reads = true;
   /// Called while every cluster waits for global memory to change, with whether any has done work
   /// since the last call. It lets other work run, and returns whether that may have changed memory.
   /// That needs `runs_once`; any other launch can only be stopped, by throwing LaunchUndone.
   std::function<bool(bool has_progressed)> make_way{};
-  Footprint footprint{};  ///< Filled in by a checked run.
+  /// Set by a checked run that has `runs_once`. Returns the accesses since the last call.
+  std::function<Footprint()> end_turn{};
+  Footprint footprint{};  ///< Filled in by a checked run. With `runs_once`, only its last turn.
 };
 
 /// Thrown to abandon a checked launch, which leaves memory as it was before the launch.

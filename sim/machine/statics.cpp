@@ -50,6 +50,14 @@ Statics::Statics(const ptx::Module& module, GlobalMemory& memory, GlobalMemory::
   }
 }
 
+void Statics::reset() const {
+  for (const ptx::Variable* variable : variables_) {
+    if (variable->is_managed) continue;
+    std::ranges::fill(place_of(*variable).bytes, std::byte{0});
+    initialize(*variable);
+  }
+}
+
 Statics::~Statics() {
   for (const ptx::Variable* variable : variables_) {
     if (variable->space == Space::global) memory_.remove(address_of(*variable));

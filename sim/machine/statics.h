@@ -25,6 +25,8 @@ class Statics {
   u64 address_of(const ptx::Function& function) const { return addresses_.of.at(&function); }
   /// The bytes of a variable, for copies. Throws InputError if there is no variable of that name.
   Allocation place_of(std::string_view name) const;
+  /// Gives the variables their first values again. As on a card, .managed variables keep theirs.
+  void reset() const;
 
  private:
   Allocation place_of(const ptx::Variable& variable) const;

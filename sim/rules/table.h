@@ -204,6 +204,22 @@ inline constexpr Rule kRules[]{
      "add fence.mbarrier_init or fence.proxy.async"},
 
     // Races with a program's other work.
+    {"race/host-access", race, error, success,
+     "CUDA C++ Programming Guide: Unified Memory Programming",
+     "the host accesses managed or pinned memory that unfinished work is using",
+     "A launch or an asynchronous copy returns before its work is done. Until the host has waited "
+     "for "
+     "that work, or has read a flag that the work released, it must not read the bytes that the "
+     "work "
+     "writes, or write the bytes that the work reads or writes.",
+     "wait for the work first, with cudaStreamSynchronize, cudaEventSynchronize or "
+     "cudaDeviceSynchronize"},
+    {"race/between-host-threads", race, warning, success, "CUDA C++ Programming Guide: Streams",
+     "work from two host threads accesses the same bytes, and nothing is seen to order the threads",
+     "One thread waited for its work before the other submitted, but only by luck: no lock, join, "
+     "semaphore or barrier came between. Threads that synchronise through atomics alone get this "
+     "warning wrongly.",
+     "give each thread its own buffer, or hold a lock from the launch until the wait"},
     {"race/between-streams", race, error, success, "CUDA C++ Programming Guide: Streams",
      "work in two streams accesses the same bytes with no order between them",
      "Kernels, copies and library calls in different streams may run at the same time, unless an "
@@ -710,7 +726,10 @@ inline constexpr Rule kRules[]{
      "test with a smaller input"},
     {"took-turns", race, note, success, "tcsim",
      "a kernel took turns with other work, and was not fully checked",
-     "The kernel waited for another kernel or for the host, so it could not be run again.", ""},
+     "The kernel waited for another kernel or for the host, so it could not be run again. It "
+     "cannot be captured, and if it reads memory that was never written, tcsim cannot tell whether "
+     "the value matters.",
+     ""},
 };
 
 }  // namespace tcsim::sim::table

@@ -136,7 +136,15 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
   Checker checker(replay, {&plan}, harmful_races);
   CheckedRun run = checker.run(listeners);
   Outcome& outcome = run.outcome;
-  if (!replay.can_repeat()) return run;
+  if (!replay.can_repeat()) {
+    for (const auto& [line, read] : outcome.undefined_reads) {
+      outcome.unchecked.push_back(
+          fmt::format("whether the undefined value that ptx {} reads matters, since the kernel "
+                      "took turns with other work [took-turns]",
+                      line));
+    }
+    return run;
+  }
   replay.stand_alone();
   checker.test_values(run);
   if (run.checks->has_taken_turns && outcome.finished &&

@@ -28,6 +28,15 @@ std::vector<std::string> allowed_notes(const std::vector<std::string>& patterns)
   return ids;
 }
 
+std::optional<std::string> first_limit(const std::vector<std::string>& unchecked,
+                                       const std::vector<std::string>& allowed) {
+  for (const std::string& item : unchecked) {
+    const auto is_its_note = [&](const std::string& id) { return item.ends_with('[' + id + ']'); };
+    if (std::ranges::none_of(allowed, is_its_note)) return "not checked: " + item;
+  }
+  return std::nullopt;
+}
+
 void Verdict::add(std::string_view lines) {
   for (const std::string_view line : split(lines, '\n')) {
     if (!line.empty()) add_entry(Json::parse(line));
@@ -38,8 +47,11 @@ void Verdict::add_entry(const Json& entry) {
   if (entry.contains("refused") || entry.contains("unfinished")) return deferred_.push_back(entry);
   launches += entry.value("launches", u64{0});
   for (const Json& finding : entry.value("findings", Json::array())) add_finding(finding);
-  for (const char* list : {"evidence", "unchecked"}) {
-    for (const Json& item : entry.value(list, Json::array())) add_once(list, item);
+  for (const Json& item : entry.value("evidence", Json::array())) add_once("evidence", item);
+  for (const std::string& item : entry.value("unchecked", std::vector<std::string>())) {
+    if (!add_once("unchecked", item)) continue;
+    add_once("notes", "not checked in " + item);
+    if (const auto limit = first_limit({item}, allowed_)) limits.push_back(*limit);
   }
   if (entry.contains("note")) add_once("notes", entry["note"]);
   unsupported = entry.value("unsupported", unsupported);

@@ -25,6 +25,11 @@ namespace tcsim::sim {
 /// matches any other rule is an InputError.
 std::vector<std::string> allowed_notes(const std::vector<std::string>& patterns);
 
+/// The first of a report's `unchecked` items whose note is not allowed, if any. Each item ends with
+/// the id of its note in brackets.
+std::optional<std::string> first_limit(const std::vector<std::string>& unchecked,
+                                       const std::vector<std::string>& allowed);
+
 class Verdict {
  public:
   using Json = nlohmann::ordered_json;

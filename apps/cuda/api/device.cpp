@@ -39,7 +39,11 @@ Status cuInit(unsigned flags) {
 Status cuDriverGetVersion(int* version) {
   return bookkeeping([&](Context&) { give(version, kDriverVersion); });
 }
-Status cuDeviceGetCount(int* count) { return answer(count, 1); }
+/// On a card, a forked child can still count the devices.
+Status cuDeviceGetCount(int* count) {
+  if (!Context::get().is_forked) return answer(count, 1);
+  return bookkeeping([&](Context&) { give(count, 1); });
+}
 Status cuDeviceGet(int* device, int ordinal) { return answer(device, 0, ordinal); }
 Status cuDeviceTotalMem_v2(u64* bytes, int device) { return answer(bytes, total_memory(), device); }
 Status cuDeviceGetUuid_v2(std::array<char, 16>* id, int device) {
@@ -120,6 +124,9 @@ Status cuDevicePrimaryCtxReset_v2(int device) {
     require_device(device);
     context.streams.await_all();
     context.memory.free_all();
+    context.memory.global.heap = {};
+    context.limits = Context::kDefaultLimits;
+    for (const auto& [handle, module] : context.modules) module->reset();
   });
 }
 

@@ -22,6 +22,13 @@ Status tcsim_configure(const char* changes) {
   });
 }
 
+/// Runs any kernel that has been put off to its end.
+void tcsim_finish() {
+  bookkeeping([&](Context& context) {
+    if (!context.streams.is_idle()) context.streams.await_all();
+  });
+}
+
 void tcsim_note(const char* text) {
   bookkeeping([&](Context&) { log_note(text); });
 }
@@ -46,13 +53,15 @@ void tcsim_redirect(u64 function, const void* target) {
 
 void tcsim_redirect_loaded() { redirect_loaded_runtimes(); }
 
-/// The host address of a byte of device memory, or null if the byte is in no allocation.
+/// The host address of a byte of device memory, or null if the byte is in no allocation. Until the
+/// next piece of work ends, accesses to that allocation count as the device's, and are not checked.
 void* tcsim_host_address(u64 address) {
   void* found = nullptr;
   bookkeeping([&](Context& context) {
     if (!context.streams.is_idle()) context.streams.await_all();  // The host's work cannot wait.
     if (const sim::Allocation* allocation = context.memory.allocation_at(address))
       found = &allocation->bytes[address - allocation->address];
+    context.host_watch.open(address);
   });
   return found;
 }

@@ -16,6 +16,7 @@ from ._results import Entry, Finding, KernelError, Result, announce, entry_of, f
 from ._run import run
 
 Choice = int | Mapping[str, Any]
+_ALLOWABLE = ("no-launch", "history-limit", "step-limit", "took-turns")
 
 
 class Tally:
@@ -84,6 +85,7 @@ class Session:
     capture: str | PathLike[str] | None
     options: dict[str, Any]
     config: Choice = 0
+    allow: Collection[str] = ()
     _tally: Tally = field(default_factory=Tally, repr=False)
     _ledger: card.Ledger | None = field(default=None, repr=False)
 
@@ -103,6 +105,8 @@ class Session:
         The `last` check also raises if a forked process has left work unfinished.
         """
         __tracebackhide__ = True
+        if last and self._ledger is not None:
+            card.finish()
         entries = self._ledger.read(last) if self._ledger is not None else []
         if any("refused" in entry or "unsupported" in entry for entry in entries):
             card.library().cudaGetLastError()  # Else a later call would get this status.
@@ -136,9 +140,22 @@ class Session:
         raises = options.pop("raises", True)
         result = run(launch, raises=False, **options)
         print(result.printed, end="")
-        self._tally.add(entry_of(result, metadata.name))
+        entry = entry_of(result, metadata.name)
+        self._tally.add(entry)
+        if (
+            raises
+            and all(f.severity != "error" for f in result.findings)
+            and (limit := self._limit_of(entry))
+        ):
+            raise limit
         if raises and not result.ok:
             raise KernelError(result)
+
+    def _limit_of(self, entry: Entry) -> Exception | None:
+        """Each item of `unchecked` ends with the id of its note in brackets."""
+        allowed = tuple(f"[{rule}]" for rule in self.allow)
+        limits = [item for item in entry.get("unchecked", []) if not item.endswith(allowed)]
+        return UnsupportedError(f"not checked: {limits[0]}") if limits else None
 
     def _record(self, entry: Entry) -> Exception | None:
         self._tally.add(entry)
@@ -147,7 +164,7 @@ class Session:
             return UnsupportedError(entry["unsupported"])
         findings = [finding_from(found) for found in entry.get("findings", [])]
         if all(found.severity != "error" for found in findings):
-            return None
+            return self._limit_of(entry)
         text = "".join(found.text for found in findings)
         summary = f"{findings[0].kernel} failed on {self.arch}"
         return KernelError(Result(False, findings, {}, "", entry, text + summary))
@@ -166,6 +183,6 @@ def _settled(entry: Entry, read: set[str]) -> Entry:
 
 def checked_allowances(allow: Collection[str]) -> Collection[str]:
     for rule in allow:
-        if rule != "no-launch":
-            raise InputError(f"'{rule}' cannot be allowed here; only no-launch can")
+        if rule not in _ALLOWABLE:
+            raise InputError(f"'{rule}' cannot be allowed here, only {', '.join(_ALLOWABLE)}")
     return allow

@@ -39,9 +39,8 @@ def simulate(
     """
     __tracebackhide__ = True
     options = {"check": check, "seed": seed, "threads": threads, "max_steps": max_steps}
-    session = Session(arch, capture, options, config)
+    session = Session(arch, capture, options, config, checked_allowances(allow))
     settings = _settings(arch, sms, checked_options(seed, max_steps, threads, check))
-    checked_allowances(allow)
     passed = False
     with ExitStack() as stack:
         if report is not None:

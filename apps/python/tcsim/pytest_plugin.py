@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from tcsim_card import card
 
 from ._core import Error
 from ._results import Entry, Finding, observers
@@ -100,13 +101,15 @@ class _Findings:
         if self.report_file and "PYTEST_XDIST_WORKER" not in os.environ:
             self.of_run.save(self.report_file, passed)
 
-    def checked(self) -> Generator[None, Any, Any]:
+    def checked(self, finishes: bool = False) -> Generator[None, Any, Any]:
         """An error that nothing has raised yet belongs to the test that launched its kernel."""
         __tracebackhide__ = True
         try:
             return (yield)
         finally:
             if self.session is not None:
+                if finishes:
+                    card.finish()
                 self.session.check()
 
     @pytest.hookimpl(wrapper=True)
@@ -116,7 +119,7 @@ class _Findings:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, Any, Any]:
-        return (yield from self.checked())
+        return (yield from self.checked(finishes=True))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self) -> Generator[None, Any, Any]:

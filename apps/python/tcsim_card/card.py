@@ -124,6 +124,11 @@ def check() -> None:
         session.check()
 
 
+def finish() -> None:
+    """Runs any kernel that was put off, because it waits for the host, to its end."""
+    library().tcsim_finish()
+
+
 def note(text: str) -> None:
     """Records a limit on the verdict. Each note is reported, and printed once at the end."""
     if session is not None:

@@ -49,6 +49,7 @@ def adapt(torch: Any) -> None:
         __tracebackhide__ = True
         card.check()
         synchronize()
+        card.check()
 
 
 def _library(torch: Any, name: str) -> ctypes.CDLL:

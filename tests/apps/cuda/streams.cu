@@ -48,6 +48,22 @@ __global__ void play(int* turn, int* score, int first, int end) {
   }
 }
 
+/// Releases the flag too early, or without waiting for the other warp's stores.
+__global__ void produce_block(int* data, int* flag, bool data_first, bool has_barrier) {
+  if (data_first) data[threadIdx.x] = 1;
+  if (has_barrier) __syncthreads();
+  if (threadIdx.x == 0) release(flag, 1);
+  if (!data_first) data[threadIdx.x] = 1;
+}
+/// As `play`, but it passes the turn before it adds to the score.
+__global__ void play_late(int* turn, int* score, int first, int end) {
+  for (int move = first; move < end; move += 2) {
+    acquire(turn, move);
+    release(turn, move + 1);
+    ++*score;
+  }
+}
+
 bool fixed;
 int *a, *b, *spare, *flag, *pinned;
 cudaStream_t first, second;
@@ -105,6 +121,12 @@ bool graph(bool programmatic) {
   cudaGraphInstantiate(&ready, captured);
   for (int i = 0; i < 2; ++i) cudaGraphLaunch(ready, first);
   return result(b) == 2;
+}
+
+bool hand_over(bool data_first, bool has_barrier) {
+  produce_block<<<1, kCount, 0, first>>>(a, flag, data_first, has_barrier);
+  await<<<1, 1, 0, second>>>(flag);
+  return a_to_b(second);
 }
 
 // clang-format off
@@ -170,6 +192,14 @@ const std::map<std::string, std::function<bool()>> kCases{
        await<<<1, 1, 0, second>>>(flag);
        return a_to_b(second);
      }},
+    {"flag_before_data", [] { return hand_over(fixed, true); }},
+    {"flag_without_barrier", [] { return hand_over(true, fixed); }},
+    {"turns", [] {
+       play<<<1, 1, 0, first>>>(flag, a, 0, 8);
+       (fixed ? play : play_late)<<<1, 1, 0, second>>>(flag, a, 1, 8);
+       return result(a) == 8;
+     }},
+    {"first_stream", [] { return true; }},
     {"unwritten", [] {
        int* source;
        cudaMalloc(&source, kBytes);
@@ -217,7 +247,10 @@ int main(int argc, char** argv) {
   for (int** made : {&a, &b, &flag, &spare}) *made = zeros();
   cudaMallocHost(&pinned, kBytes);
   pinned[0] = 0;
+  const bool reads_early = argv[1] == std::string("first_stream");
+  if (reads_early) increment<<<1, kCount>>>(a, b);
   for (cudaStream_t* made : {&first, &second})
     cudaStreamCreateWithFlags(made, cudaStreamNonBlocking);
+  if (reads_early) write_a(fixed ? nullptr : first);
   return kCases.at(argv[1])() ? 0 : 5;
 }

@@ -20,6 +20,10 @@ FAULTS = {
     "consumer_first": ("race", "the kernel produce in stream 1"),
     "flag_kernels": ("race", "the kernel put in stream 1"),
     "host_function": ("race", "the kernel put in stream 1"),
+    "flag_before_data": ("race", "before its release"),
+    "flag_without_barrier": ("race", "the kernel produce_block in stream 1"),
+    "turns": ("race", "the kernel play_late in stream 2"),
+    "first_stream": ("race", "the kernel increment in the default stream may still be reading"),
     "unwritten": ("uninitialized", "allocation 1"),
     "no_partner": ("deadlock", "global memory"),
     "no_host": ("deadlock", "global memory"),
@@ -36,6 +40,6 @@ def test_each_fault_is_found_and_its_mended_twin_passes(tcsim):
         assert words in json.dumps(findings), case
         assert "with no error" in execute(tcsim, "--", streams, case, "fixed"), case
 
-    assert "[took-turns]" in execute(tcsim, "--", streams, "no_partner", "fixed")
+    assert "[took-turns]" in execute(tcsim, "--capture=saved", "--", streams, "no_partner", "fixed")
     for case in ("no_partner", "consumer_first", "no_copy"):
         execute(tcsim, "--no-check", "--", streams, case, "fixed")

@@ -1,0 +1,442 @@
+#include "apps/cuda/host_watch.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <thread>
+
+#include "apps/cuda/context.h"
+#include "apps/cuda/x86_access.h"
+#include "sim/rules/rule_id.h"
+
+namespace tcsim::cuda {
+namespace {
+
+constexpr u64 kPage = 4096;
+constexpr int kOpen = PROT_READ | PROT_WRITE;
+/// The accesses that one allocation may have single-stepped between two waits of the host.
+constexpr u64 kMostSteps = 4'000'000;
+
+bool protect(u64 first, u64 end, int protection) {
+  return mprotect(std::bit_cast<void*>(first), end - first, protection) == 0;
+}
+
+/// The loaded file that holds some code. Unlike dladdr, this takes no lock.
+const link_map& file_of(u64 code) {
+  const link_map* best = _r_debug.r_map;
+  for (const link_map* file = best; file != nullptr; file = file->l_next) {
+    if (file->l_addr <= code && file->l_addr > best->l_addr) best = file;
+  }
+  return *best;
+}
+
+std::string describe_code(u64 code) {
+  if (code == 0) return "a system call";
+  const link_map& file = file_of(code);
+  return fmt::format("{}+{:#x}", *file.l_name == '\0' ? program_invocation_name : file.l_name,
+                     code - file.l_addr);
+}
+
+#ifdef __x86_64__
+constexpr bool kCanStep = true;
+u64 code_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
+bool is_write(const ucontext_t& context) { return (context.uc_mcontext.gregs[REG_ERR] & 2) != 0; }
+/// Sets the trap flag, and returns what it was.
+bool exchange_stepping(ucontext_t& context, bool steps) {
+  constexpr greg_t kTrapFlag = 0x100;
+  greg_t& flags = context.uc_mcontext.gregs[REG_EFL];
+  return (std::exchange(flags, steps ? flags | kTrapFlag : flags & ~kTrapFlag) & kTrapFlag) != 0;
+}
+#else
+constexpr bool kCanStep = false;
+u64 code_of(const ucontext_t&) { return 0; }
+bool is_write(const ucontext_t&) { return false; }
+bool exchange_stepping(ucontext_t&, bool) { return false; }
+#endif
+
+}  // namespace
+
+/// A thread that holds the lock may come back for it from a signal handler or a system call.
+class HostWatch::Lock {
+ public:
+  explicit Lock(HostWatch& watch)
+      : is_nested(watch.owner_ == pthread_self()), owner_(watch.owner_) {
+    for (pthread_t none{}; !is_nested && !owner_.compare_exchange_weak(none, pthread_self());
+         none = {})
+      sched_yield();
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (!is_nested) owner_ = pthread_t{};
+  }
+
+  const bool is_nested;
+
+ private:
+  std::atomic<pthread_t>& owner_;
+};
+
+void HostWatch::begin_work() {
+  if (is_armed_) install_handlers();
+  const Lock lock(*this);
+  ++running_;
+}
+
+void HostWatch::end_work() {
+  if (!touched_.empty()) install_handlers();
+  const Lock lock(*this);
+  --running_;
+  for (const u64 address : std::exchange(touched_, {})) apply(regions_.at(address));
+  if (!std::exchange(has_lifted_, false)) return;
+  for (const u64 address : pending_) {
+    if (Region& region = regions_.at(address); region.is_open) apply(region);
+  }
+}
+
+void HostWatch::watch(const sim::Allocation& allocation, const sim::AllocationFootprint& touched) {
+  if (!kCanStep) return log_note("the host's own accesses are not checked on this processor");
+  // Registered memory shares its first and last pages with whatever the process has beside it.
+  const u64 slack = allocation.owner ? kPage - 1 : 0;
+  const u64 address = allocation.address;
+  const Lock lock(*this);
+  Region& region =
+      regions_
+          .try_emplace(address, Region{address, allocation.bytes.size(), round_up(address, kPage),
+                                       (address + allocation.bytes.size() + slack) / kPage * kPage,
+                                       allocation.description})
+          .first->second;
+  for (const sim::AccessClass use : sim::kAccessClasses) {
+    u64 done = 0;
+    touched[use].for_each_run([&](u64 first, u64 count) {
+      for (const u64 byte : {address + first, address + first + count - 1}) {
+        const u64 page = byte - byte % kPage;
+        if (page > std::exchange(done, std::max(done, page)) && page >= region.first_page &&
+            page < region.end_page)
+          region.protections[page] = protection_of(region, page);
+      }
+    });
+  }
+  pending_.insert(address);
+  touched_.push_back(address);
+  is_armed_ = true;
+}
+
+void HostWatch::signal(const sim::StreamClock& released, bool holds_up_caller) {
+  const Lock lock(*this);
+  const bool is_only_signaller = signaller_ == pthread_self() || known_.covers(signalled_);
+  signaller_ = holds_up_caller && is_only_signaller ? pthread_self() : pthread_t{};
+  signalled_.merge(released);
+}
+
+void HostWatch::learn(const sim::StreamClock& ended) {
+  const Lock lock(*this);
+  learn_locked(ended);
+}
+
+void HostWatch::learn_locked(const sim::StreamClock& ended) {
+  if (known_.covers(ended)) return;
+  known_.merge(history_.closure(ended));
+  std::erase_if(pending_, [&](u64 address) {
+    update(regions_.at(address));
+    return regions_.at(address).protections.empty();
+  });
+  is_armed_ = !pending_.empty();
+}
+
+sim::StreamClock HostWatch::take_polled() {
+  const Lock lock(*this);
+  return std::exchange(polled_, sim::StreamClock());
+}
+
+void HostWatch::open(u64 address) {
+  const Lock lock(*this);
+  if (Region* region = region_at(address)) lift(*region);
+  has_lifted_ = true;
+}
+
+void HostWatch::forget(u64 address) {
+  const Lock lock(*this);
+  if (pending_.erase(address) != 0) lift(regions_.at(address));
+  std::erase(touched_, address);
+  regions_.erase(address);
+  history_.forget(address);
+}
+
+void HostWatch::forget_flags() {
+  const Lock lock(*this);
+  history_.forget_flags();
+}
+
+void HostWatch::stop() {
+  owner_ = pthread_t{};
+  ++running_;
+  if (!is_armed_.exchange(false)) return;
+  for (const u64 address : pending_) lift(regions_.at(address));
+}
+
+HostWatch::Region* HostWatch::region_at(u64 address) {
+  const auto next = regions_.upper_bound(address);
+  if (next == regions_.begin()) return nullptr;
+  Region& region = std::prev(next)->second;
+  return address < std::max(region.end_page, region.address + region.bytes) ? &region : nullptr;
+}
+
+/// A kernel's coherent read may poll the host's flag, so no store of the host conflicts with it.
+std::optional<sim::PastAccess> HostWatch::find_conflict(const HostAccess& access) const {
+  const auto conflicts = [&](sim::AccessClass use) {
+    return sim::is_write(use) || (access.writes && use == sim::AccessClass::read);
+  };
+  std::optional<sim::PastAccess> found;
+  if (const sim::AllocationHistory* past = history_.of(access.region->address)) {
+    past->find(access.address - access.region->address, access.bytes, known_, conflicts,
+               [&](const sim::PastAccess& other) {
+                 if (!found || sim::is_coherent(other.use)) found = other;
+               });
+  }
+  return found;
+}
+
+int HostWatch::protection_of(Region& region, u64 page) const {
+  const auto conflicts = [&](bool writes) {
+    return find_conflict({&region, page, kPage, writes}).has_value();
+  };
+  return conflicts(false) ? PROT_NONE : conflicts(true) ? PROT_READ : kOpen;
+}
+
+void HostWatch::update(Region& region) {
+  const sim::AllocationHistory* past = history_.of(region.address);
+  const bool has_ended = past == nullptr || past->is_covered_by(known_);
+  bool has_changed = has_ended;
+  for (auto& [page, protection] : region.protections) {
+    const int needed = has_ended ? kOpen : protection_of(region, page);
+    has_changed |= std::exchange(protection, needed) != needed;
+  }
+  if (!has_changed) return;
+  std::erase_if(region.protections, [](const auto& entry) { return entry.second == kOpen; });
+  region.steps = 0;
+  lift(region);
+  apply(region);
+}
+
+void HostWatch::apply(Region& region) {
+  // Each run of pages is a mapping, and a process may have only 65,530. So past this count, the
+  // gaps between runs are protected too, until the host touches them.
+  constexpr int kMostRuns = 4096;
+  if (region.system_calls != 0) return;
+  region.is_open = false;
+  int runs = 0;
+  for (auto next = region.protections.begin(); next != region.protections.end(); ++runs) {
+    const auto [first, protection] = *next;
+    if (runs == kMostRuns)
+      return void(protect(first, region.protections.rbegin()->first + kPage, PROT_NONE));
+    u64 end = first;
+    for (; next != region.protections.end() && *next == std::pair<const u64, int>(end, protection);
+         ++next)
+      end += kPage;
+    protect(first, end, protection);
+  }
+}
+
+void HostWatch::lift(Region& region) {
+  if (!std::exchange(region.is_open, true) && region.first_page < region.end_page)
+    protect(region.first_page, region.end_page, kOpen);
+}
+
+/// The handlers stay for good, since a fault may be on its way at any time. Without the hooks, the
+/// program may replace them, so they are put back before any page is protected.
+void HostWatch::install_handlers() {
+  if (memmove_ == 0) {
+    memmove_ = std::bit_cast<u64>(dlsym(RTLD_DEFAULT, "memmove"));
+    sem_init(&requested_, 0, 0);
+    std::thread([this] { serve(); }).detach();
+  }
+  struct sigaction own {};
+  own.sa_sigaction = on_signal;
+  own.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
+  for (const int signal : {SIGSEGV, SIGTRAP}) {
+    struct sigaction old {};
+    sigaction(signal, &own, &old);
+    if (old.sa_sigaction != on_signal) programs_handlers_.at(signal == SIGTRAP ? 1 : 0) = old;
+  }
+  is_installed_ = true;
+}
+
+bool HostWatch::exchange_handler(int signal, const struct sigaction* action,
+                                 struct sigaction* old) {
+  if (!is_installed_ || !one_of(signal, {SIGSEGV, SIGTRAP}) ||
+      (action != nullptr && action->sa_sigaction == on_signal))
+    return false;
+  struct sigaction& handler = programs_handlers_.at(signal == SIGTRAP ? 1 : 0);
+  const struct sigaction previous = action != nullptr ? std::exchange(handler, *action) : handler;
+  if (old != nullptr) *old = previous;
+  return true;
+}
+
+void HostWatch::on_signal(int signal, siginfo_t* info, void* context) {
+  HostWatch& watch = Context::get().host_watch;
+  auto& registers = *static_cast<ucontext_t*>(context);
+  const int saved_errno = errno;
+  const bool is_own = signal == SIGSEGV
+                          ? info->si_code == SEGV_ACCERR &&
+                                watch.on_fault(std::bit_cast<u64>(info->si_addr), registers)
+                          : info->si_code == TRAP_TRACE && watch.on_step(registers);
+  errno = saved_errno;
+  if (!is_own) watch.pass_on(signal, info, context);
+}
+
+void HostWatch::pass_on(int signal, siginfo_t* info, void* context) {
+  struct sigaction& stored = programs_handlers_.at(signal == SIGTRAP ? 1 : 0);
+  const struct sigaction handler = stored;
+  // A crash handler such as Python's puts back the handler before it, which may be this one, and
+  // raises the signal again. That must end the process.
+  const bool is_raised_again = info->si_code <= 0 && !Context::get().has_host_hooks;
+  if (handler.sa_handler == SIG_IGN && info->si_code <= 0) return;
+  if (one_of(handler.sa_handler, {SIG_DFL, SIG_IGN}) || is_raised_again) {
+    is_installed_ = false;
+    std::signal(signal, SIG_DFL);
+    raise(signal);
+    return;
+  }
+  if ((handler.sa_flags & SA_RESETHAND) != 0) stored = {};
+  if ((handler.sa_flags & SA_SIGINFO) != 0) return handler.sa_sigaction(signal, info, context);
+  handler.sa_handler(signal);
+}
+
+bool HostWatch::on_fault(u64 address, ucontext_t& context) {
+  const u64 page = address - address % kPage;
+  const Lock lock(*this);
+  if (lock.is_nested) return protect(page, page + kPage, kOpen);
+  Region* region = region_at(address);
+  if (region == nullptr) return false;
+  if (running_ != 0) {
+    lift(*region);
+    has_lifted_ = true;
+  }
+  const auto found = region->protections.find(page);
+  if (region->is_open || found == region->protections.end() || found->second == kOpen)
+    return protect(page, page + kPage, kOpen);
+
+  HostAccess access{region, address, 1, is_write(context), code_of(context), pthread_self()};
+  // The C library's string functions read past the bytes that they use; memmove does not.
+  constexpr u64 kMemmoveBytes = 4096;
+  const bool may_overread =
+      !access.writes && access.code - memmove_ > kMemmoveBytes &&
+      &file_of(access.code) == &file_of(std::bit_cast<u64>(&gnu_get_libc_version));
+  // A fault at the start of a page may come from an access that began on the page before.
+  if (!may_overread && (address != page || address == region->address))
+    access.bytes = x86_access_bytes(std::bit_cast<const u8*>(access.code));
+  if (find_conflict(access) || ++region->steps > kMostSteps) {
+    ask_helper(access);
+    return true;
+  }
+  if (auto* slot = std::ranges::find(stepped_, 0); slot != stepped_.end()) *slot = page;
+  exchange_stepping(context, true);
+  return protect(page, page + kPage, kOpen);
+}
+
+bool HostWatch::on_step(ucontext_t& context) {
+  if (!exchange_stepping(context, false)) return false;
+  const Lock lock(*this);
+  for (const u64 page : std::exchange(stepped_, {})) {
+    const Region* region = page != 0 ? region_at(page) : nullptr;
+    if (region == nullptr || region->is_open) continue;
+    if (const auto found = region->protections.find(page); found != region->protections.end())
+      protect(page, page + kPage, found->second);
+  }
+  return true;
+}
+
+long HostWatch::around(const SystemCall& call) {
+  if (!is_armed_ || owner_ == pthread_self()) return call();
+  const auto for_each_region = [&](auto visit) {
+    for (const iovec& part : call.buffers) {
+      const iovec buffer =
+          part;  // The list itself may be in watched memory, so not under the lock.
+      const Lock lock(*this);
+      visit(region_at(std::bit_cast<u64>(buffer.iov_base)), buffer);
+    }
+  };
+  bool is_watched = false;
+  for_each_region([&](Region* region, const iovec&) {
+    if (region == nullptr) return;
+    is_watched = true;
+    ++region->system_calls;
+    lift(*region);
+  });
+  const long result = call();
+  if (!is_watched) return result;
+  const int saved_errno = errno;
+  u64 left = std::max(result, 0L) * call.result_unit;
+  for_each_region([&](Region* region, const iovec& buffer) {
+    const u64 bytes = std::min(left, buffer.iov_len);
+    left -= bytes;
+    if (region == nullptr) return;
+    const HostAccess access{
+        region, std::bit_cast<u64>(buffer.iov_base), bytes, call.writes_buffers, 0, pthread_self()};
+    while (running_ == 0 && bytes != 0 && !region->protections.empty() && find_conflict(access))
+      ask_helper(access);
+    region->system_calls = std::max(region->system_calls - 1, 0);
+    apply(*region);
+  });
+  errno = saved_errno;
+  return result;
+}
+
+void HostWatch::ask_helper(const HostAccess& access) {
+  request_ = access;
+  is_resolved_ = false;
+  sem_post(&requested_);
+  while (!is_resolved_) sched_yield();
+}
+
+void HostWatch::serve() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  for (;;) {
+    if (sem_wait(&requested_) != 0) continue;
+    const pthread_t asker = owner_.exchange(pthread_self());
+    try {
+      resolve(request_);
+    } catch (...) {
+      status_of_exception();
+    }
+    owner_ = asker;
+    is_resolved_ = true;
+  }
+}
+
+void HostWatch::resolve(const HostAccess& access) {
+  Region& region = *access.region;
+  const std::optional<sim::PastAccess> other = find_conflict(access);
+  const bool is_flag = other && sim::is_coherent(other->use) && other->work->signals_host;
+  if (is_flag || (other && access.thread != signaller_ && !known_.covers(signalled_))) {
+    const sim::StreamClock learned = is_flag ? history_.behind(*other) : signalled_;
+    polled_.merge(learned);
+    return learn_locked(learned);
+  }
+  // One finding is enough: the rest of the allocation is left open until more work touches it.
+  region.protections.clear();
+  lift(region);
+  if (!other) {
+    return log_unchecked(
+        fmt::format("the host: its accesses to {} after the first {} that shared a page with "
+                    "unfinished work [history-limit]",
+                    region.description, kMostSteps));
+  }
+  const std::string place = describe_code(access.code);
+  if (!reported_.insert(place + other->work->description).second && !settings().embedded) return;
+  log_finding(
+      "the host",
+      sim::make_finding("race/host-access",
+                        fmt::format("the host {} byte {} of {}, which {} may still be {} (in {})",
+                                    access.writes ? "writes" : "reads", other->offset,
+                                    region.description, other->work->description,
+                                    sim::is_write(other->use) ? "writing" : "reading", place)));
+}
+
+}  // namespace tcsim::cuda

@@ -1,0 +1,71 @@
+"""The host is a thread too: its own accesses, its threads, and kernels that wait for it."""
+
+import json
+import signal
+
+import pytest
+
+from tests.apps.cuda.programs import DRIVER, HERE, build, execute
+
+HOST_RACES = {
+    "read": "reads byte 124 of allocation 1, which the kernel put in stream 1 may still be writing",
+    "overwrite": "writes byte 12 of allocation 1, which the kernel increment in stream 1",
+    "download": "reads byte 0 of allocation 2, which a copy in stream 1",
+    "upload": "may still be reading",
+    "registered": "registered host memory",
+    "other_stream": "stream 1",
+    "atomic_sum": "the kernel count",
+    **dict.fromkeys(["load_2", "load_4", "load_8", "load_16"], "reads byte 64 "),
+    "memcpy": "reads byte 200 ",
+    "write_call": "reads byte 128 ",
+    "read_call": "writes byte 8196 ",
+    "own_handler": "reads byte 124 ",
+    "blocked_signals": "reads byte 124 ",
+    "flag": "the kernel signal_host",
+    "unread_flag": "the kernel put",
+}
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    return build(HERE / "host.cu", tmp_path_factory.mktemp("host") / "host", "-arch=sm_90", *DRIVER)
+
+
+def findings_of(tcsim, *program, status=0):
+    execute(tcsim, "--report=report.json", "--", *program, status=status)
+    return json.loads((tcsim.folder / "report.json").read_text())["findings"]
+
+
+@pytest.mark.parametrize("case", HOST_RACES)
+def test_the_host_races_with_unfinished_work_to_the_byte(tcsim, host, case):
+    (finding,) = findings_of(tcsim, host, case, status=1)
+    assert finding["rule"] == "race/host-access"
+    assert HOST_RACES[case] in finding["message"]
+    assert findings_of(tcsim, host, case, "fixed") == []
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "status"),
+    [
+        ("elapsed", "race/between-streams", 1),
+        *[(case, "race/between-host-threads", 0) for case in ("lock", "promise", "join")],
+        *[(case, "deadlock/global-flag", 1) for case in ("slow_store", "slow_copy")],
+        ("read_only", "out-of-bounds/read-only", 1),
+    ],
+)
+def test_each_fault_is_found_and_its_mended_twin_is_quiet(tcsim, host, case, rule, status):
+    assert {finding["rule"] for finding in findings_of(tcsim, host, case, status=status)} == {rule}
+    assert findings_of(tcsim, host, case, "fixed") == []
+
+
+def test_running_out_of_patience_is_a_limit(tcsim, host):
+    text = execute(tcsim, "--patience=0.05", "--", host, "slow_store", "fixed", status=3)
+    assert "--patience" in text
+
+
+def test_a_reset_restores_variables(tcsim, host):
+    assert findings_of(tcsim, host, "reset") == []
+
+
+def test_the_programs_own_crash_is_still_a_crash(tcsim, host):
+    assert findings_of(tcsim, host, "crash", status=128 + signal.SIGSEGV) == []
