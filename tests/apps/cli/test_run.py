@@ -53,7 +53,7 @@ def test_junit_keeps_any_name_as_text(tcsim):
     assert [case["status"] for case in report["cases"]] == ["passed", "failed", "unsupported"]
     assert report["findings"][0]["case"] == "all/failing"
     cases = ElementTree.parse(tcsim.folder / "junit.xml").findall(".//testcase")
-    assert cases[0].get("name") == 'all/a<b>&"c?'
+    assert cases[0].get("name") == 'all/a<b>&"c\\u0001'
     assert [[child.tag for child in case] for case in cases] == [[], ["failure"], ["skipped"]]
 
 

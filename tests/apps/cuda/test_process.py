@@ -77,10 +77,10 @@ def test_a_program_that_cannot_start_leaves_no_earlier_verdict(tcsim):
     assert not json.loads((tcsim.folder / "report.json").read_text())["ok"]
 
 
-def test_a_warning_is_printed_once_and_reported_for_each_kernel(tcsim, program):
+def test_the_instantiations_of_a_template_give_one_finding(tcsim, program):
     assert execute(tcsim, "--report=report.json", "--", program, "warnings").count("warning[") == 1
     findings = json.loads((tcsim.folder / "report.json").read_text())["findings"]
-    assert len({finding["kernel"] for finding in findings}) == len(findings) == 2
+    assert len(findings) == 1
 
 
 @pytest.mark.release
