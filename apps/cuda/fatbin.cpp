@@ -200,6 +200,11 @@ DeviceCode from_device_link(const Wrapper& wrapper, const ref::Chip& chip) {
   DeviceCode code;
   std::vector<std::string> modules;
   for (const char* const* fat = wrapper.linked; read<const char*>(fat) != nullptr; ++fat) {
+    // The device runtime of dynamic parallelism has no PTX. Only a kernel that calls it is refused.
+    if (const Choice choice(*fat, chip);
+        choice.ptx.stored.empty() &&
+        choice.cubin.code().find(".text.__cudaCDP2LaunchDevice") != std::string::npos)
+      continue;
     DeviceCode part = from_fat_binary(*fat, chip);
     modules.push_back(std::move(part.ptx));
     if (!part.caveat.empty()) code.caveat = part.caveat;

@@ -198,9 +198,14 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   // A launch that a limit stopped has left no results that the program could go on with.
   const bool is_cut_short = !report.finished && fault == nullptr;
   const std::string limit = is_cut_short ? report.unchecked.front() : "";
+
   if (order.runs_once && !settings().capture.empty())
     log_note(fmt::format("{} took turns with other work, so it was not captured [took-turns]",
                          kernel.short_name()));
+  if (report.finished && settings().options.check)
+    std::ranges::for_each(context.session.new_remarks(kernel.program(), kernel.short_name()),
+                          log_note);
+
   publish(context.session, kernel, std::move(report));
   if (is_cut_short) unsupported("{} did not finish. Not checked: {}", kernel.short_name(), limit);
 }

@@ -22,4 +22,5 @@ tcsim_library(check USES machine SOURCES
   timeline.cpp
   vector_clock.cpp
   wording.cpp
-  work_history.cpp)
+  work_history.cpp
+  wrapped_offsets.cpp)

@@ -157,6 +157,13 @@ void AsyncOrder::wait_for_warpgroup(const SyncEvent& event) {
   }
 }
 
+u64 AsyncOrder::mbarrier_of(u32 warp, Epoch epoch) const {
+  for (const auto& [address, component] : warps_.at(warp).signalled) {
+    if (component == epoch.component) return address;
+  }
+  return 0;
+}
+
 const Op* AsyncOrder::commit_of(u32 warp, AsyncUnit unit, u32 time) const {
   if (warp >= warps_.size() || !warps_[warp].units.contains(unit)) return nullptr;
   for (const Group& group : warps_[warp].units.at(unit).groups) {

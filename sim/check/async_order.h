@@ -30,6 +30,8 @@ class AsyncOrder {
   /// The epoch by which a copy has delivered its bytes to `mbarrier`.
   Epoch delivery_of(const Actor& actor, u64 mbarrier);
   const Signal& signal_of(const Actor& actor) const { return signals_.at(actor.async_id); }
+  /// The address of the mbarrier that a warp's copy signals, given the epoch of its write, or 0.
+  u64 mbarrier_of(u32 warp, Epoch epoch) const;
   /// The op that committed the group of the operation issued at `time`, or null.
   const Op* commit_of(u32 warp, AsyncUnit unit, u32 time) const;
 

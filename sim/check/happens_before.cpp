@@ -141,8 +141,7 @@ void HappensBefore::join(WarpClocks& clocks, LaneMask lanes, const Times& views)
   if (is_barrier && !is_one_group) coalesce(clocks.groups, lanes);
 }
 
-bool HappensBefore::knows(const Warp& warp, Epoch epoch, View view) {
-  const WarpClocks& clocks = clocks_of(warp);
+bool HappensBefore::knows(const WarpClocks& clocks, Epoch epoch, View view) {
   const std::size_t component =
       std::ranges::find(clocks.components, epoch.component) - clocks.components.begin();
   return std::ranges::any_of(clocks.groups, [&](const LaneGroup& group) {

@@ -78,7 +78,13 @@ class HappensBefore {
   }
   Epoch epoch_of(const Warp& warp) { return {index_of(warp), clocks_of(warp).time}; }
   /// Whether the event at `epoch`, of any lane, happens before some lane of `warp`.
-  bool knows(const Warp& warp, Epoch epoch, View view = View::executed);
+  bool knows(const Warp& warp, Epoch epoch, View view = View::executed) {
+    return knows(clocks_of(warp), epoch, view);
+  }
+  /// Whether some lane of the warp with that index has waited for its operation at `epoch`.
+  bool has_awaited(u32 warp, Epoch epoch) const {
+    return knows(warps_[warp], epoch, View::executed);
+  }
   /// Whether the event at `epoch`, of one of `lanes`, happens before every lane of the actor.
   bool each_knows(const Actor& actor, Epoch epoch, LaneMask lanes, View view);
   /// Merges the clocks of the actor's lanes into `to`.
@@ -112,6 +118,7 @@ class HappensBefore {
   const VectorClock& at_exit(u32 rank) const { return exits_[rank]; }
 
  private:
+  static bool knows(const WarpClocks& clocks, Epoch epoch, View view);
   void advance(const Warp& warp, WarpClocks& clocks);
   void join(WarpClocks& clocks, LaneMask lanes, const Times& views);
   void fence(const Actor& actor);

@@ -118,6 +118,9 @@ void MbarrierChecker::contribute(State& state, const SyncEvent& event) {
   const bool is_near = bit_field(event.object, kRankShift, 8) == actor.warp->cta().rank;
   VectorClock& released = is_near ? state.arrived.near : state.arrived.far;
   if (actor.async_id == 0) {
+    if (const auto last = last_waits_.find(actor.warp);
+        last != last_waits_.end() && last->second.repeats && !state.early_arrival)
+      state.early_arrival = last->second;
     add_epoch(state.phases[0].arrivals, order_.epoch_of(*actor.warp));
     add_epoch(state.uses, order_.epoch_of(*actor.warp));
     return order_.release(actor, event.ordering, is_near ? Scope::cta : Scope::cluster, released);
@@ -154,28 +157,49 @@ void MbarrierChecker::test(State& state, const SyncEvent& event) {
   // Unless the wait is ordered after the phase before the awaited one, it could have run earlier
   // and passed on the same parity.
   if (!knows_phase(state, passes ? 2 : 1, actor)) {
-    cluster_.report(
-        "race/stale-phase", "",
-        {site_of(actor, fmt::format("waits for phase {} of {}, but nothing guarantees that the "
-                                    "previous phase is complete",
-                                    event.phase - (passes ? 1 : 0), state.barrier->name()))});
+    std::vector sites{site_of(
+        actor,
+        fmt::format(
+            "waits for phase {} of {}, but nothing guarantees that the previous phase is complete",
+            event.phase - (passes ? 1 : 0), state.barrier->name()))};
+    if (const auto& cause = state.early_arrival) {
+      sites.insert(
+          sites.begin(),
+          site_of(cause->actor,
+                  fmt::format("passes twice on one phase of {}, so its warp arrives too early",
+                              states_.at(cause->address).barrier->name())));
+    }
+    cluster_.report("race/stale-phase", "", std::move(sites));
   }
   if (!passes) return;
   state.phases[1].awaited = true;
   add_epoch(state.uses, order_.epoch_of(*actor.warp));
   order_.acquire(actor, event.ordering, Scope::cta, state.completed.near);
   order_.acquire(actor, event.ordering, Scope::cluster, state.completed.far);
-  if (std::exchange(state.passed[actor.warp], state.time + 1) == state.time + 1) {
-    state.phases[0].stale_wait = stale_waits_[actor.warp] = actor;
-  } else {
-    stale_waits_.erase(actor.warp);
-  }
+  Wait& wait = state.passed[actor.warp];
+  const bool is_stale = wait.time == state.time + 1;
+  const bool repeats = is_stale && wait.actor.op == actor.op &&
+                       (wait.actor.lanes & actor.lanes) != 0 && event.phase > 1;
+  last_waits_[actor.warp] = wait = {actor, event.object, state.time + 1, is_stale, repeats};
+  if (is_stale) state.phases[0].stale_wait = actor;
 }
 
 std::optional<Site> MbarrierChecker::stale_wait_of(const Warp& warp) const {
-  const auto found = stale_waits_.find(&warp);
-  if (found == stale_waits_.end()) return std::nullopt;
-  return site_of(found->second, "this wait passed on an old phase");
+  const auto last = last_waits_.find(&warp);
+  if (last == last_waits_.end() || !last->second.is_stale) return std::nullopt;
+  return site_of(last->second.actor, "this wait passed on an old phase");
+}
+
+void MbarrierChecker::explain_wait(const Warp& warp, u64 signalled, Finding& finding) const {
+  const auto last = last_waits_.find(&warp);
+  if (last == last_waits_.end() || last->second.address == signalled ||
+      !states_.contains(signalled))
+    return;
+  finding.help = fmt::format(
+      "the copy signals {}, but this warp's last wait, at ptx {}, was on {}: wait on the copy's "
+      "mbarrier",
+      states_.at(signalled).barrier->name(), last->second.actor.instruction().line,
+      states_.at(last->second.address).barrier->name());
 }
 
 void MbarrierChecker::check_awaited(const State& state, bool at_end) {

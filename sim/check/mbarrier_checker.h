@@ -18,6 +18,9 @@ class MbarrierChecker {
 
   /// The warp's latest wait, if it passed on a phase that the warp had waited for before.
   std::optional<Site> stale_wait_of(const Warp& warp) const;
+  /// Improves the help of a race with a copy, if the warp waited on another mbarrier than the
+  /// copy's.
+  void explain_wait(const Warp& warp, u64 signalled, Finding& finding) const;
 
  private:
   struct Phase {
@@ -33,6 +36,15 @@ class MbarrierChecker {
     VectorClock near;
     VectorClock far;
   };
+  /// A wait that passed.
+  struct Wait {
+    Actor actor;
+    u64 address = 0;
+    u32 time = 0;           ///< One more than the mbarrier's.
+    bool is_stale = false;  ///< Whether the warp had waited for the same phase before.
+    bool repeats = false;   ///< Whether that was at the same op, on a later phase than the first.
+  };
+
   struct State {
     const Mbarrier* barrier = nullptr;
     Actor initializer;
@@ -44,9 +56,12 @@ class MbarrierChecker {
     std::array<Phase, 3> phases{};  ///< The current phase, and the two before it.
     Released arrived{};
     Released completed{};
-    std::unordered_map<const Warp*, u32> passed{};
+    std::unordered_map<const Warp*, Wait> passed{};
     std::vector<Epoch> uses{};
     std::optional<Actor> overwriter{};
+    /// A wait that passed twice on one phase of another mbarrier, just before an arrival at this
+    /// one.
+    std::optional<Wait> early_arrival{};
   };
 
   bool knows(const Actor& actor, Epoch epoch);
@@ -66,7 +81,7 @@ class MbarrierChecker {
   AsyncOrder& async_;
   std::map<u64, State> states_;
   std::vector<State*> unfenced_;
-  std::unordered_map<const Warp*, Actor> stale_waits_;
+  std::unordered_map<const Warp*, Wait> last_waits_;
 };
 
 }  // namespace tcsim::sim

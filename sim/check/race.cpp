@@ -25,7 +25,8 @@ Site site_of_earlier(const Race& race) {
   const AccessRecord& earlier = race.earlier;
   std::string note = earlier.lanes == kAllLanes ? "" : describe_lanes(earlier.lanes);
   if (race.commit != nullptr)
-    note = fmt::format("committed at ptx {}, not yet awaited", race.commit->instruction->line);
+    note = fmt::format("committed at ptx {}, {}", race.commit->instruction->line,
+                       race.is_awaited ? "awaited only by this warp" : "not yet awaited");
   return site_of(grid.program, *grid.program.ops[earlier.op].instruction,
                  grid.geometry.cta_id(earlier.cluster, earlier.warp / warps_per_cta(cluster)),
                  static_cast<int>(earlier.warp % warps_per_cta(cluster)), std::move(note));
@@ -94,6 +95,47 @@ RuleId rule_of_unordered(const Race& race, const Op& other) {
                                           : RuleId("race/within-cluster");
 }
 
+/// The wait for every group that follows a commit, if one comes before the warp signals any other.
+const ir::Instruction* wait_after(const Program& program, const Op& commit) {
+  const std::string_view unit =
+      commit.instruction->mnemonic.substr(0, commit.instruction->mnemonic.rfind('.'));
+  for (const Op& op : std::span(&commit, &program.ops.back())) {
+    const ir::Instruction& each = *op.instruction;
+    const auto* wait = std::get_if<ir::GroupWait>(&each.form);
+    if (wait != nullptr && each.mnemonic.substr(0, each.mnemonic.rfind('.')) == unit)
+      return wait->groups_left == 0 ? &each : nullptr;
+    if (one_of(each.operation,
+               {Operation::barrier, Operation::mbarrier, Operation::branch, Operation::exit}))
+      break;
+  }
+  return nullptr;
+}
+
+/// Help for a missing wait where the rule's own would be untrue, and otherwise nothing.
+std::string help_with_wait(const Race& race) {
+  const AccessRecord& earlier = race.earlier;
+  if (!earlier.is_async || race.is_relaxed_path || earlier.proxy == Proxy::tensor_map ||
+      relation_of(race) == Relation::other_cluster)
+    return "";
+  if (earlier.unit == AsyncUnit::signalling && earlier.kind != AccessKind::read &&
+      race.kind != AccessKind::read) {
+    return "if these bytes were not free yet, the copy is issued too early: make its thread wait "
+           "for them first; if the copy is meant to come first, wait on its mbarrier";
+  }
+  if (race.commit == nullptr) return "";
+  const Warp& warp = *race.actor.warp;
+  const u32 group = earlier.unit == AsyncUnit::product ? kWarpgroupWarps : 1;
+  const bool is_issuer = earlier.warp / group == warp.cluster().index_of(warp) / group;
+  const ir::Instruction* wait = is_issuer ? nullptr : wait_after(warp.program(), *race.commit);
+  if (!race.is_awaited && wait == nullptr) return "";
+  return fmt::format(
+      "the threads that issued it do wait{}, but that orders only themselves: put {} between their "
+      "wait and this access",
+      wait != nullptr ? fmt::format(", at ptx {}", wait->line) : "",
+      relation_of(race) == Relation::same_warp ? "__syncwarp or a barrier"
+                                               : "a barrier or an mbarrier");
+}
+
 /// A race's rule, the end of its message, and help that is more exact than the rule's.
 struct Diagnosis {
   RuleId rule;
@@ -136,7 +178,8 @@ Diagnosis diagnose(const Race& race, const Op& other) {
     case OrderGap::non_coherent_load:
       return {"race/non-coherent-load", " in this launch, through the non-coherent cache"};
     default:
-      if (!race.is_strong || !race.earlier.is_strong) return {rule_of_unordered(race, other), ""};
+      if (!race.is_strong || !race.earlier.is_strong)
+        return {rule_of_unordered(race, other), "", help_with_wait(race)};
       return {"race/atomic-scope", ", and one access's scope does not include the other's thread",
               is_far ? "give both .gpu scope" : "give both .cluster scope"};
   }

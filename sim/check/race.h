@@ -30,6 +30,8 @@ struct Race {
   bool is_relaxed_path = false;  ///< Whether the threads communicate, but only by relaxed accesses.
   const Op* commit = nullptr;    ///< The op that committed the earlier access's group, if any.
   PageMask overlap{};            ///< The bytes that race, in the page of `address`.
+  bool is_awaited =
+      false;  ///< Whether the warp that issued the earlier operation has waited for it.
 };
 
 Finding describe_race(const Race& race);

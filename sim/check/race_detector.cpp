@@ -175,6 +175,10 @@ void RaceDetector::check_against(ShadowEntry& earlier, const ShadowPage& page, u
       reported_.contains({before.op, now.op, conflict.gap}) || follows_stand_in(earlier, page))
     return;
 
+  // tcgen05.alloc leaves its result where a tile may lie. The cause is then the unwritten tile.
+  if (conflict.gap == OrderGap::no_proxy_fence &&
+      cluster_.grid().program.ops[before.op].instruction->operation == Operation::tmem_allocation)
+    return;
   const bool both_write = before.kind == AccessKind::write && now.kind == AccessKind::write;
   const bool same_copy = both_write && repeats_copy(before, address);
   const bool may_be_same = host_offset_ && !before.is_async &&
@@ -223,7 +227,12 @@ Finding RaceDetector::describe(Race race) const {
   if (is_unordered && earlier.is_async && has_commit_groups(earlier.unit) &&
       earlier.proxy != Proxy::tensor_map && !race.is_relaxed_path)
     race.commit = async_.commit_of(earlier.warp, earlier.unit, earlier.epoch.time);
+  race.is_awaited = race.commit != nullptr && order_.has_awaited(earlier.warp, earlier.epoch);
   Finding finding = describe_race(race);
+  if (is_unordered && earlier.is_async && earlier.unit == AsyncUnit::signalling &&
+      race.kind == AccessKind::read)
+    mbarriers_.explain_wait(*race.actor.warp, async_.mbarrier_of(earlier.warp, earlier.epoch),
+                            finding);
   for (const Warp* warp : {race.actor.warp, &cluster_.warps()[earlier.warp]}) {
     if (const auto stale = mbarriers_.stale_wait_of(*warp);
         stale && is_unordered && finding.sites.size() == 2)

@@ -2,5 +2,6 @@ tcsim_library(ir USES ptx SOURCES
   fusion.cpp
   intent.cpp
   linker.cpp
+  loops.cpp
   passes.cpp
   register_allocation.cpp)

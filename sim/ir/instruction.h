@@ -236,6 +236,11 @@ struct AddressConversion {
   bool to_generic = false;
 };
 
+/// A wait_group or a wait_all.
+struct GroupWait {
+  u32 groups_left = 0;
+};
+
 /// Marks a prefetch.tensormap, or a tensormap.replace of the global address.
 enum class TensorMapUse : u8 { prefetch, replace_address };
 
@@ -259,6 +264,7 @@ struct Instruction {
   std::optional<ref::Rounding> rounding;
   bool flushes = false;
   bool saturates = false;
+  bool keeps_high_half = false;     ///< mul.hi and mad.hi
   bool reads_hidden_state = false;  ///< A clock or the carry flag, which no operand's slot holds.
   bool aborts = false;              ///< A trap, or the call of a failed assertion.
 
@@ -269,7 +275,7 @@ struct Instruction {
   std::vector<u32> targets;  ///< A branch's, as indices into its function's instructions.
   /// Modifiers that only one kind of instruction has. An mma.sync and a wgmma have a Variant.
   std::variant<std::monostate, Call, ShuffleMode, PermuteMode, FunnelShift, AddressConversion,
-               TensorMapUse, const ref::MatrixMove*, const ref::Variant*>
+               TensorMapUse, GroupWait, const ref::MatrixMove*, const ref::Variant*>
       form;
 
   // What the passes found.
@@ -282,6 +288,7 @@ struct Instruction {
   /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
   bool is_volatile_payload = false;
   SharedVariable shared_variable;
+  bool begins_tile = false;  ///< Set on the first instruction of a loop over output tiles.
 
   // For messages.
   u32 opcode_id = 0;          ///< Equal for two instructions of a kernel with the same opcode.

@@ -30,6 +30,7 @@ struct Function {
   Slot end_slot = 0;
   std::vector<ValueLocation> parameters;
   std::vector<ValueLocation> results;
+  bool loads_stages_in_loop = false;  ///< Whether a bulk load is in a loop.
 
   std::span<const Instruction> instructions_of(const BasicBlock& block) const {
     return std::span(instructions).subspan(block.first, block.end - block.first);

@@ -36,4 +36,8 @@ void find_shared_variables(Function& function, const Kernel& kernel);
 /// Sets Instruction::is_volatile_payload.
 void find_volatile_payloads(Function& function, const Kernel& kernel);
 
+/// Sets Instruction::begins_tile and Function::loads_stages_in_loop. A tile loop has a matrix
+/// product, and either stores to global memory or has the product in an inner loop.
+void find_tile_loops(Function& function);
+
 }  // namespace tcsim::ir

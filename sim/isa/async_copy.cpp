@@ -71,11 +71,12 @@ class AsyncCopy final : public AsyncOperation {
     if ((whole & lanes) != 0) sources_ = begin_read(whole & lanes, addresses, bytes).host;
     for_lanes(lanes & ~whole, [&](int lane) {
       if (sizes[lane] > bytes) {
-        warp.fault("protocol/copy-size", lane_bit(lane),
-                   fmt::format("a copy of {} bytes has a source size of {}", bytes, sizes[lane]));
+        warp.report("protocol/source-size", lane_bit(lane),
+                    fmt::format("a copy of {} bytes has a source size of {}", bytes, sizes[lane]));
+        sizes_[lane] %= bytes;
       }
-      if (sizes[lane] != 0)
-        sources_[lane] = begin_read(lane_bit(lane), addresses, sizes[lane])[lane];
+      if (sizes_[lane] != 0)
+        sources_[lane] = begin_read(lane_bit(lane), addresses, sizes_[lane])[lane];
     });
     for (int lane = 0; lane < kWarpSize; lane += 4) __builtin_prefetch(sources_[lane], 0, 2);
     const int leader = std::countr_zero(lanes);
@@ -184,6 +185,7 @@ void wait_for_copies(Decoder& d) {
 }
 
 void wait_for_all_copies(Decoder& d) {
+  d.record().form = ir::GroupWait{};
   d.require({80});
   d.emit([](Warp& warp, LaneMask lanes) { warp.async.wait_for_all(AsyncUnit::copy, lanes); });
 }

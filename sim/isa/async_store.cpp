@@ -20,14 +20,17 @@ class AsyncStore final : public AsyncOperation {
       : AsyncOperation(warp, lane_bit(lane), AsyncUnit::signalling),
         reduction_(operands.reduction),
         bytes_(static_cast<u32>(sizeof(u32) * operands.words.size())),
-        barrier_(find_mbarrier(warp, lane, operands.barrier)) {
+        barrier_(&mbarrier_at(warp, lane, operands.barrier.space,
+                              address_of(warp, operands.barrier, lane))) {
     const AccessKind kind = reduction_ ? AccessKind::atomic : AccessKind::write;
     const Located at =
         locate(warp, lane, operands.to.space, address_of(warp, operands.to, lane), {kind, bytes_});
-    if (at.generic >> kRankShift != barrier_.address() >> kRankShift) {
-      warp.fault("protocol/mbarrier-of-other-cta", lane_bit(lane),
-                 fmt::format("the destination is not in the same CTA as {}", barrier_.name()));
+    if (at.generic >> kRankShift != barrier_->address() >> kRankShift) {
+      warp.report("protocol/mbarrier-of-other-cta", lane_bit(lane),
+                  fmt::format("the destination is not in the same CTA as {}", barrier_->name()));
     }
+    barrier_ = &find_mbarrier(warp, lane, Space::cluster_shared,
+                              in_cta(barrier_->address(), bit_field(at.generic, kRankShift, 8)));
     if (warp.cluster().ctas().size() == 1)
       warp.fault(
           "protocol/needs-cluster", lane_bit(lane),
@@ -37,7 +40,8 @@ class AsyncStore final : public AsyncOperation {
     to_ = at.host;
     for (std::size_t i = 0; i < operands.words.size(); ++i)
       data_.at(i) = warp[operands.words[i]][lane];
-    announce(kind, Proxy::generic, std::array{Range{at.generic, bytes_, lane}}, barrier_.address());
+    announce(kind, Proxy::generic, std::array{Range{at.generic, bytes_, lane}},
+             barrier_->address());
   }
 
  private:
@@ -48,12 +52,12 @@ class AsyncStore final : public AsyncOperation {
     } else {
       std::memcpy(to_, data_.data(), bytes_);
     }
-    barrier_.deliver_bytes(actor(), bytes_);
+    barrier_->deliver_bytes(actor(), bytes_);
   }
 
   std::optional<Reduction> reduction_;
   u32 bytes_;
-  Mbarrier& barrier_;
+  Mbarrier* barrier_;
   std::byte* to_ = nullptr;
   std::array<u32, 4> data_{};
 };

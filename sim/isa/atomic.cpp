@@ -40,6 +40,7 @@ void for_each_update(Warp& warp, LaneMask lanes, const Operands& in, Update upda
       if (one.shape != AddressShape::mixed) one.shape = AddressShape::uniform;
       announce_access(warp.actor(lane_bit(lane)), one, access);
     }
+    if (!in.old.empty()) warp.spin.last_reads[lane] = {warp.actor(lanes).op, at.generic[lane]};
     update(lane, at[lane], is_global(at.generic[lane]));
   });
 }

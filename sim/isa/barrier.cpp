@@ -10,11 +10,11 @@ using Words = Collective::Words;
 
 void arrive(Warp& warp, LaneMask lanes, const Words& in, Barrier::Reduction reduction, bool waits) {
   const int first = std::countr_zero(lanes);
-  const u32 number = in[0][first];
+  const u32 number = in[0][first] % Cta::kBarriers;
   const u32 threads = in[1][first];
-  if (number >= Cta::kBarriers) {
-    warp.fault("protocol/barrier-operand", lanes,
-               fmt::format("there is no barrier {}: a CTA has 0 to 15", number));
+  if (number != in[0][first]) {
+    warp.report("protocol/barrier-number", lanes,
+                fmt::format("there is no barrier {}: a CTA has 0 to 15", in[0][first]));
   }
   if (threads % kWarpSize != 0) {
     warp.fault(
@@ -76,9 +76,8 @@ void cluster_arrive(Decoder& d) {
                      {},
                      {},
                      [](Warp& warp, LaneMask lanes, const Words&, Words&) {
-                       if (warp.barrier.cluster_phase) {
-                         warp.fault("protocol/cluster-arrives-twice", lanes);
-                       }
+                       if (warp.barrier.cluster_phase)
+                         return warp.report("protocol/cluster-arrives-twice", lanes);
                        Barrier& barrier = warp.cluster().barrier();
                        warp.barrier.cluster_phase = barrier.phase;
                        warp.announce(SyncKind::cluster_arrive, lanes, 0, barrier.phase);

@@ -50,6 +50,17 @@ void tell_listener(Body& prologue) {
   });
 }
 
+void count_tiles(Body& prologue) {
+  prologue
+      .emit([](Warp& warp, LaneMask lanes) {
+        const Op* op = warp.actor(lanes).op;
+        const auto [last, earlier] = std::exchange(warp.last_tile, {op, lanes});
+        Program::Exercised& exercised = warp.program().exercised;
+        (last == op && (earlier & lanes) != 0 ? exercised.a_second_tile : exercised.a_tile) = true;
+      })
+      .guard = kNoSlot;
+}
+
 /// Makes an instruction wait for the asynchronous operations that own its registers, as ptxas does
 /// for a wgmma's accumulators and the chip for a tcgen05.ld's results.
 void wait_for_async_registers(Body& prologue, const Program& program) {
@@ -84,6 +95,7 @@ void bind_function(BuildContext& context, ir::Function& function, std::vector<Bo
   for (std::size_t i = 0; i < bodies.size(); ++i) {
     first_ops.push_back(static_cast<u32>(program.ops.size()));
     Body prologue(context, function.instructions[i]);
+    if (function.instructions[i].begins_tile) count_tiles(prologue);
     if (context.options.observed) tell_listener(prologue);
     if (!program.async_registers.empty()) wait_for_async_registers(prologue, program);
     std::move(prologue).bind();
@@ -114,6 +126,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     ir::find_async_registers(function, *program);
     ir::find_shared_variables(function, *program);
     ir::find_volatile_payloads(function, *program);
+    ir::find_tile_loops(function);
     ir::fuse_products(function, *program);
     bind_function(context, function, std::move(bodies));
     function.end_slot = program->slot_count;

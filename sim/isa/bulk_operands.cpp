@@ -11,8 +11,13 @@ void TileOperands::take_trailing_operands(Decoder& d, std::size_t& next) {
 
 void TileOperands::resolve(Warp& warp, int lane, BulkTransfer& transfer) const {
   const Access first_byte{barrier ? AccessKind::write : AccessKind::read, 0, alignment};
+  const u64 address = address_of(warp, tile, lane);
+  const bool names_peer = barrier && tile.space == Space::shared &&
+                          static_cast<u32>(address) >> kRankShift != warp.cta().rank;
   const auto at = static_cast<u32>(
-      locate(warp, lane, tile.space, address_of(warp, tile, lane), first_byte).generic);
+      locate(warp, lane, names_peer ? Space::cluster_shared : tile.space, address, first_byte)
+          .generic);
+  if (names_peer) warp.report("protocol/copy-names-peer-as-cta", lane_bit(lane));
   transfer.tile = at & low_bits(kRankShift);
   const u32 ranks =
       multicast == kNoSlot ? 1U << (at >> kRankShift) : multicast_ranks(warp, lane, multicast);
@@ -24,12 +29,16 @@ void TileOperands::resolve(Warp& warp, int lane, BulkTransfer& transfer) const {
 
 Mbarrier& TileOperands::barrier_for(Warp& warp, int lane, u32 rank) const {
   const auto named = static_cast<u32>(
-      mbarrier_at(warp, lane, barrier->space, address_of(warp, *barrier, lane)).address());
+      mbarrier_at(warp, lane,
+                  barrier->space == Space::shared && rank != warp.cta().rank ? Space::cluster_shared
+                                                                             : barrier->space,
+                  address_of(warp, *barrier, lane))
+          .address());
   const u32 named_rank = named >> kRankShift;
   const u32 told = pairs ? (rank & ~1U) | (named_rank & 1) : rank;
   if (multicast == kNoSlot && named_rank != told) {
-    warp.fault("protocol/mbarrier-of-other-cta", lane_bit(lane),
-               fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank));
+    warp.report("protocol/mbarrier-of-other-cta", lane_bit(lane),
+                fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank));
   }
   return find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, told));
 }

@@ -132,6 +132,12 @@ void call_runtime(Decoder& d, std::string_view name,
                   const std::vector<ir::ValueLocation>& arguments,
                   const std::vector<ir::ValueLocation>& results) {
   const RuntimeFunction* function = find_runtime_function(name);
+  if (name.starts_with("__cudaCDP") || name.starts_with("cudaLaunchDevice") ||
+      name.starts_with("cudaGetParameterBuffer"))
+    unsupported(
+        "the kernel calls '{}', and tcsim does not support dynamic parallelism; launch the child "
+        "kernels from the host",
+        name);
   if (function == nullptr)
     unsupported("'{}' is not defined in this module, and is not one that tcsim provides", name);
   if (arguments.size() != function->parameters || results.size() > 1)

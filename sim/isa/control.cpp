@@ -63,7 +63,7 @@ void set_most_registers(Decoder& d) {
         RegisterPool& pool = warp.cta().registers;
         if (!pool.resize({warp.actor(lanes), increases, count})) warp.retry(lanes, pool);
       },
-      Flow::aligned_control);
+      Flow::control);
 }
 
 /// pmevent does nothing, since there is no profiler.

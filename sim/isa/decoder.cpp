@@ -58,6 +58,7 @@ Decoder::Decoder(BuildContext& context, const ir::Function& function,
   instruction.operands.reserve(operand_count());
   instruction.flushes = has("ftz");
   instruction.saturates = has("sat");
+  instruction.keeps_high_half = has("hi");
   if (!statement.guard) return;
   const Slot guard = source(Operand{Syntax::name, 0, statement.guard->name}, ptx::kPredicate);
   instruction.guard = std::exchange(instruction.operands, {}).front();

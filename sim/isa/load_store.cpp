@@ -210,6 +210,7 @@ void load(Decoder& d) {
         auto* bytes = reinterpret_cast<std::byte*>(seen.data());
         copy_strongly(bytes, from[lane], t);
         read_pieces<Piece>(warp, lane, t.slots, bytes);
+        warp.spin.last_reads[lane] = {warp.actor(lanes).op, from.generic[lane]};
         warp.spin.poll(seen[0] + 3 * seen[1] + reinterpret_cast<std::uintptr_t>(from[lane]),
                        is_global(from.generic[lane]));
       });

@@ -145,13 +145,9 @@ LanePointers locate_wmma(Warp& warp, const Mover& mover, const Address& address,
   const u64 first = lines[0];
   const u64 step = u64{warp[stride][0]} * mover.move().memory_bits / 8;
   for (int line = 0; line < kWarpSize; ++line) {
-    if (lines[line] != first || warp[stride][line] != warp[stride][0]) {
-      warp.fault("divergence/operand", 1U | 1U << line,
-                 "lanes give wmma different addresses or strides",
-                 "every lane names the same matrix: compute the address from the warp's number, "
-                 "not the thread's");
-    }
-    lines[line] += line * step;
+    if (lines[line] != first || warp[stride][line] != warp[stride][0])
+      warp.report("divergence/wmma-operand", 1U | 1U << line);
+    lines[line] = first + line * step;
   }
   access.alignment = wmma_alignment(mover, warp, address.space);
   return begin_access(warp, mover.lines(), address.space, lines, access).host;

@@ -140,8 +140,8 @@ void mbarrier_arrive(Decoder& d) {
       if (barrier.phase() == phase) return;
       completed = &barrier;
       if (must_not_complete)
-        warp.fault("protocol/no-complete", actor.lanes,
-                   fmt::format("a .noComplete arrival completes the phase of {}", barrier.name()));
+        warp.report("protocol/no-complete", actor.lanes,
+                    fmt::format("a .noComplete arrival completes the phase of {}", barrier.name()));
     });
   });
 }

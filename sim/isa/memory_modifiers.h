@@ -41,7 +41,9 @@ inline Ordering take_ordering(Decoder& d, std::string_view choices, Ordering oth
 
 /// The N of a wait_group.
 inline u32 take_group_count(Decoder& d) {
-  return static_cast<u32>(d.immediate(0, 0, std::numeric_limits<s32>::max()));
+  const auto count = static_cast<u32>(d.immediate(0, 0, std::numeric_limits<s32>::max()));
+  d.record().form = ir::GroupWait{count};
+  return count;
 }
 
 /// A cache policy is the last operand, and changes no value. Returns whether there is one.

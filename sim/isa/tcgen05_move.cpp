@@ -34,6 +34,11 @@ class TmemTransfer {
         warp.fault("divergence/operand", 1 | lane_bit(lane), "lanes give different TMEM addresses");
     }
     const int own = warp.index() % 4 * 32;
+    if (cell.row / ref::kTmemLanes == 1 && warp.cta().rank % 2 == 1 &&
+        warp.cta().tmem.pair_allocations.arrivals != 0) {
+      warp.report("protocol/tmem-lane-of-peer", kAllLanes);
+      cell.row -= ref::kTmemLanes;
+    }
     if (cell.row < 32 && own != 0) {
       report(warp.actor(kAllLanes), "protocol/tmem-lane-zero");
       cell.row += own;

@@ -30,7 +30,7 @@ void run_if_complete(Warp& warp, const Op& op, LaneMask here, LaneMask members) 
     if (agreeing != 0) groups.at(count++) = {path.pc, agreeing};
     present |= agreeing;
   }
-  if ((members & warp.live() & ~present) != 0) return warp.paths.converge(here, warp.pc(), false);
+  if ((members & warp.live() & ~present) != 0) return warp.paths.converge(here, warp.pc());
 
   Collective::Words in;   // NOLINT(*-member-init): the body reads only its inputs
   Collective::Words out;  // NOLINT(*-member-init)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
 #include <set>
 
 namespace tcsim::sim {
@@ -34,6 +35,60 @@ Site where(const Warp& warp, const Path& path) {
   return site_of_path(
       warp, path,
       path.state == Path::State::ready ? "running" : "waiting for the rest of the warp");
+}
+
+/// The value that a polling loop compares its read with, if a literal or a register that the code
+/// between the two does not write.
+std::optional<s64> awaited_value(const Warp& warp, int lane, const Op& read) {
+  constexpr std::ptrdiff_t kNearOps = 12;
+  std::vector<Slot> copies;
+  std::vector<Slot> others;
+  for (const Op& op : std::span(&read, std::min(kNearOps, &warp.program().ops.back() - &read))) {
+    const ir::Instruction& each = *op.instruction;
+    const auto is_copy = [&](std::size_t i) {
+      return i < each.operands.size() && contains(copies, each.operands[i].slot);
+    };
+    if (each.operation == Operation::compare && each.operands.size() == 3 &&
+        is_copy(1) != is_copy(2)) {
+      const ir::Operand& other = each.operands[is_copy(1) ? 2 : 1];
+      if (other.is_literal) return static_cast<s64>(other.value);
+      if (!other.is_register() || contains(others, other.slot)) break;
+      return extend(warp.read(other.slot, other.words(), lane), other.bits, true);
+    }
+    const bool is_copied =
+        &op == &read ||
+        (one_of(each.operation, {Operation::move, Operation::convert}) && is_copy(1));
+    each.for_each_write(
+        [&](const ir::Operand& to) { (is_copied ? copies : others).push_back(to.slot); });
+  }
+  return std::nullopt;
+}
+
+/// Puts a loop that polls global memory first in a finding, with the value that it keeps reading.
+void add_polled_value(const Cluster& cluster, Finding& finding) {
+  for (const Warp& warp : cluster.warps()) {
+    for (const Path& path : warp.paths) {
+      const int lane = std::countr_zero(path.lanes);
+      const auto [op, address] = warp.spin.last_reads[lane];
+      const Allocation* buffer = cluster.grid().memory.near(address);
+      if (path.state != Path::State::ready || stall_of(warp, path) != nullptr || buffer == nullptr)
+        continue;
+      u64 bits = 0;
+      const u32 bytes =
+          std::min<u32>(op->instruction->memory.bytes, op->instruction->types.back().bytes());
+      std::memcpy(&bits, &buffer->bytes[address - buffer->address],
+                  std::min<u64>(bytes, sizeof bits));
+      finding.message +=
+          fmt::format(": byte {} of {} holds {}", address - buffer->address, buffer->description,
+                      extend(bits, std::min(8 * static_cast<int>(bytes), 64), true));
+      if (const auto awaited = awaited_value(warp, lane, *op))
+        finding.message += fmt::format(", and the loop compares that with {}", *awaited);
+      const Site poll = site_of({&warp, op, path.lanes}, "polls here");
+
+      finding.sites.insert(finding.sites.begin(), poll);
+      return;
+    }
+  }
 }
 
 void add_contributions(const Mbarrier& barrier, std::vector<Site>& sites) {
@@ -113,17 +168,16 @@ std::optional<Finding> find_divergence(const Warp& warp) {
     return std::nullopt;
   const Op& op = warp.program().ops[stuck->pc];
   const LaneMask wanted =
-      op.is_aligned() ? kAllLanes
+      op.is_aligned() ? warp.live()
                       : warp[op.collective->members][std::countr_zero(stuck->lanes)] & warp.live();
   const LaneMask missing = wanted & ~stuck->lanes;
-  Finding finding = make_finding(
-      "divergence/missing-lanes",
-      fmt::format(
-          "{} can never reach an instruction that {} must run together", describe_lanes(missing),
-          wanted == warp.live() || wanted == kAllLanes ? "the whole warp" : describe_lanes(wanted)),
-      {site_of_path(warp, *stuck, "waiting here")});
-  if (const LaneMask gone = missing & ~warp.live(); gone != 0)
-    finding.message += fmt::format(": {} exited or never started", describe_lanes(gone));
+  Finding finding =
+      make_finding("divergence/missing-lanes",
+                   fmt::format("{} can never reach an instruction that {} must run together",
+                               describe_lanes(missing),
+                               wanted == warp.live() ? "the whole warp" : describe_lanes(wanted)),
+                   {site_of_path(warp, *stuck, "waiting here")});
+
   for (const Path& path : paths) {
     if ((path.lanes & missing) != 0)
       finding.sites.push_back(site_of_path(warp, path, "waiting here instead"));
@@ -167,6 +221,7 @@ Finding deadlock(const Cluster& cluster, RuleId rule, std::string message, std::
   }
   for (const Mbarrier* barrier : awaited) add_contributions(*barrier, finding.sites);
   add_barrier_arrivals(cluster, finding.sites);
+  if (breaks(finding, "deadlock/global-flag")) add_polled_value(cluster, finding);
   if (finding.sites.size() > kMostSites) finding.sites.resize(kMostSites);
   return finding;
 }

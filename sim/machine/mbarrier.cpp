@@ -6,14 +6,15 @@ namespace tcsim::sim {
 
 void Mbarrier::initialize(const Actor& actor, u32 count) {
   if (count == 0 || count > kMostCount) {
-    fault(actor, "protocol/mbarrier-range",
-          fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
+    report(actor, "protocol/mbarrier-count",
+           fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
   }
   generation_ = std::exchange(*this, Mbarrier(address_, in_cluster_)).generation_ + 1;
   valid_ = true;
   initializer_ = actor;
 
-  expected_ = pending_ = count;
+  expected_ = pending_ = count & kMostCount;
+  if (expected_ == 0) awaited_ = ++phase_;
   announce(actor, SyncKind::mbarrier_init, count);
 }
 
@@ -38,8 +39,8 @@ void Mbarrier::arrive(const Actor& actor, u32 count, bool drop, Ordering orderin
 
 void Mbarrier::add_pending_arrival(const Actor& actor) {
   if (++pending_ <= kMostCount) return;
-  fault(actor, "protocol/mbarrier-range",
-        fmt::format("{} cannot have more than {} pending arrivals", name(), kMostCount));
+  report(actor, "protocol/mbarrier-count",
+         fmt::format("{} cannot have more than {} pending arrivals", name(), kMostCount));
 }
 
 void Mbarrier::expect_bytes(const Actor& actor, u32 bytes) {
@@ -71,6 +72,9 @@ void Mbarrier::note(const Contribution& contribution) {
   actor.warp->cluster().activity.note_change();
   if (pending_ == 0 && missing_bytes() == 0) {
     announce(actor, SyncKind::mbarrier_complete);
+    if (Program::Exercised& exercised = actor.warp->program().exercised;
+        delivered_bytes_ != 0 && !exercised.a_stage_again)
+      (phase_ == 0 ? exercised.a_stage : exercised.a_stage_again) = true;
     ++phase_;
     pending_ = expected_;
     expected_bytes_ = delivered_bytes_ = 0;

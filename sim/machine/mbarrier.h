@@ -22,6 +22,8 @@ class Mbarrier {
 
   void initialize(const Actor& actor, u32 count);
   void invalidate(const Actor& actor);
+  /// Undoes invalidate(). Returns false if the mbarrier has never been initialised.
+  bool revive() { return valid_ = initializer_.warp != nullptr; }
   /// With `drop`, later phases expect `count` fewer arrivals.
   void arrive(const Actor& actor, u32 count, bool drop = false,
               Ordering ordering = Ordering::release);

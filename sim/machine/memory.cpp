@@ -61,10 +61,14 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
       fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
                   describe(warp, region));
   if (!region.holds(address, access.bytes)) {
-    warp.fault(region.space == Space::shared ? RuleId("out-of-bounds/shared")
-               : is_in_heap(warp, region)    ? RuleId("out-of-bounds/heap-block")
-                                             : RuleId("out-of-bounds/buffer"),
-               lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()));
+    warp.fault(
+        region.space == Space::shared ? RuleId("out-of-bounds/shared")
+        : is_in_heap(warp, region)    ? RuleId("out-of-bounds/heap-block")
+                                      : RuleId("out-of-bounds/buffer"),
+        lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()),
+        address < region.address && region.holds(address + (u64{1} << 32), 1)
+            ? "the place 2^32 bytes further on is inside, so a 32-bit offset may have wrapped"
+            : "");
   }
   if (address % access.alignment != 0) {
     warp.fault("misaligned/address", lanes,
@@ -281,10 +285,12 @@ Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
 
 Mbarrier& find_mbarrier(Warp& warp, int lane, Space space, u64 address) {
   Mbarrier& barrier = mbarrier_at(warp, lane, space, address);
-  if (!barrier.is_valid()) {
+  if (barrier.is_valid()) return barrier;
+  if (!barrier.revive())
     warp.fault("uninitialized/mbarrier", lane_bit(lane),
                fmt::format("{} is used, but has not been initialised", barrier.name()));
-  }
+  warp.report("uninitialized/invalidated-mbarrier", lane_bit(lane),
+              fmt::format("{} is used after mbarrier.inval", barrier.name()));
   return barrier;
 }
 

@@ -83,11 +83,11 @@ void Paths::wait(LaneMask lanes, const Waitable& awaited, u64 phase) {
   remove(0);
 }
 
-void Paths::converge(LaneMask lanes, u32 pc, bool aligned) {
+void Paths::converge(LaneMask lanes, u32 pc, LaneMask awaited) {
   for (const Path& path : paths_) {
     if (path.pc == pc && path.state == Path::State::converging) lanes |= path.lanes;
   }
-  add({pc, lanes, aligned && lanes == kAllLanes ? Path::State::ready : Path::State::converging});
+  add({pc, lanes, lanes == awaited ? Path::State::ready : Path::State::converging});
 }
 
 void Paths::exit(LaneMask lanes) {

@@ -95,8 +95,8 @@ class Paths {
   void add(const Path& path);
   /// Holds the lanes where they are until `awaited` has left `phase`.
   void wait(LaneMask lanes, const Waitable& awaited, u64 phase);
-  /// Holds the lanes at `pc`. With `aligned`, they go on once all 32 are there.
-  void converge(LaneMask lanes, u32 pc, bool aligned);
+  /// Holds the lanes at `pc`. If `awaited` is given, they go on once those lanes are there.
+  void converge(LaneMask lanes, u32 pc, LaneMask awaited = 0);
   void exit(LaneMask lanes);
 
  private:

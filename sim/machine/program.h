@@ -131,6 +131,14 @@ struct Program : ir::Kernel {
   std::vector<std::vector<u32>> first_ops;
   std::vector<Preset> presets;
   std::deque<EvidenceUse> evidence;
+  /// What any launch so far has exercised, for the remarks on what did not run.
+  struct Exercised {
+    std::atomic<bool> a_tile = false;
+    std::atomic<bool> a_second_tile = false;
+    std::atomic<bool> a_stage = false;  ///< An mbarrier has completed a phase with a copy's bytes.
+    std::atomic<bool> a_stage_again = false;
+  };
+  mutable Exercised exercised;
   bool is_observed = false;
   bool can_release = false;  ///< Whether the kernel can release through a flag in memory.
 

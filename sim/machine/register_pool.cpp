@@ -68,7 +68,11 @@ bool RegisterPool::resize(const Request& request) {
   const bool is_known = start(request.actor);
   const std::size_t index = request.actor.warp->index();
   Holder& holder = warps_[index];
-  if (!holder.waiting) check_warpgroup(request);
+  if (request.actor.lanes != request.actor.warp->live()) {
+    report(request.actor, "divergence/partial-setmaxnreg");
+  } else if (!holder.waiting) {
+    check_warpgroup(request);
+  }
   if (!is_known) return true;
   if (request.increases ? request.count < holder.registers : request.count > holder.registers) {
     fault(request.actor, "protocol/setmaxnreg-direction",

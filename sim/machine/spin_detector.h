@@ -26,6 +26,13 @@ class SpinDetector {
     return is_global ? Spin::on_global : Spin::on_shared;
   }
 
+  /// A lane's latest strong read, for a deadlock's report.
+  struct Read {
+    const Op* op = nullptr;
+    u64 address = 0;
+  };
+  std::array<Read, kWarpSize> last_reads{};
+
  private:
   u64 polled_ = 0;  ///< A hash of this iteration's reads; 0 if there were none.
   bool polled_global_ = false;

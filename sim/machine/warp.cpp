@@ -105,7 +105,18 @@ void Warp::run_path(Path& path, u64 last_step) {
 void Warp::run_control(const Op& op, LaneMask lanes) {
   op_ = &op;
   if (op.flow == Flow::collective) return arrive_at_collective(*this, op, lanes);
-  if (op.is_aligned() && lanes != kAllLanes) return paths.converge(lanes, pc(), true);
+  if (op.is_aligned() && lanes != live_) return paths.converge(lanes, pc(), live_);
+  if (op.is_aligned() && lanes != kAllLanes) {
+    // Later instructions lack the same lanes, so a cluster reports only the first.
+    const RuleId rule("divergence/exited-lanes");
+    if (cluster_.broken_rules.emplace(nullptr, &*rule).second)
+      report(rule, lanes,
+             fmt::format("the whole warp must run this instruction, but {} exited or never started",
+                         describe_lanes(~lanes)));
+    // The handler runs the op's whole sequence.
+    end_of_sequence_ += op.following;
+    if (op.following != 0) jump(lanes, pc() + 1 + op.following);
+  }
   op.handler(&op, *this, lanes);
 }
 

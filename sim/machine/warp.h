@@ -104,6 +104,7 @@ class Warp : public RegisterFile {
   SpinDetector spin;
   std::unique_ptr<LoopWatch> watch;  ///< Set while the HangDetector attempts a proof.
   AsyncUnits async{*this};
+  std::pair<const Op*, LaneMask> last_tile{};  ///< The tile loop that lanes last entered.
   BarrierState barrier;
   BroadcastBase broadcast;
 

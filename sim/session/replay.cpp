@@ -33,10 +33,10 @@ class JournalWriter final : public Listener {
   std::map<const Allocation*, Journal::Recorder> recorders_;
 };
 
-Outcome run_first_cluster(Grid& grid) try {
+Outcome run_alone(Grid& grid, u64 index) try {
   constexpr int kMostIdleTurns = 16;
   grid.cancel_cluster = [] { return std::nullopt; };
-  Cluster cluster(grid, 0);
+  Cluster cluster(grid, index);
   Outcome outcome;
   for (int idle = 0; idle < kMostIdleTurns;) {
     const Cluster::Turn turn = cluster.take_turn();
@@ -97,7 +97,7 @@ Outcome Replay::run(const Variation& variation, const ListenerFactory& listeners
   grid.replaces_reads = variation.replacement.reads != nullptr;
   grid.has_fast_accesses &= !grid.replaces_reads;
   grid.reverses_order = variation.reverses_order;
-  return variation.first_cluster_alone ? run_first_cluster(grid) : run_grid(grid);
+  return variation.lone_cluster ? run_alone(grid, *variation.lone_cluster) : run_grid(grid);
 }
 
 }  // namespace tcsim::sim

@@ -21,8 +21,8 @@ struct Variation {
   bool reverses_order = false;
   std::optional<u64> step_budget{};  ///< Lowers the launch's own budget.
   bool on_one_thread = false;
-  /// Runs the first cluster and no other. If it waits for another, the outcome is not `finished`.
-  bool first_cluster_alone = false;
+  /// Runs one cluster and no other. If it waits for another, the outcome is not `finished`.
+  std::optional<u64> lone_cluster{};
 };
 
 class Replay {

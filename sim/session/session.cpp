@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ref/arithmetic/arithmetic.h"
+#include "sim/check/wrapped_offsets.h"
 #include "sim/rules/finding_set.h"
 #include "sim/rules/rule.h"
 #include "sim/session/checked_run.h"
@@ -33,8 +34,19 @@ FirstClusterRun first_cluster_of(Dispatch dispatch, const RunOptions& options) {
   return [dispatch, &options](const ListenerFactory& listeners) {
     return Replay(dispatch,
                   {.step_budget = options.step_budget, .on_progress = options.on_progress})
-        .run({.first_cluster_alone = true}, listeners);
+        .run({.lone_cluster = 0}, listeners);
   };
+}
+
+/// The errors of a launch are in the order in which they happened, so a fault that stops the launch
+/// after another error most often follows from it.
+void mark_consequence(std::vector<Finding>& findings) {
+  if (fault_among(findings) == nullptr || findings.size() == 1 ||
+      findings[0].severity != Severity::error)
+    return;
+  std::string& help = findings.back().help;
+  help = fmt::format("this may follow from the earlier error [{}], so fix that first{}{}",
+                     findings[0].rule, help.empty() ? "" : "; otherwise, ", help);
 }
 
 Report report_of(const Program& program, Outcome outcome) {
@@ -60,6 +72,7 @@ Module& Session::load(std::string ptx, const ModuleOptions& options) {
 LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options,
                              const LaunchObserver& observer) {
   const std::vector<Finding> layouts = check_layouts(dispatch, options);
+  const std::vector<Finding> wraps = check_offsets(dispatch, options);
   Replay replay(dispatch, options);
   // Undoing a launch that takes turns with other work would undo that work's writes too.
   if (!options.check || !replay.can_repeat()) replay.keep();
@@ -73,6 +86,8 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
     Footprint footprint = checks->commit();
     if (dispatch.order != nullptr) dispatch.order->footprint = std::move(footprint);
   }
+  outcome.findings.insert(outcome.findings.begin(), wraps.begin(), wraps.end());
+  mark_consequence(outcome.findings);
   // The fault that stopped a launch stays its last finding.
   outcome.findings.insert(
       outcome.findings.end() - (fault_among(outcome.findings) != nullptr ? 1 : 0), layouts.begin(),
@@ -99,6 +114,40 @@ bool Session::is_new(const Finding& finding, std::string_view kernel) {
 bool Session::is_worth_printing(const Finding& finding) {
   return finding.severity == Severity::error || finding.kind == FindingKind::layout ||
          warning_patterns_.insert(pattern_of(finding)).second;
+}
+
+std::vector<std::string> Session::new_remarks(const Program& program, std::string_view name) {
+  const Program::Exercised& exercised = program.exercised;
+  std::vector<std::string> remarks;
+  if (exercised.a_tile && !exercised.a_second_tile &&
+      !std::exchange(has_remarked_on_tiles_, true)) {
+    remarks.push_back(
+        fmt::format("in a launch of {}, no CTA took a second tile, so the hand-over between tiles "
+                    "did not run; if the grid follows the number of SMs, try --sms 2",
+                    name));
+  }
+  if (program.kernel().loads_stages_in_loop && exercised.a_stage && !exercised.a_stage_again &&
+      !std::exchange(has_remarked_on_stages_, true)) {
+    remarks.push_back(
+        fmt::format("in a launch of {}, no pipeline stage was filled twice, so the release of "
+                    "stages did not run; try a larger K, or --sms 2 for a persistent kernel",
+                    name));
+  }
+  return remarks;
+}
+
+std::vector<Finding> Session::check_offsets(Dispatch dispatch, const RunOptions& options) {
+  constexpr u64 kMostClusters = 256;
+  constexpr u64 kMostSteps = 1 << 24;
+  if (!options.check || !has_huge_buffer(dispatch)) return {};
+  dispatch.order = nullptr;
+  const u64 clusters = volume(dispatch.geometry.clusters());
+  FindingSet findings;
+  // The last cluster most often has the highest offsets.
+  Replay(observed(dispatch), {.threads = 1, .step_budget = kMostSteps})
+      .run({.lone_cluster = clusters > kMostClusters ? std::optional(clusters - 1) : std::nullopt},
+           [&](Cluster&) { return make_wrap_checker(findings); });
+  return findings.take();
 }
 
 std::vector<Finding> Session::check_layouts(const Dispatch& dispatch, const RunOptions& options) {

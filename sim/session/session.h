@@ -43,12 +43,21 @@ class Session {
   /// that is built on it, and only the first of those is.
   bool is_worth_printing(const Finding& finding);
 
+  /// Remarks on the parts of a kernel that its launches so far have been too small to reach. Each
+  /// is given once in a session. `name` is the kernel's.
+  std::vector<std::string> new_remarks(const Program& program, std::string_view name);
+
   GlobalMemory memory;
 
  private:
   /// The layout findings of a launch. A kernel is traced once for each set of sizes.
   std::vector<Finding> check_layouts(const Dispatch& dispatch, const RunOptions& options);
 
+  /// Offsets that overflow 32 bits, which only a launch with a huge buffer can have.
+  std::vector<Finding> check_offsets(Dispatch dispatch, const RunOptions& options);
+
+  bool has_remarked_on_tiles_ = false;
+  bool has_remarked_on_stages_ = false;
   std::map<const ptx::Module*, std::unique_ptr<Module>> modules_;
   std::unordered_set<std::string> finding_identities_;
   std::unordered_set<std::string> warning_patterns_;

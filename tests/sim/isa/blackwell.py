@@ -101,7 +101,7 @@ ALLOCATION = [
                f"{WARPS} mov.b32 %r0, <16|32>;\n^{alloc('%r0')}\n{free('%r0', address=0)}"),
     allocation("every lane asks for the same size", "divergence/operand", "number of columns",
                f"{WARPS} selp.b32 %r0, <64|32>, 32, %first;\n^{alloc('%r0')}\n{free(32, address=0)}"),
-    allocation("a whole warp allocates", "divergence/missing-lanes", "lanes",
+    allocation("a whole warp allocates", "divergence/exited-lanes", "lanes",
                f"setp.lt.u32 %p0, %t, <1|32>;\n^{alloc(32)}\n{free(32, address=0)}"),
     allocation("allocations do not grow", "warning protocol/tmem-allocation-grows", "64 columns of TMEM after 32",
                f"{WARPS} {alloc('<32|64>')} {free('<32|64>', address=0)}\n^{alloc(64)}\n{free(64, address=0)}"),

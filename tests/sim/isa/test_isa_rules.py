@@ -50,6 +50,17 @@ def test_what_failed_on_the_card_is_an_error():
         assert answers[rule.text] == "ran" or not rule.finding.startswith("warning"), rule.text
 
 
+def test_a_launch_stops_only_where_the_card_did(outcomes):
+    """The card ran these two, but what it did with their operands is not known."""
+    unknown = [
+        "an im2col offset fits its field",
+        "tensormap.replace works on global or shared memory",
+    ]
+    for rule in hopper.RUNNABLE:
+        stops = "stopped" in outcomes[rule][0]["summary"]
+        assert stops == (hopper.answers()[rule.text] != "ran" or rule.text in unknown), rule.text
+
+
 @pytest.mark.slow
 @each_rule
 def test_the_kernel_that_keeps_a_rule_assembles(tmp_path, rule):

@@ -52,11 +52,11 @@ FAULTS = [
     (
         "divergence/missing-lanes",
         "lanes 16-31 can never",
-        f"setp.lt.u32 %p0, %t, <16|32>;\n^@%p0 {MMA}",
+        f"setp.lt.u32 %p0, %t, <16|32>;\n^@%p0 {MMA} bar.sync 0;",
     ),
     (
-        "divergence/missing-lanes",
-        "lanes 16-31",
+        "divergence/exited-lanes",
+        "lanes 16-31 exited",
         f"setp.ge.u32 %p0, %t, <16|32>; @%p0 exit;\n^{MMA}",
     ),
     (

@@ -122,7 +122,24 @@ PROGRAMS = {
         "call (%rd0), malloc, (16); call free, (%rd0); <call free, (%rd0);|>",
         THREAD,
     ),
-    "protocol/barrier-operand": ("mov.u32 %r0, <16|15>; bar.sync %r0;",),
+    "protocol/barrier-number": ("mov.u32 %r0, <16|15>; bar.sync %r0;",),
+    "protocol/barrier-operand": ("mov.u32 %r0, <48|128>; bar.sync 1, %r0;",),
+    "protocol/source-size": (
+        "mov.u32 %r0, <20|4>; cp.async.ca.shared.global [%s], [%out], 16, %r0; cp.async.wait_all;",
+        THREAD,
+    ),
+    "divergence/wmma-operand": (
+        f"mad.wide.u32 %rd0, %t, <32|0>, %out; wmma.load.a.sync.aligned.row.m16n16k16.global.f16 {ptx.registers(0, 8)}, [%rd0], 16;",
+    ),
+    "divergence/partial-setmaxnreg": (
+        "<@%first setmaxnreg.dec.sync.aligned.u32 40;|> bar.sync 0;",
+    ),
+    "protocol/tmem-lane-of-peer": (
+        f"{ALLOCATE} mad.lo.u32 %r71, %cta, <0x800000|0>, %r71; {TMEM_LOAD} {HAND_OVER} {CLUSTER_SYNC} {FREE}".replace(
+            "cta_group::1", "cta_group::2"
+        ),
+        PAIR,
+    ),
     "protocol/barrier-counts-differ": (
         "setp.lt.u32 %p0, %t, 32; selp.b32 %r0, 128, <96|128>, %p0; bar.arrive 1, %r0;",
     ),

@@ -59,7 +59,7 @@ TEST_F(CountingSession, EachReplayStartsFromTheFirstMemoryAndLeavesNoTrace) {
     Replay replay(dispatch(), {});
     replay.run({});
     EXPECT_EQ(words_, (Words{11, 21, 31}));
-    replay.run({.first_cluster_alone = true});
+    replay.run({.lone_cluster = 0});
     EXPECT_EQ(words_, (Words{11, 20, 30}));
     EXPECT_EQ(total(), 101U);
   }
