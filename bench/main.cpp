@@ -177,10 +177,11 @@ void empty_launches(benchmark::State& state) {
   measure(state, run("1000"), {{"launches_x10", run("10000")}});
 }
 
-/// How the time of a case of host_growth.cu grows with its size.
-void host_growth(benchmark::State& state, const std::string& name, int size) {
+/// How the time of a case of host_growth.cu or grid_growth.cu grows with its size.
+void program_growth(benchmark::State& state, const std::string& program, const std::string& name,
+                    int size) {
   const auto run = [&](int n) {
-    return exec({TCSIM_WORKLOADS "/host_growth", name, std::to_string(n)});
+    return exec({TCSIM_WORKLOADS "/" + program, name, std::to_string(n)});
   };
   measure(state, run(size), {{"size_x10", run(10 * size)}});
 }
@@ -282,8 +283,11 @@ void add_all() {
       Arguments{TCSIM_CUTLASS_48, "--m=256", "--n=256", "--k=256", "--iterations=1"});
   add("empty_launches", empty_launches);
   for (const std::string name : {"streams", "events", "graph"})
-    add("host_growth/" + name, host_growth, name, 1000);
-  add("host_growth/arena", host_growth, "arena", 400);
+    add("host_growth/" + name, program_growth, "host_growth", name, 1000);
+  add("host_growth/arena", program_growth, "host_growth", "arena", 400);
+  add("grid_growth/frontier", program_growth, "grid_growth", "frontier", 100);
+  for (const std::string name : {"look_back", "gather"})
+    add("grid_growth/" + name, program_growth, "grid_growth", name, 5000);
   add("endless_loop", endless_loop);
   add("without_avx512", without_avx512);
   add("growth", growth);

@@ -22,7 +22,8 @@ __global__ void spin(volatile int* flag) {
   }
 }
 __global__ void endless(volatile int* started, int* count) {
-  for (*started = 1;;) atomicAdd(count, 1);
+  for (*started = 1; atomicAdd(count, 2) != 1;) {  // tcsim cannot prove that the count stays even.
+  }
 }
 
 bool racy = false;

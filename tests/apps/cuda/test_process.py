@@ -17,7 +17,7 @@ PROGRAM = r"""#include <sys/resource.h>
 #include <cstdio>
 #include <cstring>
 __global__ void touch(int* to) { to[blockIdx.x] = 1; }
-__global__ void endless(unsigned* to) { for (unsigned i = 1;; i += 2) *to = i; }
+__global__ void endless(unsigned* to) { while (atomicAdd(to, 2) != 1) {} }
 template <int kTag> __global__ void unfenced(int* to) {
   asm volatile("{ .reg .pred p; .shared .b64 b; .reg .b64 s; setp.eq.u32 p, %0, 0; @p mbarrier.init.shared.b64 [b], 64;"
                "barrier.cluster.arrive.relaxed; barrier.cluster.wait; mbarrier.arrive.shared.b64 s, [b]; }" :: "r"(threadIdx.x));

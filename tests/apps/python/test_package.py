@@ -108,10 +108,11 @@ def test_ctrl_c_stops_an_endless_kernel():
         time.sleep(0.2)  # This thread runs only if the kernel's has let go of the GIL.
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    count = ".reg .b64 n; .reg .pred p; again: add.u64 n, n, 1; setp.ne.u64 p, n, 0; @p bra again;"
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        tcsim.run(HEAD + ".entry k() { again: bra again; }", max_steps=2**62)
+        tcsim.run(HEAD + f".entry k() {{ {count} }}", max_steps=2**62)
 
 
 def test_layouts_answer_and_draw():
