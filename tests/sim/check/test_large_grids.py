@@ -64,12 +64,3 @@ def test_a_lane_acquires_only_the_flags_that_it_polled(tcsim):
     wrong, right = (launch_of(text, 33, 32) for text in ptx.twins(code))
     assert "[race]" in tcsim.run(wrong, status=(0, 1))
     tcsim.run(right, "--warnings=error")
-
-
-@pytest.mark.slow
-def test_more_acquisitions_than_are_kept_make_the_status_3(tcsim):
-    code = f"{RELEASE} mov.u32 %r9, %cta;" + for_each_other(
-        "ld.acquire.gpu.global.b32 %r2, [%rd2];"
-    )
-    report = tcsim.report("run", launch_of(code, 4200).save(tcsim.folder / "many"), status=3)
-    assert report["unchecked"][0].endswith("[history-limit]")

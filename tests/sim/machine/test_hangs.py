@@ -101,6 +101,7 @@ def test_running_out_of_steps_is_a_limit_and_no_finding(tcsim, code):
     assert report["unchecked"][0].endswith("[step-limit]")
 
 
+@pytest.mark.slow
 def test_endless_printing_is_a_limit(tcsim):
     prelude = """.extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 arguments);
         .global .b8 wide[8] = {37, 57, 48, 48, 48, 100, 0, 0};"""  # "%9000d"

@@ -16,7 +16,7 @@ def test_the_reference_page_is_current(tcsim):
 def test_every_rule_is_triggered_by_a_test(tcsim):
     """Tests name a rule's id, beside the small program that breaks the rule."""
     words = set()
-    for path in ROOT.glob("tests/**/*.py"):
+    for path in [*ROOT.glob("tests/**/*.py"), *ROOT.glob("tests/**/*_test.cpp")]:
         words.update(re.findall(r"[\w/-]+", path.read_text()))
     ids = [rule["id"] for rule in json.loads(tcsim("rules", "--json"))]
     assert [each for each in ids if each not in words] == []
