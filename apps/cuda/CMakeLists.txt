@@ -37,6 +37,7 @@ add_library(tcsim_cuda SHARED
   blas/product.cpp
   blas/scales.cpp
   blas/vectors.cpp
+  caching_allocator.cpp
   capture.cpp
   context.cpp
   device.cpp

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "sim/check/work_history.h"
+#include "sim/machine/poison.h"
 #include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
@@ -68,28 +69,32 @@ std::byte* Accesses::reach(const Access& access) {
 
 std::byte* Accesses::read(const Access& access) {
   std::byte* bytes = reach(access);
-  for (const Access& gap : unwritten_targets(access, access)) {
-    const sim::Allocation& allocation = *memory_.allocation_at(gap.address);
-    findings.try_emplace(
-        "",
-        sim::make_finding("uninitialized/library-input",
-                          fmt::format("{} reads byte {} of {}, which nothing has written", work_,
-                                      gap.address - allocation.address, allocation.description)));
-  }
+  require_written(access);
   return bytes;
 }
 
-std::vector<Access> Accesses::unwritten_targets(const Access& from, const Access& to) const {
+void Accesses::require_written(const Access& access) {
+  if (findings.contains("")) return;
+  for (const Access& gap : unwritten_targets(access, access, 1)) {
+    findings[""] = sim::make_finding(
+        "uninitialized/library-input",
+        fmt::format("{} reads {}", work_, memory_.describe_unwritten(gap.address)));
+  }
+}
+
+std::vector<Access> Accesses::unwritten_targets(const Access& from, const Access& to,
+                                                u64 most) const {
   std::vector<Access> gaps;
   const sim::Allocation* source = memory_.allocation_at(from.address);
   // A launch marks what it wrote only when it ends.
   if (source == nullptr || !source->initialized || memory_.is_in_use()) return gaps;
   for (u64 row = 0; row < from.rows; ++row) {
     const u64 first = from.address - source->address + row * from.pitch;
-    const u64 end = first + from.bytes;
-    for (u64 at = first; const auto gap = source->initialized->find(at, end - at, false);) {
-      at = source->initialized->find(*gap, end - *gap).value_or(end);
-      gaps.push_back({to.address + row * to.pitch + *gap - first, at - *gap});
+    for (u64 at = first;
+         const auto gap = sim::find_unwritten(*source, at, first + from.bytes - at);) {
+      gaps.push_back({to.address + row * to.pitch + gap->first - first, gap->second});
+      if (gaps.size() == most) return gaps;
+      at = gap->first + gap->second;
     }
   }
   return gaps;
@@ -100,6 +105,16 @@ std::byte* Accesses::reach_or_pageable(const Access& access) {
                                            : std::bit_cast<std::byte*>(access.address);
 }
 
+/// The host may never use the bytes, as with padding, so this is no error.
+void Accesses::warn_of_unwritten(const Access& source) {
+  for (const Access& gap : unwritten_targets(source, source, 1)) {
+    findings.try_emplace("",
+                         sim::make_finding("uninitialized/copied-to-host",
+                                           fmt::format("{} gives the host {}", work_,
+                                                       memory_.describe_unwritten(gap.address))));
+  }
+}
+
 void Accesses::run(const Copy& copy) {
   memory_.check(copy);  // A graph may run after its memory has been freed.
   for (u64 slice = 0; slice < copy.depth && copy.width != 0 && copy.height != 0; ++slice) {
@@ -108,6 +123,7 @@ void Accesses::run(const Copy& copy) {
     const sim::Allocation* allocation = memory_.allocation_at(target.address);
     const bool carries_gaps = allocation != nullptr && allocation->initialized;
     const auto gaps = carries_gaps ? unwritten_targets(source, target) : std::vector<Access>();
+    if (!carries_gaps) warn_of_unwritten(source);
     const std::byte* from = reach_or_pageable(source);
     std::byte* to = reach_or_pageable(target);
     for (u64 row = 0; row < copy.height; ++row)

@@ -23,6 +23,8 @@ class Accesses {
   std::byte* reach(const Access& access);
   /// As `reach`, for a read whose every byte affects a result, and so must have been written.
   std::byte* read(const Access& access);
+  /// Makes a finding if any of the bytes, which have been reached already, was never written.
+  void require_written(const Access& access);
 
   void run(const Copy& copy);
   void run(const Fill& fill);
@@ -42,7 +44,9 @@ class Accesses {
                                std::string_view verb);
   void record(const sim::Allocation& allocation, const Access& access);
   /// The parts of the copy's target that get bytes which nothing has written.
-  std::vector<Access> unwritten_targets(const Access& from, const Access& to) const;
+  std::vector<Access> unwritten_targets(const Access& from, const Access& to,
+                                        u64 most = ~u64{0}) const;
+  void warn_of_unwritten(const Access& source);
 
   Memory& memory_;
   std::string work_;

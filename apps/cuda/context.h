@@ -4,6 +4,7 @@
 #include <mutex>
 #include <set>
 
+#include "apps/cuda/caching_allocator.h"
 #include "apps/cuda/host_watch.h"
 #include "apps/cuda/log.h"
 #include "apps/cuda/memory.h"
@@ -65,7 +66,6 @@ struct Context {
   bool is_initialized = false;     ///< Whether a call has been made that would initialise CUDA.
   bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
-  bool frees_never_fail = false;   ///< Set for PyTorch, which would abort if a free failed.
   u64 refusals = 0;                ///< The count of refused launches.
   /// The pairs of work whose race has been printed.
   std::set<std::pair<std::string, std::string>> printed_races;
@@ -80,6 +80,7 @@ struct Context {
   Pool* const default_pool = add_pool();
   Pool* current_pool = default_pool;
   Streams streams;
+  CachingAllocator caching_allocator{*this};
   UserObjects user_objects;  ///< The references that the program holds.
   Handles<Module> modules;
   std::unordered_map<const void*, Symbol> kernels;

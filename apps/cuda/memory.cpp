@@ -5,6 +5,7 @@
 #include "apps/cuda/device.h"
 #include "apps/cuda/log.h"
 #include "apps/cuda/status.h"
+#include "sim/machine/poison.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -23,9 +24,10 @@ u64 Memory::allocate(u64 bytes, MemoryKind kind, std::shared_ptr<Pool> pool) {
   sim::Allocation& made =
       global.allocate(fmt::format("allocation {}", count_ + 1), bytes,
                       kind == MemoryKind::device ? Reach::device : Reach::host_too);
-  // The host's own stores to the other kinds cannot be seen.
-  if (kind == MemoryKind::device && settings().options.check)
-    made.initialized = std::make_shared<sim::ByteSet>(bytes);
+  if (kind != MemoryKind::pinned) {
+    sim::fill_with_poison(made.bytes);
+    if (settings().options.check) made.initialized = std::make_shared<sim::ByteSet>(bytes);
+  }
   const u64 address = made.address;
   if (pool) pool->most_used = std::max(pool->most_used, pool->used += bytes);
   allocated_[address] = {kind, std::move(pool)};
@@ -129,6 +131,26 @@ std::string Memory::describe_stray(const Access& access) const {
                      allocation->description, allocation->bytes.size());
 }
 
+std::string Memory::describe_unwritten(u64 address) const {
+  const sim::Allocation& allocation = *allocation_at(address);
+  const auto entry = allocated_.find(allocation.address);
+  const bool is_computed = entry != allocated_.end() && !entry->second.origin.empty();
+  return fmt::format("byte {} of {}, which {}", address - allocation.address,
+                     allocation.description,
+                     is_computed ? entry->second.origin : "nothing has written");
+}
+
+void Memory::note_origin(u64 result, std::string_view work, u64 source) {
+  const auto from = allocated_.find(allocation_at(source)->address);
+  const auto to = allocated_.find(allocation_at(result)->address);
+  if (to == allocated_.end() || to == from) return;
+  // Only the first step of a chain of work is kept.
+  to->second.origin =
+      from != allocated_.end() && !from->second.origin.empty()
+          ? from->second.origin
+          : fmt::format("depends on what {} read from {}", work, describe_unwritten(source));
+}
+
 const Copy& Memory::check(const Copy& copy) const {
   require(copy.direction >= 0 && copy.direction <= 4, Status::invalid_direction);
   require(copy.height <= 1 || copy.width <= std::min(copy.to.pitch, copy.from.pitch),
@@ -171,10 +193,8 @@ GraphAllocation::~GraphAllocation() {
 void GraphAllocation::begin_use() {
   memory_.allocated_.at(address).in_use = true;
   const sim::Allocation& allocation = *memory_.allocation_at(address);
-  if (!allocation.initialized) return;
-  allocation.initialized->for_each_run(
-      [&](u64 first, u64 count) { std::memset(&allocation.bytes[first], 0, count); });
-  allocation.initialized->remove(0, allocation.bytes.size());
+  sim::fill_with_poison(allocation.bytes);
+  if (allocation.initialized) allocation.initialized->remove(0, allocation.bytes.size());
 }
 
 }  // namespace tcsim::cuda

@@ -98,6 +98,10 @@ class Memory {
   std::byte* locate(const Access& access) const;
   /// Words for an out-of-bounds access: "reads up to byte 79 of allocation 3, which has 64 bytes".
   std::string describe_stray(const Access& access) const;
+  /// "byte 8 of allocation 3, which nothing has written"
+  std::string describe_unwritten(u64 address) const;
+  /// Records, for `describe_unwritten`, that `work` computed `result` from an unwritten `source`.
+  void note_origin(u64 result, std::string_view work, u64 source);
 
   /// Each returns its argument if that is valid, and otherwise throws CUDA's status.
   const Copy& check(const Copy& copy) const;
@@ -114,6 +118,7 @@ class Memory {
     std::shared_ptr<Pool> pool{};
     bool held = false;  ///< Whether a graph keeps the address reserved.
     bool in_use = true;
+    std::string origin{};  ///< Where its unwritten bytes came from, if they were computed.
   };
 
   void remove(u64 address);

@@ -5,6 +5,7 @@
 #include "sim/capture/relocation.h"
 #include "sim/capture/shapes.h"
 #include "sim/launch/validate.h"
+#include "sim/machine/poison.h"
 #include "sim/ptx/lexer.h"
 
 namespace tcsim::sim {
@@ -73,14 +74,12 @@ std::string without_free(std::string_view text) {
 
 /// The bytes of a piece that nothing has written, by their offsets in the piece.
 std::vector<ByteRange> unwritten_ranges(const Piece& piece) {
-  const ByteSet* written = piece.allocation->initialized.get();
-  if (written == nullptr) return {};
   const u64 first = piece.extent.first - piece.allocation->address;
   const u64 end = piece.extent.end - piece.allocation->address;
   std::vector<ByteRange> ranges;
-  for (u64 at = first; const auto start = written->find(at, end - at, false);) {
-    at = written->find(*start, end - *start).value_or(end);
-    ranges.push_back({*start - first, at - *start});
+  for (u64 at = first; const auto gap = find_unwritten(*piece.allocation, at, end - at);) {
+    at = gap->first + gap->second;
+    ranges.push_back({gap->first - first, gap->second});
   }
   return ranges;
 }

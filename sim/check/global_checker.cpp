@@ -1,6 +1,7 @@
 #include "sim/check/global_checker.h"
 
 #include "sim/check/wording.h"
+#include "sim/machine/poison.h"
 
 namespace tcsim::sim {
 
@@ -115,7 +116,8 @@ void GlobalChecker::access_page(const Use& access, const ShadowEntry& now, u64 a
 void GlobalChecker::check_written(const Use& access, u64 offset, u64 count) {
   TrackedAllocation& tracked = *access.buffer.tracked;
   if (tracked.initialized->contains(offset, count) ||
-      tracked.footprint[AccessClass::coherent_write].contains(offset, count))
+      tracked.footprint[AccessClass::coherent_write].contains(offset, count) ||
+      host_has_written(tracked.allocation, offset, count))
     return;
   for (u64 at = offset; at < offset + count; ++at) {
     if (tracked.initialized->contains(at, 1) || tracked.footprint.is_written(at, 1)) continue;

@@ -16,6 +16,7 @@ tcsim_library(machine USES ir ref rules SOURCES
   mbarrier.cpp
   memory.cpp
   paths.cpp
+  poison.cpp
   reduction.cpp
   register_pool.cpp
   scheduler.cpp

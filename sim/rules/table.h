@@ -383,8 +383,14 @@ inline constexpr Rule kRules[]{
      "write it first, or mask off what is read from it"},
     {"uninitialized/library-input", uninitialized, error, success, "CUDA Runtime API: cudaMalloc",
      "a library call reads memory that was never written",
-     "An input of a library call has bytes that no kernel, copy or memset has written.",
-     "cudaMalloc does not clear memory"},
+     "An input of a library call has bytes that no kernel, copy or memset has written. PyTorch's "
+     "operators pass such bytes on, until a number or a shape on the host depends on them.",
+     "cudaMalloc and torch.empty do not clear memory"},
+    {"uninitialized/copied-to-host", uninitialized, warning, success,
+     "CUDA Runtime API: cudaMalloc", "memory that was never written is copied to the host",
+     "The host gets arbitrary bytes on a card, and NaNs or huge integers here. That is harmless if "
+     "it never uses them, as with padding.",
+     "if the host uses these bytes, make the kernel write them, or clear the buffer first"},
     {"uninitialized/mbarrier", uninitialized, error, launch_failed, "PTX ISA: mbarrier.init",
      "an mbarrier is used, but has not been initialised",
      "No mbarrier.init has been made at the address.",

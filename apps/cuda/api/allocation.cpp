@@ -17,9 +17,7 @@ Status allocate(u64* address, u64 bytes, MemoryKind kind) {
 
 /// A free first waits for the whole device, unless the memory is from a pool.
 Status free_memory(u64 address, bool pinned) {
-  if (Context::get().is_forked && Context::get().frees_never_fail) return Status::success;
-  return query([&](Context& context) {
-    require(context.fault == Status::success || context.frees_never_fail, context.fault);
+  return driver([&](Context& context) {
     context.streams.forbid_strict_captures();
     if (!pinned && context.memory.pool_of(address) != nullptr)
       return context.streams.perform_now(Free{address});

@@ -1,6 +1,8 @@
 // What the Python frameworks need beyond CUDA's own API. apps/python/tcsim_card calls these.
 #include "apps/cuda/api/entry.h"
 #include "apps/cuda/static_runtime.h"
+#include "sim/machine/poison.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
 
@@ -10,6 +12,7 @@ extern "C" {
 Status cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** each, u64 shared_bytes,
                         void* stream);
 Status cudaLaunchKernelExC(const void* config, const void* function, void** each);
+const char* cudaGetErrorString(int code);
 
 /// `changes` is JSON with the members of Settings that differ from their defaults.
 Status tcsim_configure(const char* changes) {
@@ -78,7 +81,89 @@ Status tcsim_submit_accesses(void* stream, const char* name, const u64* words, u
   });
 }
 
-void tcsim_allow_frees_after_fault() { Context::get().frees_never_fail = true; }
+/// Whether CUDA has allocated or registered the memory at an address.
+bool tcsim_is_allocated(u64 address) {
+  bool found = false;
+  bookkeeping([&](Context& context) { found = context.memory.allocation_at(address) != nullptr; });
+  return found;
+}
+
+/// Whether work that the host has not waited for has touched the allocation around an address.
+bool tcsim_is_in_flight(u64 address) {
+  bool found = false;
+  bookkeeping([&](Context& context) {
+    const sim::Allocation* allocation = context.memory.allocation_at(address);
+    const auto* past = allocation == nullptr ? nullptr : context.history.of(allocation->address);
+    found = past != nullptr && !past->is_covered_by(context.streams.known_to_host());
+  });
+  return found;
+}
+
+/// Whether any byte of a range was never written. If `mask` is not null, sets a flag for each one.
+bool tcsim_find_unwritten(u64 address, u64 bytes, bool* mask) {
+  bool found = false;
+  bookkeeping([&](Context& context) {
+    if (context.memory.locate({address, bytes}) == nullptr) return;
+    const sim::Allocation& allocation = *context.memory.allocation_at(address);
+    const u64 first = address - allocation.address;
+    for (u64 at = first;
+         const auto gap = sim::find_unwritten(allocation, at, first + bytes - at);) {
+      found = true;
+      if (mask == nullptr) return;
+      std::fill_n(mask + (gap->first - first), gap->second, true);
+      at = gap->first + gap->second;
+    }
+  });
+  return found;
+}
+
+/// Marks the flagged bytes of a range as unwritten, since `work` computed them from `source`.
+void tcsim_mark_unwritten(u64 address, u64 bytes, const bool* mask, const char* work, u64 source) {
+  bookkeeping([&](Context& context) {
+    const sim::Allocation& allocation = *context.memory.allocation_at(address);
+    if (!allocation.initialized) return;
+    const bool* const end = mask + bytes;
+    for (const bool* run = mask; (run = std::find(run, end, true)) != end;) {
+      const bool* first = std::exchange(run, std::find(run, end, false));
+      allocation.initialized->remove(address - allocation.address + (first - mask), run - first);
+    }
+    context.memory.note_origin(address, work, source);
+  });
+}
+
+/// Reports that `work` gave the host a value that depends on the unwritten byte at `source`.
+void tcsim_report_unwritten(const char* work, u64 source, bool is_copy) {
+  bookkeeping([&](Context& context) {
+    const std::string message = fmt::format("{} gives the host a value from {}", work,
+                                            context.memory.describe_unwritten(source));
+    log_finding(work, is_copy ? sim::make_finding("uninitialized/copied-to-host", message)
+                              : sim::make_finding("uninitialized/library-input", message));
+  });
+}
+
+// A framework's caching allocator. See caching_allocator.h.
+Status tcsim_cached_malloc(u64* address, u64 bytes, const void* stream) {
+  return driver(
+      [&](Context& context) { *address = context.caching_allocator.allocate(bytes, stream); });
+}
+/// It works even after a fault, because destructors call it.
+void tcsim_cached_free(u64 address) {
+  bookkeeping([&](Context& context) { context.caching_allocator.free(address); });
+}
+void tcsim_record_stream(u64 address, const void* stream) {
+  bookkeeping([&](Context& context) { context.caching_allocator.record_stream(address, stream); });
+}
+void tcsim_empty_cache() {
+  bookkeeping([&](Context& context) { context.caching_allocator.empty_cache(); });
+}
+/// PyTorch's pluggable allocator can fail only by an exception, which becomes a RuntimeError.
+u64 tcsim_pytorch_malloc(u64 bytes, int /*device*/, const void* stream) {
+  u64 address = 0;
+  if (const Status status = tcsim_cached_malloc(&address, bytes, stream); status != Status::success)
+    throw std::runtime_error(
+        fmt::format("CUDA error: {}", cudaGetErrorString(static_cast<int>(status))));
+  return address;
+}
 
 /// Gives an allocation the name that findings call it by.
 void tcsim_name_allocation(u64 address, const char* name) {

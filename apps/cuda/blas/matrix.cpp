@@ -78,13 +78,20 @@ s64 index_of(const Matrix& matrix, s64 row, s64 column) {
   }
 }
 
-/// Where the first element of one matrix of the batch is on the host.
-std::byte* reach_matrix(Accesses& accesses, const Matrix& matrix, s64 batch, bool writes) {
-  const s64 bits = element_bits(matrix.type);
-  u64 first = matrix.address + batch * matrix.batch_step * bits / 8;
+/// The device address of the first element of one matrix of the batch.
+u64 address_of(Accesses& accesses, const Matrix& matrix, s64 batch) {
+  u64 first = matrix.address + batch * matrix.batch_step * element_bits(matrix.type) / 8;
   if (matrix.is_list)
     std::memcpy(&first, accesses.read({matrix.address + batch * sizeof first, sizeof first}),
                 sizeof first);
+  return first;
+}
+
+bool has_padding(const Matrix& matrix) { return matrix.storage > Storage::by_rows; }
+
+/// Checks the access to a matrix whose first element is at `first`, and returns its host address.
+std::byte* reach_matrix(Accesses& accesses, const Matrix& matrix, u64 first, bool writes) {
+  const s64 bits = element_bits(matrix.type);
   const s64 runs = matrix.storage == Storage::by_columns ? matrix.stored_columns
                    : matrix.storage == Storage::by_rows
                        ? matrix.stored_rows
@@ -93,8 +100,7 @@ std::byte* reach_matrix(Accesses& accesses, const Matrix& matrix, s64 batch, boo
   const s64 below = step < 0 ? -step * (runs - 1) : 0;
   const Access access{first - below, ceil_div<u64>(matrix.least_pitch() * bits, 8), writes,
                       static_cast<u64>(runs), static_cast<u64>(std::abs(step))};
-  const bool has_padding = matrix.storage > Storage::by_rows;
-  return (writes || has_padding ? accesses.reach(access) : accesses.read(access)) + below;
+  return (writes || has_padding(matrix) ? accesses.reach(access) : accesses.read(access)) + below;
 }
 
 }  // namespace
@@ -157,11 +163,14 @@ s64 Matrix::least_pitch() const {
 
 Values Matrix::load(Accesses& accesses, s64 batch) const {
   if (rows() == 0 || columns() == 0) return {rows(), columns(), is_complex(type)};
-  const std::byte* first = reach_matrix(accesses, *this, batch, false);
+  const u64 start = address_of(accesses, *this, batch);
+  const std::byte* first = reach_matrix(accesses, *this, start, false);
   const Cells cells(type);
   Values values(rows(), columns(), is_complex(type));
   values.update([&](s64 row, s64 column, Number) {
-    const Number value = cells.read(first, index_of(*this, row, column));
+    const s64 index = index_of(*this, row, column);
+    if (has_padding(*this)) accesses.require_written({start + index * element_bits(type) / 8, 1});
+    const Number value = cells.read(first, index);
     return operation == Operation::adjoint ? conj(value) : value;
   });
   return values;
@@ -169,7 +178,7 @@ Values Matrix::load(Accesses& accesses, s64 batch) const {
 
 void Matrix::store(Accesses& accesses, const Values& values, s64 batch) const {
   if (values.real.empty()) return;
-  std::byte* first = reach_matrix(accesses, *this, batch, true);
+  std::byte* first = reach_matrix(accesses, *this, address_of(accesses, *this, batch), true);
   const Cells cells(type);
   values.for_each([&](s64 row, s64 column, Number value) {
     cells.write(first, index_of(*this, row, column), value);

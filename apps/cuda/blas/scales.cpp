@@ -22,10 +22,9 @@ class ScaleLayout {
         lines_(lines),
         blocks_(ceil_div(length, block)) {}
 
-  std::byte* reach(Accesses& accesses, u64 address, s64 batch, bool writes) const {
+  Access access(u64 address, s64 batch, bool writes) const {
     const u64 bytes = count() * width();
-    return accesses.reach(
-        {address + (mode_ == ScaleMode::scalar ? 0 : batch * bytes), bytes, writes});
+    return {address + (mode_ == ScaleMode::scalar ? 0 : batch * bytes), bytes, writes};
   }
 
   /// The byte offset of the scale factor of the element at `position` of a line.
@@ -68,13 +67,15 @@ void Scales::apply(Accesses& accesses, Values& values, bool lines_are_rows, s64 
   if (address == 0) return;
   const ScaleLayout layout = lines_are_rows ? ScaleLayout(mode, values.rows, values.columns)
                                             : ScaleLayout(mode, values.columns, values.rows);
-  const std::byte* factors = layout.reach(accesses, address, batch, false);
+  const Access all = layout.access(address, batch, false);
+  const std::byte* factors = accesses.reach(all);
   values.update([&](s64 row, s64 column, Number value) {
+    // The tiles of factors have padding, so only the factors that are used must have been written.
+    const s64 offset =
+        lines_are_rows ? layout.offset_of(row, column) : layout.offset_of(column, row);
+    accesses.require_written({all.address + offset, 1});
     u64 bits = 0;
-    std::memcpy(
-        &bits,
-        factors + (lines_are_rows ? layout.offset_of(row, column) : layout.offset_of(column, row)),
-        layout.width());
+    std::memcpy(&bits, factors + offset, layout.width());
     return value * decode(layout.format, bits);
   });
 }
@@ -82,7 +83,7 @@ void Scales::apply(Accesses& accesses, Values& values, bool lines_are_rows, s64 
 void Scales::quantize(Accesses& accesses, Values& values, DataType type, s64 batch) const {
   if (address == 0) return;
   const ScaleLayout layout(mode, values.columns, values.rows);
-  std::byte* factors = layout.reach(accesses, address, batch, true);
+  std::byte* factors = accesses.reach(layout.access(address, batch, true));
   const double largest = decode(format_of(type), ref::info(format_of(type)).largest_finite());
   const auto rounding =
       layout.format == Format::ue8m0 ? ref::Rounding::up : ref::Rounding::nearest_even;

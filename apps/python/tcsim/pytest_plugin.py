@@ -129,6 +129,9 @@ class _Findings:
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
         report.tcsim_entries, self.unsent = self.unsent, []
+        if self.session is not None and not report.passed:
+            # The test may have ended before its own synchronisation. Later tests are not to blame.
+            card.library().cuCtxSynchronize()
         if report.failed and (warnings := _warnings(self.of_test)):
             report.sections.append(("tcsim warnings", warnings))
         return report

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from . import aten_cuda_only, card
-from .tensors import CPU, host_view, submit_accesses, to_device
+from . import aten_cuda_only, card, unwritten
+from .tensors import CPU, host_view, is_pinned, submit_accesses, to_device
 
 # Operators that keep their own CUDA implementation, because it launches no kernel. So do views.
 _NATIVE = {"empty", "empty_strided", "_efficientzerotensor", "record_stream", "is_set_to"}
@@ -18,6 +18,8 @@ _NATIVE = {"empty", "empty_strided", "_efficientzerotensor", "record_stream", "i
 _SHARED = ["copy_", "convolution", "_convolution", "convolution_backward"]
 _NOT_ON_CPU = ["aten::_scaled_mm_v2", "aten::mm.dtype", "aten::bmm.dtype", "aten::addmm.dtype"]
 _TAKE_HOST_TENSORS = {"copy_", "_foreach_copy_", "_ctc_loss", "_ctc_loss_backward"}
+# Operators that overwrite `self` without reading it. They need no trials for its unwritten bytes.
+_OVERWRITE_SELF = {"copy_", "fill_", "zero_", "normal_", "uniform_", "random_", "bernoulli_"}
 _LIBRARY = torch.library.Library("aten", "IMPL")
 
 # The CPU build's `cuda` generators. The dispatcher passes on only the CPU generator inside one.
@@ -61,6 +63,7 @@ def _hide_from_dynamo(code: Any) -> None:
 
 
 def _run(op: Any, given: dict[str, Any]) -> Any:
+    __tracebackhide__ = True
     if torch.cuda.is_current_stream_capturing():
         raise NotImplementedError(f"tcsim runs {op} on the CPU, so a CUDA graph cannot capture it")
     parameters = [p for p in op._schema.arguments if p.name in given]
@@ -68,9 +71,15 @@ def _run(op: Any, given: dict[str, Any]) -> Any:
     on_host = {p.name: _host_argument(op, p, given) for p in parameters}
     seeded = torch.Tag.nondeterministic_seeded in op.tags
     with _seeded_by(given.get("generator")) if seeded else nullcontext():
-        results = aten_cuda_only.implementation(op)(**on_host)
+        dependence = _dependence(op, parameters, given, on_host)
+        try:
+            results = aten_cuda_only.implementation(op)(**on_host)
+        except (RuntimeError, IndexError):
+            if dependence is not None and dependence.has_run:  # The poison is what failed it.
+                dependence.report()
+            raise
 
-    written = [p for p in parameters if p.alias_info is not None and p.alias_info.is_write]
+    written = list(filter(_is_written, parameters))
     for name in (p.name for p in written if p.is_out):
         for tensor, result in zip(_tensors(given[name]), _tensors(on_host[name]), strict=True):
             if tensor.shape != result.shape:
@@ -86,13 +95,64 @@ def _run(op: Any, given: dict[str, Any]) -> Any:
         outputs.extend(_tensors(made))
         return made
 
-    returns = op._schema.returns
-    values = tuple(map(returned, returns, [results] if len(returns) == 1 else results or ()))
+    values = tuple(returned(*pair) for pair in _each_result(op, results))
     inputs = [tensor for p in parameters if p not in written for tensor in _tensors(given[p.name])]
     submit_accesses(op.name(), inputs, outputs)
     if _waits(op, given, crosses):
         torch.cuda.current_stream(0).synchronize()
+    if dependence is not None:
+        dependence.mark(outputs)
     return values[0] if len(values) == 1 else values or None
+
+
+def _is_written(parameter: Any) -> bool:
+    return parameter.alias_info is not None and parameter.alias_info.is_write
+
+
+def _each_result(op: Any, results: Any) -> Iterator[tuple[Any, Any]]:
+    """Pairs each of an operator's results with its declaration in the schema."""
+    returns = op._schema.returns
+    return zip(returns, [results] if len(returns) == 1 else results or (), strict=False)
+
+
+def _dependence(
+    op: Any, parameters: list[Any], given: dict[str, Any], on_host: dict[str, Any]
+) -> unwritten.Dependence | None:
+    """Finds which results depend on never-written bytes. Returns None if the inputs have none."""
+    read = [
+        p
+        for p in parameters
+        if not (p.is_out or (p.name == "self" and op._opname in _OVERWRITE_SELF))
+    ]
+    gaps = {
+        id(t): found
+        for p in read
+        for t in _tensors(given[p.name])
+        if (found := unwritten.gaps_in(t))
+    }
+    if not gaps:
+        return None
+
+    def argument(parameter: Any, byte: int) -> Any:
+        def stand_in(tensor: Any) -> Any:
+            if id(tensor) in gaps:
+                return gaps[id(tensor)].filled(byte)
+            return host_view(tensor).clone() if _is_written(parameter) else host_view(tensor)
+
+        value = given[parameter.name]
+        return _map(stand_in, value) if _tensors(value) else on_host[parameter.name]
+
+    def trial(byte: int) -> list[Any]:
+        """Returns the results, with the tensors in the order of `outputs` in `_run`."""
+        arguments = {p.name: argument(p, byte) for p in parameters}
+        results = aten_cuda_only.implementation(op)(**arguments)
+        made = [arguments[p.name] for p in parameters if _is_written(p)]
+        made += [
+            result for declared, result in _each_result(op, results) if declared.alias_info is None
+        ]
+        return [leaf for value in made for leaf in _tensors(value) or [value]]
+
+    return unwritten.Dependence.find(op.name(), next(iter(gaps.values())).first_address(), trial)
 
 
 def _check_devices(op: Any, parameters: list[Any], given: dict[str, Any]) -> bool:
@@ -111,6 +171,8 @@ def _check_devices(op: Any, parameters: list[Any], given: dict[str, Any]) -> boo
 def _waits(op: Any, given: dict[str, Any], crosses: bool) -> bool:
     """Whether the operator synchronises the current stream on a real card."""
     needs_values = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    if op._opname == "copy_" and not (given["self"].is_cuda or is_pinned(given["self"])):
+        return True  # A copy to pageable memory blocks, whatever `non_blocking` says.
     return (crosses and not given.get("non_blocking")) or not needs_values.isdisjoint(op.tags)
 
 

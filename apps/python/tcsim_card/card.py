@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
@@ -22,9 +22,6 @@ class Session(Protocol):
     def refuse(self, reason: str) -> NoReturn:
         """Raises the error for a bad option."""
 
-    def launch_on_host(self, source: Any, metadata: Any, grid: Any, values: Any) -> None:
-        """Runs a Triton kernel whose tensors are all on the CPU."""
-
 
 session: Session | None = None  # None under `tcsim exec`, which reads the log itself.
 settings: dict[str, Any] = {}  # As in apps/cuda/settings.h.
@@ -38,6 +35,14 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the parameters.
     "tcsim_redirect": (None, c_void_p, c_void_p),
     "tcsim_host_address": (c_void_p, c_uint64),
     "tcsim_submit_accesses": (c_int, c_void_p, c_char_p, c_void_p, c_uint64),
+    "tcsim_is_allocated": (c_bool, c_uint64),
+    "tcsim_is_in_flight": (c_bool, c_uint64),
+    "tcsim_find_unwritten": (c_bool, c_uint64, c_uint64, c_void_p),
+    "tcsim_mark_unwritten": (None, c_uint64, c_uint64, c_void_p, c_char_p, c_uint64),
+    "tcsim_report_unwritten": (None, c_char_p, c_uint64, c_bool),
+    "tcsim_cached_malloc": (c_int, POINTER(c_uint64), c_uint64, c_void_p),
+    "tcsim_cached_free": (None, c_uint64),
+    "tcsim_record_stream": (None, c_uint64, c_void_p),
     "tcsim_name_allocation": (None, c_uint64, c_char_p),
     "tcsim_fat_binary": (None, c_char_p, c_char_p, c_uint64, _TakesBytes),
     "tcsim_create_ledger": (c_void_p, c_char_p, _TakesText),
@@ -155,6 +160,13 @@ def call(function: str, *args: Any) -> None:
     if status != 0:
         check()
         raise RuntimeError(f"CUDA error {status} in {function}")
+
+
+def cached_malloc(size: int, stream: int) -> int:
+    """Allocates as a framework's caching allocator would. Free with `tcsim_cached_free`."""
+    address = c_uint64()
+    call("tcsim_cached_malloc", address, size, stream)
+    return address.value
 
 
 def capsule_pointer(capsule: object) -> Any:

@@ -25,7 +25,7 @@ def register() -> None:
     _LIBRARY.impl("empty.memory_format", _empty, "CUDA")
     _LIBRARY.impl("empty_strided", _empty_strided, "CUDA")
     _LIBRARY.impl("resize_", _resize, "CUDA")
-    _LIBRARY.impl("record_stream", lambda _tensor, _stream: None, "CUDA")
+    _LIBRARY.impl("record_stream", _record_stream, "CUDA")
     for name in _VIEWS.split():
         packet, _, overload = name.partition(".")
         op = getattr(getattr(torch.ops.aten, packet), overload or "default")
@@ -73,17 +73,21 @@ def _resize(tensor: Any, size: Any, *, memory_format: Any = None) -> Any:
     if needed > storage.nbytes():
         old, storage = storage, _allocate(needed)
         to, source = (ctypes.c_void_p(s.data_ptr()) for s in (storage, old))
-        card.call("cuMemcpyDtoD_v2", to, source, ctypes.c_size_t(old.nbytes()))
+        stream = ctypes.c_void_p(torch._C._cuda_getCurrentRawStream(0))
+        card.call("cuMemcpyDtoDAsync_v2", to, source, ctypes.c_size_t(old.nbytes()), stream)
     return tensor.set_(storage, offset, size, shape.stride())
 
 
 def _allocate(size: int) -> Any:
     """Allocates a storage. Its Python object, and so its memory, lives while any tensor uses it."""
-    address = ctypes.c_void_p()
-    card.call("cudaMalloc", ctypes.byref(address), ctypes.c_size_t(size))
-    storage = torch._C._construct_storage_from_data_pointer(address.value or 0, _CUDA, size)
-    weakref.finalize(storage, card.library().cudaFree, address).atexit = False
+    address = card.cached_malloc(size, torch._C._cuda_getCurrentRawStream(0))
+    storage = torch._C._construct_storage_from_data_pointer(address, _CUDA, size)
+    weakref.finalize(storage, card.library().tcsim_cached_free, address).atexit = False
     return storage
+
+
+def _record_stream(tensor: Any, stream: Any) -> None:
+    card.library().tcsim_record_stream(tensor.untyped_storage().data_ptr(), stream.stream_id)
 
 
 def _blank() -> Any:

@@ -2,7 +2,6 @@
 
 import ctypes
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import nan
@@ -180,8 +179,6 @@ def register() -> None:
         _cuda_setDevice=nothing,
         _cuda_emptyCache=nothing,
         _cuda_getArchFlags=nothing,
-        _cuda_resetPeakMemoryStats=nothing,
-        _cuda_memoryStats=lambda _device: defaultdict(lambda: {"all": defaultdict(int)}),
         _cuda_synchronize=lambda: card.call("cuCtxSynchronize"),
         _cuda_getCurrentRawStream=lambda _device: _current_stream().cuda_stream,
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import card
 from .hooks import replace
 
 TESTED = "CuPy 14.2"
@@ -12,8 +13,13 @@ def adapt(cupy: Any) -> None:
     cupy._core.set_elementwise_accelerators([])
     cupy._core.set_reduction_accelerators([])
     cupy._core.set_routine_accelerators([])
-    # With no pool, each array is an allocation of its own.
-    cupy.cuda.set_allocator(None)
+    # Each array is an allocation of its own, but is held to the rules of CuPy's memory pool.
+    free = card.library().tcsim_cached_free
+    allocator = cupy.cuda.PythonFunctionAllocator(
+        lambda size, _device: card.cached_malloc(size, cupy.cuda.get_current_stream().ptr),
+        lambda address, _device: free(address),
+    )
+    cupy.cuda.set_allocator(allocator.malloc)
 
     @replace(cupy.cuda.compiler, "_compile_module_with_cache")
     def _(compile_module: Any, source: str, options: Any = (), **others: Any) -> Any:

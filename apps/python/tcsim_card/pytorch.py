@@ -6,7 +6,6 @@ CPU build needs more, which cpu_build.py and cpu_build_module.py supply.
 """
 
 import ctypes
-import os
 from pathlib import Path
 from typing import Any
 
@@ -21,19 +20,18 @@ def adapt(torch: Any) -> None:
 
     if torch.version.hip is not None:
         return
-    card.library().tcsim_allow_frees_after_fault()
     if torch.version.cuda is None:
         from . import cpu_build, cpu_build_module
 
         cpu_build.register()
         cpu_build_module.register()
     else:
-        # Without the cache, each tensor is its own allocation, with exact bounds and no old contents.
-        os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        _replace_allocator(torch)
         torch.backends.cudnn.enabled = False
         if torch._C._cuda_getDeviceCount() == 0:
             _forget_that_there_was_no_card(torch)
         card.on_new_chip.append(lambda: _refresh_properties(torch))
+    _report_no_memory_use(torch)
     aten.register()
 
     @replace(torch._C, "_cuda_getDeviceCount")
@@ -50,6 +48,45 @@ def adapt(torch: Any) -> None:
         card.check()
         synchronize()
         card.check()
+
+
+def _replace_allocator(torch: Any) -> None:
+    """Makes each tensor an allocation of its own, with exact bounds and no old contents.
+
+    The stand-in still holds the program to the rules of the caching allocator.
+    """
+    malloc, free, record_stream, empty_cache = (
+        ctypes.cast(getattr(card.library(), f"tcsim_{name}"), ctypes.c_void_p).value
+        for name in ("pytorch_malloc", "cached_free", "record_stream", "empty_cache")
+    )
+    allocator = torch._C._cuda_customAllocator(malloc, free)
+    allocator.set_record_stream_fn(record_stream)
+    allocator.set_reset_fn(empty_cache)
+    torch._C._cuda_changeCurrentAllocator(allocator)
+
+
+def _report_no_memory_use(torch: Any) -> None:
+    """Only PyTorch's own allocator keeps statistics, so all of them are given as zero."""
+    zeros = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
+    counts = ("allocation", "segment", "active", "inactive_split")
+    sizes = (
+        f"{x}_bytes" for x in ("allocated", "reserved", "active", "inactive_split", "requested")
+    )
+    stats: dict[str, Any] = {
+        name: dict.fromkeys(("all", "small_pool", "large_pool"), zeros)
+        for name in (*counts, *sizes)
+    }
+    stats |= {"oversize_allocations": zeros, "oversize_segments": zeros}
+    stats |= dict.fromkeys(("num_alloc_retries", "num_ooms", "max_split_size"), 0)
+    vars(torch._C).update(
+        _cuda_memoryStats=lambda _device: stats,
+        _cuda_memorySnapshot=lambda _pool: {"segments": [], "device_traces": []},
+        _cuda_resetPeakMemoryStats=lambda _device: None,
+        _cuda_resetAccumulatedMemoryStats=lambda _device: None,
+        _accelerator_isAllocatorInitialized=lambda: False,
+        _accelerator_resetPeakStats=lambda _device: None,
+        _accelerator_resetAccumulatedStats=lambda _device: None,
+    )
 
 
 def _library(torch: Any, name: str) -> ctypes.CDLL:

@@ -1,5 +1,6 @@
 """The memory of `cuda` tensors, as the host reaches it."""
 
+from collections import deque
 from collections.abc import Iterator
 from ctypes import c_uint64
 from itertools import product
@@ -14,11 +15,16 @@ CPU = torch.device("cpu")
 _MOST_SLICES = (
     256  # A view with more 2D slices counts as one range, from its first byte to its last.
 )
+_in_flight: deque[Any] = deque()  # Pinned storages that a copy may still be using.
+
+
+def is_pinned(tensor: Any) -> bool:
+    return not tensor.is_cuda and bool(card.library().tcsim_is_allocated(tensor.data_ptr()))
 
 
 def host_view(tensor: Any) -> Any:
-    """A CPU tensor that shares the memory of a `cuda` tensor."""
-    if not tensor.is_cuda:
+    """A CPU tensor that shares the memory of a `cuda` or pinned tensor, unseen by the checks."""
+    if not (tensor.is_cuda or is_pinned(tensor)):
         return tensor
     if tensor.numel() == 0:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
@@ -46,13 +52,23 @@ def submit_accesses(operator: str, inputs: list[Any], outputs: list[Any]) -> Non
         word
         for writes, tensors in enumerate((inputs, outputs))
         for tensor in tensors
-        if tensor.is_cuda and tensor.numel() != 0
+        if (tensor.is_cuda or is_pinned(tensor)) and tensor.numel() != 0
         for address, width, rows, pitch in _slices(tensor)
         for word in (address, width, writes, rows, pitch)
     ]
     stream = torch._C._cuda_getCurrentRawStream(0)
     array = (c_uint64 * len(words))(*words)
     card.library().tcsim_submit_accesses(stream, operator.encode(), array, len(words))
+    _hold_pinned([tensor for tensor in (*inputs, *outputs) if is_pinned(tensor)])
+
+
+def _hold_pinned(tensors: list[Any]) -> None:
+    """Keeps pinned memory from being reused before its copy has ended, as PyTorch's own copy does."""
+    if not tensors:
+        return
+    while _in_flight and not card.library().tcsim_is_in_flight(_in_flight[0].data_ptr()):
+        _in_flight.popleft()
+    _in_flight.extend(tensor.untyped_storage() for tensor in tensors)
 
 
 def _slices(tensor: Any) -> Iterator[tuple[int, int, int, int]]:

@@ -58,11 +58,8 @@ def _launcher_class(real_class: Any) -> type:
 
         def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
             __tracebackhide__ = True
-            values = rest[6:]
-            tensors = dict(_tensors(zip(self.source.signature, values, strict=False)))
-            on_card = {name: t for name, t in tensors.items() if getattr(t, "is_cuda", False)}
-            if tensors and not on_card and card.session is not None:
-                return card.session.launch_on_host(self.source, self.metadata, (x, y, z), values)
+            tensors = _tensors(zip(self.source.signature, rest[6:], strict=False))
+            on_card = {name: t for name, t in tensors if getattr(t, "is_cuda", False)}
             for name, tensor in reversed(on_card.items()):
                 card.library().tcsim_name_allocation(tensor.data_ptr(), f"tensor '{name}'".encode())
             try:

@@ -63,6 +63,19 @@ def test_cupy():
             torch.cuda.synchronize()
 
 
+def test_freeing_a_cupy_array_gives_no_order():
+    with tcsim.simulate("sm_90a") as session:
+        import cupy
+
+        x = cupy.zeros(32)
+        cupy.cuda.Device().synchronize()
+        with cupy.cuda.Stream(non_blocking=True):
+            x += x + 1
+        x += 1
+        with pytest.raises(tcsim.KernelError, match="race"):
+            session.check()
+
+
 EXTENSION = """
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty_like.h>

@@ -70,3 +70,22 @@ def test_a_run_with_no_launch_fails_unless_that_is_allowed(tmp_path):
         done = run_pytest(tmp_path, "def test_nothing(): pass", *options, *more)
         assert done.returncode == status, done.stdout
         assert json.loads((tmp_path / "r.json").read_text())["ok"] == (status == 0)
+
+
+UNFINISHED = """
+import torch
+
+def test_ends_before_it_waits():
+    x, side = torch.empty(8, device="cuda"), torch.cuda.Stream()
+    with torch.cuda.stream(side):
+        x.fill_(1)
+    del x
+    assert False
+
+def test_takes_the_freed_memory():
+    assert torch.zeros(8, device="cuda").sum() == 0
+"""
+
+
+def test_a_failed_test_leaves_no_race_for_the_next(tmp_path):
+    assert "1 failed, 1 passed" in run_pytest(tmp_path, UNFINISHED, "--tcsim-arch=sm_90a").stdout

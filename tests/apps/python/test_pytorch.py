@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import tcsim
+import tcsim.triton
 import torch
 import triton
 import triton.language as tl
@@ -73,8 +74,9 @@ def test_devices_are_kept_apart(card):
     assert (x.is_cuda, x.device, x.cpu().is_cuda) == (True, torch.device("cuda:0"), False)
     with pytest.raises(RuntimeError, match="same device"):
         x + torch.ones(4)
-    with pytest.raises(ValueError, match="cpu tensor"):
-        copy[1,](x, torch.ones(4), 4)
+    for source in (x, x.cpu()):
+        with pytest.raises(ValueError, match="cpu tensor"):
+            copy[1,](source, torch.ones(4), 4)
 
 
 def test_generators_repeat_and_leave_the_cpus_alone(card):
@@ -196,9 +198,8 @@ def test_descriptors_and_the_allocator_rule(card):
     maps = [TensorDescriptor.from_tensor(x, [64, n]) for x, n in ((a, 32), (b, 32), (d, 64))]
     kernels.gemm_by_descriptors[1, 2](*maps, 96, 64, 64, 32)
     assert torch.equal(d, a.float() @ b.float().t())
-    for tensors in ((a, b, e), (a.cpu(), b.cpu(), e.cpu())):
-        with pytest.raises(RuntimeError, match="set_allocator"):
-            kernels.gemm_by_device_descriptors[1, 2](*tensors, 128, 64, 96, 64, 64, 32)
+    with pytest.raises(RuntimeError, match="set_allocator"):
+        kernels.gemm_by_device_descriptors[1, 2](a, b, e, 128, 64, 96, 64, 64, 32)
 
 
 @triton.jit
@@ -206,10 +207,13 @@ def store_bf16(out, value: tl.bfloat16):
     tl.store(out, value)
 
 
-@pytest.mark.parametrize("device", ["cuda", "cpu"])
-def test_a_bf16_scalar_is_truncated_as_the_launcher_does(card, device):
-    out = torch.zeros(1, dtype=torch.bfloat16, device=device)
-    store_bf16[1,](out, 1 + 2**-7 - 2**-20)
+@pytest.mark.parametrize(
+    ("simulate", "device"), [(tcsim.simulate, "cuda"), (tcsim.triton.simulate, "cpu")]
+)
+def test_a_bf16_scalar_is_truncated_as_the_launcher_does(simulate, device):
+    with simulate("sm_90a"):
+        out = torch.zeros(1, dtype=torch.bfloat16, device=device)
+        store_bf16[1,](out, 1 + 2**-7 - 2**-20)
     assert out.item() == 1
 
 
