@@ -23,7 +23,9 @@ Stream& Streams::operator[](const void* stream) {
   auto number = reinterpret_cast<u64>(stream);
   if (number == 0) number = this_thread.has_own_default_stream ? kPerThread : kLegacy;
   if (number == kLegacy) return legacy_;
-  return number == kPerThread ? per_thread_[std::this_thread::get_id()] : streams_[stream];
+  if (number != kPerThread) return streams_[stream];
+  if (this_thread.stream_number == 0) this_thread.stream_number = per_thread_.size() + 1;
+  return per_thread_[this_thread.stream_number];
 }
 
 Stream& Streams::enter(const void* stream) {

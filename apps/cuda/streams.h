@@ -131,7 +131,7 @@ class Streams {
 
   Handles<Stream> streams_;
   Stream legacy_{.name = "the default stream"};
-  std::map<std::thread::id, Stream> per_thread_;
+  std::map<u64, Stream> per_thread_;
   std::vector<std::shared_ptr<StreamCapture>> captures_;
   u64 stream_count_ = 0;
   u64 capture_count_ = 0;

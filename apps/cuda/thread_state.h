@@ -20,6 +20,8 @@ struct ThreadState {
   bool in_launch_stub = false;
   /// The number of the first refused launch since the thread last read its error, or 0.
   std::uint64_t unread_refusal = 0;
+  /// The number of its own default stream, or 0. Unlike a thread's id, it is never used again.
+  std::uint64_t stream_number = 0;
   int call_depth = 0;       ///< The entry points in progress, whose own locks order nothing.
   bool has_waited = false;  ///< Whether it knows of finished work that other threads may not.
   bool has_joined = false;  ///< Whether it has joined a thread since its last call.

@@ -193,6 +193,10 @@ const std::map<std::string, std::function<bool()>> kCases{
        increment<<<1, 32>>>(device, device);
        return true;
      }},
+    {"short_threads", [] {
+       for (int i = 0; i < 2; ++i) std::thread([] { put<<<1, 32, 0, fixed ? stream : cudaStreamPerThread>>>(device, 1); }).join();
+       return true;
+     }},
     {"lock", [] {
        std::mutex mutex;
        const auto pass = [&] { const std::lock_guard lock(mutex); };

@@ -8,7 +8,7 @@ from tests.support.compilers import CUTLASS, nvcc_path, output_of
 
 HERE = Path(__file__).parent
 STAND_INS = BINARY.parents[1] / "lib/tcsim"
-DRIVER = [f"-L{STAND_INS}", "-ltcsim_cuda"]
+DRIVER = [f"-L{STAND_INS}", "-ltcsim_cuda", "-Xlinker=--allow-shlib-undefined"]
 GEMMS = {
     "sm80": "sm_80",
     **dict.fromkeys(["sm90_pingpong", "sm90_cooperative", "sm90_fp8", "sm90_streamk"], "sm_90a"),

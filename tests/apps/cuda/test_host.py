@@ -47,7 +47,7 @@ def test_the_host_races_with_unfinished_work_to_the_byte(tcsim, host, case):
 @pytest.mark.parametrize(
     ("case", "rule", "status"),
     [
-        ("elapsed", "race/between-streams", 1),
+        *[(case, "race/between-streams", 1) for case in ("elapsed", "short_threads")],
         *[(case, "race/between-host-threads", 0) for case in ("lock", "promise", "join")],
         *[(case, "deadlock/global-flag", 1) for case in ("slow_store", "slow_copy")],
         ("read_only", "out-of-bounds/read-only", 1),
