@@ -28,10 +28,11 @@ find_package(nlohmann_json QUIET)
 find_package(TBB QUIET)
 find_library(TCSIM_LZ4 lz4)
 find_library(TCSIM_ZSTD zstd)
+find_path(TCSIM_TOML toml++/toml.h)
 if(NOT (CLI11_FOUND AND Eigen3_FOUND AND fmt_FOUND AND hwy_FOUND AND nlohmann_json_FOUND
-    AND TBB_FOUND AND TCSIM_LZ4 AND TCSIM_ZSTD))
+    AND TBB_FOUND AND TCSIM_LZ4 AND TCSIM_TOML AND TCSIM_ZSTD))
   message(FATAL_ERROR " tcsim needs these: sudo apt-get install libcli11-dev libeigen3-dev "
-    "libfmt-dev libhwy-dev liblz4-dev libtbb-dev libzstd-dev nlohmann-json3-dev")
+    "libfmt-dev libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev")
 endif()
 
 find_program(TCSIM_CCACHE ccache)

@@ -11,7 +11,7 @@
 # Each target first installs what it lacks, with apt-get and, for the tests, pip.
 
 BUILD_PACKAGES := g++ ccache cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libhwy-dev \
-  liblz4-dev libtbb-dev libzstd-dev nlohmann-json3-dev
+  liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang libclang-rt-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
 FULL_PACKAGES := qemu-user g++-aarch64-linux-gnu

@@ -13,6 +13,30 @@ inputs:
   report:
     description: Where `tcsim exec` writes its findings as JSON.
     default: tcsim-report.json
+  allow:
+    description: Rules to accept, one on each line, as `--allow` takes them.
+    default: ""
+  deny:
+    description: Rules whose findings are errors, one on each line, as `--deny` takes them.
+    default: ""
+  warnings:
+    description: brief, full, off or error.
+    default: ""
+  settings:
+    description: The settings file. By default, the nearest tcsim.toml or pyproject.toml.
+    default: ""
+  baseline:
+    description: The file of known findings, which pass.
+    default: ""
+  update-baseline:
+    description: With 'true', this run's findings are written to the baseline.
+    default: "false"
+  sarif:
+    description: Where `tcsim exec` writes its findings as SARIF.
+    default: ""
+  junit:
+    description: Where `tcsim exec` writes a JUnit case for each kernel.
+    default: ""
   python-version:
     description: The Python to set up and install into, or '' for the job's own.
     default: "3.12"
@@ -48,7 +72,28 @@ runs:
         COMMANDS: ${{ inputs.run }}
         CHIP: ${{ inputs.arch }}
         REPORT: ${{ inputs.report }}
+        TCSIM_ALLOW: ${{ inputs.allow }}
+        TCSIM_DENY: ${{ inputs.deny }}
+        TCSIM_WARNINGS: ${{ inputs.warnings }}
+        TCSIM_SETTINGS: ${{ inputs.settings }}
+        TCSIM_BASELINE: ${{ inputs.baseline }}
+        TCSIM_UPDATE_BASELINE: ${{ inputs.update-baseline }}
+        TCSIM_SARIF: ${{ inputs.sarif }}
+        TCSIM_JUNIT: ${{ inputs.junit }}
       run: |
+        flags=()
+        for name in allow deny warnings settings baseline sarif junit; do
+          input=TCSIM_${name^^}
+          while read -r value; do
+            if [ -n "$value" ]; then flags+=("--$name=$value"); fi
+          done <<< "${!input}"
+        done
+        if [ "$TCSIM_UPDATE_BASELINE" = true ]; then flags+=(--update-baseline); fi
         under=()
-        if [ -n "$CHIP" ]; then under=(tcsim exec --arch "$CHIP" --report "$REPORT" --); fi
+        if [ -n "$CHIP" ]; then
+          under=(tcsim exec --arch "$CHIP" --report "$REPORT" "${flags[@]}" --)
+        elif [ ${#flags[@]} != 0 ]; then
+          echo "::error::${flags[0]%%=*} is a flag of tcsim exec, so it needs the input arch"
+          exit 2
+        fi
         "${under[@]}" bash -e -o pipefail -c "$COMMANDS"

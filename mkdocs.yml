@@ -25,12 +25,14 @@ nav:
       - guides/triton.md
       - guides/cute-dsl.md
       - guides/ci.md
+      - guides/adopting.md
   - Reference:
       - glossary.md
       - commands.md
       - exec.md
       - checks.md
       - rules.md
+      - policy.md
       - explain.md
       - layouts.md
       - launches.md

@@ -5,7 +5,6 @@
 #include "apps/cli/outputs.h"
 #include "base/terminal.h"
 #include "gpu/device.h"
-#include "sim/session/verdict.h"
 
 namespace tcsim::cli {
 namespace {
@@ -13,7 +12,7 @@ namespace {
 /// Removes the result files of an earlier run, so that a failure cannot leave a passing report.
 void withdraw_earlier_results(const CLI::App& app) {
   for (const CLI::App* chosen : app.get_subcommands()) {
-    for (const char* flag : {"--report", "--junit"}) {
+    for (const char* flag : {"--report", "--junit", "--sarif"}) {
       const CLI::Option* option = chosen->get_option_no_throw(flag);
       for (const std::string& file : option != nullptr ? option->results() : CLI::results_t())
         withdraw_results(file);
@@ -22,11 +21,12 @@ void withdraw_earlier_results(const CLI::App& app) {
 }
 
 int run_chosen_command(CommandLine& line) try {
-  line.launch.allowed = sim::allowed_notes(line.launch.allowed);
+  std::error_code removed;
+  line.launch.policy.folder = std::filesystem::current_path(removed);
   StreamOutputs streams;
   for (Path* output :
-       {&line.launch.out, &line.launch.suite.report, &line.launch.suite.junit, &line.matrix.out,
-        &line.fuzz.record, &line.fuzz.suite.report, &line.fuzz.suite.junit})
+       {&line.launch.out, &line.launch.suite.report, &line.launch.suite.junit, &line.launch.sarif,
+        &line.matrix.out, &line.fuzz.record, &line.fuzz.suite.report, &line.fuzz.suite.junit})
     streams.redirect(*output);
   const int status = line.chosen();
   streams.send();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sim/inspect/dump.h"
+#include "sim/rules/policy.h"
 #include "tcsim/launch.h"
 
 namespace tcsim::cli {
@@ -29,8 +30,8 @@ struct LaunchFlags {
   std::vector<Path> read_from;  ///< More folders whose files launches may read.
   std::string arch;
   std::vector<std::string> types;  ///< Such as "d=bf16[128,256]".
-  std::string warnings = "brief";
-  std::vector<std::string> allowed;  ///< The ids of the notes that may leave the status at 0.
+  sim::PolicyOptions policy;
+  Path sarif;
   sim::DumpPoint dump;
   bool banks = false;
   RunOptions options;

@@ -1,10 +1,14 @@
 // exec: a program runs with the stand-ins of apps/cuda in place of CUDA's libraries.
+#include <fmt/format.h>
+
 #include "apps/cli/monitored_program.h"
+#include "apps/cli/result_files.h"
 #include "apps/cuda/settings.h"
 #include "base/files.h"
 #include "base/terminal.h"
 #include "ref/catalogue/chip.h"
 #include "sim/launch/launch_folders.h"
+#include "sim/rules/kernel_name.h"
 
 namespace tcsim::cli {
 namespace {
@@ -26,15 +30,18 @@ void offer_libraries(const ScratchFolder& scratch) {
 }
 
 std::string last_line(const sim::Verdict& verdict, int program_status, const LaunchFlags& flags) {
+  const std::string reservations = sim::reservations(verdict.review.totals());
+  const bool is_clean = verdict.status() == 0 && verdict.refused == 0 && reservations.empty();
   std::string text = "no kernel ran, so none was checked";
   if (verdict.launches != 0) {
     text = fmt::format("{} launch{} on {}{}", verdict.launches, verdict.launches == 1 ? "" : "es",
                        name(parse_arch(flags.arch)),
-                       verdict.has_errors                              ? ", with errors"
-                       : !flags.options.check                          ? ", unchecked"
-                       : verdict.status() == 0 && verdict.refused == 0 ? ", with no error"
-                                                                       : "");
+                       verdict.has_errors()   ? ", with errors"
+                       : !flags.options.check ? ", unchecked"
+                       : is_clean             ? ", with no error"
+                                              : "");
   }
+  text += reservations;
   if (const u64 refused = verdict.refused; refused != 0)
     text += fmt::format("; {} launch{} refused", refused, refused == 1 ? " was" : "es were");
   if (program_status != 0)
@@ -42,13 +49,42 @@ std::string last_line(const sim::Verdict& verdict, int program_status, const Lau
   return text + (verdict.limits.empty() || verdict.launches == 0 ? "" : "; not all was checked");
 }
 
-void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags& flags,
-               const LaunchFlags& launch_flags) {
+/// A case for each kernel, or other work with a finding, and one for the program as a whole.
+std::vector<Case> cases_of(const sim::Verdict& verdict, int program_status,
+                           const LaunchFlags& flags) {
+  std::map<std::string, Outcome> outcomes;
+  for (const std::string& kernel : verdict.review.kernels()) outcomes.try_emplace(kernel);
+  for (const Json& finding : verdict.review.totals()["findings"]) {
+    if (finding["severity"] != "error") continue;
+    const std::string kernel = sim::qualified_name(finding["kernel"].get<std::string>());
+    Outcome& outcome = outcomes[kernel.empty() ? "host" : kernel];
+    if (std::exchange(outcome.status, kFailed) == kDone) outcome.summary = finding["message"];
+    outcome.details += finding["text"].get<std::string>();
+  }
+  std::vector<Case> cases;
+  cases.reserve(outcomes.size() + 1);
+  for (const auto& [kernel, outcome] : outcomes) cases.push_back({kernel, outcome});
+  const bool gave_up = !verdict.unsupported.empty();
+  const ExitStatus status = gave_up                  ? kUnsupported
+                            : program_status != 0    ? kFailed
+                            : verdict.limits.empty() ? kDone
+                                                     : kUnsupported;
+  cases.push_back(
+      {flags.program[0],
+       {status, gave_up ? verdict.unsupported : last_line(verdict, program_status, flags),
+        fmt::format("{}", fmt::join(verdict.limits, "\n"))}});
+  return cases;
+}
+
+void print_late_errors(const sim::Verdict& verdict) {
   for (const Json& finding : verdict.late_findings) {
     if (finding["severity"] == "error")
-      io::print(stderr, "tcsim: error[{}]: {}\n", finding["kind"].get<std::string>(),
-                finding["message"].get<std::string>());
+      io::print(stderr, "tcsim: {}", finding["text"].get<std::string>());
   }
+}
+
+void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags& flags,
+               const LaunchFlags& launch_flags) {
   for (const Json& note : report["notes"])
     io::print(stderr, "tcsim: note: {}\n", note.get<std::string>());
   std::string text = last_line(verdict, report["status"], launch_flags);
@@ -71,8 +107,13 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
   if (std::cmp_greater(flags.multiprocessors, chip.multiprocessors))
     bad_input("--sms {}: {} has {}", flags.multiprocessors, chip.name, chip.multiprocessors);
   MonitoredProgram program(launch_flags);
+  sim::Verdict& verdict = program.verdict;
+  protect_baseline(verdict.review, launch_flags);
+  // JSON cannot carry a path that is not UTF-8. Only what the program prints can suffer.
+  const sim::PolicyOptions policy = nlohmann::json::parse(
+      nlohmann::json(launch_flags.policy).dump(-1, ' ', false, Json::error_handler_t::replace));
   cuda::Settings settings{
-      launch_flags.arch, flags.multiprocessors, launch_flags.options, launch_flags.warnings, "",
+      launch_flags.arch, flags.multiprocessors, launch_flags.options, policy, "",
       flags.only,        flags.most_captures,   program.ledger_file};
   settings.patience = flags.patience;
   if (!flags.capture.empty()) {
@@ -83,12 +124,20 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
   offer_libraries(program.scratch);
   setenv(cuda::kSettingsVariable, nlohmann::json(settings).dump().c_str(), 1);
 
-  program.run();
-  const Json report = program.verdict.report();
-  if (program.verdict.unsupported.empty()) summarize(program.verdict, report, flags, launch_flags);
+  const int program_status = program.run();
+  print_late_errors(verdict);
+  conclude_review(verdict.review, launch_flags,
+                  program_status == 0 && verdict.unsupported.empty() && verdict.limits.empty());
+  const Json report = verdict.report();
+  if (verdict.unsupported.empty()) summarize(verdict, report, flags, launch_flags);
   if (!launch_flags.suite.report.empty())
     io::write_file(launch_flags.suite.report, io::to_text(report));
-  return program.verdict.status();
+  if (!launch_flags.suite.junit.empty()) {
+    io::write_file(launch_flags.suite.junit,
+                   to_junit("exec", cases_of(verdict, program_status, launch_flags),
+                            {{"arch", launch_flags.arch}}));
+  }
+  return verdict.status();
 }
 
 }  // namespace tcsim::cli

@@ -64,11 +64,36 @@ bool has_program(CommandLine& line, const std::string& name,
   return given;
 }
 
-void allow_option(CommandLine& line, CLI::App& app) {
-  app.add_option("--allow", line.launch.allowed,
-                 "Let a note, such as no-launch, leave the status at 0")
+void entry_option(CommandLine& line, CLI::App& app, const std::string& action,
+                  const std::string& help) {
+  app.add_option_function<std::string>(
+         "--" + action,
+         [&line, action](const std::string& text) {
+           line.launch.policy.entries.emplace_back(action, text);
+         },
+         help)
       ->type_name("RULE")
-      ->allow_extra_args(false);
+      ->trigger_on_parse();  // Ties go to the later of an --allow and a --deny.
+}
+
+void policy_options(CommandLine& line, CLI::App& app) {
+  sim::PolicyOptions& policy = line.launch.policy;
+  entry_option(line, app, "allow",
+               "Accept an id, a kind or a pattern of rules; RULE@kernel=NAME and RULE@path=PATH "
+               "say where");
+  entry_option(line, app, "deny", "Make a rule's findings errors; takes what --allow takes");
+  app.add_option("--warnings", policy.warnings,
+                 "Print warnings as one line each (the default), in full, not at all, or as errors")
+      ->check(CLI::IsMember({"brief", "full", "off", "error"}));
+  app.add_option("--baseline", policy.baseline, "Accept the known findings in this file")
+      ->type_name("PATH");
+  app.add_flag("--update-baseline", policy.update_baseline,
+               "Write this run's findings to the baseline")
+      ->excludes("--no-check");
+  app.add_option("--settings", policy.settings,
+                 "The settings file, or a folder to search up from (default: the working one)")
+      ->type_name("PATH");
+  path_option(app, "--sarif", line.launch.sarif, "Write the findings as SARIF, for code review");
 }
 
 void simulation_options(CommandLine& line, CLI::App& app) {
@@ -76,10 +101,7 @@ void simulation_options(CommandLine& line, CLI::App& app) {
   app.add_flag_callback(
       "--no-check", [&options] { options.check = false; },
       "Turn the checks off, and report only the faults that would stop a GPU");
-  app.add_option("--warnings", line.launch.warnings,
-                 "Print warnings as one line each, in full, not at all, or as errors")
-      ->check(CLI::IsMember({"brief", "full", "off", "error"}))
-      ->capture_default_str();
+  policy_options(line, app);
   app.add_option_function<u32>(
          "--timeline", [&options](u32 address) { options.timeline = address; },
          "Print the events of the first cluster's mbarrier at this shared address")
@@ -121,7 +143,6 @@ void add_run(CommandLine& line) {
   path_option(app, "--out", line.launch.out, "Write every buffer to this folder as NAME.npy");
   app.add_option("--arch", line.launch.arch, "The chip to simulate (default: the launch's)");
   simulation_options(line, app);
-  allow_option(line, app);
   app.add_flag("--banks", line.launch.banks,
                "Count bank conflicts in shared memory, by instruction");
   sim::DumpPoint& point = line.launch.dump;
@@ -159,11 +180,11 @@ void add_exec(CommandLine& line) {
       ->capture_default_str()
       ->needs("--capture");
   path_option(app, "--report", line.launch.suite.report, "Write the findings as JSON");
+  path_option(app, "--junit", line.launch.suite.junit, "Write a JUnit case for each kernel");
   simulation_options(line, app);
   app.add_option("--patience", line.exec.patience, "Seconds that a kernel may wait for the host")
       ->check(CLI::Range(0.001, 1e9))
       ->capture_default_str();
-  allow_option(line, app);
   app.remove_option(app.get_option("--timeline"));
 }
 
@@ -252,7 +273,7 @@ void add_record(CommandLine& line) {
       });
   launches_options(line, app);
   program_options(line, app);
-  allow_option(line, app);
+  entry_option(line, app, "allow", "Let a note, such as no-launch, leave the status at 0");
   path_option(app, "--out", line.launch.out, "A new folder for the trace", true);
   gpu_options(line, app, true);
 }
@@ -266,7 +287,6 @@ void add_diff(CommandLine& line) {
       });
   launches_options(line, app);
   program_options(line, app);
-  allow_option(line, app);
   path_option(app, "--out", line.launch.out,
               "Where a program's failing launches are saved (default: tcsim-traces)");
   simulation_options(line, app);

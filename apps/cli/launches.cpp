@@ -4,9 +4,8 @@
 #include <set>
 
 #include "apps/cli/outputs.h"
-#include "apps/cli/suite.h"
+#include "apps/cli/result_files.h"
 #include "apps/render/explanation.h"
-#include "apps/render/findings.h"
 #include "apps/render/table.h"
 #include "base/files.h"
 #include "gpu/device.h"
@@ -16,6 +15,7 @@
 #include "sim/launch/function_pointers.h"
 #include "sim/launch/launch_file.h"
 #include "sim/launch/launch_folders.h"
+#include "sim/launch/report.h"
 #include "sim/launch/run.h"
 
 namespace tcsim::cli {
@@ -49,21 +49,30 @@ std::vector<Job> find_jobs(const LaunchFlags& flags) {
   return jobs;
 }
 
-int for_each_launch(Suite& suite, const LaunchFlags& flags,
-                    const std::function<Outcome(Launch, const Path& out)>& body) {
+void for_each_launch(Suite& suite, const LaunchFlags& flags,
+                     const std::function<Outcome(Launch, const Path& out)>& body) {
   const Inputs inputs(flags);
-  for (const Path& output : {flags.suite.report, flags.suite.junit})
+  for (const Path& output : {flags.suite.report, flags.suite.junit, flags.sarif})
     inputs.require_distinct(output);
   const std::vector<Job> jobs = suite.share(find_jobs(flags));
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Path& file = jobs[i].file;
     const Path name =
         file.filename() == "launch.json" && file.has_parent_path() ? file.parent_path() : file;
-    suite.run(i, name.string(), [&] {
-      return apply_limits(body(load(file, jobs[i].named, flags), jobs[i].out), flags.allowed);
-    });
+    suite.run(i, name.string(),
+              [&] { return body(load(file, jobs[i].named, flags), jobs[i].out); });
   }
-  return suite.finish();
+}
+
+int review_each_launch(Suite& suite, const LaunchFlags& flags,
+                       const std::function<Outcome(Launch, const Path& out, sim::Review&)>& body) {
+  sim::Review review(flags.policy);
+  protect_baseline(review, flags);
+  for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
+    return body(std::move(launch), out, review);
+  });
+  conclude_review(review, flags, suite.is_whole());
+  return suite.finish(review);
 }
 
 RunOptions with_progress(RunOptions options, Suite& suite) {
@@ -124,13 +133,13 @@ int run(const LaunchFlags& flags) {
   Suite suite("run", flags.suite);
   if (!flags.arch.empty()) parse_arch(flags.arch);
   const Inputs inputs(flags);
-  return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
+  return review_each_launch(suite, flags, [&](Launch launch, const Path& out, sim::Review& review) {
     for (const Buffer& buffer : launch.buffers) {
       if (!flags.out.empty()) inputs.require_distinct(out / (buffer.name + ".npy"));
     }
     const std::string dumped = flags.dump.line.empty() ? "" : dump(launch, flags, out);
     sim::BankCounter banks;
-    const auto origin = launch.origin;
+    const LaunchCase subject{io::kernel_of(launch), launch.origin, launch.ptx_name};
     RunResult result = sim::run(std::move(launch), with_progress(flags.options, suite),
                                 {flags.banks ? banks.factory() : nullptr});
     if (!flags.out.empty() && result.report.finished) {
@@ -138,40 +147,37 @@ int run(const LaunchFlags& flags) {
         save_npy(buffer.data, out / (buffer.name + ".npy"));
     }
     if (!result.printed.empty() && !result.printed.ends_with('\n')) result.printed += '\n';
-    Report& report = result.report;
-    render::apply_warning_policy(flags.warnings, report);
-    return Outcome{report.ok() ? kDone : kFailed, summary_of(report, origin),
-                   dumped + result.printed + (flags.banks ? table_of(banks) : "") +
-                       details_of(report, flags.warnings),
-                   report};
+    Outcome outcome = subject.judge(result.report, review);
+    outcome.details.insert(0, dumped + result.printed + (flags.banks ? table_of(banks) : ""));
+    return outcome;
   });
 }
 
 int record(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   Suite suite("record", flags.suite);
   gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
-  return for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
+  for_each_launch(suite, flags, [&](Launch launch, const Path& out) {
     io::require_room_for_folder(out);
     const Launch trace = gpu::record(device, std::move(launch), gpu_flags.runs);
     const io::DeferredInterrupts deferred;
     save_launch(trace, out);
     return Outcome{kDone, fmt::format("recorded on {} as {}", device.card().name, out.string())};
   });
+  return suite.finish();
 }
 
 int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   Suite suite("diff", flags.suite);
   gpu::Device device({.timeout = std::chrono::duration<double>(gpu_flags.timeout)});
   for (const auto& [key, value] : device.card().origin()) suite.note(key, value);
-  return for_each_launch(suite, flags, [&](Launch launch, const Path& /*out*/) {
-    gpu::Difference result =
+  return review_each_launch(suite, flags, [&](Launch launch, const Path&, sim::Review& review) {
+    LaunchCase subject{io::kernel_of(launch), device.card().origin(), launch.ptx_name};
+    const gpu::Difference result =
         gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
-    render::apply_warning_policy(flags.warnings, result.report);
-    const bool same = result.verdict == gpu::Difference::Verdict::same;
-    return Outcome{same && result.report.ok() ? kDone : kFailed,
-                   same ? summary_of(result.report, device.card().origin()) : result.explanation,
-                   details_of(result.report, flags.warnings), result.report,
-                   std::string(name(result.verdict))};
+    if (result.verdict != gpu::Difference::Verdict::same) subject.failure = result.explanation;
+    Outcome outcome = subject.judge(result.report, review);
+    outcome.verdict = name(result.verdict);
+    return outcome;
   });
 }
 

@@ -3,7 +3,6 @@
 
 #include "apps/cli/monitored_program.h"
 #include "apps/cli/result_files.h"
-#include "apps/render/findings.h"
 #include "base/files.h"
 #include "base/terminal.h"
 #include "gpu/device.h"
@@ -11,7 +10,6 @@
 #include "gpu/live/stopped_launch.h"
 #include "sim/capture/names.h"
 #include "sim/launch/launch_folders.h"
-#include "sim/rules/finding_set.h"
 
 namespace tcsim::cli {
 namespace {
@@ -61,6 +59,7 @@ class ProgramRun {
         last_number_(io::last_number_in(out_) + gpu_flags.most_traces) {}
 
   int run() {
+    protect_baseline(review_, flags_);
     MonitoredProgram program(flags_);
     const std::string library = "libtcsim_injection.so";
     const std::string socket = program.scratch.path / "socket";
@@ -92,9 +91,8 @@ class ProgramRun {
           throw Skipped("--only");
         Image& image = images.get(remote, notice, kernel);
         const std::lock_guard one_at_a_time(model_mutex_);
-        conclude(mode_ == Mode::diff
-                     ? apply_limits(compare(remote, image, notice, kernel), flags_.allowed)
-                     : record(remote, image, notice, kernel));
+        conclude(mode_ == Mode::diff ? compare(remote, image, notice, kernel)
+                                     : record(remote, image, notice, kernel));
       } catch (const Skipped& reason) {
         const std::lock_guard lock(mutex_);
         ++skipped_[reason.what()];
@@ -136,24 +134,16 @@ class ProgramRun {
 
   Outcome compare(const Remote& remote, Image& image, const Notice& notice,
                   const std::string& kernel) {
-    const auto judge = [&](Report& report) {
-      render::apply_warning_policy(flags_.warnings, report);
-    };
     auto [result, trace] =
         gpu::live::StoppedLaunch(remote, image, notice, kernel).compare(flags_.options);
-    Report& report = result.report;
     if (result.verdict == Verdict::different && trace) look_for_cause(*trace, result);
-    judge(report);
-    const bool passes = result.verdict == Verdict::same && report.ok();
-    std::string summary =
-        result.verdict == Verdict::same ? summary_of(report, card_.origin()) : result.explanation;
-    if (trace) summary += "; " + save(*std::move(trace));
-
-    std::erase_if(report.findings, [&](const Finding& finding) {
-      return !shown_.insert(kernel + ' ' + sim::identity_of(finding)).second;
-    });
-    return {passes ? kDone : kFailed, summary, details_of(report, flags_.warnings), report,
-            std::string(name(result.verdict))};
+    const LaunchCase subject{kernel, card_.origin(), "",
+                             result.verdict == Verdict::same ? "" : result.explanation};
+    Outcome outcome = subject.judge(result.report, review_, &warning_patterns_);
+    // A launch whose findings are all allowed is not worth the disk.
+    if (trace && outcome.status != kDone) outcome.summary += "; " + save(*std::move(trace));
+    outcome.verdict = name(result.verdict);
+    return outcome;
   }
 
   /// Replays a differing launch from its trace, in another process, to tell a fault of the model
@@ -201,7 +191,7 @@ class ProgramRun {
                  : outcome.status == kUnsupported ? "unsupported"
                  : outcome.status == kDone        ? "recorded"
                                                   : "not saved"];
-      address_words += outcome.report ? outcome.report->address_words : 0;
+      address_words += outcome.report ? outcome.report->value("address_words", u64{0}) : 0;
     }
     std::vector<std::string> parts;
     parts.reserve(verdicts.size() + skipped_.size());
@@ -214,7 +204,7 @@ class ProgramRun {
                     card_.name, parts.empty() ? "" : ": ", fmt::join(parts, ", "));
     if (address_words != 0) text += "; " + address_words_left_out(address_words);
     if (saved_ != 0) text += fmt::format("; {} saved in {}", saved_, out_.string());
-    return text;
+    return text + sim::reservations(review_.totals());
   }
 
   int finish(int program_status, const sim::Verdict& verdict) {
@@ -230,6 +220,9 @@ class ProgramRun {
                        : program_status != 0            ? program_status
                        : any(kUnsupported) || took_none ? kUnsupported
                                                         : kDone;
+    if (mode_ == Mode::diff)
+      conclude_review(review_, flags_,
+                      program_status == 0 && !skipped_.contains("--only") && !any(kUnsupported));
     tell_user(tally());
     if (program_status != 0) {
       cases_.push_back(
@@ -244,10 +237,10 @@ class ProgramRun {
     u64 skipped = 0;
     for (const auto& [reason, count] : skipped_) skipped += count;
     if (!flags_.suite.report.empty()) {
-      io::write_file(
-          flags_.suite.report,
-          to_json(cases_, card_.origin(),
-                  {{"launches", launches_}, {"skipped", skipped}, {"status", program_status}}));
+      auto more = review_.stale();
+      more.update(
+          {{"launches", launches_.load()}, {"skipped", skipped}, {"status", program_status}});
+      io::write_file(flags_.suite.report, to_json(cases_, card_.origin(), more));
     }
     if (!flags_.suite.junit.empty())
       io::write_file(flags_.suite.junit,
@@ -265,7 +258,8 @@ class ProgramRun {
   std::atomic<u64> launches_ = 0;
 
   std::mutex model_mutex_;
-  std::set<std::string> shown_;  ///< The identity of each finding so far, after its kernel's name.
+  sim::Review review_{flags_.policy};
+  std::set<std::string> warning_patterns_;
   u64 saved_ = 0;
   bool cannot_save_ = false;
 

@@ -22,7 +22,7 @@ Path make_open_folder(const ScratchFolder& scratch) {
 
 MonitoredProgram::MonitoredProgram(const LaunchFlags& flags)
     : ledger_file(make_open_folder(scratch) / "ledger"),
-      verdict(flags.allowed),
+      verdict(flags.policy),
       command_(flags.program),
       ledger_(ledger_file, true) {
   permissions(ledger_file, perms{0666});

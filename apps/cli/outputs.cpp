@@ -30,7 +30,9 @@ void withdraw_results(const Path& file) {
   std::error_code absent;
   if (!is_regular_file(file, absent) || descriptor_named(file)) return;
   const std::string text = io::read_file(file);
-  if (text.starts_with("<?xml") && text.find("<testsuite name=\"tcsim ") != std::string::npos) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  if ((text.starts_with("<?xml") && has("<testsuite name=\"tcsim ")) ||
+      (has("sarif-2.1.0") && has(R"("name": "tcsim")"))) {
     remove(file);
   } else if (nlohmann::json::parse(text, nullptr, false).contains("ok")) {
     resize_file(file, 0, absent);  // Unlike writing, this works on a full disk.

@@ -8,7 +8,7 @@
 
 namespace tcsim::cli {
 
-/// Leaves no earlier run's verdict in a report or a JUnit file, whatever becomes of this run.
+/// Leaves no earlier run's verdict in a report, JUnit or SARIF file, whatever becomes of this run.
 void withdraw_results(const Path& file);
 
 /// The files of some launches, which no output may replace.

@@ -2,24 +2,29 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/files.h"
 #include "base/terminal.h"
-#include "sim/launch/report.h"
+#include "sim/rules/sarif.h"
 
 namespace tcsim::cli {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
+std::vector<std::string> unchecked_in(const Outcome& outcome) {
+  const std::vector<std::string> none;
+  return outcome.report ? outcome.report->value("unchecked", none) : none;
+}
+
 void merge(const Case& done, Json& whole) {
-  const Json own = io::describe(*done.outcome.report);
-  for (const char* key : {"findings", "mismatches"}) {
+  const Json& own = *done.outcome.report;
+  for (const char* key : {"findings", "allowed", "mismatches"}) {
     for (Json item : own[key]) {
       item["case"] = done.name;
       whole[key].push_back(std::move(item));
     }
   }
-  for (const std::string& part : done.outcome.report->unchecked)
+  for (const std::string& part : unchecked_in(done.outcome))
     whole["unchecked"].push_back(fmt::format("{}: {}", done.name, part));
   for (const Json& item : own["evidence"]) {
     if (!contains(whole["evidence"], item)) whole["evidence"].push_back(item);
@@ -28,19 +33,19 @@ void merge(const Case& done, Json& whole) {
 
 }  // namespace
 
-std::string to_json(const std::vector<Case>& cases, const Facts& facts,
-                    const std::map<std::string, u64>& counts) {
+std::string to_json(const std::vector<Case>& cases, const Facts& facts, const Json& more) {
   constexpr std::array<std::string_view, 4> kStatuses{"passed", "failed", "bad-input",
                                                       "unsupported"};
   const bool alone = cases.size() == 1 && cases[0].outcome.report;
-  Json whole = alone ? io::describe(*cases[0].outcome.report)
+  Json whole = alone ? *cases[0].outcome.report
                      : Json{{"version", 1},
                             {"ok", true},
                             {"findings", Json::array()},
+                            {"allowed", Json::array()},
                             {"mismatches", Json::array()},
                             {"evidence", Json::array()}};
   for (const auto& [key, value] : facts) whole[key] = value;
-  for (const auto& [key, value] : counts) whole[key] = value;
+  whole.update(more);
   Json list = Json::array();
   for (const Case& done : cases) {
     const Outcome& outcome = done.outcome;
@@ -50,8 +55,8 @@ std::string to_json(const std::vector<Case>& cases, const Facts& facts,
                     {"status", kStatuses.at(outcome.status)},
                     {"summary", outcome.summary}});
     if (!outcome.verdict.empty()) list.back()["verdict"] = outcome.verdict;
-    if (outcome.report && outcome.report->address_words != 0)
-      list.back()["address_words"] = outcome.report->address_words;
+    if (outcome.report && outcome.report->contains("address_words"))
+      list.back()["address_words"] = outcome.report->at("address_words");
     if (!outcome.report && !outcome.details.empty()) list.back()["details"] = outcome.details;
   }
   whole["cases"] = std::move(list);
@@ -76,10 +81,10 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
       body += fmt::format(R"(<{0} message="{1}">{2}</{0}>)", kElements.at(outcome.status),
                           io::escape_xml(outcome.summary), io::escape_xml(outcome.details));
     }
-    if (outcome.report && !outcome.report->unchecked.empty()) {
-      body += fmt::format("<system-out>{}</system-out>",
-                          io::escape_xml(fmt::format("not checked: {}",
-                                                     fmt::join(outcome.report->unchecked, "; "))));
+    if (const auto unchecked = unchecked_in(outcome); !unchecked.empty()) {
+      body +=
+          fmt::format("<system-out>{}</system-out>",
+                      io::escape_xml(fmt::format("not checked: {}", fmt::join(unchecked, "; "))));
     }
     body += "</testcase>\n";
   }
@@ -91,6 +96,28 @@ std::string to_junit(const std::string& command, const std::vector<Case>& cases,
 )",
                      command, cases.size(), counts[kFailed], counts[kBadInput],
                      counts[kUnsupported], body);
+}
+
+void protect_baseline(const sim::Review& review, const LaunchFlags& flags) {
+  const Path& baseline = review.policy().baseline;
+  std::error_code absent;
+  for (const Path& output : {flags.suite.report, flags.suite.junit, flags.sarif}) {
+    if (!output.empty() && !baseline.empty() &&
+        weakly_canonical(absolute(output), absent) == weakly_canonical(baseline, absent))
+      bad_input("{}: is the baseline; name another place for the output", output.string());
+  }
+}
+
+void conclude_review(sim::Review& review, const LaunchFlags& flags, bool is_whole) {
+  is_whole &= flags.options.check;
+  std::fflush(stdout);
+  for (const std::string& line : review.conclude(is_whole && flags.suite.shard == "1/1"))
+    io::print(flags.program.empty() ? stdout : stderr, "{}: {}\n",
+              flags.program.empty() ? "note" : "tcsim: note", line);
+  if (flags.sarif.empty()) return;
+  io::write_file(flags.sarif,
+                 sim::to_sarif(review, flags.policy.folder,
+                               flags.program.empty() ? "" : flags.program[0], is_whole));
 }
 
 }  // namespace tcsim::cli

@@ -9,9 +9,7 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "gpu/gpu.h"
-#include "sim/session/verdict.h"
-
-#include "sim/rules/rule.h"
+#include "sim/launch/report.h"
 
 namespace tcsim::cli {
 namespace {
@@ -32,36 +30,21 @@ Outcome attempt(const std::function<Outcome()>& body) {
   }
 }
 
-void print(const Case& done) {
+void print_summary(const Case& done) {
   const Outcome& outcome = done.outcome;
   if (outcome.status >= kBadInput) {
+    std::fflush(stdout);
     const std::string place = outcome.summary.starts_with(done.name) ? "" : done.name + ": ";
     io::print(stderr, "tcsim: {}{}\n", place, outcome.summary);
     return;
   }
-  io::print("{}{} {}: {}\n", outcome.details, outcome.status == kDone ? "ok  " : "FAIL", done.name,
-            outcome.summary);
+  io::print("{} {}: {}\n", outcome.status == kDone ? "ok  " : "FAIL", done.name, outcome.summary);
   std::fflush(stdout);
 }
 
-}  // namespace
-
-std::string grouped(u64 number) {
-  return number < 1000 ? std::to_string(number)
-                       : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
-}
-
-Outcome apply_limits(Outcome outcome, const std::vector<std::string>& allowed) {
-  if (outcome.status != kDone || !outcome.report) return outcome;
-  if (const auto limit = sim::first_limit(outcome.report->unchecked, allowed)) {
-    outcome.status = kUnsupported;
-    outcome.summary = *limit;
-  }
-  return outcome;
-}
-
-std::string details_of(const Report& report, std::string_view policy) {
-  std::string text = render::to_text(report.findings, policy);
+/// The mismatches and the notes of a run, in whole lines.
+std::string details_of(const Report& report) {
+  std::string text;
   for (const Mismatch& mismatch : report.mismatches) text += to_text(mismatch);
   if (!report.mismatches.empty())
     text += "  help: `tcsim why` on this launch follows the first of them back to its inputs\n";
@@ -82,7 +65,8 @@ std::string details_of(const Report& report, std::string_view policy) {
                             fmt::join(approximate, ", "));
 }
 
-std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin) {
+std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin,
+                       bool has_errors) {
   if (!report.finished)
     return sim::fault_among(report.findings) != nullptr ? "stopped by an error"
                                                         : "stopped by a limit";
@@ -95,8 +79,46 @@ std::string summary_of(const Report& report, const std::map<std::string, std::st
           ? fmt::format("all {} bytes are as expected", grouped(report.bytes_compared))
           : fmt::format("every bit of {} bytes equals the recording from {}",
                         grouped(report.bytes_compared), device->second);
-  return (report.ok() ? "" : "an error was found; ") + compared +
+  return (has_errors ? "an error was found; " : "") + compared +
          (report.address_words == 0 ? "" : "; " + address_words_left_out(report.address_words));
+}
+
+}  // namespace
+
+Outcome LaunchCase::judge(const Report& report, sim::Review& review,
+                          std::set<std::string>* earlier) const {
+  using Json = nlohmann::ordered_json;
+  Json entry = io::describe(report, kernel);
+  for (Json& finding : entry["findings"]) {
+    if (!ptx_file.empty()) finding["context"]["ptx"] = ptx_file;
+  }
+  review.apply(entry);
+  const bool has_errors = sim::has_error(entry["findings"]);
+  Outcome outcome{
+      kDone, failure.empty() ? summary_of(report, origin, has_errors) : failure,
+      render::to_text(entry["findings"], review.policy(), earlier) + details_of(report)};
+  // A launch that a limit has stopped has no results, so allowing the note cannot make it pass.
+  const Json limits = report.finished ? entry["limits"] : Json(report.unchecked);
+  if (has_errors || !report.mismatches.empty() || (!failure.empty() && report.finished)) {
+    outcome.status = kFailed;
+  } else if (!report.finished || !limits.empty()) {
+    outcome.status = kUnsupported;
+    if (!limits.empty()) outcome.summary = "not checked: " + limits[0].get<std::string>();
+  }
+  outcome.summary += sim::reservations(entry);
+  entry["ok"] = outcome.status == kDone;
+  for (const char* list : {"findings", "allowed"}) {
+    std::erase_if(entry[list].get_ref<Json::array_t&>(), [&](const Json& finding) {
+      return earlier != nullptr && finding["context"]["repeat"] == true;
+    });
+  }
+  outcome.report = sim::published(std::move(entry));
+  return outcome;
+}
+
+std::string grouped(u64 number) {
+  return number < 1000 ? std::to_string(number)
+                       : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
 
 std::string address_words_left_out(u64 count) {
@@ -126,7 +148,8 @@ void Suite::run(std::size_t index, const std::string& name, const std::function<
   const Case& done = cases_.at(index) = {name, std::move(outcome), spent.count()};
   if (!quiet_ || done.outcome.status != kDone) {
     progress_.clear();
-    print(done);
+    io::print("{}", done.outcome.details);
+    if (cases_.size() != 1 || quiet_) print_summary(done);  // A lone case's summary ends the run.
   }
   if (++done_ < cases_.size()) show_progress(0);
 }
@@ -135,7 +158,14 @@ void Suite::show_progress(double fraction) {
   progress_.show((static_cast<double>(done_) + fraction) / static_cast<double>(cases_.size()));
 }
 
-int Suite::finish() {
+bool Suite::is_whole() const {
+  return std::ranges::all_of(cases_, [](const Case& done) {
+    return done.outcome.status < kBadInput && done.outcome.report &&
+           done.outcome.report->at("finished") == true;
+  });
+}
+
+int Suite::finish(const sim::Review& review) {
   progress_.clear();
   std::array<std::size_t, 4> counts{};
   for (const Case& done : cases_) ++counts.at(done.outcome.status);
@@ -143,12 +173,14 @@ int Suite::finish() {
     io::print("{} passed, {} failed", counts[kDone], counts[kFailed]);
     if (counts[kBadInput] != 0) io::print(", {} with bad input", counts[kBadInput]);
     if (counts[kUnsupported] != 0) io::print(", {} unsupported", counts[kUnsupported]);
-    io::print("\n");
+    io::print("{}\n", sim::reservations(review.totals()));
+  } else {
+    print_summary(cases_[0]);
   }
   const bool started = cases_.empty() || counts[kDone] + counts[kFailed] != 0;
   if (std::error_code absent;
       !flags_.report.empty() && (started || is_regular_file(flags_.report, absent)))
-    io::write_file(flags_.report, to_json(cases_, facts_));
+    io::write_file(flags_.report, to_json(cases_, facts_, review.stale()));
   if (!flags_.junit.empty()) io::write_file(flags_.junit, to_junit(command_, cases_, facts_));
   for (const ExitStatus status : {kBadInput, kFailed, kUnsupported}) {
     if (counts.at(status) != 0) return status;

@@ -5,14 +5,15 @@
 
 #include "apps/cli/commands.h"
 #include "apps/render/progress.h"
+#include "sim/rules/review.h"
 
 namespace tcsim::cli {
 
 struct Outcome {
   ExitStatus status = kDone;
-  std::string summary{};  ///< One line.
-  std::string details{};  ///< Whole lines.
-  std::optional<Report> report{};
+  std::string summary{};                           ///< One line.
+  std::string details{};                           ///< Whole lines.
+  std::optional<nlohmann::ordered_json> report{};  ///< A launch's, as --report writes it.
   std::string verdict{};  ///< A word for scripts, where the status does not say enough.
 };
 
@@ -43,9 +44,11 @@ class Suite {
   /// Records a fact about the whole job, such as its seed, for the JSON and JUnit files.
   void note(const std::string& key, std::string value) { facts_[key] = std::move(value); }
 
-  /// Writes the files, and returns the status. Bad input outranks a failure, and a failure outranks
-  /// a skip.
-  int finish();
+  /// Whether every case has run to its end, with nothing left unchecked.
+  bool is_whole() const;
+  /// Prints the last line, writes the files, and returns the status. Bad input outranks a failure,
+  /// and a failure outranks a skip. `review` has judged the cases' findings, if they have any.
+  int finish(const sim::Review& review = {});
 
  private:
   std::string command_;
@@ -60,12 +63,18 @@ class Suite {
   render::Progress progress_;
 };
 
-/// Turns a pass into status 3 if its report leaves something unchecked that is not allowed.
-Outcome apply_limits(Outcome outcome, const std::vector<std::string>& allowed);
-/// The findings and mismatches of a run, in whole lines.
-std::string details_of(const Report& report, std::string_view policy);
-/// One line on a run whose expected outputs came from `origin`.
-std::string summary_of(const Report& report, const std::map<std::string, std::string>& origin);
+/// A launch as a case, under the project's policy.
+struct LaunchCase {
+  /// `earlier` is as for render::to_text. With it, the report has no repeats either.
+  Outcome judge(const Report& report, sim::Review& review,
+                std::set<std::string>* earlier = nullptr) const;
+
+  std::string kernel;
+  std::map<std::string, std::string> origin;  ///< Where the expected outputs came from.
+  std::string ptx_file{};
+  std::string failure{};  ///< Why the case fails whatever the report says, as when a card differs.
+};
+
 std::string address_words_left_out(u64 count);
 
 /// Formats a number with thousands separators: "1,234,567".

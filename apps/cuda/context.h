@@ -70,6 +70,7 @@ struct Context {
   /// The pairs of work whose race has been printed.
   std::set<std::pair<std::string, std::string>> printed_races;
 
+  FindingHistory findings;
   Registry registry;
   sim::Session session;
   sim::WorkHistory history;

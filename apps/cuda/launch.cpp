@@ -5,7 +5,6 @@
 #include "apps/cuda/capture.h"
 #include "apps/cuda/device.h"
 #include "apps/cuda/log.h"
-#include "apps/render/findings.h"
 #include "apps/render/progress.h"
 #include "sim/launch/validate.h"
 #include "sim/rules/rule.h"
@@ -126,23 +125,6 @@ std::vector<std::byte> parameter_block(const sim::Program& program, const Argume
   return block;
 }
 
-/// Prints and logs a launch's report, less the findings that earlier launches had.
-void publish(sim::Session& session, const Kernel& kernel, Report report) {
-  render::apply_warning_policy(settings().warnings, report);
-  if (settings().embedded) return log_launch(kernel.source.name, report);
-  std::erase_if(report.findings, [&](const Finding& finding) {
-    return !session.is_new(finding, kernel.source.name);
-  });
-  std::vector<Finding> shown = report.findings;
-  std::erase_if(shown, [&](const Finding& finding) { return !session.is_worth_printing(finding); });
-  std::string text = render::to_text(shown, settings().warnings);
-  if (!text.empty()) {
-    text.pop_back();
-    note(fmt::format("in {}:\n{}", kernel.short_name(), text));
-  }
-  log_launch(kernel.source.name, report);
-}
-
 sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dispatch& dispatch) {
   render::Progress progress(kernel.short_name());
   RunOptions options = settings().options;
@@ -205,8 +187,7 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   if (report.finished && settings().options.check)
     std::ranges::for_each(context.session.new_remarks(kernel.program(), kernel.short_name()),
                           log_note);
-
-  publish(context.session, kernel, std::move(report));
+  log_launch(kernel.source.name, kernel.short_name(), std::move(report));
   if (is_cut_short) unsupported("{} did not finish. Not checked: {}", kernel.short_name(), limit);
 }
 

@@ -7,6 +7,7 @@
 #include "base/terminal.h"
 #include "sim/capture/names.h"
 #include "sim/launch/report.h"
+#include "sim/rules/finding_set.h"
 #include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
@@ -19,22 +20,27 @@ void append(const Json& entry) {
   if (auto& ledger = Context::get().ledger) ledger->append(entry);
 }
 
-/// A report whose findings name their kernel. For Python, which raises them, they have their text.
-Json describe(std::string_view kernel, const Report& report) {
-  Json entry = io::describe(report);
-  for (std::size_t i = 0; i < report.findings.size(); ++i) {
-    entry["findings"][i]["kernel"] = kernel;
-    if (settings().embedded)
-      entry["findings"][i]["text"] = io::printable(to_text(report.findings[i]));
-  }
-  return entry;
-}
-
 Json as_findings(std::string_view kernel, const Finding& finding) {
   Report report;
   report.findings.push_back(finding);
-  render::apply_warning_policy(settings().warnings, report);
-  return describe(kernel, report)["findings"];
+  return io::describe(report, kernel)["findings"];
+}
+
+/// Applies the policy to an entry, and prints what is left. Under `simulate`, Python does both.
+void print_findings(const std::string& heading, Json& entry) {
+  if (settings().embedded || entry["findings"].empty()) return;
+  FindingHistory& history = Context::get().findings;
+  try {
+    if (!history.review) history.review.emplace(settings().policy);
+  } catch (const InputError&) {
+    history.review.emplace();  // The process has lost access to the files. `exec` still has them.
+  }
+  history.review->apply(entry);
+  std::string text =
+      render::to_text(entry["findings"], history.review->policy(), &history.warning_patterns);
+  if (text.empty()) return;
+  text.pop_back();
+  note(heading + text);
 }
 
 std::string refusal_key(u64 number) { return fmt::format("{}.{}", getpid(), number); }
@@ -57,8 +63,15 @@ void note(std::string_view text) {
   std::ignore = write(STDERR_FILENO, line.data(), line.size());
 }
 
-void log_launch(std::string_view kernel, const Report& report) {
-  Json entry = describe(kernel, report);
+void log_launch(std::string_view kernel, std::string_view title, Report report) {
+  std::erase_if(report.findings, [&](const Finding& finding) {
+    return !settings().embedded &&
+           !Context::get()
+                .findings.identities.insert(std::string(kernel) + sim::identity_of(finding))
+                .second;
+  });
+  Json entry = io::describe(report, kernel);
+  print_findings(fmt::format("in {}:\n", title), entry);
   // Without its count of steps, a clean launch's entry is like the last one's, and is dropped.
   if (report.findings.empty()) entry.erase("steps");
   for (std::size_t i = 0; i < report.unchecked.size(); ++i)
@@ -72,11 +85,9 @@ void log_unchecked(std::string_view what) { append({{"unchecked", {what}}}); }
 void log_note(std::string_view text) { append({{"note", text}}); }
 
 void log_finding(std::string_view work, const Finding& finding) {
-  std::string text = to_text(finding);
-  text.pop_back();
-  const Json findings = as_findings(work, finding);
-  if (!settings().embedded && !findings.empty()) note(text);
-  append({{"findings", findings}});
+  Json entry{{"findings", as_findings(work, finding)}};
+  print_findings("", entry);
+  append(entry);
 }
 
 void log_refusal(std::string_view kernel, const std::string& message, bool returned) {

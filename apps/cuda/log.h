@@ -2,11 +2,19 @@
 #pragma once
 
 #include <string_view>
+#include <unordered_set>
 
 #include "apps/cuda/settings.h"
 #include "apps/cuda/status.h"
 
 namespace tcsim::cuda {
+
+/// The findings that this process has had, so that each is logged and printed once.
+struct FindingHistory {
+  std::optional<sim::Review> review;  ///< Made for the first finding.
+  std::unordered_set<std::string> identities;
+  std::set<std::string> warning_patterns;
+};
 
 /// The context's settings. Ends the process if it was not started by `tcsim exec` or `simulate`.
 const Settings& settings();
@@ -17,7 +25,8 @@ void note(std::string_view text);
 void log_note(std::string_view text);
 /// Logs something that was not checked. `what` ends with the id of its note.
 void log_unchecked(std::string_view what);
-void log_launch(std::string_view kernel, const Report& report);
+/// Prints and logs a launch's report. `title` is the kernel's name in messages.
+void log_launch(std::string_view kernel, std::string_view title, Report report);
 /// Logs and prints a finding in work that is not a kernel. `work` is its name, such as "a copy".
 void log_finding(std::string_view work, const Finding& finding);
 /// A refused launch is a warning if its status has been `returned` to the program. If not, it is an

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "sim/rules/review.h"
 #include "tcsim/launch.h"
 
 namespace tcsim {
@@ -18,9 +19,9 @@ struct Settings {
   std::string arch;
   std::uint32_t multiprocessors = 0;  ///< 0 for the chip's.
   RunOptions options;
-  std::string warnings;
-  std::string capture;  ///< The folder for captures, or empty.
-  std::string only;     ///< A pattern for the names of the kernels to capture.
+  sim::PolicyOptions policy;  ///< For printing. `exec` judges the findings again.
+  std::string capture;        ///< The folder for captures, or empty.
+  std::string only;           ///< A pattern for the names of the kernels to capture.
   std::uint64_t most_captures = 0;
   /// The file of the sim::Ledger. Empty between two `simulate` blocks, when no kernel may run.
   std::string log;
@@ -30,7 +31,7 @@ struct Settings {
   double patience = 120;  ///< The seconds that a kernel may wait for the host.
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, arch, multiprocessors, options, warnings, capture,
-                                   only, most_captures, log, embedded, patience)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, arch, multiprocessors, options, policy, capture, only,
+                                   most_captures, log, embedded, patience)
 
 }  // namespace tcsim::cuda

@@ -12,13 +12,16 @@
 #include "apps/render/chart.h"
 #include "apps/render/explanation.h"
 #include "apps/render/page.h"
+#include "base/files.h"
 #include "base/terminal.h"
 #include "ref/catalogue/catalogue.h"
 #include "ref/chart/instruction_chart.h"
 #include "sim/launch/compare_arrays.h"
 #include "sim/launch/element_type.h"
 #include "sim/launch/launch_file.h"
+#include "sim/launch/report.h"
 #include "sim/launch/run.h"
+#include "sim/rules/sarif.h"
 
 namespace tcsim::python {
 namespace {
@@ -174,21 +177,20 @@ RunOptions options_of(const std::map<string, u64>& given, const Stop& stop) {
           given.at("max_steps"), stop.watch()};
 }
 
-/// Returns the report as JSON, its findings and mismatches as text, what was printed, and the
+/// Returns the report as a Review takes it, its mismatches as text, what was printed, and the
 /// buffers.
 auto run_launch(Launch& launch, const std::map<string, Bytes>& lent,
                 const std::map<string, u64>& options, const Stop& stop) {
   sim::Hooks hooks;
   for (const auto& [name, bytes] : lent) hooks.lent[name] = bytes_of(bytes);
+  const string kernel = io::kernel_of(launch);
   RunResult result = sim::run(std::move(launch), options_of(options, stop), hooks);
   std::vector<string> texts;
-  for (const Finding& finding : result.report.findings)
-    texts.push_back(io::printable(to_text(finding)));
   for (const Mismatch& mismatch : result.report.mismatches)
     texts.push_back(io::printable(to_text(mismatch)));
   std::map<string, Array> buffers;
   for (Buffer& buffer : result.buffers) buffers[buffer.name] = std::move(buffer.data);
-  return std::tuple(to_json(result.report), std::move(texts),
+  return std::tuple(io::to_text(io::describe(result.report, kernel)), std::move(texts),
                     std::vector<u8>(result.printed.begin(), result.printed.end()),
                     std::move(buffers));
 }
@@ -231,6 +233,32 @@ void bind_launches(nb::module_& module) {
   });
 }
 
+/// Options and entries are passed as JSON.
+void bind_review(nb::module_& module) {
+  using sim::Review;
+  nb::class_<Review>(module, "Review")
+      .def("__init__",
+           [](Review* review, const string& options) {
+             new (review) Review(io::parse_json(options).get<sim::PolicyOptions>());
+           })
+      .def("apply",
+           [](Review& review, const string& text) {
+             Review::Json entry = Review::Json::parse(text);
+             review.apply(entry);
+             return io::to_text(entry);
+           })
+      .def("allows", [](const Review& review,
+                        const string& note) { return review.allows(*sim::find_rule(note)); })
+      .def("conclude", &Review::conclude)
+      .def("stale", [](const Review& review) { return io::to_text(review.stale()); })
+      .def("reservations", [](const Review& review) { return sim::reservations(review.totals()); })
+      .def("write_sarif",
+           [](const Review& review, const std::filesystem::path& file,
+              const std::filesystem::path& folder, const string& program, bool is_whole) {
+             io::write_file(file, sim::to_sarif(review, folder, program, is_whole));
+           });
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
@@ -248,6 +276,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_products(module);
   bind_layouts(module);
   bind_launches(module);
+  bind_review(module);
 }
 
 }  // namespace tcsim::python

@@ -1,40 +1,36 @@
 #include "apps/render/findings.h"
 
-#include <map>
-
-#include "sim/rules/finding_set.h"
-
 namespace tcsim::render {
 
-void apply_warning_policy(std::string_view policy, Report& report) {
-  if (policy == "off")
-    std::erase_if(report.findings,
-                  [](const Finding& finding) { return finding.severity == Severity::warning; });
-  for (Finding& finding : report.findings) {
-    if (policy == "error") finding.severity = Severity::error;
-  }
-}
-
-std::string to_text(const std::vector<Finding>& findings, std::string_view policy) {
+std::string to_text(const nlohmann::ordered_json& findings, const sim::Policy& policy,
+                    std::set<std::string>* earlier) {
   // Without line info, each instruction of an unrolled loop is a finding of its own.
   constexpr int kMostOfOnePattern = 4;
   std::string text;
   std::map<std::string, int> seen;
-  std::map<std::string_view, int> left_out;
-  for (const Finding& finding : findings) {
-    const int count = ++seen[sim::pattern_of(finding)];
-    if (finding.severity == Severity::error || finding.kind == FindingKind::layout ||
-        policy == "full" || finding.sites.empty()) {
+  std::map<std::string, int> left_out;
+  for (const auto& finding : findings) {
+    const auto& context = finding["context"];
+    const auto member = [&](const char* key) { return finding[key].get<std::string>(); };
+    const std::string pattern = context["pattern"];
+    const bool is_minor = finding["severity"] == "warning" && finding["kind"] != "layout";
+    if (context.value("quiet", false)) continue;
+    if (earlier != nullptr &&
+        (context["repeat"] == true || (is_minor && !earlier->insert(pattern).second)))
+      continue;
+    const int count = ++seen[pattern];
+    if (!is_minor || policy.warnings == "full" || finding["sites"].empty()) {
       if (count <= kMostOfOnePattern) {
-        text += tcsim::to_text(finding);
+        text += member("text");
       } else {
-        ++left_out[finding.rule];
+        ++left_out[member("rule")];
       }
     } else if (count == 1) {
-      const Site& site = finding.sites[0];
-      text +=
-          fmt::format("warning[{}]: {} ({}{}ptx {}) [{}]\n", name(finding.kind), finding.message,
-                      site.source, site.source.empty() ? "" : ", ", site.ptx_line, finding.rule);
+      const auto& site = finding["sites"][0];
+      const std::string source = site.value("source", "");
+      text += fmt::format("warning[{}]: {} ({}{}ptx {}) [{}]\n", member("kind"), member("message"),
+                          source, source.empty() ? "" : ", ", site["ptx_line"].get<int>(),
+                          member("rule"));
     }
   }
   for (const auto& [rule, count] : left_out)

@@ -1,9 +1,5 @@
 #include "sim/capture/names.h"
 
-#include <fnmatch.h>
-
-#include <charconv>
-
 #include "base/files.h"
 
 namespace tcsim::sim {
@@ -88,45 +84,7 @@ std::vector<std::string> names_in_source(const ptx::Module& module, const ptx::F
   return names.size() == kernel.parameter_count ? names : std::vector<std::string>();
 }
 
-/// Takes a mangled name, nested or not, off `text`, and returns its last identifier. The demangler
-/// refuses names as long as CUTLASS's.
-std::string_view take_name(std::string_view& text) {
-  const bool is_nested = text.starts_with('N');
-  text.remove_prefix(std::min(text.find_first_not_of("NL"), text.size()));
-  if (const std::size_t end = text.find('_'); is_nested && text.starts_with('S') && end < 4)
-    text.remove_prefix(end + 1);  // A substitution stands for a namespace that came earlier.
-  std::string_view last;
-  while (!text.empty() && std::isdigit(static_cast<u8>(text[0])) != 0 &&
-         (is_nested || last.empty())) {
-    std::size_t length = 0;
-    text.remove_prefix(std::from_chars(text.begin(), text.end(), length).ptr - text.data());
-    last = text.substr(0, length);
-    text.remove_prefix(last.size());
-  }
-  return last;
-}
-
 }  // namespace
-
-std::string short_name(std::string_view symbol) {
-  std::string_view rest = symbol.starts_with("_Z") ? symbol.substr(2) : "";
-  const std::string_view name = take_name(rest);
-  return std::string(name.empty() ? symbol : name);
-}
-
-std::string kernel_title(std::string_view symbol) {
-  std::string_view rest = symbol.starts_with("_Z") ? symbol.substr(2) : "";
-  if (take_name(rest).empty() || !rest.starts_with('I') || rest.starts_with("IL"))
-    return short_name(symbol);
-  rest.remove_prefix(1);
-  const std::string_view argument = take_name(rest);
-  return short_name(symbol) + (argument.empty() ? "" : fmt::format("<{}>", argument));
-}
-
-bool matches_kernel(const std::string& pattern, std::string_view symbol) {
-  return fnmatch(pattern.c_str(), short_name(symbol).c_str(), 0) == 0 ||
-         fnmatch(pattern.c_str(), std::string(symbol).c_str(), 0) == 0;
-}
 
 std::vector<std::string> parameter_names(const ptx::Module& module, const ptx::Function& kernel) {
   std::vector<std::string> names;

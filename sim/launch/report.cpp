@@ -3,9 +3,11 @@
 
 #include <fmt/format.h>
 
-#include "base/json.h"
+#include "base/terminal.h"
 #include "ref/number/elements.h"
 #include "sim/launch/source_lines.h"
+#include "sim/ptx/module.h"
+#include "sim/rules/review.h"
 
 namespace tcsim {
 namespace io {
@@ -135,6 +137,25 @@ Json describe(const Report& report) {
                                 {"source", evidence.source}});
   }
   return json;
+}
+
+Json describe(const Report& report, std::string_view kernel) {
+  Json json = describe(report);
+  json["kernel"] = kernel;
+  for (std::size_t i = 0; i < report.findings.size(); ++i) {
+    const Finding& finding = report.findings[i];
+    json["findings"][i].update({{"kernel", kernel},
+                                {"text", printable(tcsim::to_text(finding))},
+                                {"context", sim::context_of(finding, kernel)}});
+  }
+  return json;
+}
+
+std::string kernel_of(const Launch& launch) try {
+  if (!launch.kernel.empty()) return launch.kernel;
+  return std::string(ptx::parse(launch.ptx, launch.ptx_name).kernel("").name);
+} catch (const Error&) {
+  return "";  // Running the launch gives the error.
 }
 
 }  // namespace io

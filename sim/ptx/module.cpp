@@ -4,6 +4,8 @@
 
 #include "ref/number/real.h"
 
+#include "base/source_author.h"
+
 namespace tcsim::ptx {
 
 u64 literal_bits(const Operand& literal, Type type) {
@@ -65,23 +67,6 @@ const Function& Module::kernel(std::string_view name) const {
 
 namespace {
 
-/// Who wrote a source file. A finding leads with the user's innermost frame, or failing that with
-/// a library's, and only then with a frame in a thin wrapper around an instruction.
-enum class Owner { user, library, wrapper };
-
-Owner owner_of(std::string_view file) {
-  const std::string path = fmt::format("/{}", file);
-  const auto has_any = [&](std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(
-        parts, [&](std::string_view part) { return path.find(part) != std::string::npos; });
-  };
-  if (has_any({"/include/cute/", "/cutlass/arch/", "/cutlass/pipeline/", "/include/cuda/",
-               "/include/cccl/", "/include/crt/", "/include/cuda_", "/include/sm_",
-               "/include/device_", "/include/cooperative_groups", "/triton/language/"}))
-    return Owner::wrapper;
-  return has_any({"/include/", "/site-packages/"}) ? Owner::library : Owner::user;
-}
-
 /// The chain of inlined calls from `location` outwards, less those with no file or no line.
 std::vector<Location> frames_of(const Module& module, int location) {
   std::vector<Location> frames;
@@ -92,11 +77,12 @@ std::vector<Location> frames_of(const Module& module, int location) {
   return frames;
 }
 
+/// The innermost frame of the author whose lines tell the user most.
 std::optional<Location> leading_frame(const Module& module, int location) {
   const std::vector<Location> frames = frames_of(module, location);
   if (frames.empty()) return std::nullopt;
   return std::ranges::min(frames, {}, [&](const Location& frame) {
-    return owner_of(module.source_files.at(frame.file));
+    return author_of(module.source_files.at(frame.file));
   });
 }
 

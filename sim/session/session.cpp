@@ -107,15 +107,6 @@ Inference Session::infer_products(const Dispatch& dispatch, const RunOptions& op
   return sim::infer_products(traced, first_cluster_of(traced, options));
 }
 
-bool Session::is_new(const Finding& finding, std::string_view kernel) {
-  return finding_identities_.insert(identity_of(finding, kernel)).second;
-}
-
-bool Session::is_worth_printing(const Finding& finding) {
-  return finding.severity == Severity::error || finding.kind == FindingKind::layout ||
-         warning_patterns_.insert(pattern_of(finding)).second;
-}
-
 std::vector<std::string> Session::new_remarks(const Program& program, std::string_view name) {
   const Program::Exercised& exercised = program.exercised;
   std::vector<std::string> remarks;

@@ -1,7 +1,5 @@
-// Everything that lives longer than one launch: a program's memory, its modules and its findings.
+// Everything that lives longer than one launch: a program's memory and its modules.
 #pragma once
-
-#include <unordered_set>
 
 #include "sim/products/infer.h"
 #include "sim/session/module.h"
@@ -37,12 +35,6 @@ class Session {
   /// The launch with a program in which each instruction tells the listener before it runs.
   Dispatch observed(const Dispatch& dispatch);
 
-  /// Whether the program has not had this finding before, in any launch or instantiation.
-  bool is_new(const Finding& finding, std::string_view kernel);
-  /// Whether a finding is worth printing. A library's idiom gives the same warning in every kernel
-  /// that is built on it, and only the first of those is.
-  bool is_worth_printing(const Finding& finding);
-
   /// Remarks on the parts of a kernel that its launches so far have been too small to reach. Each
   /// is given once in a session. `name` is the kernel's.
   std::vector<std::string> new_remarks(const Program& program, std::string_view name);
@@ -59,8 +51,6 @@ class Session {
   bool has_remarked_on_tiles_ = false;
   bool has_remarked_on_stages_ = false;
   std::map<const ptx::Module*, std::unique_ptr<Module>> modules_;
-  std::unordered_set<std::string> finding_identities_;
-  std::unordered_set<std::string> warning_patterns_;
 };
 
 }  // namespace tcsim::sim

@@ -11,31 +11,12 @@ Verdict::Json abandoned_wait() {
           {"message", rule.summary},
           {"help", rule.help},
           {"sites", Verdict::Json::array()},
-          {"kernel", ""}};
+          {"kernel", ""},
+          {"text", fmt::format("error[{}]: {}\n", name(rule.kind), rule.summary)},
+          {"context", context_of(make_finding("deadlock/exit-while-waiting", ""), "")}};
 }
 
 }  // namespace
-
-std::vector<std::string> allowed_notes(const std::vector<std::string>& patterns) {
-  std::vector<std::string> ids;
-  for (const std::string& pattern : patterns) {
-    for (const Rule* rule : rules_matching(pattern)) {
-      if (rule->level != Level::note)
-        bad_input("--allow {}: only notes, such as no-launch, can be allowed", pattern);
-      ids.emplace_back(rule->id);
-    }
-  }
-  return ids;
-}
-
-std::optional<std::string> first_limit(const std::vector<std::string>& unchecked,
-                                       const std::vector<std::string>& allowed) {
-  for (const std::string& item : unchecked) {
-    const auto is_its_note = [&](const std::string& id) { return item.ends_with('[' + id + ']'); };
-    if (std::ranges::none_of(allowed, is_its_note)) return "not checked: " + item;
-  }
-  return std::nullopt;
-}
 
 void Verdict::add(std::string_view lines) {
   for (const std::string_view line : split(lines, '\n')) {
@@ -43,15 +24,20 @@ void Verdict::add(std::string_view lines) {
   }
 }
 
-void Verdict::add_entry(const Json& entry) {
+void Verdict::add_entry(Json entry) {
   if (entry.contains("refused") || entry.contains("unfinished")) return deferred_.push_back(entry);
   launches += entry.value("launches", u64{0});
-  for (const Json& finding : entry.value("findings", Json::array())) add_finding(finding);
+  review.apply(entry);
+  for (const Json& finding : entry["findings"]) {
+    const Json& context = finding["context"];
+    if (context.contains("overruled") && context["repeat"] == false)
+      late_findings.push_back(finding);
+  }
   for (const Json& item : entry.value("evidence", Json::array())) add_once("evidence", item);
   for (const std::string& item : entry.value("unchecked", std::vector<std::string>())) {
     if (!add_once("unchecked", item)) continue;
     add_once("notes", "not checked in " + item);
-    if (const auto limit = first_limit({item}, allowed_)) limits.push_back(*limit);
+    if (contains(entry["limits"], Json(item))) limits.push_back("not checked: " + item);
   }
   if (entry.contains("note")) add_once("notes", entry["note"]);
   unsupported = entry.value("unsupported", unsupported);
@@ -65,28 +51,28 @@ bool Verdict::add_once(const char* list, const Json& item) {
   return is_new;
 }
 
-bool Verdict::add_finding(const Json& finding) {
-  has_errors |= finding["severity"] == "error";
-  return add_once("findings", finding);
+void Verdict::add_late(const Json& findings) {
+  Json entry{{"findings", findings}};
+  review.apply(entry);
+  for (const Json& finding : entry["findings"]) {
+    if (finding["context"]["repeat"] == false) late_findings.push_back(finding);
+  }
 }
 
 void Verdict::add_limit(RuleId rule, const std::string& text) {
   const std::string note = fmt::format("{} [{}]", text, rule->id);
-  if (add_once("notes", note) && !contains(allowed_, rule->id)) limits.push_back(note);
+  if (add_once("notes", note) && !review.allows(*rule)) limits.push_back(note);
 }
 
 void Verdict::conclude(int program_status, const std::set<std::string>& stopped) {
   program_status_ = program_status;
-  const auto add_late = [&](const Json& finding) {
-    if (add_finding(finding)) late_findings.push_back(finding);
-  };
   for (const Json& entry : deferred_) {
     if (entry.contains("refused")) {
       ++refused;
       const bool unread = entry.contains("if_unread") && !read_.contains(entry["read_as"]);
-      for (const Json& finding : entry[unread ? "if_unread" : "findings"]) add_late(finding);
+      add_late(entry[unread ? "if_unread" : "findings"]);
     } else if (entry["waiting"] == true && program_status == 0) {
-      add_late(abandoned_wait());
+      add_late(Json::array({abandoned_wait()}));
     } else {
       add_limit("unfinished", fmt::format("{} was not checked to its end",
                                           entry["unfinished"].get<std::string>()));
@@ -100,18 +86,20 @@ void Verdict::conclude(int program_status, const std::set<std::string>& stopped)
       add_once("notes", text);
     }
   }
-  if (launches == 0 && limits.empty() && unsupported.empty() && program_status == 0 && !has_errors)
+  if (launches == 0 && limits.empty() && unsupported.empty() && program_status == 0 &&
+      !has_errors())
     add_limit("no-launch", "no kernel ran; if that is intended, pass --allow no-launch");
 }
 
 int Verdict::status() const {
-  if (has_errors) return 1;
+  if (has_errors()) return 1;
   const bool is_limited = program_status_ == 0 && !limits.empty();
   return is_limited || !unsupported.empty() ? 3 : program_status_;
 }
 
 Verdict::Json Verdict::report() const {
   Json whole = report_;
+  whole.update(published(review.totals()));
   whole.update({{"ok", status() == 0},
                 {"launches", launches},
                 {"refused", refused},

@@ -5,6 +5,7 @@
 //
 //   launches                       a count to add
 //   findings, evidence, unchecked  lists, as in a launch's report
+//   kernel, allowed, hidden        as a Review takes them and leaves them
 //   refused                        the serial number of a refused launch
 //   if_unread, read_as             findings that replace `findings`, unless the `read` of some
 //                                  entry equals `read_as`
@@ -16,26 +17,17 @@
 
 #include <set>
 
-#include "base/json.h"
+#include "sim/rules/review.h"
 #include "sim/rules/rule_id.h"
 
 namespace tcsim::sim {
-
-/// The ids of the notes that `--allow` patterns name. Only notes can be allowed, so a pattern that
-/// matches any other rule is an InputError.
-std::vector<std::string> allowed_notes(const std::vector<std::string>& patterns);
-
-/// The first of a report's `unchecked` items whose note is not allowed, if any. Each item ends with
-/// the id of its note in brackets.
-std::optional<std::string> first_limit(const std::vector<std::string>& unchecked,
-                                       const std::vector<std::string>& allowed);
 
 class Verdict {
  public:
   using Json = nlohmann::ordered_json;
 
-  /// `allowed` has the ids of the notes that may leave the status at 0.
-  explicit Verdict(std::vector<std::string> allowed) : allowed_(std::move(allowed)) {}
+  /// Throws InputError for bad settings or a bad baseline.
+  explicit Verdict(const PolicyOptions& options) : review(options) {}
 
   /// Adds the entries that Ledger::take returned.
   void add(std::string_view lines);
@@ -45,29 +37,30 @@ class Verdict {
 
   /// 1 for an error, 3 if tcsim gave up, else the program's own failure, else 3 for a limit.
   int status() const;
+  bool has_errors() const { return has_error(review.totals()["findings"]); }
   /// As `tcsim exec --report` writes it.
   Json report() const;
 
+  Review review;  ///< Has judged every finding so far.
   u64 launches = 0;
   u64 refused = 0;
-  bool has_errors = false;
   std::string unsupported;          ///< Why a process gave up, if one did.
   std::vector<std::string> limits;  ///< The notes that stand in the way of status 0.
-  std::vector<Json> late_findings;  ///< The findings that no process could print.
+  std::vector<Json> late_findings;  ///< The findings that no process has printed.
 
  private:
-  void add_entry(const Json& entry);
+  void add_entry(Json entry);
   /// Appends to one of the report's lists, unless the list has the item. Returns whether it did.
   bool add_once(const char* list, const Json& item);
-  bool add_finding(const Json& finding);
+  void add_late(const Json& findings);
   void add_limit(RuleId rule, const std::string& text);
 
-  std::vector<std::string> allowed_;
   int program_status_ = 0;
   Json report_{{"version", 1},
                {"ok", false},
                {"launches", 0},
                {"findings", Json::array()},
+               {"allowed", Json::array()},
                {"mismatches", Json::array()},
                {"evidence", Json::array()},
                {"unchecked", Json::array()},

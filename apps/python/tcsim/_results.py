@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from . import _core
@@ -46,7 +46,7 @@ class Finding(_Printable):
     help: str
     sites: list[Site]
     text: str
-    kernel: str = ""  # Set only in a session, which may run many kernels.
+    kernel: str = ""
     rule: str = ""  # Such as "race/between-warps"; see `tcsim rules`.
 
 
@@ -70,6 +70,7 @@ class Result(_Printable):
     printed: str
     report: dict[str, Any]
     text: str
+    _entry: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,15 +90,42 @@ class KernelError(_core.Error):
         self.findings = result.findings
 
 
-# An entry of the ledger, as sim/session/verdict.h describes. Findings have `kernel` and `text`.
+# An entry of the ledger, as sim/session/verdict.h and sim/rules/review.h describe.
 Entry = dict[str, Any]
 observers: list[Callable[[Entry], None]] = []
 
 
-def entry_of(result: Result, kernel: str) -> Entry:
-    pairs = zip(result.report["findings"], result.findings, strict=True)
-    findings = [d | {"text": f.text, "kernel": kernel} for d, f in pairs]
-    return result.report | {"launches": 1, "findings": findings}
+def published(found: dict[str, Any]) -> dict[str, Any]:
+    """A finding as reports have it."""
+    return {key: value for key, value in found.items() if key not in ("text", "context")}
+
+
+def result_of(
+    entry: Entry, ok: bool, ending: str, buffers: dict[str, Array], printed: str
+) -> Result:
+    """`entry` has been through a Review. The result's text has its findings, and then `ending`."""
+    report = {key: entry[key] for key in entry if key not in ("hidden", "limits", "kernel")}
+    for name in ("findings", "allowed"):
+        report[name] = [published(found) for found in entry[name]]
+    text = "".join(found["text"] for found in entry["findings"] if not is_quiet(found))
+    return Result(
+        ok,
+        [finding_from(found) for found in entry["findings"]],
+        buffers,
+        printed,
+        report | {"ok": ok},
+        text + ending,
+        entry | {"launches": 1},
+    )
+
+
+def is_quiet(found: dict[str, Any]) -> bool:
+    """Whether a finding is a warning in generated code, which is only counted."""
+    return bool(found["context"].get("quiet"))
+
+
+def has_error(entry: Entry) -> bool:
+    return any(found["severity"] == "error" for found in entry["findings"])
 
 
 def announce(entry: Entry) -> None:

@@ -11,7 +11,8 @@ import numpy as np
 from . import _core
 from ._launch import Launch, Memory
 from ._native import from_native, interruptibly
-from ._results import Explanation, KernelError, Result, announce, entry_of, finding_from
+from ._results import Explanation, KernelError, Result, announce, has_error, result_of
+from ._review import current_review
 
 Source = Launch | str | PathLike[str]
 Folders = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -34,6 +35,7 @@ def run(
 
     Raises KernelError for an error finding or a mismatch, unless `raises` is false. A launch
     folder may read files, and quote source, only in itself and in the folders of `read_from`.
+    The policy is that of the enclosing `simulate` block or pytest run, or else of tcsim.toml.
     """
     if isinstance(source, str) and ".version" in source:
         source = Launch(source, args, **shape)
@@ -42,23 +44,19 @@ def run(
     launch, memory = _load(source, arch, read_from, lend=True)
     lent = {name: array.reshape(-1).view(np.uint8) for name, array in memory.buffers.items()}
     options = checked_options(seed, max_steps, threads, check)
-    text, entries, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
+    text, mismatches, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
     memory.write_back()
-    report = json.loads(text)
-    findings = [
-        finding_from(found | {"text": entry})
-        for found, entry in zip(report["findings"], entries, strict=False)
-    ]
-    summary = f"{'ok' if report['ok'] else 'failed'} on {report['arch']}"
-    result = Result(
-        report["ok"],
-        findings,
+    entry = current_review().apply(json.loads(text))
+    ok = entry["finished"] and not mismatches and not has_error(entry)
+    allowed = f"; {len(entry['allowed'])} allowed" if entry["allowed"] else ""
+    result = result_of(
+        entry,
+        ok,
+        f"{''.join(mismatches)}{'ok' if ok else 'failed'} on {entry['arch']}{allowed}",
         {name: from_native(array) for name, array in buffers.items()} | memory.buffers,
         bytes(printed).decode(errors="replace"),
-        report,
-        "".join(entries) + summary,
     )
-    announce(entry_of(result, source.kernel if isinstance(source, Launch) else str(source)))
+    announce(result._entry)
     if raises and not result.ok:
         raise KernelError(result)
     return result

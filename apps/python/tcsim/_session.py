@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -12,11 +12,20 @@ from typing import Any, NoReturn
 from tcsim_card import card
 
 from ._core import InputError, UnsupportedError
-from ._results import Entry, Finding, KernelError, Result, announce, entry_of, finding_from
+from ._results import (
+    Entry,
+    Finding,
+    KernelError,
+    announce,
+    finding_from,
+    has_error,
+    published,
+    result_of,
+)
+from ._review import Review, current_review
 from ._run import run
 
 Choice = int | Mapping[str, Any]
-_ALLOWABLE = ("no-launch", "history-limit", "step-limit", "took-turns")
 
 
 class Tally:
@@ -26,6 +35,8 @@ class Tally:
         self.launches = 0
         self.refused = 0
         self.findings: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self.allowed: dict[tuple[Any, ...], dict[str, Any]] = {}
+        self.stale: dict[str, Any] = {}  # What the Review adds to the report at the end.
         self.evidence: list[dict[str, str]] = []
         self.unchecked: list[str] = []
         self.notes: list[str] = []
@@ -37,14 +48,16 @@ class Tally:
         self.unsupported = entry.get("unsupported", self.unsupported)
         for found in entry.get("findings", []):
             self.findings.setdefault(_cause(found), found)
+        for found in entry.get("allowed", []):
+            self.allowed.setdefault(_cause(found), found)
         self.evidence += [e for e in entry.get("evidence", []) if e not in self.evidence]
         self.unchecked += [u for u in entry.get("unchecked", []) if u not in self.unchecked]
         if "note" in entry and entry["note"] not in self.notes:
             self.notes.append(entry["note"])
 
-    def lacks_launch(self, allow: Collection[str]) -> bool:
+    def lacks_launch(self, review: Review) -> bool:
         """Whether no kernel ran although one had to. If so, adds a note that says so."""
-        if self.launches != 0 or "no-launch" in allow:
+        if self.launches != 0 or review.native.allows("no-launch"):
             return False
         self.add({"note": "no kernel ran; if that is intended, allow it [no-launch]"})
         return True
@@ -57,14 +70,14 @@ class Tally:
             "version": 1,
             "ok": passed and not self.of_severity("error") and self.unsupported is None,
             "launches": self.launches,
-            "findings": [
-                {k: v for k, v in f.items() if k != "text"} for f in self.findings.values()
-            ],
+            "findings": [published(found) for found in self.findings.values()],
+            "allowed": [published(found) for found in self.allowed.values()],
             "mismatches": [],
             "evidence": self.evidence,
             "unchecked": self.unchecked,
             "notes": self.notes,
             "refused": self.refused,
+            **self.stale,
             **({} if self.unsupported is None else {"unsupported": self.unsupported}),
         }
 
@@ -85,7 +98,7 @@ class Session:
     capture: str | PathLike[str] | None
     options: dict[str, Any]
     config: Choice = 0
-    allow: Collection[str] = ()
+    _review: Review = field(default_factory=current_review, repr=False)
     _tally: Tally = field(default_factory=Tally, repr=False)
     _ledger: card.Ledger | None = field(default=None, repr=False)
 
@@ -140,34 +153,26 @@ class Session:
         raises = options.pop("raises", True)
         result = run(launch, raises=False, **options)
         print(result.printed, end="")
-        entry = entry_of(result, metadata.name)
-        self._tally.add(entry)
-        if (
-            raises
-            and all(f.severity != "error" for f in result.findings)
-            and (limit := self._limit_of(entry))
-        ):
+        self._tally.add(result._entry)
+        if raises and not has_error(result._entry) and (limit := _limit_of(result._entry)):
             raise limit
         if raises and not result.ok:
             raise KernelError(result)
 
-    def _limit_of(self, entry: Entry) -> Exception | None:
-        """Each item of `unchecked` ends with the id of its note in brackets."""
-        allowed = tuple(f"[{rule}]" for rule in self.allow)
-        limits = [item for item in entry.get("unchecked", []) if not item.endswith(allowed)]
-        return UnsupportedError(f"not checked: {limits[0]}") if limits else None
-
     def _record(self, entry: Entry) -> Exception | None:
+        entry = self._review.apply(entry)
         self._tally.add(entry)
         announce(entry)
         if "unsupported" in entry:
             return UnsupportedError(entry["unsupported"])
-        findings = [finding_from(found) for found in entry.get("findings", [])]
-        if all(found.severity != "error" for found in findings):
-            return self._limit_of(entry)
-        text = "".join(found.text for found in findings)
-        summary = f"{findings[0].kernel} failed on {self.arch}"
-        return KernelError(Result(False, findings, {}, "", entry, text + summary))
+        if not has_error(entry):
+            return _limit_of(entry)
+        summary = f"{entry['findings'][0]['kernel']} failed on {self.arch}"
+        return KernelError(result_of(entry, False, summary, {}, ""))
+
+
+def _limit_of(entry: Entry) -> Exception | None:
+    return UnsupportedError(f"not checked: {entry['limits'][0]}") if entry["limits"] else None
 
 
 def _settled(entry: Entry, read: set[str]) -> Entry:
@@ -179,10 +184,3 @@ def _settled(entry: Entry, read: set[str]) -> Entry:
     if "if_unread" in entry and entry["read_as"] not in read:
         return entry | {"findings": entry["if_unread"]}
     return entry
-
-
-def checked_allowances(allow: Collection[str]) -> Collection[str]:
-    for rule in allow:
-        if rule not in _ALLOWABLE:
-            raise InputError(f"'{rule}' cannot be allowed here, only {', '.join(_ALLOWABLE)}")
-    return allow

@@ -1,6 +1,7 @@
 """A simulated card for the frameworks of this process."""
 
 import importlib.util
+import json
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,8 +13,9 @@ from typing import Any
 from tcsim_card import card, hooks
 
 from . import _core
+from ._review import File, current_review, reviews
 from ._run import MAX_STEPS, checked_options
-from ._session import Choice, Session, checked_allowances
+from ._session import Choice, Session
 
 
 @contextmanager
@@ -26,6 +28,12 @@ def simulate(
     only: str = "*",
     report: str | PathLike[str] | None = None,
     allow: Collection[str] = (),
+    deny: Collection[str] = (),
+    warnings: str | None = None,
+    baseline: File = None,
+    update_baseline: bool = False,
+    settings: File = None,
+    sarif: File = None,
     check: bool = True,
     seed: int = 0,
     threads: int = 0,
@@ -36,24 +44,41 @@ def simulate(
     An error in a Triton kernel is raised at its launch, as a KernelError. One in any other kernel
     is raised by the next PyTorch operator or synchronisation, or as the block ends. If no kernel
     runs, the report's `ok` is false, unless `allow` has "no-launch".
+
+    `allow` to `sarif` are the command's flags of those names. They add to the policy of an
+    enclosing block or pytest run, and override tcsim.toml.
     """
     __tracebackhide__ = True
     options = {"check": check, "seed": seed, "threads": threads, "max_steps": max_steps}
-    session = Session(arch, capture, options, config, checked_allowances(allow))
-    settings = _settings(arch, sms, checked_options(seed, max_steps, threads, check))
+    review = current_review().refined(
+        allow,
+        deny,
+        warnings=warnings,
+        baseline=baseline,
+        update_baseline=update_baseline,
+        settings=settings,
+    )
+    session = Session(arch, capture, options, config, review)
+    card_settings = _settings(arch, sms, checked_options(seed, max_steps, threads, check))
     passed = False
     with ExitStack() as stack:
         if report is not None:
             session._tally.save(report, passed)  # No earlier verdict outlives a crash.
             stack.callback(lambda: session._tally.save(report, passed))
+        _ = review.native  # A bad policy is refused before any kernel runs.
+        if not reviews or update_baseline or sarif or baseline:
+            sarif = sarif and Path(sarif).absolute()
+            stack.callback(lambda: _conclude(session, passed and check, sarif or None))
+        reviews.append(review)
+        stack.callback(reviews.pop)
         if capture is not None:
             Path(capture).mkdir(parents=True, exist_ok=True)
-            settings |= {"capture": str(Path(capture).absolute()), "only": only}
+            card_settings |= {"capture": str(Path(capture).absolute()), "only": only}
         log = Path(stack.enter_context(TemporaryDirectory(prefix="tcsim-"))) / "ledger"
         _load_stand_in()
         session._ledger = card.Ledger(log)
         stack.callback(setattr, session, "_ledger", None)
-        stack.enter_context(card.opened(session, settings | {"log": str(log)}))
+        stack.enter_context(card.opened(session, card_settings | {"log": str(log)}))
         hooks.install()
         if importlib.util.find_spec("triton") and not importlib.util.find_spec("torch"):
             from .triton import host_driver
@@ -63,7 +88,16 @@ def simulate(
             yield session
         finally:
             session.check(last=True)
-        passed = not session._tally.lacks_launch(allow)
+        passed = not session._tally.lacks_launch(review)
+
+
+def _conclude(session: Session, is_whole: bool, sarif: File) -> None:
+    review = session._review
+    # A nested block sees only some of the launches that the enclosing run's baseline is for.
+    is_whole &= not reviews or review.baseline != reviews[-1].baseline
+    for remark in review.conclude(is_whole, sarif, sys.argv[0]):
+        session._tally.add({"note": remark})
+    session._tally.stale = json.loads(review.native.stale())
 
 
 def _settings(arch: str, sms: int | None, options: dict[str, int]) -> dict[str, Any]:

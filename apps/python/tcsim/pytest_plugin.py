@@ -15,7 +15,8 @@ import pytest
 from tcsim_card import card
 
 from ._core import Error
-from ._results import Entry, Finding, observers
+from ._results import Entry, Finding, finding_from, is_quiet, observers
+from ._review import Review, reviews
 from ._session import Choice, Session, Tally
 from ._simulate import simulate
 
@@ -34,7 +35,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--tcsim-only", metavar="PATTERN", default="*", help="capture only the kernels that match")
     add("--tcsim-report", metavar="FILE", help="write the findings as JSON")
     add("--tcsim-seed", type=int, default=0, help="shuffle the order of warps and async work")
-    add("--tcsim-allow", action="append", default=[], metavar="RULE", help="such as no-launch")
+    for action, text in [("allow", "accept a rule's findings"), ("deny", "make them errors")]:
+        add(
+            f"--tcsim-{action}",
+            action="append",
+            dest="tcsim_entries",
+            default=[],
+            type=lambda rule, action=action: (action, rule),
+            metavar="RULE",
+            help=f"{text}; RULE@kernel=NAME and RULE@path=PATH say where",
+        )
+    add("--tcsim-warnings", choices=["brief", "full", "off", "error"], help="as --warnings")
+    add("--tcsim-baseline", metavar="FILE", help="accept the known findings in this file")
+    add("--tcsim-update-baseline", action="store_true", help="write the findings to the baseline")
+    add("--tcsim-settings", metavar="PATH", help="the settings file, or a folder to search up from")
+    add("--tcsim-sarif", metavar="FILE", help="write the findings as SARIF")
+    add("--tcsim-junit", dest="xmlpath", metavar="FILE", help="another name for --junit-xml")
     add("--tcsim-no-check", action="store_true", help="do not look for races")
 
 
@@ -58,12 +74,21 @@ def pytest_configure(config: pytest.Config) -> None:
 def _start(config: pytest.Config, option: Any) -> None:
     if config.pluginmanager.has_plugin("tcsim-findings"):
         return
-    plugin = _Findings(option.tcsim_report)
+    review = Review(
+        option.tcsim_entries,
+        option.tcsim_warnings,
+        option.tcsim_baseline,
+        option.tcsim_update_baseline,
+        option.tcsim_settings,
+    )
+    plugin = _Findings(review, option.tcsim_report, option.tcsim_sarif)
     config.pluginmanager.register(plugin, "tcsim-findings")
     stack = ExitStack()
     config.add_cleanup(stack.close)
     observers.append(plugin.observe)
     stack.callback(observers.remove, plugin.observe)
+    reviews.append(review)
+    stack.callback(reviews.pop)
     if option.tcsim_arch is None:
         return
     worker = os.environ.get("PYTEST_XDIST_WORKER", "")
@@ -75,7 +100,6 @@ def _start(config: pytest.Config, option: Any) -> None:
                 config=option.tcsim_config,
                 capture=option.tcsim_capture and Path(option.tcsim_capture, worker),
                 only=option.tcsim_only,
-                allow=option.tcsim_allow,
                 check=not option.tcsim_no_check,
                 seed=option.tcsim_seed,
             )
@@ -86,7 +110,11 @@ def _start(config: pytest.Config, option: Any) -> None:
 
 
 class _Findings:
-    def __init__(self, report_file: str | None) -> None:
+    def __init__(self, review: Review, report_file: str | None, sarif: str | None) -> None:
+        self.review = review
+        self.sarif = Path(sarif).absolute() if sarif else None
+        self.remarks: list[str] = []
+        self.is_partial = False
         self.report_file = report_file and Path(report_file).absolute()
         self.session: Session | None = None
         self.unsent: list[Entry] = []
@@ -138,7 +166,10 @@ class _Findings:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for entry in getattr(report, "tcsim_entries", []):
-            self.of_run.add(entry)
+            self.of_run.add(self.review.apply(entry))  # A worker counts only its own findings.
+
+    def pytest_deselected(self) -> None:
+        self.is_partial = True
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         failure = None
@@ -148,7 +179,7 @@ class _Findings:
         except Error as error:
             failure = error  # It came after the last test, as from a child process.
         for entry in self.unsent:
-            self.of_run.add(entry)
+            self.of_run.add(self.review.apply(entry))
         if failure is not None:
             self.of_run.add({"note": str(failure)})
         if session.exitstatus == 0 and self.session is not None:
@@ -156,17 +187,36 @@ class _Findings:
             must_launch = not option.collectonly and "PYTEST_XDIST_WORKER" not in os.environ
             if self.of_run.of_severity("error"):
                 session.exitstatus = 1
-            elif failure or (must_launch and self.of_run.lacks_launch(option.tcsim_allow)):
+            elif failure or (must_launch and self.of_run.lacks_launch(self.review)):
                 session.exitstatus = 3
+        if "PYTEST_XDIST_WORKER" not in os.environ and (self.session or self.of_run.launches):
+            self.conclude(session)
         self.save(passed=session.exitstatus == 0)
+
+    def conclude(self, session: pytest.Session) -> None:
+        """Stale entries show only in a run that passes, and that leaves no test out by choice."""
+        option = session.config.option
+        chosen = option.keyword or option.markexpr or option.deselect or option.collectonly
+        is_partial = self.is_partial or chosen or any("::" in arg for arg in session.config.args)
+        is_whole = session.exitstatus == 0 and not (is_partial or option.tcsim_no_check)
+        try:
+            self.remarks = self.review.conclude(is_whole, self.sarif, ".")
+            self.of_run.stale = json.loads(self.review.native.stale())
+        except Error as error:
+            self.remarks = [str(error)]
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         tally = self.of_run
-        if self.session is None and not tally.of_severity("warning"):
+        if not (self.session or tally.of_severity("warning") or tally.allowed or self.remarks):
             return
         terminalreporter.section("tcsim")
         terminalreporter.write(_warnings(tally))
-        for note in [*(f"not checked: {part}" for part in tally.unchecked), *tally.notes]:
+        for found in tally.findings.values():
+            if found["severity"] == "error" and "overruled" in found["context"]:
+                terminalreporter.write(found["text"])
+        unchecked = [f"not checked: {part}" for part in tally.unchecked]
+        for note in [*unchecked, *tally.notes, *self.remarks]:
             terminalreporter.line(f"note: {note}")
         terminalreporter.line(self.verdict())
 
@@ -175,19 +225,23 @@ class _Findings:
         if launches == 0:
             return "no kernel ran, so none was checked"
         text = f"{launches} launch{'es' * (launches != 1)}"
+        reservations = self.review.native.reservations()
         if self.session is None:
-            return text
+            return text + reservations
         text += f" on {self.session.arch}"
         if self.of_run.of_severity("error"):
-            return text + ", with errors"
-        return text + (", with no error" if self.session.options["check"] else ", unchecked")
+            return f"{text}, with errors{reservations}"
+        if not self.session.options["check"]:
+            return f"{text}, unchecked{reservations}"
+        return text + (reservations or ", with no error")
 
 
 def _warnings(tally: Tally) -> str:
     """One for each thing that a kernel does wrong. The report has every place where it does so."""
     alike: dict[tuple[str, str], list[Finding]] = {}
-    for found in tally.of_severity("warning"):
-        alike.setdefault((found.kernel, found.message), []).append(found)
+    for found in tally.findings.values():
+        if found["severity"] == "warning" and not is_quiet(found):
+            alike.setdefault((found["kernel"], found["message"]), []).append(finding_from(found))
     text = ""
     for first, *others in alike.values():
         text += f"in {first.kernel or 'a kernel':.80}:\n{first.text}"

@@ -60,7 +60,6 @@ def test_a_program_with_no_launch_passes_only_if_that_is_allowed(tcsim, program)
     report_of(tcsim, "--allow=unfinished", "--allow=no-launch", "--", program, "nothing", status=0)
     report_of(tcsim, "--", "false", status=1)
     assert "no-launch" in execute(tcsim, "--allow=nolaunch", "--", "true", status=2)
-    assert "only notes" in execute(tcsim, "--allow=race/between-streams", "--", "true", status=2)
 
 
 def test_the_programs_status_is_kept_if_the_caller_ignores_sigchld(program):
