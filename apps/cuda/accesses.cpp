@@ -61,9 +61,14 @@ std::byte* Accesses::reach(const Access& access) {
   if (bytes == nullptr) throw OutOfBounds{access};
   const sim::Allocation& allocation = *memory_.allocation_at(access.address);
   record(allocation, access);
-  if (access.writes && allocation.initialized)
-    for_each_run(allocation, access,
-                 [&](u64 offset, u64 count) { allocation.initialized->add(offset, count); });
+  if (!allocation.initialized) return bytes;
+  for_each_run(allocation, access, [&](u64 offset, u64 count) {
+    if (access.writes) {
+      allocation.initialized->add(offset, count);
+    } else if (confirmed.empty()) {
+      confirmed = undefined_.causes_in(allocation, offset, count);
+    }
+  });
   return bytes;
 }
 

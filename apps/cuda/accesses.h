@@ -4,7 +4,7 @@
 
 #include "apps/cuda/memory.h"
 #include "sim/machine/footprint.h"
-#include "tcsim/launch.h"
+#include "sim/session/undefined_results.h"
 
 namespace tcsim::cuda {
 
@@ -15,8 +15,9 @@ struct OutOfBounds {
 class Accesses {
  public:
   /// `work` names the work in findings. If `order` is null, only bounds are checked.
-  Accesses(Memory& memory, std::string work, sim::LaunchOrder* order)
-      : memory_(memory), work_(std::move(work)), order_(order) {}
+  Accesses(Memory& memory, const sim::UndefinedResults& undefined, std::string work,
+           sim::LaunchOrder* order)
+      : memory_(memory), undefined_(undefined), work_(std::move(work)), order_(order) {}
 
   /// Checks and records an access, and returns the host address of its first byte. Throws
   /// OutOfBounds.
@@ -36,6 +37,8 @@ class Accesses {
   bool may_signal = false;
   /// At most one race with each other piece of work, by its name, and one read of unwritten memory.
   std::map<std::string, Finding> findings;
+  /// The held findings of kernels whose undefined results this work has read.
+  std::vector<sim::HeldFinding> confirmed;
 
  private:
   std::byte* reach_or_pageable(const Access& access);
@@ -49,6 +52,7 @@ class Accesses {
   void warn_of_unwritten(const Access& source);
 
   Memory& memory_;
+  const sim::UndefinedResults& undefined_;
   std::string work_;
   sim::LaunchOrder* order_;
 };

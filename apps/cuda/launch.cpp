@@ -169,7 +169,7 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   if (settings().log.empty()) unsupported("a kernel is launched outside tcsim.simulate");
   Kernel& kernel = context.kernel(call.function);
   std::vector<std::byte> parameters = call.parameters;
-  auto [report, printed] =
+  auto [report, printed, held, settled, confirmed] =
       simulate(context.session, kernel,
                {kernel.program(), call.geometry, parameters, context.memory.global, &order});
   std::fwrite(printed.data(), 1, printed.size(), stdout);
@@ -187,6 +187,10 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   if (report.finished && settings().options.check)
     std::ranges::for_each(context.session.new_remarks(kernel.program(), kernel.short_name()),
                           log_note);
+  std::ranges::for_each(settled, settle_held);
+  for (const sim::HeldFinding& cause : confirmed)
+    confirm_held(cause, "the kernel " + kernel.short_name());
+  if (held) log_held(*held);
   log_launch(kernel.source.name, kernel.short_name(), std::move(report));
   if (is_cut_short) unsupported("{} did not finish. Not checked: {}", kernel.short_name(), limit);
 }

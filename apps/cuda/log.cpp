@@ -45,6 +45,17 @@ void print_findings(const std::string& heading, Json& entry) {
 
 std::string refusal_key(u64 number) { return fmt::format("{}.{}", getpid(), number); }
 
+std::string held_key(const sim::HeldFinding& held) {
+  return fmt::format("{}.{}{}", getpid(), held.kernel, sim::identity_of(held.finding));
+}
+
+/// Whether this process has logged a finding before. Under `simulate`, each repeat is raised.
+bool is_repeat(std::string_view kernel, const Finding& finding) {
+  auto& identities = Context::get().findings.identities;
+  return !settings().embedded &&
+         !identities.insert(std::string(kernel) + sim::identity_of(finding)).second;
+}
+
 }  // namespace
 
 const Settings& settings() {
@@ -64,12 +75,7 @@ void note(std::string_view text) {
 }
 
 void log_launch(std::string_view kernel, std::string_view title, Report report) {
-  std::erase_if(report.findings, [&](const Finding& finding) {
-    return !settings().embedded &&
-           !Context::get()
-                .findings.identities.insert(std::string(kernel) + sim::identity_of(finding))
-                .second;
-  });
+  std::erase_if(report.findings, [&](const Finding& each) { return is_repeat(kernel, each); });
   Json entry = io::describe(report, kernel);
   print_findings(fmt::format("in {}:\n", title), entry);
   // Without its count of steps, a clean launch's entry is like the last one's, and is dropped.
@@ -87,6 +93,24 @@ void log_note(std::string_view text) { append({{"note", text}}); }
 void log_finding(std::string_view work, const Finding& finding) {
   Json entry{{"findings", as_findings(work, finding)}};
   print_findings("", entry);
+  append(entry);
+}
+
+void log_held(const sim::HeldFinding& held) {
+  append({{"findings", Json::array()},
+          {"if_unread", as_findings(held.kernel, held.finding)},
+          {"read_as", held_key(held)}});
+}
+
+void settle_held(const sim::HeldFinding& held) { append({{"read", held_key(held)}}); }
+
+void confirm_held(const sim::HeldFinding& held, std::string_view work) {
+  settle_held(held);
+  if (is_repeat(held.kernel, held.finding)) return;
+  Finding finding = held.finding;
+  finding.message += fmt::format("; {} uses the result", work);
+  Json entry{{"findings", as_findings(held.kernel, finding)}};
+  print_findings(fmt::format("in {}:\n", sim::kernel_title(held.kernel)), entry);
   append(entry);
 }
 

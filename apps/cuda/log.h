@@ -6,6 +6,7 @@
 
 #include "apps/cuda/settings.h"
 #include "apps/cuda/status.h"
+#include "sim/session/undefined_results.h"
 
 namespace tcsim::cuda {
 
@@ -29,6 +30,11 @@ void log_unchecked(std::string_view what);
 void log_launch(std::string_view kernel, std::string_view title, Report report);
 /// Logs and prints a finding in work that is not a kernel. `work` is its name, such as "a copy".
 void log_finding(std::string_view work, const Finding& finding);
+/// Logs a finding that counts only if the program ends before `settle_held` is called for it.
+void log_held(const sim::HeldFinding& held);
+void settle_held(const sim::HeldFinding& held);
+/// Logs and prints a held finding, once `work` has used the results that it is about.
+void confirm_held(const sim::HeldFinding& held, std::string_view work);
 /// A refused launch is a warning if its status has been `returned` to the program. If not, it is an
 /// error until the same thread reads its last error.
 void log_refusal(std::string_view kernel, const std::string& message, bool returned);

@@ -108,10 +108,13 @@ void perform(const Work& work, const Order& order, const Turn& turn) {
   if (const auto* call = std::get_if<KernelCall>(&work)) {
     run_kernel(context, *call, place);
   } else {
-    Accesses accesses(context.memory, description, settings().options.check ? &place : nullptr);
+    Accesses accesses(context.memory, context.session.undefined_results, description,
+                      settings().options.check ? &place : nullptr);
     accesses.may_signal = turn.may_signal;
     run_on_host(context, work, accesses);
     place.footprint.has_released = accesses.may_signal;
+    for (const sim::HeldFinding& cause : accesses.confirmed) confirm_held(cause, name);
+    if (!accesses.confirmed.empty()) accesses.findings.erase("");  // Those name the true cause.
     for (const auto& [other, finding] : accesses.findings)
       report(context, name, description, other, finding);
   }

@@ -52,6 +52,20 @@ std::byte Journal::first_byte(u64 address) const {
   return page.contents[(address - start) % page.contents.size()];
 }
 
+void Journal::for_each_change(const State& state,
+                              const std::function<void(u64, u64)>& visit) const {
+  for (const auto& entry : first_.pages) {
+    const Page& page = page_in(state, entry.first);
+    if (page.scratch || page.contents == copy_of(page.place, false).contents) continue;
+    for (u64 first = 0, at = 0; at <= page.place.size(); ++at) {
+      if (at < page.place.size() && page.place[at] != page.contents[at % page.contents.size()])
+        continue;
+      if (at > first) visit(entry.first + first, at - first);
+      first = at + 1;
+    }
+  }
+}
+
 bool Journal::equals(const State& state) const {
   return std::all_of(first_.pages.begin(), first_.pages.end(), [&](const auto& entry) {
     const Page& page = page_in(state, entry.first);

@@ -2,6 +2,7 @@
 // can be run again from its start.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -55,6 +56,9 @@ class Journal {
   void rewind() { restore(first_); }
   /// What a byte of a saved page held before the launch.
   std::byte first_byte(u64 address) const;
+  /// Calls `visit(address, count)` for runs of the bytes, outside scratch memory, that are not as
+  /// they were in `state`.
+  void for_each_change(const State& state, const std::function<void(u64, u64)>& visit) const;
   /// Whether all but scratch memory is as it was in `state`.
   bool equals(const State& state) const;
 

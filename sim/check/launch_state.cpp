@@ -88,6 +88,27 @@ bool LaunchState::has_racing_read(const Finding& race) const {
   return racing_reads_.contains(identity_of(race));
 }
 
+std::vector<const Allocation*> LaunchState::allocations_read() const {
+  std::vector<const Allocation*> all;
+  for (const auto& [address, tracked] : allocations_) {
+    if (tracked.is_read || !tracked.footprint[AccessClass::read].is_empty())
+      all.push_back(&tracked.allocation);
+  }
+  return all;
+}
+
+u64 LaunchState::hash_of_writes() const {
+  u64 hash = 0;
+  for (const auto& entry : allocations_) {
+    for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write}) {
+      entry.second.footprint[use].for_each_run([&](u64 first, u64 count) {
+        hash = mix_hash(mix_hash(hash, entry.first + first), count);
+      });
+    }
+  }
+  return hash;
+}
+
 void LaunchState::remove_poison() {
   for (const auto& entry : allocations_) {
     const TrackedAllocation& tracked = entry.second;

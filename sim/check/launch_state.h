@@ -16,6 +16,10 @@
 
 namespace tcsim::sim {
 
+constexpr u64 mix_hash(u64 hash, u64 value) {
+  return std::rotl((hash ^ value) * 0x9e37'79b9'7f4a'7c15, 29);
+}
+
 enum class Tracking : u8 {
   allocation,  ///< Whether it is read at all, and which bytes are written.
   bytes,       ///< Which bytes are read, too.
@@ -79,6 +83,9 @@ class LaunchState {
   // For when the run is over.
 
   bool has_racing_read(const Finding& race) const;
+  std::vector<const Allocation*> allocations_read() const;
+  /// Equal for two runs that wrote the same bytes, whatever the values.
+  u64 hash_of_writes() const;
   /// Restores the poisoned bytes that the launch did not write.
   void remove_poison();
   /// Marks the bytes that the launch wrote as initialised, and gives all that it touched.

@@ -4,5 +4,6 @@ tcsim_library(session USES check products SOURCES
   module.cpp
   replay.cpp
   session.cpp
+  undefined_results.cpp
   value_test.cpp
   verdict.cpp)

@@ -9,6 +9,16 @@ namespace {
 
 bool is_error(const Finding& finding) { return finding.severity == Severity::error; }
 
+/// Whether any of the findings names an instruction, or a copy of it that unrolling made.
+bool names_site(const std::vector<Finding>& findings, const Site& wanted) {
+  return std::ranges::any_of(findings, [&](const Finding& finding) {
+    return std::ranges::any_of(finding.sites, [&](const Site& site) {
+      return site.ptx_line == wanted.ptx_line ||
+             (!site.inlined.empty() && site.inlined == wanted.inlined);
+    });
+  });
+}
+
 class Checker {
  public:
   Checker(Replay& replay, const Variation& schedule, std::set<std::string>& harmful_races)
@@ -43,7 +53,7 @@ class Checker {
     if (races.empty() && outcome.undefined_reads.empty()) return;
     ValueTest test(replay_, run_, outcome);
     if (!races.empty()) excuse_races(outcome, races, test);
-    blame_undefined_read(outcome, test, run.checks->has_read_poison);
+    blame_undefined_read(run, test);
   }
 
  private:
@@ -85,15 +95,31 @@ class Checker {
     outcome.findings = kept.take();
   }
 
-  /// A race explains a read that comes too early, so only a launch with no other error is tested.
-  /// The fault that stopped a launch may itself come from an undefined pointer or index.
-  static void blame_undefined_read(Outcome& outcome, ValueTest& test, bool has_read_poison) {
-    const auto errors = std::ranges::count_if(outcome.findings, is_error);
-    if (outcome.undefined_reads.empty() || errors != (outcome.finished ? 0 : 1)) return;
+  /// A race explains a read that comes too early, and other errors may explain any read. The fault
+  /// that stopped a launch may itself come from an undefined pointer or index.
+  void blame_undefined_read(CheckedRun& run, ValueTest& test) const {
+    Outcome& outcome = run.outcome;
+    std::vector<Finding> errors;
+    std::ranges::copy_if(outcome.findings, std::back_inserter(errors), is_error);
+    const auto is_race = [](const Finding& error) { return error.kind == FindingKind::race; };
+    if (outcome.finished ? !std::ranges::all_of(errors, is_race) : errors.size() != 1) return;
+    const bool has_races = outcome.finished && !errors.empty();
     std::set<int> lines;
-    for (const auto& [line, read] : outcome.undefined_reads) lines.insert(line);
-    if (const auto line = test.undefined_read_that_matters(lines, has_read_poison))
-      outcome.findings.insert(outcome.findings.begin(), outcome.undefined_reads.at(*line));
+    for (const auto& [line, read] : outcome.undefined_reads) {
+      if (!has_races || !names_site(errors, read.sites[0])) lines.insert(line);
+    }
+    if (lines.empty()) return;
+    const auto line = test.undefined_read_that_matters(lines, run.checks->has_read_poison);
+    if (!line) return;
+    if (has_races) {
+      Finding read = outcome.undefined_reads.at(*line);
+      mark_as_consequence(read, errors[0]);
+      return outcome.findings.push_back(std::move(read));
+    }
+    outcome.findings.insert(outcome.findings.begin(), outcome.undefined_reads.at(*line));
+    // Only a launch in a program has later work that could mask its results.
+    if (outcome.finished && replay_.dispatch().order != nullptr && !run_.reverses_order)
+      run.undefined_results = test.undefined_results(lines, run.checks->hash_of_writes());
   }
 
   Replay& replay_;
@@ -129,6 +155,11 @@ void try_another_order(Replay& replay, Variation schedule, std::set<std::string>
 }
 
 }  // namespace
+
+void mark_as_consequence(Finding& finding, const Finding& cause) {
+  finding.help = fmt::format("this may follow from the earlier error [{}], so fix that first{}{}",
+                             cause.rule, finding.help.empty() ? "" : "; otherwise, ", finding.help);
+}
 
 CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
                        std::set<std::string>& harmful_races) {

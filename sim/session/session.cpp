@@ -14,7 +14,7 @@ namespace {
 /// A hash of the launch's geometry and parameters, but not of which buffers they point to.
 u64 hash_of_sizes(const Dispatch& dispatch) {
   u64 hash = 0;
-  const auto mix = [&](u64 value) { hash = std::rotl((hash ^ value) * 0x9e37'79b9'7f4a'7c15, 29); };
+  const auto mix = [&](u64 value) { hash = mix_hash(hash, value); };
   const Geometry& geometry = dispatch.geometry;
   for (const Dim3& dims : {geometry.grid, geometry.block, geometry.cluster})
     std::ranges::for_each(dims, mix);
@@ -44,9 +44,35 @@ void mark_consequence(std::vector<Finding>& findings) {
   if (fault_among(findings) == nullptr || findings.size() == 1 ||
       findings[0].severity != Severity::error)
     return;
-  std::string& help = findings.back().help;
-  help = fmt::format("this may follow from the earlier error [{}], so fix that first{}{}",
-                     findings[0].rule, help.empty() ? "" : "; otherwise, ", help);
+  mark_as_consequence(findings.back(), findings[0]);
+}
+
+/// Marks what a checked launch wrote as written, but for the results of undefined values. Decides
+/// the held findings of the allocations that it accessed, and may hold one of its own.
+Footprint commit(CheckedRun& run, const Program& program, UndefinedResults& undefined,
+                 LaunchResult& result) {
+  std::vector<Finding>& findings = run.outcome.findings;
+  const bool depends_on_unwritten =
+      run.checks->has_read_poison &&
+      (!run.outcome.unchecked.empty() ||
+       std::ranges::count(findings, FindingKind::uninitialized, &Finding::kind) != 0);
+  const std::string kernel(program.kernel().source->name);
+  for (const Allocation* allocation : run.checks->allocations_read()) {
+    std::ranges::move(undefined.causes_in(*allocation, 0, allocation->bytes.size()),
+                      std::back_inserter(depends_on_unwritten ? result.confirmed : result.settled));
+  }
+  for (Finding& finding : findings) {
+    if (finding.kind == FindingKind::uninitialized && !result.confirmed.empty())
+      mark_as_consequence(finding, result.confirmed[0].finding);
+  }
+  Footprint footprint = run.checks->commit();
+  if (run.undefined_results && result.confirmed.empty() &&
+      undefined.can_follow(*run.undefined_results)) {
+    result.held = {kernel, std::move(findings[0])};
+    findings.erase(findings.begin());
+    undefined.add(*result.held, *run.undefined_results);
+  }
+  return footprint;
 }
 
 Report report_of(const Program& program, Outcome outcome) {
@@ -76,14 +102,16 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   Replay replay(dispatch, options);
   // Undoing a launch that takes turns with other work would undo that work's writes too.
   if (!options.check || !replay.can_repeat()) replay.keep();
-  auto [outcome, checks] = options.check ? run_checked(replay, observer.listeners,
-                                                       module_of(dispatch.program).harmful_races)
-                                         : CheckedRun{replay.run({}, observer.listeners), nullptr};
+  CheckedRun run = options.check ? run_checked(replay, observer.listeners,
+                                               module_of(dispatch.program).harmful_races)
+                                 : CheckedRun{replay.run({}, observer.listeners), nullptr};
+  Outcome& outcome = run.outcome;
   if (observer.on_end) observer.on_end(outcome.finished);
   replay.keep();
-  if (checks) {
-    std::ranges::move(checks->unchecked(), std::back_inserter(outcome.unchecked));
-    Footprint footprint = checks->commit();
+  LaunchResult result;
+  if (run.checks) {
+    std::ranges::move(run.checks->unchecked(), std::back_inserter(outcome.unchecked));
+    Footprint footprint = commit(run, dispatch.program, undefined_results, result);
     if (dispatch.order != nullptr) dispatch.order->footprint = std::move(footprint);
   }
   outcome.findings.insert(outcome.findings.begin(), wraps.begin(), wraps.end());
@@ -92,8 +120,9 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   outcome.findings.insert(
       outcome.findings.end() - (fault_among(outcome.findings) != nullptr ? 1 : 0), layouts.begin(),
       layouts.end());
-  std::string printed = std::move(outcome.printed);
-  return {report_of(dispatch.program, std::move(outcome)), std::move(printed)};
+  result.printed = std::move(outcome.printed);
+  result.report = report_of(dispatch.program, std::move(outcome));
+  return result;
 }
 
 Dispatch Session::observed(const Dispatch& dispatch) {

@@ -3,12 +3,19 @@
 
 #include "sim/products/infer.h"
 #include "sim/session/module.h"
+#include "sim/session/undefined_results.h"
 
 namespace tcsim::sim {
 
 struct LaunchResult {
   Report report;
   std::string printed;  ///< By the kernel's printf.
+  /// An undefined read of this launch, which is an error unless a later launch settles it.
+  std::optional<HeldFinding> held{};
+  /// Findings of earlier launches whose results this one has read, or could have, with no harm.
+  std::vector<HeldFinding> settled{};
+  /// Findings of earlier launches whose results this one depends on.
+  std::vector<HeldFinding> confirmed{};
 };
 
 /// Someone who follows a launch, such as a capture.
@@ -40,6 +47,7 @@ class Session {
   std::vector<std::string> new_remarks(const Program& program, std::string_view name);
 
   GlobalMemory memory;
+  UndefinedResults undefined_results{memory};
 
  private:
   /// The layout findings of a launch. A kernel is traced once for each set of sizes.

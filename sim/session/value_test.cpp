@@ -65,8 +65,7 @@ ValueTest::Effects ValueTest::run(const Poison& poison, const ReadReplacement& r
 bool ValueTest::changes_output(const Poison& poison, const ReadReplacement& replacement) {
   const auto is_unchanged = [&] {
     return run(poison, replacement) == effects_ &&
-           (effects_.fault ||
-            replay_.journal().equals(serial_results_ ? *serial_results_ : results_));
+           (effects_.fault || replay_.journal().equals(reference()));
   };
   if (is_unchanged()) return false;
   if (serial_results_ || replay_.threads() == 1 ||
@@ -134,6 +133,22 @@ std::optional<int> ValueTest::undefined_read_that_matters(const std::set<int>& l
     return *poison.lines.begin();
   }
   return std::nullopt;
+}
+
+std::optional<AllocatedBytes> ValueTest::undefined_results(const std::set<int>& lines,
+                                                           u64 hash_of_writes) {
+  AllocatedBytes results;
+  for (const std::byte byte : {kNan, kLarge, std::byte{0}}) {
+    if (run({lines, byte}, {}) != effects_ || replay_.checks()->hash_of_writes() != hash_of_writes)
+      return std::nullopt;
+    replay_.journal().for_each_change(reference(), [&](u64 address, u64 count) {
+      const Allocation& allocation = *replay_.dispatch().memory.near(address);
+      std::shared_ptr<ByteSet>& bytes = results[allocation.address];
+      if (!bytes) bytes = std::make_shared<ByteSet>(allocation.bytes.size());
+      bytes->add(address - allocation.address, count);
+    });
+  }
+  return results;
 }
 
 }  // namespace tcsim::sim

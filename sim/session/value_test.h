@@ -7,6 +7,7 @@
 #pragma once
 
 #include "sim/session/replay.h"
+#include "sim/session/undefined_results.h"
 
 namespace tcsim::sim {
 
@@ -28,6 +29,9 @@ class ValueTest {
   /// The PTX line of an undefined read that can change an output, if any of these can.
   /// `try_zeros` is for reads that did not find zeros in the first run.
   std::optional<int> undefined_read_that_matters(const std::set<int>& lines, bool try_zeros);
+  /// The bytes of global memory whose values depend on undefined reads. Returns nothing if those
+  /// reads also decide which bytes are written, what is printed or whether the launch faults.
+  std::optional<AllocatedBytes> undefined_results(const std::set<int>& lines, u64 hash_of_writes);
 
  private:
   /// What a run has done besides writing memory.
@@ -39,6 +43,7 @@ class ValueTest {
     bool operator==(const Effects&) const = default;
   };
 
+  const Journal::State& reference() const { return serial_results_ ? *serial_results_ : results_; }
   bool races_matter(const std::set<std::string>& races, const RaceLog& all);
   bool changes_output(const Poison& poison, const ReadReplacement& replacement = {});
   Effects run(const Poison& poison, const ReadReplacement& replacement);

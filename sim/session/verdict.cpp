@@ -25,7 +25,8 @@ void Verdict::add(std::string_view lines) {
 }
 
 void Verdict::add_entry(Json entry) {
-  if (entry.contains("refused") || entry.contains("unfinished")) return deferred_.push_back(entry);
+  if (entry.contains("refused") || entry.contains("if_unread") || entry.contains("unfinished"))
+    return deferred_.push_back(entry);
   launches += entry.value("launches", u64{0});
   review.apply(entry);
   for (const Json& finding : entry["findings"]) {
@@ -67,8 +68,8 @@ void Verdict::add_limit(RuleId rule, const std::string& text) {
 void Verdict::conclude(int program_status, const std::set<std::string>& stopped) {
   program_status_ = program_status;
   for (const Json& entry : deferred_) {
-    if (entry.contains("refused")) {
-      ++refused;
+    if (!entry.contains("unfinished")) {
+      refused += entry.count("refused");
       const bool unread = entry.contains("if_unread") && !read_.contains(entry["read_as"]);
       add_late(entry[unread ? "if_unread" : "findings"]);
     } else if (entry["waiting"] == true && program_status == 0) {

@@ -101,6 +101,8 @@ class Session:
     _review: Review = field(default_factory=current_review, repr=False)
     _tally: Tally = field(default_factory=Tally, repr=False)
     _ledger: card.Ledger | None = field(default=None, repr=False)
+    # The entries whose findings count only if nothing has read their results by the end.
+    _held: dict[str, Entry] = field(default_factory=dict, repr=False)
 
     @property
     def findings(self) -> list[Finding]:
@@ -124,6 +126,11 @@ class Session:
         if any("refused" in entry or "unsupported" in entry for entry in entries):
             card.library().cudaGetLastError()  # Else a later call would get this status.
         read = {entry["read"] for entry in entries if "read" in entry}
+        self._held |= {entry["read_as"]: entry for entry in entries if _is_held(entry)}
+        self._held = {key: entry for key, entry in self._held.items() if key not in read}
+        entries = [entry for entry in entries if not _is_held(entry)]
+        if last:
+            entries += self._held.values()
         failures = [self._record(_settled(entry, read)) for entry in entries]
         for failure in filter(None, failures):
             raise failure
@@ -173,6 +180,10 @@ class Session:
 
 def _limit_of(entry: Entry) -> Exception | None:
     return UnsupportedError(f"not checked: {entry['limits'][0]}") if entry["limits"] else None
+
+
+def _is_held(entry: Entry) -> bool:
+    return "if_unread" in entry and "refused" not in entry
 
 
 def _settled(entry: Entry, read: set[str]) -> Entry:

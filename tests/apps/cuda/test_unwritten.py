@@ -15,6 +15,9 @@ FAULTS = {
     "managed_copied": (ERROR, ["uninitialized/never-written"]),
     "copied_to_managed": (ERROR, ["uninitialized/never-written"]),
     "short_memset": (ERROR, ["uninitialized/never-written"]),
+    "padding_used_by_kernel": (ERROR, ["uninitialized/never-written"]),
+    "padding_copied_after_masked_use": (ERROR, ["uninitialized/never-written"]),
+    "padding_never_read": (ERROR, ["uninitialized/never-written"]),
     "cublas": (ERROR, ["uninitialized/library-input"]),
 }
 

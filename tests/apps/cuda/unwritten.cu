@@ -15,6 +15,14 @@ constexpr size_t kBytes = kCount * sizeof(float);
 __global__ void put(float* to) { to[threadIdx.x] = 1; }
 __global__ void increment(const float* from, float* to) { to[threadIdx.x] = from[threadIdx.x] + 1; }
 
+/// Stores a whole tile, of which only the first `count` elements were written.
+__global__ void spill(float* to, int count) {
+  __shared__ float tile[kCount];
+  if (threadIdx.x < count) tile[threadIdx.x] = 1;
+  __syncthreads();
+  to[threadIdx.x] = tile[threadIdx.x ^ 1];
+}
+
 bool fixed;
 
 float* on_device(size_t bytes = kBytes) {
@@ -30,6 +38,12 @@ float* managed(size_t bytes = kBytes) {
 /// All but the last element is 1, unless the program is fixed.
 float* nearly_ones(float* to) {
   put<<<1, kCount - !fixed>>>(to);
+  return to;
+}
+/// The last half is computed from shared memory that was never written.
+float* spilled() {
+  float* to = on_device();
+  spill<<<1, kCount>>>(to, kCount / 2);
   return to;
 }
 float last_of(const float* array, int count = kCount) {
@@ -72,6 +86,21 @@ const std::map<std::string, std::function<bool()>> kCases{
        cudaMemset(array, 0, fixed ? kBytes : kCount);
        increment<<<1, kCount>>>(array, array);
        return increments_to_two(array);
+     }},
+    {"padding_used_by_kernel", [] {
+       float* to = on_device();
+       increment<<<1, fixed ? kCount / 2 : kCount>>>(spilled(), to);
+       return last_of(to, kCount / 2) == 2;
+     }},
+    {"padding_copied_after_masked_use", [] {
+       const float* scratch = spilled();
+       increment<<<1, kCount / 2>>>(scratch, on_device());
+       return last_of(scratch, fixed ? kCount / 2 : kCount) != 2;
+     }},
+    {"padding_never_read", [] {
+       const float* scratch = spilled();
+       if (fixed) increment<<<1, 1>>>(scratch, on_device());
+       return true;
      }},
     {"cublas", [] {
        cublasHandle_t handle;

@@ -22,6 +22,16 @@ def test_every_rule_is_triggered_by_a_test(tcsim):
     assert [each for each in ids if each not in words] == []
 
 
+def test_every_id_in_the_source_is_in_the_table(tcsim):
+    rules = json.loads(tcsim("rules", "--json"))
+    kinds = "|".join({rule["kind"] for rule in rules if "/" in rule["id"]})
+    named = set()
+    for path in [path for top in ("sim", "apps", "gpu") for path in ROOT.glob(f"{top}/**/*.cpp")]:
+        named.update(re.findall(rf'"((?:{kinds})/[a-z0-9-]+)"', path.read_text()))
+    assert len(named) > 50
+    assert named - {rule["id"] for rule in rules} == set()
+
+
 def test_a_rule_is_explained(tcsim):
     assert "help: put a barrier" in tcsim("rules", "race/between-warps")
     rule = json.loads(tcsim("rules", "trap/assertion", "--json"))

@@ -117,6 +117,15 @@ def test_a_harmless_race_is_dropped_beside_one_that_matters(tcsim):
     assert rules(report, "warning") == ["race/unused-value"]
 
 
+def test_a_race_hides_only_the_undefined_reads_that_it_explains(tcsim):
+    early = f"{OWN_WORD} {NEIGHBOUR} ld.shared.b32 %r0, [%r61]; st.shared.b32 [%r60], 6;"
+    other = "ld.shared.b32 %r1, [%r60+512]; add.u32 %r0, %r0, %r1;"
+    for more, errors in ("", []), (other, ["uninitialized/never-written"]):
+        launch = launch_of(early + more + OUTPUT, 64).save(tcsim.folder / "launch")
+        report = tcsim.report("run", launch, "--allow=race", status=len(errors))
+        assert rules(report, "error") == errors
+
+
 def overrun(word, size):
     """A bulk copy reads 32 bytes from the last 20 of a buffer, and one of those words is stored."""
     code = f"""mbarrier.init.shared.b64 [%s+64], 1; fence.proxy.async; {expect(32, "%s+64")}
