@@ -133,7 +133,9 @@ wheel: build/tools/ready
 	  -w dist build-wheel/*.whl
 
 docs: build/tools/ready
+	@$(NEED) doxygen
 	build/tools/bin/mkdocs build --strict
+	doxygen scripts/Doxyfile
 
 lint: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)

@@ -7,6 +7,13 @@ theme:
 markdown_extensions:
   - toc:
       permalink: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [apps/python]
+          options: {show_root_heading: true, show_source: false, show_if_no_docstring: true, filters: ["!^_"]}
 validation:
   anchors: warn
 nav:
@@ -39,7 +46,9 @@ nav:
       - captures.md
       - gpu.md
       - python.md
+      - cublas.md
       - library.md
+      - api.md
   - How the model was established:
       - support.md
       - arithmetic.md

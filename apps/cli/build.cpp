@@ -10,6 +10,7 @@ int build(const std::vector<std::string>& command) {
   const ScratchFolder scratch;
   const std::string hook = "libtcsim_build_hook.so";
   const Path library = link_libraries(scratch, hook) / hook;
+  setenv("TCSIM_BUILD", "1", 1);
   append_to_variable("LD_PRELOAD", library);
   append_to_variable("CCACHE_EXTRAFILES", library);  // Keeps these objects apart from plain ones.
   return run_program(command, scratch).status;

@@ -59,6 +59,11 @@ struct MatrixFlags {
   std::string instruction;
   std::string arch;
   Path a, b, c, scale_a, scale_b, out;
+  // For `gemm` with no instruction.
+  Path bias;
+  std::string a_type, b_type, out_type, scale_type = "f32";
+  bool fast_accumulation = false;
+  int splits = 1;
   bool explain = false;
   std::size_t row = 0;
   int threads = 0;

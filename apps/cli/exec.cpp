@@ -19,9 +19,10 @@ using Json = nlohmann::ordered_json;
 void offer_libraries(const ScratchFolder& scratch) {
   const Path libraries = link_libraries(scratch, "libtcsim_cuda.so");
   prepend_to_variable("LD_LIBRARY_PATH", libraries);
+  prepend_to_variable("PATH", libraries / "bin");
   prepend_to_variable("PYTHONPATH", libraries / "python");
   for (const char* name : {"libcudart.so.13", "libcudart.so.12", "libcuda.so.1", "libtcsim_cuda.so",
-                           "libtcsim_libc.so"})
+                           "libtcsim_libc.so", "libtcsim_build_hook.so"})
     append_to_variable("LD_PRELOAD", libraries / name);
 #ifdef TCSIM_ASAN_RUNTIME  // Sanitized stand-ins need ASan's runtime to be loaded first.
   prepend_to_variable("LD_PRELOAD", TCSIM_ASAN_RUNTIME);
@@ -87,6 +88,10 @@ void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags&
                const LaunchFlags& launch_flags) {
   for (const Json& note : report["notes"])
     io::print(stderr, "tcsim: note: {}\n", note.get<std::string>());
+  if (flags.only != "*" && !flags.capture.empty() && io::last_number_in(flags.capture) == 0) {
+    io::print(stderr, "tcsim: note: --only '{}' matches none of the kernels that ran: {}\n",
+              flags.only, fmt::join(verdict.review.kernels(), ", "));
+  }
   std::string text = last_line(verdict, report["status"], launch_flags);
   if (!flags.capture.empty())
     text +=

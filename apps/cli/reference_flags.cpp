@@ -53,9 +53,11 @@ void tiling_options(CommandLine& line, CLI::App& app) {
 void add_product(CommandLine& line, const std::string& name, const std::string& help,
                  int (*action)(const MatrixFlags&), bool whole) {
   CLI::App& app = line.command(name, help, [&line, action] { return action(line.matrix); });
-  app.add_option("instruction", line.matrix.instruction, "Such as mma.m16n8k16.f32.f16.f16.f32")
+  auto* instruction =
+      app.add_option("instruction", line.matrix.instruction, "Such as mma.m16n8k16.f32.f16.f16.f32")
+          ->required(!whole);
+  app.add_option("--arch", line.matrix.arch, "The chip or card, such as sm_90a or H100")
       ->required();
-  app.add_option("--arch", line.matrix.arch, "The chip, such as sm_90a")->required();
   path_option(app, "--a", line.matrix.a, whole ? "[M, K]" : "[n, K]", true);
   path_option(app, "--b", line.matrix.b, whole ? "[K, N]" : "[n, K]", true);
   path_option(app, "--c", line.matrix.c,
@@ -67,7 +69,21 @@ void add_product(CommandLine& line, const std::string& name, const std::string& 
   path_option(app, "--out", line.matrix.out,
               whole ? "Where to write D" : "Where to write d (default: print it)", whole);
   threads_option(app, line.matrix.threads);
-  if (!whole) {
+  if (whole) {
+    MatrixFlags& flags = line.matrix;
+    for (CLI::Option* option :
+         {app.add_option("--a-type", flags.a_type,
+                         "A's format, such as e4m3 or tf32 (default: the array's)"),
+          app.add_option("--b-type", flags.b_type,
+                         "B's format (default: --a-type, or the array's)"),
+          app.add_option("--out-type", flags.out_type, "D's format (default: the accumulator's)"),
+          app.add_option("--scale-type", flags.scale_type,
+                         "The scales' format: f32, ue8m0 or ue4m3"),
+          app.add_option("--bias", flags.bias, "[N]")->type_name("FILE"),
+          app.add_option("--splits", flags.splits, "Parts of K to sum apart")->transform(count(1)),
+          app.add_flag("--fast-accumulation", flags.fast_accumulation, "Sum fp8 in one chain")})
+      option->group("With no instruction, as cuBLAS multiplies")->excludes(instruction);
+  } else {
     auto* explain = app.add_flag("--explain", line.matrix.explain,
                                  "Show one row's sum bit by bit, and its result on each chip");
     app.add_option("--row", line.matrix.row, "The row to explain")

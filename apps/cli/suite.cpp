@@ -87,8 +87,7 @@ std::string summary_of(const Report& report, const std::map<std::string, std::st
 
 Outcome LaunchCase::judge(const Report& report, sim::Review& review,
                           std::set<std::string>* earlier) const {
-  using Json = nlohmann::ordered_json;
-  Json entry = io::describe(report, kernel);
+  auto entry = io::describe(report, kernel);
   for (Json& finding : entry["findings"]) {
     if (!ptx_file.empty()) finding["context"]["ptx"] = ptx_file;
   }
@@ -98,7 +97,7 @@ Outcome LaunchCase::judge(const Report& report, sim::Review& review,
       kDone, failure.empty() ? summary_of(report, origin, has_errors) : failure,
       render::to_text(entry["findings"], review.policy(), earlier) + details_of(report)};
   // A launch that a limit has stopped has no results, so allowing the note cannot make it pass.
-  const Json limits = report.finished ? entry["limits"] : Json(report.unchecked);
+  const auto limits = report.finished ? entry["limits"] : nlohmann::ordered_json(report.unchecked);
   if (has_errors || !report.mismatches.empty() || (!failure.empty() && report.finished)) {
     outcome.status = kFailed;
   } else if (!report.finished || !limits.empty()) {
@@ -177,7 +176,9 @@ int Suite::finish(const sim::Review& review) {
   } else {
     print_summary(cases_[0]);
   }
-  const bool started = cases_.empty() || counts[kDone] + counts[kFailed] != 0;
+  const bool started =
+      cases_.empty() || counts[kDone] + counts[kFailed] != 0 ||
+      std::ranges::any_of(cases_, [](const Case& done) { return done.outcome.report.has_value(); });
   if (std::error_code absent;
       !flags_.report.empty() && (started || is_regular_file(flags_.report, absent)))
     io::write_file(flags_.report, to_json(cases_, facts_, review.stale()));

@@ -2,10 +2,10 @@
 include(entry_points.cmake)
 tcsim_write_entry_points(missing.cpp)
 file(CONFIGURE OUTPUT exports.map
-  CONTENT "{ global: cu*; _cu*; __cuda*; tcsim_*; nvrtc*; __gmon_start__; local: *; };\n")
+  CONTENT "{ global: cu*; _cu*; __cuda*; tcsim_*; nvrtc*; nvml*; __gmon_start__; local: *; };\n")
 
 # Reading device code out of a program, with none of the stand-in's state.
-add_library(tcsim_cuda_images STATIC elf_file.cpp fatbin.cpp ptx_link.cpp resources.cpp)
+add_library(tcsim_cuda_images STATIC elf_file.cpp fatbin.cpp line_table.cpp ptx_link.cpp resources.cpp)
 tcsim_configure(tcsim_cuda_images)
 target_link_libraries(tcsim_cuda_images PUBLIC tcsim_ptx PRIVATE ${TCSIM_ZSTD} ${TCSIM_LZ4})
 
@@ -23,6 +23,7 @@ add_library(tcsim_cuda SHARED
   api/kernels.cpp
   api/lookup.cpp
   api/modules.cpp
+  api/nvml.cpp
   api/pools.cpp
   api/random.cpp
   api/streams.cpp
@@ -36,6 +37,7 @@ add_library(tcsim_cuda SHARED
   blas/matrix.cpp
   blas/product.cpp
   blas/scales.cpp
+  blas/support.cpp
   blas/vectors.cpp
   caching_allocator.cpp
   capture.cpp
@@ -56,9 +58,10 @@ add_library(tcsim_cuda SHARED
   work.cpp
   x86_access.cpp
   ${here}/missing.cpp)
-set_source_files_properties(api/python.cpp ${here}/missing.cpp blas/product.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(blas/product.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set(hot_sources blas/matmul.cpp blas/matrix.cpp blas/product.cpp)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(api/python.cpp blas/support.cpp ${here}/missing.cpp ${hot_sources}
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tcsim_configure(tcsim_cuda)
 target_compile_options(tcsim_cuda PRIVATE -O1)
 target_link_libraries(tcsim_cuda PRIVATE tcsim_cuda_images tcsim_render Eigen3::Eigen ${CMAKE_DL_LIBS})
@@ -82,11 +85,19 @@ function(tcsim_shell name version source)
 endfunction()
 
 tcsim_shell(cuda 1 empty.cpp)
+tcsim_shell(nvidia-ml 1 empty.cpp)
 foreach(version 12 13)
   tcsim_shell(cudart ${version} cudart.cpp)
   tcsim_shell(cublas ${version} empty.cpp)
   tcsim_shell(cublasLt ${version} empty.cpp)
 endforeach()
+
+add_executable(tcsim_nvidia_smi shell/nvidia_smi.cpp)
+set_target_properties(tcsim_nvidia_smi PROPERTIES OUTPUT_NAME nvidia-smi INSTALL_RPATH $ORIGIN/..
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/bin)
+target_link_libraries(tcsim_nvidia_smi PRIVATE tcsim_cuda fmt::fmt-header-only)
+add_dependencies(tcsim_cli tcsim_nvidia_smi)
+install(TARGETS tcsim_nvidia_smi DESTINATION lib/tcsim/bin)
 
 # Its wrappers may run before a sanitizer's runtime has started.
 add_library(tcsim_libc MODULE shell/libc.cpp)
@@ -98,6 +109,7 @@ add_dependencies(tcsim_cli tcsim_libc)
 # The hook is loaded into other people's tools, which may have another C++ library and no sanitizer
 # runtime, so it depends on neither.
 add_library(tcsim_build_hook MODULE build_hook.cpp)
+target_include_directories(tcsim_build_hook PRIVATE ${here}/include)
 file(CONFIGURE OUTPUT build_hook.map CONTENT "{ local: *; };\n")
 target_compile_options(tcsim_build_hook PRIVATE -fno-sanitize=all)
 target_link_options(tcsim_build_hook PRIVATE

@@ -1,6 +1,9 @@
-// `tcsim build` loads this into every process of a build, so that it finds the tools by whatever
-// path or script they are started. It makes nvcc keep PTX and line info, and makes the linker take
-// the shared CUDA runtime where it was given the static one. Other programs are left alone.
+// tcsim loads this into every process of a build or a program, so that it finds the tools by
+// whatever path or script they are started. Other programs are left alone.
+//
+// Under `tcsim build`, nvcc keeps PTX and line info, and the linker takes the shared CUDA runtime
+// where it was given the static one. Under `tcsim exec` the machine code stays as it would be, and
+// ptxas saves its input as ptx_store.h describes.
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,10 +12,13 @@
 #include <fstream>
 #include <iterator>
 #include <set>
+#include <span>
 #include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "apps/cuda/ptx_store.h"
 
 namespace {
 
@@ -64,13 +70,21 @@ std::string variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+bool is_build() { return !variable("TCSIM_BUILD").empty(); }
+
+/// Set for nvcc's children if only tcsim, and not the user, has asked for line info.
+constexpr const char* kAddedLineInfo = "TCSIM_ADDED_LINEINFO";
+
 /// Adds flags to this nvcc process through NVCC_APPEND_FLAGS, which nvcc reads after start-up.
 void steer_nvcc(Words words) {
   std::string flags = variable("NVCC_APPEND_FLAGS");
   add_words(std::istringstream(variable("NVCC_PREPEND_FLAGS") + ' ' + flags), words);
   for (const std::string& file : nvcc_values(words, "-optf", "--options-file"))
     add_words(std::ifstream(file), words);
-  if (!has_any(words, {"-G", "--device-debug"})) flags += " -lineinfo";
+  if (!has_any(words, {"-G", "--device-debug", "-lineinfo", "--generate-line-info"})) {
+    flags += " -lineinfo";
+    if (!is_build()) setenv(kAddedLineInfo, "1", 1);
+  }
 
   Words targets = nvcc_values(words, "-gencode", "--generate-code");
   std::ranges::copy(nvcc_values(words, "-arch", "--gpu-architecture"), std::back_inserter(targets));
@@ -79,7 +93,7 @@ void steer_nvcc(Words words) {
   std::set<std::string> virtual_targets;  // A plain -arch=sm_90 keeps its PTX already.
   for (const std::string& target : targets) {
     const std::size_t start = target.find("compute_");
-    if (start != std::string::npos && !has_one_output)
+    if (start != std::string::npos && !has_one_output && is_build())
       virtual_targets.insert(target.substr(start, target.find_first_of(",]\"", start) - start));
   }
   for (const std::string& target : virtual_targets)
@@ -124,13 +138,63 @@ void steer_linker(Words arguments) {
   execv("/proc/self/exe", pointers.data());
 }
 
+std::string contents_of(const fs::path& file) {
+  return (std::ostringstream() << std::ifstream(file).rdbuf()).str();
+}
+
+/// The PTX as nvcc writes it without -lineinfo: no .loc or .file, and no sections after the code.
+std::string without_line_info(const std::string& ptx) {
+  std::string kept;
+  std::istringstream lines(ptx);
+  for (std::string line; std::getline(lines, line) && !line.starts_with("\t.section\t.debug");) {
+    if (!line.starts_with("\t.loc\t") && !line.starts_with("\t.file\t")) kept.append(line) += '\n';
+  }
+  return kept;
+}
+
+struct Assembly {
+  std::string ptx;
+  fs::path output;
+};
+
+void store_ptx(int status, void* started) {
+  const auto& [ptx, output] = *static_cast<const Assembly*>(started);
+  if (status != 0) return;
+  const fs::path stored = tcsim::cuda::stored_ptx_of(contents_of(output));
+  const fs::path partial = fs::path(stored) += '.' + std::to_string(getpid());
+  std::error_code failed;  // The stand-in reports a missing file, if it ever needs one.
+  fs::create_directories(stored.parent_path(), failed);
+  if ((std::ofstream(partial) << ptx << std::flush).good()) fs::rename(partial, stored, failed);
+}
+
+/// Saves the input once ptxas has ended, and hides from ptxas any line info that only tcsim wants.
+void steer_ptxas(std::span<char*> arguments) {
+  const Words words(arguments.begin() + 1, arguments.end());
+  const Words outputs = nvcc_values(words, "-o", "--output-file");
+  const auto input = std::ranges::find_if(words, [&](const std::string& word) {
+    std::error_code absent;
+    return !has_any(outputs, {word}) && fs::is_regular_file(word, absent);
+  });
+  if (outputs.empty() || input == words.end()) return;
+  auto* assembly = new Assembly{contents_of(*input), outputs[0]};
+  on_exit(store_ptx, assembly);
+  if (variable(kAddedLineInfo).empty()) return;
+  // Only nvcc's own temporary file may change, and not PTX that the user gave it.
+  if (fs::path(*input).filename().string().starts_with("tmpxft_"))
+    std::ofstream(*input) << without_line_info(assembly->ptx);
+  for (char*& word : arguments) {
+    if (std::string_view(word) == "--generate-line-info") word = const_cast<char*>("-m64");
+  }
+}
+
 /// The loader passes the arguments of main to constructors too.
 [[gnu::constructor]] void steer_tool(int count, char** arguments) {
   if (count == 0) return;
   std::string tool = fs::path(arguments[0]).filename();
   tool.erase(0, tool.rfind('-') + 1);  // Such as x86_64-linux-gnu-.
   if (tool == "nvcc") steer_nvcc({arguments, arguments + count});
-  if (tool == "ld" || has_any({tool}, {"ld.bfd", "ld.gold", "ld.lld", "ld.mold"}))
+  if (tool == "ptxas" && !is_build()) steer_ptxas({arguments, arguments + count});
+  if (is_build() && has_any({tool}, {"ld", "ld.bfd", "ld.gold", "ld.lld", "ld.mold"}))
     steer_linker({arguments, arguments + count});
 }
 

@@ -13,9 +13,13 @@ constexpr u64 kMostSmallBytes = 1 << 20;
 
 u64 CachingAllocator::allocate(u64 bytes, const void* stream) {
   const u64 address = context_.memory.allocate(bytes, MemoryKind::device);
+  const u64 rounded = round_up(bytes, kGranuleBytes);
+  statistics.allocated += rounded;
+  statistics.peak = std::max(statistics.peak, statistics.current += rounded);
   // A tensor that is made during a capture belongs to the graph, and so is never freed.
   if (address == 0 || context_.streams.is_capturing(stream)) return address;
-  live_[address] = {stream};
+  live_[address] = {stream, rounded};
+  if (this_thread.dry_run) return address;
   std::multimap<u64, Pending>& blocks = pending_[stream];
   for (auto fit = blocks.lower_bound(bytes);
        fit != blocks.end() && (fit->first <= kMostSmallBytes) == (bytes <= kMostSmallBytes);) {
@@ -36,7 +40,11 @@ void CachingAllocator::record_stream(u64 address, const void* stream) {
 }
 
 void CachingAllocator::free(u64 address) {
-  if (const auto block = live_.extract(address)) unreleased_.emplace_back(address, block.mapped());
+  if (const auto block = live_.extract(address)) {
+    statistics.current -= block.mapped().bytes;
+    statistics.freed += block.mapped().bytes;
+    unreleased_.emplace_back(address, block.mapped());
+  }
   if (context_.is_forked || !context_.streams.is_idle()) return;
   for (const auto& [start, block] : std::exchange(unreleased_, {})) release(start, block);
 }

@@ -27,9 +27,15 @@ class CachingAllocator {
   /// Returns large freed blocks to CUDA, which waits for the device.
   void empty_cache();
 
+  /// The bytes of the tensors, each rounded up as PyTorch rounds it.
+  struct Statistics {
+    u64 current, peak, allocated, freed;
+  } statistics{};
+
  private:
   struct Block {
     const void* stream;
+    u64 bytes;
     std::set<const void*> recorded{};
     std::string inherited{};  ///< The description of the work that it inherited, if any.
   };

@@ -29,6 +29,12 @@ constexpr HostHooks kHostHooks{
 
 }  // namespace
 
+Settings settings_from(const char* changes) {
+  nlohmann::json all = Settings{};
+  all.merge_patch(nlohmann::json::parse(changes));
+  return all.get<Settings>();
+}
+
 Context& Context::get() {
   static auto* const context = new Context;
   return *context;
@@ -37,8 +43,7 @@ Context& Context::get() {
 Context::Context() {
   pthread_atfork(nullptr, nullptr, on_fork_in_child);
   try {
-    if (const char* text = std::getenv(kSettingsVariable))
-      configure(nlohmann::json::parse(text).get<Settings>());
+    if (const char* text = std::getenv(kSettingsVariable)) configure(settings_from(text));
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `announce` tries again.
   }
 }

@@ -21,6 +21,9 @@ struct Symbol {
   std::string name;
 };
 
+/// `changes` is JSON with the members of Settings that differ from their defaults.
+Settings settings_from(const char* changes);
+
 struct Context {
   static constexpr std::array<u64, 7> kDefaultLimits{1024, 8650752, sim::Heap::kBytes, 2, 2048,
                                                      64,   0};
@@ -35,6 +38,7 @@ struct Context {
 
   /// Finds a kernel by the address of its host stub, or by a handle from `handle_of`.
   Kernel& kernel(const void* handle) const {
+    forbid_dry_run();
     require(kernels.contains(handle), Status::invalid_handle);
     return kernels.at(handle).module->kernel(kernels.at(handle).name);
   }
@@ -63,12 +67,16 @@ struct Context {
   std::optional<sim::Ledger> ledger;  ///< Absent between two `simulate` blocks.
   bool is_announced = false;
   bool has_host_hooks = false;
-  bool is_initialized = false;     ///< Whether a call has been made that would initialise CUDA.
+  bool is_initialized = false;     ///< By cuInit, or by any call of the runtime.
+  bool is_primary_active = false;  ///< Whether the primary context has been retained.
+  bool is_heap_fixed = false;      ///< Whether a kernel of a module that calls malloc has run.
   bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
   u64 refusals = 0;                ///< The count of refused launches.
   /// The pairs of work whose race has been printed.
   std::set<std::pair<std::string, std::string>> printed_races;
+
+  std::optional<std::string> profile;  ///< While profiling: the kernels that ran, one to a line.
 
   FindingHistory findings;
   Registry registry;
@@ -123,12 +131,11 @@ Status bookkeeping(Body body) noexcept try {
   return status_of_exception();
 }
 
-/// Runs `body` under the lock, for a call that initialises CUDA but works after a kernel's fault.
+/// Runs `body` under the lock, for a call that needs cuInit but works after a kernel's fault.
 template <class Body>
 Status query(Body body) {
   return bookkeeping([&](Context& context) {
-    require(!context.is_forked, Status::not_initialized);
-    context.is_initialized = true;
+    require(context.is_initialized && !context.is_forked, Status::not_initialized);
     body(context);
   });
 }

@@ -7,6 +7,8 @@
 
 namespace tcsim::cuda {
 
+constexpr int kDriverVersion = 13000;
+
 const ref::Chip& chip();
 std::string device_name();
 u32 multiprocessors();

@@ -9,7 +9,10 @@
 #include <cstring>
 
 #include "apps/cuda/elf_file.h"
+#include "apps/cuda/line_table.h"
 #include "apps/cuda/ptx_link.h"
+#include "apps/cuda/ptx_store.h"
+#include "base/files.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -134,8 +137,11 @@ std::string how_to_build(const ref::Chip& chip) {
 }
 
 /// With -lineinfo or -G, a cubin keeps each module's PTX for the debugger, without comments and
-/// line info, and with a NUL after each line. Returns that PTX, or an empty string.
+/// line info, and with a NUL after each line. Returns the PTX that was saved when the cubin was
+/// made, or else that PTX, or else an empty string.
 std::string ptx_kept_in(std::string_view cubin) {
+  if (std::error_code absent; is_regular_file(stored_ptx_of(cubin), absent))
+    return io::read_file(stored_ptx_of(cubin));
   const ElfFile file(cubin);
   std::vector<std::string> modules;
   u64 total = 0;
@@ -145,6 +151,7 @@ std::string ptx_kept_in(std::string_view cubin) {
     if (total > cubin.size()) bad_input("the cubin is damaged: its sections overlap");
     std::ranges::replace(modules.emplace_back(bytes), '\0', '\n');
   }
+  if (modules.size() == 1) modules[0] = with_source_lines(modules[0], file);
   return modules.empty() ? "" : link_ptx(modules);
 }
 
@@ -220,7 +227,8 @@ DeviceCode from_cubin(std::string_view cubin) {
   if (code.ptx.empty()) {
     unsupported(
         "the program loads a cubin, which is machine code; compile that with -lineinfo, which "
-        "keeps its PTX, as `tcsim build` does");
+        "keeps its PTX; or, if the program compiled it in an earlier run without tcsim, clear the "
+        "program's cache");
   }
   return code;
 }
@@ -231,6 +239,10 @@ void append_bytes(std::string& to, const T& value) {
 }
 
 }  // namespace
+
+bool is_ptx_text(const void* image) {
+  return !one_of(magic_of(static_cast<const char*>(image)), {kWrapperMagic, kFatMagic, kElfMagic});
+}
 
 bool is_whole_image(std::string_view file) {
   switch (file.size() < sizeof(u32) ? 0 : unaligned<u32>(file.data())) {

@@ -22,6 +22,7 @@ inline std::string ptx_for(const void* image, const ref::Chip& chip) {
   return device_code(image, chip).ptx;
 }
 
+bool is_ptx_text(const void* image);
 /// Whether the contents of a file can be given to `device_code`: they are PTX, or a cubin or fat
 /// binary that is as long as its header says.
 bool is_whole_image(std::string_view file);

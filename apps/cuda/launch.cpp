@@ -35,12 +35,12 @@ void check_registers(const Kernel& kernel, const sim::Geometry& geometry) {
                     kernel.get(registers), kernel.get(most_threads), threads));
   }
   if (!geometry.cooperative) return;
-  const u64 most =
-      u64{multiprocessors()} * kernel.occupancy(threads, geometry.dynamic_shared_bytes);
+  const u64 each = kernel.occupancy(threads, geometry.dynamic_shared_bytes);
+  const u64 most = sim::resident_clusters(chip(), geometry, each) * sim::volume(geometry.cluster);
   if (sim::volume(geometry.grid) > most) {
-    throw sim::TooLargeToCooperate(fmt::format(
-        "a cooperative grid of {} CTAs is more than the {} that the chip's registers hold at once",
-        sim::volume(geometry.grid), most));
+    throw sim::TooLargeToCooperate(
+        fmt::format("a cooperative grid of {} CTAs is more than the {} that the chip holds at once",
+                    sim::volume(geometry.grid), most));
   }
 }
 
@@ -96,6 +96,7 @@ sim::Geometry accept(const Kernel& kernel, const LaunchRequest& request) {
       throw sim::BadCluster(
           "a cluster of more than 8 CTAs needs the attribute NonPortableClusterSizeAllowed");
     check_registers(kernel, geometry);
+    geometry.recursion_bytes = static_cast<u32>(Context::get().limits[0]);
     // Without a limit, ptxas drops setmaxnreg, and its count says nothing about the pool.
     if (kernel.source.register_limit() && !kernel.module.cubin().empty())
       geometry.registers = kernel.register_count();
@@ -159,7 +160,13 @@ KernelCall accept_launch(Context& context, const void* function, const LaunchReq
 
 void launch(Context& context, const void* function, const LaunchRequest& request,
             const Arguments& arguments) try {
+  if (this_thread.dry_run) {
+    ++this_thread.dry_run->kernels;
+    return;
+  }
+  context.streams[request.stream];  // A missing context is no fault of the launch's own.
   context.streams.submit(request.stream, accept_launch(context, function, request, arguments));
+  if (request.event != nullptr) context.streams.record_programmatic(request.event, request.stream);
 } catch (Status) {
   context.streams.invalidate_capture(request.stream);
   throw;
@@ -169,6 +176,8 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   if (settings().log.empty()) unsupported("a kernel is launched outside tcsim.simulate");
   Kernel& kernel = context.kernel(call.function);
   std::vector<std::byte> parameters = call.parameters;
+  context.is_heap_fixed |= kernel.program().module->find_function("malloc") != nullptr;
+  if (context.profile) *context.profile += std::string(kernel.source.name) + '\n';
   auto [report, printed, held, settled, confirmed] =
       simulate(context.session, kernel,
                {kernel.program(), call.geometry, parameters, context.memory.global, &order});
@@ -198,13 +207,15 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
 u32 largest_cluster(const Kernel& kernel) { return kernel.get(large_clusters) != 0 ? 16 : 8; }
 
 int resident_clusters(const Kernel& kernel, const LaunchRequest& request) {
-  const u64 ctas = sim::volume(cluster_of(kernel, request).value_or(Dim3{1, 1, 1}));
-  require(ctas != 0 && ctas <= largest_cluster(kernel), Status::invalid_cluster);
+  const Dim3 cluster = cluster_of(kernel, request).value_or(Dim3{1, 1, 1});
+  require(sim::volume(cluster) != 0 && sim::volume(cluster) <= largest_cluster(kernel),
+          Status::invalid_cluster);
   // CuTe DSL's HardwareInfo relies on an answer for more threads than its kernel declares.
   const int threads =
       std::min(static_cast<int>(sim::volume(request.block)), kernel.get(most_threads));
-  return static_cast<int>(u64{multiprocessors()} * kernel.occupancy(threads, request.shared_bytes) /
-                          ctas);
+  return static_cast<int>(sim::resident_clusters(
+      chip(), {.cluster = cluster, .explicit_cluster = true, .multiprocessors = multiprocessors()},
+      kernel.occupancy(threads, request.shared_bytes)));
 }
 
 }  // namespace tcsim::cuda

@@ -136,6 +136,10 @@ void settle_refusals(bool read) {
 }
 
 Status give_up(std::string_view reason) {
+  if (this_thread.dry_run) {
+    this_thread.dry_run->is_cut_short = true;
+    return Status::not_supported;
+  }
   if (!settings().embedded || settings().log.empty()) note(reason);
   append({{"unsupported", reason}});
   if (settings().embedded) return Status::not_supported;

@@ -77,6 +77,7 @@ void Memory::count_all_as_written() {
 
 sim::Allocation& Memory::lend(u64 address, u64 bytes, MemoryKind kind) {
   require(address != 0 && bytes != 0 && address < sim::kHostEnd);
+  require(kind == MemoryKind::device || !allocated_.contains(address));
   require(kind == MemoryKind::device ||
               (allocation_at(address) == nullptr && allocation_at(address + bytes - 1) == nullptr),
           Status::already_registered);
@@ -153,6 +154,8 @@ void Memory::note_origin(u64 result, std::string_view work, u64 source) {
 
 const Copy& Memory::check(const Copy& copy) const {
   require(copy.direction >= 0 && copy.direction <= 4, Status::invalid_direction);
+  require(copy.height > 1 || copy.to.pitch == 0 ||
+          copy.width <= std::min(copy.to.pitch, copy.from.pitch));
   require(copy.height <= 1 || copy.width <= std::min(copy.to.pitch, copy.from.pitch),
           Status::invalid_pitch);
   if (copy.width == 0 || copy.height == 0 || copy.depth == 0) return copy;

@@ -7,6 +7,15 @@
 
 namespace tcsim::cuda {
 
+namespace {
+
+std::filesystem::path scratch_folder() {
+  return settings().log.empty() ? std::filesystem::temp_directory_path()
+                                : std::filesystem::path(settings().log).parent_path();
+}
+
+}  // namespace
+
 using enum KernelAttribute;
 
 Kernel::Kernel(Module& owner, const ptx::Function& function) : module(owner), source(function) {
@@ -49,6 +58,10 @@ void Kernel::set(KernelAttribute attribute, int value) {
                      short_name(), value, chip().name, room));
     throw Status::invalid_value;
   }
+  require(attribute != carveout || (value >= -1 && value <= 100));
+  require(attribute != cluster_policy || (value >= 0 && value <= 2));
+  require(!source.required_cluster || attribute < cluster_x || attribute > cluster_z ||
+          value == get(attribute));
   attributes_[attribute] = value;
 }
 
@@ -56,8 +69,8 @@ const Resources& Kernel::resources() const {
   if (resources_) return *resources_;
   resources_ = resources_in_cubin(module.cubin(), source.name);
   if (!resources_) {
-    resources_ = resources_from_ptxas(module.loaded().text, source.name, chip(),
-                                      std::filesystem::path(settings().log).parent_path());
+    resources_ = resources_in_cubin(
+        assemble(module.loaded().text, source.name, chip(), scratch_folder()).cubin, source.name);
   }
   if (resources_) return *resources_;
   Resources declared{static_cast<int>(source.register_limit().value_or(0))};
@@ -88,8 +101,9 @@ int Kernel::occupancy(int threads, u64 dynamic_shared) const {
   require(threads > 0);
   if (threads > get(most_threads) || std::cmp_greater(dynamic_shared, get(most_dynamic_shared)))
     return 0;
-  const auto ctas =
-      static_cast<int>(sim::resident_ctas(chip(), threads, get(static_shared) + dynamic_shared));
+  const auto ctas = static_cast<int>(sim::resident_ctas(chip(), source, threads,
+                                                        get(static_shared) + dynamic_shared,
+                                                        get(carveout) < 0 ? 100 : get(carveout)));
   if (ctas <= 1) return ctas;
   const std::optional<int> count = register_count();
   return count ? std::min(ctas, warps_that_fit(*count) / ceil_div(threads, kWarpSize)) : ctas;
@@ -101,12 +115,19 @@ Module::~Module() {
   if (loaded_ != nullptr) session_.unload(*loaded_);
 }
 
+void Module::compile_if_text() {
+  if (!is_ptx_text(image_)) return;
+  Assembly assembly = assemble(static_cast<const char*>(image_), "", chip(), scratch_folder());
+  if (!assembly.refusal.empty()) bad_input("ptxas refuses the module: {}", assembly.refusal);
+  cubin_ = std::move(assembly.cubin);
+}
+
 sim::Module& Module::loaded() {
   if (loaded_ == nullptr) {
     DeviceCode code = device_code(image_, chip());
     if (!code.caveat.empty()) log_note(code.caveat);
     loaded_ = &session_.load(std::move(code.ptx), {.managed = sim::GlobalMemory::Reach::host_too});
-    cubin_ = std::move(code.cubin);
+    if (cubin_.empty()) cubin_ = std::move(code.cubin);
     loaded_->require_runs_on(chip().arch);
   }
   return *loaded_;

@@ -68,6 +68,9 @@ class Module {
   Module& operator=(const Module&) = delete;
   ~Module();
 
+  /// If the image is PTX text, assembles it as the driver would. Throws InputError if ptxas
+  /// refuses.
+  void compile_if_text();
   sim::Module& loaded();
   /// The image's machine code for the chip, if it has any.
   const std::string& cubin() const { return cubin_; }

@@ -110,7 +110,10 @@ bool Queue::run(Job& job, bool may_undo) {
     const bool is_new = !job.host_call.valid();
     if (is_new) {
       Context::get().streams.tell_host(job.order.after.complete);
-      job.host_call = std::async(std::launch::async, call->function, call->data);
+      job.host_call = std::async(std::launch::async, [host = *call] {
+        this_thread.runs_host_function = true;
+        host.function(host.data);
+      });
     }
     return job.host_call.wait_for(is_new ? kLongestHoldUp : 1ms) == std::future_status::ready;
   }

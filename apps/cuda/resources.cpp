@@ -29,15 +29,15 @@ struct InfoEntry {
   u16 bytes;
 };
 
-/// Runs a command with its output discarded, and with an empty environment, so that tcsim's
+/// Runs a command with its output sent to a file, and with an empty environment, so that tcsim's
 /// stand-in libraries are not preloaded into it.
-void run_quietly(std::vector<std::string> command) {
+void run_quietly(std::vector<std::string> command, const std::filesystem::path& log) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (const int output : {STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&actions, output, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
   pid_t child = 0;
   if (posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), &arguments.back()) ==
       0) {
@@ -74,18 +74,33 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
   return found.registers != 0 ? std::optional(found) : std::nullopt;
 }
 
-std::optional<Resources> resources_from_ptxas(std::string_view ptx, std::string_view kernel,
-                                              const ref::Chip& chip,
-                                              const std::filesystem::path& folder) {
-  const std::filesystem::path input = folder / fmt::format("{}.ptx", getpid());
-  const std::filesystem::path output = folder / fmt::format("{}.cubin", getpid());
-  io::write_file(input, ptx::trim(ptx));
-  run_quietly({"ptxas", fmt::format("-arch={}", chip.name), "-e", std::string(kernel), input, "-o",
-               output});
-  const std::string cubin = exists(output) ? io::read_file(output) : "";
-  remove(input);
-  remove(output);
-  return resources_in_cubin(cubin, kernel);
+Assembly assemble(std::string_view ptx, std::string_view kernel, const ref::Chip& chip,
+                  const std::filesystem::path& folder) {
+  const auto file = [&](std::string_view kind) {
+    return folder / fmt::format("{}.{}", getpid(), kind);
+  };
+  const auto take = [&](std::string_view kind) {
+    std::string bytes = exists(file(kind)) ? io::read_file(file(kind)) : "";
+    remove(file(kind));
+    return bytes;
+  };
+  io::write_file(file("ptx"), ptx::trim(ptx));
+  std::vector<std::string> command{"ptxas", fmt::format("-arch={}", chip.name), file("ptx"), "-o",
+                                   file("cubin")};
+  if (!kernel.empty()) command.insert(command.end(), {"-e", std::string(kernel)});
+  run_quietly(command, file("log"));
+  remove(file("ptx"));
+  Assembly assembly{take("cubin"), ""};
+  const std::string log = take("log");
+  if (!assembly.cubin.empty()) return assembly;
+  // The driver has no limit of 48 KB on static shared memory, and may be newer than this ptxas.
+  for (const std::string_view excuse :
+       {"Unsupported .version", "not defined for option", "too much shared data"}) {
+    if (log.find(excuse) != std::string::npos) return assembly;
+  }
+  if (const std::size_t at = log.find(" : "); at != std::string::npos)
+    assembly.refusal = log.substr(at + 3, log.find('\n', at) - at - 3);
+  return assembly;
 }
 
 int warps_that_fit(int registers) {

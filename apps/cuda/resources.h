@@ -14,11 +14,17 @@ struct Resources {
 };
 
 std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_view kernel);
-/// Assembles the kernel with the ptxas on the PATH, with temporary files in `folder`. Returns
-/// nothing if there is no ptxas, or if it refuses the PTX.
-std::optional<Resources> resources_from_ptxas(std::string_view ptx, std::string_view kernel,
-                                              const ref::Chip& chip,
-                                              const std::filesystem::path& folder);
+
+/// What ptxas made of a module. Both are empty if there is no ptxas, or if it is too old to tell.
+struct Assembly {
+  std::string cubin;
+  std::string refusal;  ///< Its first error.
+};
+
+/// Runs the ptxas on the PATH on one kernel, or on all if `kernel` is empty, with temporary files
+/// in `folder`.
+Assembly assemble(std::string_view ptx, std::string_view kernel, const ref::Chip& chip,
+                  const std::filesystem::path& folder);
 
 /// How many warps fit in a multiprocessor's register file, at this many registers per thread.
 int warps_that_fit(int registers);

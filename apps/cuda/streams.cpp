@@ -21,6 +21,7 @@ Stream& Streams::operator[](const void* stream) {
   constexpr u64 kLegacy = 1;
   constexpr u64 kPerThread = 2;
   auto number = reinterpret_cast<u64>(stream);
+  if (number <= kPerThread) require_context();
   if (number == 0) number = this_thread.has_own_default_stream ? kPerThread : kLegacy;
   if (number == kLegacy) return legacy_;
   if (number != kPerThread) return streams_[stream];
@@ -66,13 +67,21 @@ StreamClock Streams::known_to(const void* stream) {
 
 void Streams::advance(Stream& stream, Frontier frontier) {
   stream.frontier = std::move(frontier);
+  stream.was_asked = false;
   if (&stream != &legacy_ && stream.is_blocking()) blocking_.merge(stream.frontier.complete);
 }
 
 void Streams::submit(const void* stream, Work work) {
+  if (this_thread.dry_run) {
+    const auto* copy = std::get_if<Copy>(&work);
+    if (copy != nullptr && Context::get().memory.kind_of(copy->to.address) != MemoryKind::device)
+      forbid_dry_run();
+    return;
+  }
   Stream& target = enter(stream);
   const auto* call = std::get_if<KernelCall>(&work);
-  const bool programmatic = call != nullptr && call->request.programmatic;
+  const bool follows_event = std::exchange(target.awaits_programmatic_event, false);
+  const bool programmatic = call != nullptr && (call->request.programmatic || follows_event);
   if (target.capture) {
     for (Edge& edge : target.tail) {
       if (programmatic && std::holds_alternative<KernelCall>(edge.from->work))
@@ -114,11 +123,12 @@ Frontier Streams::enqueue(Work work, Frontier before, const std::string& stream)
     return enqueue(*child->graph, before.complete, stream);
   if (const auto* record = std::get_if<EventRecord>(&work)) {
     Event& event = events[record->event];
-    event = {event.flags, std::chrono::steady_clock::now(), before.complete};
+    event = {event.flags, work_count_, before.complete};
   } else if (const auto* wait = std::get_if<EventWait>(&work)) {
     before.merge(events[wait->event].clock);
   } else if (!std::holds_alternative<Nothing>(work)) {
     const sim::StreamMoment moment = chains_.extend(before.complete);
+    ++work_count_;
     const bool may_overlap = launches_dependents(work);
     queue_.push(std::move(work), {{moment, before, threads.any()}, stream});
     before.early = before.complete;
@@ -154,11 +164,26 @@ void Streams::record(const void* event, const void* stream, bool external) {
   recorded.tail = source.tail;
 }
 
+void Streams::record_programmatic(const void* event, const void* stream) {
+  const Stream& source = (*this)[stream];
+  if (source.capture) return record(event, stream, false);
+  events[event] = {events[event].flags, work_count_, source.frontier.complete,
+                   source.frontier.early};
+}
+
 void Streams::wait(const void* stream, const void* event, bool external) {
   const Event& awaited = events[event];
   Stream& waiting = enter(stream);
   require(waiting.capture || !external, Status::illegal_state);
   if (awaited.capture && !external) return join_capture(waiting, awaited);
+  if (awaited.early && !waiting.capture) {
+    Frontier after = waiting.frontier;
+    after.early = after.complete;
+    after.early.merge(*awaited.early);
+    after.complete.merge(awaited.clock);
+    waiting.awaits_programmatic_event = true;
+    return advance(waiting, std::move(after));
+  }
   if (!waiting.capture || external) return submit(stream, EventWait{event});
   if (awaited.time) fail_capture(Status::capture_isolation, *waiting.capture);
 }
@@ -169,25 +194,29 @@ float Streams::elapsed(const void* start, const void* end) {
     if (event.capture)
       throw event.capture->expired() ? Status::invalid_value : Status::captured_event;
     if (!event.time || (event.flags & kUntimed) != 0) throw Status::invalid_handle;
-    return *event.time;
+    return static_cast<s64>(*event.time);
   };
-  const std::chrono::duration<float, std::milli> time =
-      time_of(events[end]) - time_of(events[start]);
+  constexpr float kMillisecondsEach = 0.01F;
+  const s64 work = time_of(events[end]) - time_of(events[start]);
   StreamClock both = events[end].clock;
   both.merge(events[start].clock);
-  // A card may not have reached the events. So the first answer is that it has not, and only a
-  // program that asks again, as one that polls does, learns that it has.
-  if (!known_to_host().covers(both) && !std::exchange(events[end].was_timed_early, true)) {
+  if (answers_not_ready(both, events[end].was_asked)) {
     log_note(
         "cudaEventElapsedTime returned cudaErrorNotReady, as a card may: wait for the events "
         "first");
     throw Status::not_ready;
   }
   host_waits(both, true);
-  return time.count();
+  return start == end ? 0 : kMillisecondsEach * (static_cast<float>(work) + 0.1F);
+}
+
+bool Streams::answers_not_ready(const StreamClock& awaited, bool& was_asked) {
+  return !Context::get().history.closure(known_to_host()).covers(awaited) &&
+         !std::exchange(was_asked, true);
 }
 
 void Streams::host_waits(const StreamClock& awaited, bool only_ask) {
+  forbid_dry_run();
   require(!Context::get().is_forked, Status::not_initialized);
   const StreamClock last = awaited;  // NOLINT(performance-*): another thread may change `awaited`.
   if (only_ask) require(queue_.poll(last), Status::not_ready);
@@ -216,18 +245,21 @@ void Streams::await(const void* stream) {
 
 void Streams::synchronize(const void* stream, bool only_ask) {
   forbid_capture(stream);
-  const Stream& awaited = enter(stream);
+  Stream& awaited = enter(stream);
   forbid_strict_captures();
+  require(!only_ask || !answers_not_ready(awaited.frontier.complete, awaited.was_asked),
+          Status::not_ready);
   host_waits(awaited.frontier.complete, only_ask);
 }
 
 void Streams::synchronize_event(const void* event, bool only_ask) {
-  const Event& awaited = events[event];
+  Event& awaited = events[event];
   if (awaited.capture) {
     require(!awaited.capture->expired());
     fail_capture(Status::captured_event, *awaited.capture->lock());
   }
   forbid_strict_captures();
+  require(!only_ask || !answers_not_ready(awaited.clock, awaited.was_asked), Status::not_ready);
   host_waits(awaited.clock, only_ask);
 }
 

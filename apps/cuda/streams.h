@@ -1,7 +1,6 @@
 // Streams, events and stream capture, and the order that they give to work.
 #pragma once
 
-#include <chrono>
 #include <thread>
 
 #include "apps/cuda/graph.h"
@@ -35,6 +34,8 @@ struct Stream {
   Frontier frontier{};
   std::shared_ptr<StreamCapture> capture{};
   std::vector<Edge> tail{};  ///< In a capture: what its next node depends on.
+  bool was_asked = false;    ///< Whether a query has answered that its last work is not ready.
+  bool awaits_programmatic_event = false;
   /// The tail, as cuStreamGetCaptureInfo last showed it to the program.
   std::vector<Node*> shown_nodes{};
   std::vector<EdgeKind> shown_kinds{};
@@ -48,9 +49,11 @@ struct Stream {
 
 struct Event {
   unsigned flags = 0;
-  std::optional<std::chrono::steady_clock::time_point> time{};
+  std::optional<u64> time{};  ///< Once it is recorded: the count of all work that came before.
   StreamClock clock{};
-  bool was_timed_early = false;  ///< Whether `elapsed` has answered that it is not ready.
+  /// For a programmatic event: what a waiting kernel follows even before its griddepcontrol.wait.
+  std::optional<StreamClock> early{};
+  bool was_asked = false;  ///< Whether a query has answered that it is not ready.
   /// If the event was last recorded in a capture: the capture, and the nodes before the record.
   std::optional<std::weak_ptr<StreamCapture>> capture{};
   std::vector<Edge> tail{};
@@ -68,7 +71,10 @@ class Streams {
   /// In a capture, an `external` record or wait becomes a node, and any other makes edges.
   void record(const void* event, const void* stream, bool external);
   void wait(const void* stream, const void* event, bool external);
-  /// The time between two events, in milliseconds of the host's clock. It waits for nothing.
+  /// Records the event of the kernel that the stream was just given.
+  void record_programmatic(const void* event, const void* stream);
+  /// A nominal time in milliseconds, which grows with the work between two events. It waits for
+  /// nothing.
   float elapsed(const void* start, const void* end);
   /// For work that is in no stream, and has run when this returns.
   void perform_now(Work work);
@@ -123,6 +129,9 @@ class Streams {
   Frontier enqueue(Work work, Frontier before, const std::string& stream);
   Frontier enqueue(const Graph& graph, const StreamClock& before, const std::string& stream);
   void host_waits(const StreamClock& awaited, bool only_ask = false);
+  /// A card may not have finished the work. So the first answer is that it has not, and only a
+  /// program that asks again, as one that polls does, learns that it has.
+  bool answers_not_ready(const StreamClock& awaited, bool& was_asked);
   /// Takes note of the flags that the host has read since its last call.
   void collect_polls();
   /// Merges what the calling thread knows to be complete into a frontier.
@@ -135,6 +144,7 @@ class Streams {
   std::vector<std::shared_ptr<StreamCapture>> captures_;
   u64 stream_count_ = 0;
   u64 capture_count_ = 0;
+  u64 work_count_ = 0;
   Queue queue_;
   sim::Chains chains_;
   StreamClock blocking_;  ///< The work of blocking streams that the legacy stream has not entered.

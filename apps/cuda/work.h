@@ -27,8 +27,9 @@ struct LaunchRequest {
   std::optional<Dim3> cluster{};
   bool cooperative = false;
   std::optional<Dim3> preferred_cluster{};
-  bool programmatic = false;   ///< Whether the kernel may start before the previous one has ended.
-  bool returns_status = true;  ///< False for <<<...>>>, whose stub drops the status.
+  bool programmatic = false;    ///< Whether the kernel may start before the previous one has ended.
+  bool returns_status = true;   ///< False for <<<...>>>, whose stub drops the status.
+  const void* event = nullptr;  ///< Recorded when the kernel lets its dependents start.
 };
 
 /// A launch that has been accepted.

@@ -16,12 +16,14 @@
 #include "base/terminal.h"
 #include "ref/catalogue/catalogue.h"
 #include "ref/chart/instruction_chart.h"
+#include "ref/number/elements.h"
 #include "sim/launch/compare_arrays.h"
 #include "sim/launch/element_type.h"
 #include "sim/launch/launch_file.h"
 #include "sim/launch/report.h"
 #include "sim/launch/run.h"
 #include "sim/rules/sarif.h"
+#include "tcsim/matmul.h"
 
 namespace tcsim::python {
 namespace {
@@ -134,6 +136,24 @@ void bind_products(nb::module_& module) {
         const Instruction instruction(spelling, parse_arch(arch));
         Array d = whole ? instruction.gemm(operands, options) : instruction.dot(operands, options);
         return std::pair(std::move(d), std::move(warnings));
+      },
+      Unlocked());
+  module.def(
+      "matmul",
+      [](const string& arch, std::map<string, Array*> arrays,
+         const std::map<string, string>& formats, bool fast_accumulation, int splits, int threads,
+         const Stop& stop) {
+        const auto take = [&](const string& key) {
+          return arrays.contains(key) ? std::optional(std::move(*arrays[key])) : std::nullopt;
+        };
+        const auto format = [&](const string& key) { return ref::format_named(formats.at(key)); };
+        auto [d, instruction] = matmul(
+            parse_arch(arch),
+            {std::move(*arrays.at("a")), std::move(*arrays.at("b")), take("scale_a"),
+             take("scale_b"), take("bias")},
+            {format("a"), format("b"), std::nullopt, format("scales"), fast_accumulation, splits},
+            format("d"), {threads, {}, stop.watch()});
+        return std::pair(std::move(d), std::move(instruction));
       },
       Unlocked());
 }
@@ -261,7 +281,8 @@ void bind_review(nb::module_& module) {
 
 }  // namespace
 
-NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+NB_MODULE(_core, module) {       // NOLINT(performance-unnecessary-value-param)
+  nb::set_leak_warnings(false);  // Frameworks keep tracebacks, and so our objects, until the exit.
   const nb::exception<Error> base(module, "Error");
   const nb::exception<InputError> input(module, "InputError", base);
   const nb::exception<UnsupportedError> unsupported(module, "UnsupportedError", base);

@@ -1,6 +1,7 @@
 tcsim_library(arithmetic USES catalogue SOURCES
   accumulate.cpp
   arithmetic.cpp
+  vector/fma_product.cpp
   vector/shuffle.cpp
   vector/tile.cpp)
 target_link_libraries(tcsim_arithmetic PRIVATE hwy::hwy)

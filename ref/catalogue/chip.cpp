@@ -23,6 +23,21 @@ constexpr std::array<Chip, 12> kChips{{
     {Arch::sm_121a, "sm_121a", "GB10", {121, 'a'}, 48, 1536, 24, 99 * kKiB},
 }};
 
+/// More cards with each chip, as parse_arch compares their names.
+constexpr std::array<std::pair<Arch, std::string_view>, 11> kOtherCards{{
+    {Arch::sm_70, "titanv"},
+    {Arch::sm_75, "rtx2060 rtx2070 rtx2080 rtx2080ti"},
+    {Arch::sm_80, "a30 a800"},
+    {Arch::sm_86, "a2 a10 a10g a16 a6000 rtxa6000 rtx3060 rtx3070 rtx3080 rtx3090"},
+    {Arch::sm_87, "orin"},
+    {Arch::sm_89, "l4 l20 l40 rtx6000ada rtx4060 rtx4070 rtx4080 rtx4090"},
+    {Arch::sm_90a, "h20 h200 h800 gh200"},
+    {Arch::sm_100a, "b100 gb200"},
+    {Arch::sm_103a, "gb300"},
+    {Arch::sm_110a, "thor"},
+    {Arch::sm_120a, "rtxpro6000 rtx5060 rtx5070 rtx5080"},
+}};
+
 }  // namespace
 
 Target parse_target(std::string_view text) {
@@ -78,17 +93,30 @@ Arch default_arch(Target target) {
 std::string_view name(Arch arch) { return ref::chip(arch).name; }
 
 Arch parse_arch(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  // Only letters and digits count, so "RTX 5090", "rtx-5090" and "RTX5090" are one name.
+  const auto key_of = [](std::string_view spelled) {
+    std::string key;
+    for (const u8 c : spelled) {
+      if (std::isalnum(c) != 0) key += static_cast<char>(std::tolower(c));
+    }
+    return key.starts_with("nvidia") ? key.substr(6) : key;
+  };
+  const std::string key = key_of(text);
   std::string names;
   for (const ref::Chip& chip : ref::chips()) {
     const auto is = [&](char suffix) {
-      return lower == ref::to_string(ref::Target{chip.target.sm, suffix});
+      return key == key_of(ref::to_string(ref::Target{chip.target.sm, suffix}));
     };
-    if (lower == chip.name || is(0) || (chip.target.sm >= 100 && is('f'))) return chip.arch;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", chip.name);
+    if (is(chip.target.suffix) || is(0) || (chip.target.sm >= 100 && is('f')) ||
+        key == key_of(chip.card))
+      return chip.arch;
+    names += fmt::format("{}{} ({})", names.empty() ? "" : ", ", chip.name, chip.card);
   }
-  bad_input("unknown arch '{}': it must be one of {}", text, names);
+  for (const auto& [arch, cards] : ref::kOtherCards) {
+    if (contains(split(cards, ' '), key)) return arch;
+  }
+  bad_input("unknown arch '{}': it must be one of {}, or another card with one of those chips",
+            text, names);
 }
 
 }  // namespace tcsim

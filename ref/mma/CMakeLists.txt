@@ -5,6 +5,8 @@ tcsim_library(mma USES arithmetic layout SOURCES
   gemm.cpp
   instruction.cpp
   instruction_descriptor.cpp
+  library_product.cpp
+  matmul.cpp
   matrix_move.cpp
   mma_sync.cpp
   shared_operand.cpp

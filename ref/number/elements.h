@@ -11,6 +11,13 @@ namespace tcsim::ref {
 /// as an unsigned integer.
 double element_value(const Array& array, std::size_t index);
 
+/// Rounds a result to nearest even, as a library's epilogue does. Integers, and floats of 8 bits or
+/// fewer, saturate.
+u64 round_saturating(Format format, double value);
+
+/// The format that PTX calls `name`. Throws InputError if there is none.
+Format format_named(std::string_view name);
+
 /// The Format of a 16-, 32- or 64-bit float dtype, or nullopt for any other dtype.
 std::optional<Format> float_format(DType dtype);
 

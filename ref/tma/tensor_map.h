@@ -44,6 +44,7 @@ class TensorDescriptor {
   static constexpr Field kInterleave{75, 2};  ///< In units of 16 bytes.
   static constexpr Field kSwizzle{77, 2};
   static constexpr Field kNanFill{79, 1};
+  static constexpr Field kL2Promotion{81, 2};
   static constexpr Field kSwizzleAtom{83, 2};  ///< 16 bytes, 32, 32 with a flip, or 64.
   static constexpr Field kSwizzle96{86, 1};
   static constexpr Field kDim{256, 32, 1};

@@ -23,7 +23,7 @@ struct ReadKey {
   static ReadKey of(const AccessRecord& read) {
     return {read.cluster, read.warp, read.epoch.component, read.epoch.time, read.op};
   }
-  auto operator<=>(const ReadKey&) const = default;
+  auto operator<=>(const ReadKey&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct RacingRead {

@@ -75,11 +75,11 @@ class Witnesses {
 /// stores of one value are dropped, which any number of threads may make.
 void keep_witnesses(std::vector<ShadowEntry>& entries, bool can_clusters_be_ordered) {
   std::map<u32, Witnesses> by_op;
-  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-    if (can_clusters_be_ordered && !entry->record.is_duplicate) continue;
-    by_op.try_emplace(entry->record.op, can_clusters_be_ordered ? kMostDuplicates : 2)
-        .first->second.add(*entry);
-  }
+  std::for_each(entries.rbegin(), entries.rend(), [&](ShadowEntry& entry) {
+    if (can_clusters_be_ordered && !entry.record.is_duplicate) return;
+    by_op.try_emplace(entry.record.op, can_clusters_be_ordered ? kMostDuplicates : 2)
+        .first->second.add(entry);
+  });
   std::erase_if(entries, [](const ShadowEntry& entry) { return entry.bytes.is_empty(); });
 }
 

@@ -94,6 +94,7 @@ std::vector<bool> find_steering_slots(const Function& function, const Kernel& ke
     steers[slot] = true;
   };
   while (std::exchange(changed, false)) {
+    // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s views::reverse
     for (auto each = function.instructions.rbegin(); each != function.instructions.rend(); ++each) {
       const bool is_shared = each->memory.access && each->memory.space == Space::shared;
       bool matters = one_of(each->operation, {Operation::branch, Operation::exit}) ||

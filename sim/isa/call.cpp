@@ -62,6 +62,7 @@ class Lane {
                     [&](const Frame& open) { return open.callee == &callee; })) {
       for (Slot slot = callee.first_slot; slot < callee.end_slot; ++slot)
         call.saved.push_back(warp_[slot][number_]);
+      check_recursion(callee);
     }
     stack_.call_bytes += cost(call);
     warp_[callee.frame][number_] = push(callee.frame_bytes, callee.frame_alignment);
@@ -87,6 +88,20 @@ class Lane {
   }
 
  private:
+  /// The driver sizes the stack for all but recursion. Only the machine code has the exact frames,
+  /// so this counts what they hold at least: their local variables, and a return address.
+  void check_recursion(const ir::Function& callee) const {
+    const u64 limit = warp_.grid().geometry.recursion_bytes;
+    const u64 depth = stack_.frames.size();
+    if (stack_.bytes.size() - stack_.frames[0].caller_stack + callee.frame_bytes + 8 * depth >
+        limit) {
+      fault("out-of-bounds/stack",
+            fmt::format("a recursion that is {} calls deep overflows the stack's {} bytes; "
+                        "cudaDeviceSetLimit with cudaLimitStackSize sets that size",
+                        depth + 1, limit));
+    }
+  }
+
   static u64 cost(const Frame& call) { return 16 + call.saved.size() * sizeof(u32); }
 
   std::byte& byte(const ir::ValueLocation& location, u32 at) const {

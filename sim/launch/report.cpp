@@ -160,17 +160,6 @@ std::string kernel_of(const Launch& launch) try {
 
 }  // namespace io
 
-std::string_view name(FindingKind kind) {
-  constexpr std::array<std::string_view, 10> kNames{
-      "race",       "deadlock", "out-of-bounds", "misaligned", "uninitialized",
-      "divergence", "protocol", "leak",          "layout",     "trap"};
-  return kNames.at(static_cast<std::size_t>(kind));
-}
-
-std::string_view name(Severity severity) {
-  return severity == Severity::error ? "error" : "warning";
-}
-
 bool Report::ok() const {
   return finished && mismatches.empty() &&
          std::none_of(findings.begin(), findings.end(),

@@ -32,7 +32,8 @@ void check_block(const Dim3& block, const ptx::Function& kernel) {
   }
 }
 
-void check_cluster(const Geometry& geometry, const ptx::Function& kernel, const ref::Chip& chip) {
+void check_cluster(const Geometry& geometry, bool is_given, const ptx::Function& kernel,
+                   const ref::Chip& chip) {
   constexpr u32 kMostCtas = 16;
   const Dim3& cluster = geometry.cluster;
   check_extents("cluster", cluster, {kMostCtas, kMostCtas, kMostCtas});
@@ -46,8 +47,8 @@ void check_cluster(const Geometry& geometry, const ptx::Function& kernel, const 
     bad_input("cluster {} is not the {} that the kernel's .reqnctapercluster asks for",
               to_string(cluster), to_string(*kernel.required_cluster));
   }
-  if (kernel.needs_cluster && !kernel.required_cluster && !geometry.explicit_cluster) {
-    bad_input("the kernel is .explicitcluster, so the launch needs a cluster of more than one CTA");
+  if (kernel.needs_cluster && !kernel.required_cluster && !is_given) {
+    bad_input("the kernel is .explicitcluster, so the launch must give a cluster");
   }
   for (std::size_t axis = 0; axis < 3; ++axis) {
     if (geometry.grid[axis] % cluster[axis] != 0) {
@@ -141,7 +142,7 @@ Geometry validated_geometry(const Launch& launch, const ptx::Function& kernel,
   Geometry geometry{launch.grid,
                     launch.block,
                     cluster,
-                    volume(cluster) > 1 || kernel.required_cluster.has_value(),
+                    volume(cluster) > 1 || kernel.required_cluster || kernel.needs_cluster,
                     launch.shared_bytes,
                     static_cast<u32>(chip.multiprocessors),
                     launch.cooperative,
@@ -152,7 +153,7 @@ Geometry validated_geometry(const Launch& launch, const ptx::Function& kernel,
   check_extents("grid", geometry.grid, {0x7fff'ffff, 0xffff, 0xffff});
   check_block(launch.block, kernel);
   try {
-    check_cluster(geometry, kernel, chip);
+    check_cluster(geometry, launch.cluster.has_value(), kernel, chip);
   } catch (const InputError& error) {
     throw BadCluster(error.what());
   }
@@ -162,10 +163,11 @@ Geometry validated_geometry(const Launch& launch, const ptx::Function& kernel,
         "on {}",
         static_shared, launch.shared_bytes, chip.shared_bytes, chip.name);
   }
-  if (const u64 most =
-          resident_ctas(chip, volume(launch.block), static_shared + launch.shared_bytes) *
-          chip.multiprocessors;
-      launch.cooperative && volume(geometry.grid) > most)
+  if (!launch.cooperative) return geometry;
+  const u64 each =
+      resident_ctas(chip, kernel, volume(launch.block), static_shared + launch.shared_bytes);
+  if (const u64 most = resident_clusters(chip, geometry, each) * volume(cluster);
+      volume(geometry.grid) > most)
     throw TooLargeToCooperate(
         fmt::format("a cooperative grid of {} CTAs is more than the {} that the chip holds at once",
                     volume(geometry.grid), most));

@@ -62,7 +62,7 @@ class BulkCopy final : public AsyncOperation {
           {site_of(warp().actor(lane_bit(lane)), fmt::format("up to offset {}", end - 1))});
     });
     const u64 at = rows_.size() * transfer_.plan.row_bytes() + row.skipped + row.inside;
-    if (poison) overruns_.push_back({at, beyond, *poison});
+    if (poison) overruns_.emplace_back(at, beyond, *poison);
   }
 
   void locate_rows(int lane) {

@@ -34,6 +34,7 @@ struct Geometry {
   u32 multiprocessors = 1;
   bool cooperative = false;
   std::optional<u32> registers{};  ///< Registers for each thread, if the launch gives the count.
+  u32 recursion_bytes = ir::kMostLocalBytes;  ///< The stack for recursion: cudaLimitStackSize.
 
   Dim3 clusters() const {
     return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]};
@@ -46,8 +47,12 @@ struct Geometry {
   }
 };
 
-/// How many CTAs one multiprocessor holds, if registers are no limit.
-u64 resident_ctas(const ref::Chip& chip, u64 threads, u64 shared_bytes);
+/// How many CTAs of a kernel one multiprocessor holds, if registers are no limit. `carveout` is
+/// the percentage of its memory that the kernel prefers to have as shared memory.
+u64 resident_ctas(const ref::Chip& chip, const ptx::Function& kernel, u64 threads, u64 shared_bytes,
+                  int carveout = 100);
+/// How many of a launch's clusters the chip holds at once, given its CTAs on one multiprocessor.
+u64 resident_clusters(const ref::Chip& chip, const Geometry& geometry, u64 ctas);
 
 /// A kernel, its launch geometry, its arguments and the memory that it runs on.
 struct Dispatch {

@@ -48,8 +48,8 @@ class Slice {
     // What matters at the head also matters at the end of the iteration before.
     for (bool grew = true; grew && !reads_hidden_state;) {
       live_ = at_head_;
-      for (auto each = trace.rbegin(); each != trace.rend(); ++each)
-        step_back(*each->op, each->lanes & lanes);
+      std::for_each(trace.rbegin(), trace.rend(),
+                    [&](const auto& each) { step_back(*each.op, each.lanes & lanes); });
       grew = false;
       for (std::size_t slot = 0; slot < live_.size(); ++slot) {
         grew |= (live_[slot] & ~at_head_[slot]) != 0;

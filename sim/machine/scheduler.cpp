@@ -9,10 +9,12 @@ namespace {
 /// How many clusters the chip holds at once.
 u64 resident_limit(const Grid& grid) {
   const Geometry& geometry = grid.geometry;
+  const ref::Chip& chip = ref::chip(grid.program.arch);
+  if (volume(geometry.clusters()) == 1) return 1;
   const u64 each =
-      resident_ctas(ref::chip(grid.program.arch), volume(geometry.block),
+      resident_ctas(chip, *grid.program.kernel().source, volume(geometry.block),
                     grid.program.static_shared_bytes() + geometry.dynamic_shared_bytes);
-  return std::max<u64>(1, each * geometry.multiprocessors / volume(geometry.cluster));
+  return std::max<u64>(1, resident_clusters(chip, geometry, each));
 }
 
 /// A limit is thrown as a Fault, but it is no finding: it becomes a note of where the kernel was.

@@ -67,7 +67,7 @@ Policy::Policy(const PolicyOptions& options) {
   *this = options.settings.empty() || is_directory(place, absent) ? find_settings(place)
                                                                   : read_settings(place);
   for (const auto& given : options.entries) {
-    const std::string flag = fmt::format("--{} {}", given.first, given.second);
+    std::string flag = fmt::format("--{} {}", given.first, given.second);
     PolicyEntry entry = with_context(
         [&] { return flag; }, [&] { return PolicyEntry(given.first == "allow", given.second); });
     entry.folder = folder;

@@ -78,3 +78,18 @@ Finding make_finding(RuleId rule, std::string message, std::vector<Site> sites, 
 }
 
 }  // namespace tcsim::sim
+
+namespace tcsim {
+
+std::string_view name(FindingKind kind) {
+  constexpr std::array<std::string_view, 10> kNames{
+      "race",       "deadlock", "out-of-bounds", "misaligned", "uninitialized",
+      "divergence", "protocol", "leak",          "layout",     "trap"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view name(Severity severity) {
+  return severity == Severity::error ? "error" : "warning";
+}
+
+}  // namespace tcsim

@@ -8,7 +8,7 @@ namespace {
 constexpr u64 kPitchAlignment = 512;
 
 Status allocate(u64* address, u64 bytes, MemoryKind kind) {
-  return driver([&](Context& context) {
+  return in_context([&](Context& context) {
     require(address != nullptr);
     context.streams.forbid_strict_captures();
     *address = context.memory.allocate(bytes, kind);
@@ -39,11 +39,60 @@ PointerAttributes attributes_of(const Memory& memory, u64 address) {
   return {kind, known ? 0 : -2, known ? address : 0, kind == MemoryKind::device ? 0 : address};
 }
 
-const sim::Allocation& allocation_at(const Memory& memory, u64 address) {
-  const sim::Allocation* allocation = memory.allocation_at(address);
-  if (allocation == nullptr) throw Status::invalid_value;
-  return *allocation;
+/// Fills in one attribute of a pointer. Returns false if the pointer has no such attribute.
+bool give_pointer_attribute(Context& context, void* value, int attribute, u64 address) {
+  enum : u8 {
+    kContext = 1,
+    kType,
+    kOnDevice,
+    kOnHost,
+    kBufferId = 7,
+    kIsManaged,
+    kOrdinal,
+    kStart = 11,
+    kSize
+  };
+  const sim::Allocation* allocation = context.memory.allocation_at(address);
+  const PointerAttributes found = attributes_of(context.memory, address);
+  const bool is_known = allocation != nullptr;
+  const std::map<int, u32> narrow{{kType, !is_known                          ? 0
+                                          : found.kind == MemoryKind::pinned ? 1
+                                                                             : 2},
+                                  {kIsManaged, found.kind == MemoryKind::managed},
+                                  {kOrdinal, found.device}};
+  const std::map<int, u64> wide{{kContext, is_known ? reinterpret_cast<u64>(&context) : 0},
+                                {kOnDevice, found.on_device},
+                                {kOnHost, found.on_host},
+                                {kBufferId, is_known ? allocation->address : 0},
+                                {kStart, is_known ? allocation->address : 0},
+                                {kSize, is_known ? allocation->bytes.size() : 0}};
+  if (narrow.contains(attribute)) {
+    give(static_cast<u32*>(value), narrow.at(attribute));
+  } else if (wide.contains(attribute)) {
+    give(static_cast<u64*>(value), wide.at(attribute));
+  } else {
+    unsupported("cuPointerGetAttribute: attribute {} is not supported", attribute);
+  }
+  return is_known && (attribute != kOnHost || found.on_host != 0);
 }
+
+/// A hint about managed memory, which has no other effect here.
+Status advise(u64 address, u64 bytes, int device = 0) {
+  constexpr int kHost = -1;
+  return driver([&](Context& context) {
+    require(context.memory.kind_of(address) == MemoryKind::managed &&
+            context.memory.locate({address, bytes}) != nullptr);
+    if (device != kHost) require_device(device);
+  });
+}
+
+/// A CUmemLocation.
+struct Location {
+  int type;
+  int id;
+
+  int device() const { return type == 1 ? id : -1; }
+};
 
 /// cudaPitchedPtr and cudaExtent.
 using Pitched = std::array<u64, 4>;
@@ -56,13 +105,16 @@ extern "C" {
 Status cuMemAlloc_v2(u64* address, u64 bytes) {
   return bytes == 0 ? Status::invalid_value : allocate(address, bytes, MemoryKind::device);
 }
-Status cuMemAllocManaged(u64* address, u64 bytes) {
-  return allocate(address, bytes, MemoryKind::managed);
+Status cuMemAllocManaged(u64* address, u64 bytes, unsigned flags) {
+  return one_of(flags, {1, 2}) ? allocate(address, bytes, MemoryKind::managed)
+                               : Status::invalid_value;
 }
 Status cuMemAllocHost_v2(u64* address, u64 bytes) {
   return allocate(address, bytes, MemoryKind::pinned);
 }
-Status cuMemHostAlloc(u64* address, u64 bytes) { return cuMemAllocHost_v2(address, bytes); }
+Status cuMemHostAlloc(u64* address, u64 bytes, unsigned flags) {
+  return flags < 8 ? cuMemAllocHost_v2(address, bytes) : Status::invalid_value;
+}
 
 Status cuMemAllocPitch_v2(u64* address, u64* pitch, u64 width, u64 height) {
   if (pitch == nullptr) return Status::invalid_value;
@@ -75,7 +127,8 @@ Status cuMemFree_v2(u64 address) { return free_memory(address, false); }
 Status cuMemFreeHost(u64 address) { return free_memory(address, true); }
 
 Status cuMemHostRegister_v2(u64 address, u64 bytes) {
-  return driver([&](Context& context) { context.memory.lend(address, bytes, MemoryKind::pinned); });
+  return in_context(
+      [&](Context& context) { context.memory.lend(address, bytes, MemoryKind::pinned); });
 }
 Status cuMemHostUnregister(u64 address) {
   return driver([&](Context& context) {
@@ -92,70 +145,55 @@ Status cuMemHostGetDevicePointer_v2(u64* on_device, u64 address) {
 }
 
 Status cuMemGetInfo_v2(u64* available, u64* total) {
-  return driver([&](Context& context) {
+  return in_context([&](Context& context) {
     if (available != nullptr) *available = context.memory.available();
     if (total != nullptr) *total = total_memory();
   });
 }
 
 Status cuMemGetAddressRange_v2(u64* base, u64* bytes, u64 address) {
-  return driver([&](Context& context) {
-    const sim::Allocation& allocation = allocation_at(context.memory, address);
-    if (base != nullptr) *base = allocation.address;
-    if (bytes != nullptr) *bytes = allocation.bytes.size();
+  return in_context([&](Context& context) {
+    const sim::Allocation* allocation = context.memory.allocation_at(address);
+    if (allocation == nullptr) throw Status::not_found;
+    give_if_asked(base, allocation->address);
+    give_if_asked(bytes, allocation->bytes.size());
   });
 }
 
 Status cuPointerGetAttribute(void* value, int attribute, u64 address) {
-  enum : u8 {
-    kContext = 1,
-    kType,
-    kOnDevice,
-    kOnHost,
-    kIsManaged = 8,
-    kOrdinal,
-    kStart = 11,
-    kSize
-  };
   return driver([&](Context& context) {
-    const sim::Allocation& allocation = allocation_at(context.memory, address);
-    const PointerAttributes found = attributes_of(context.memory, address);
-    const std::map<int, u32> narrow{{kType, found.kind == MemoryKind::pinned ? 1 : 2},
-                                    {kIsManaged, found.kind == MemoryKind::managed},
-                                    {kOrdinal, 0}};
-    const std::map<int, u64> wide{{kContext, reinterpret_cast<u64>(&context)},
-                                  {kOnDevice, found.on_device},
-                                  {kOnHost, found.on_host},
-                                  {kStart, allocation.address},
-                                  {kSize, allocation.bytes.size()}};
-    if (narrow.contains(attribute)) return give(static_cast<u32*>(value), narrow.at(attribute));
-    if (!wide.contains(attribute))
-      unsupported("cuPointerGetAttribute: attribute {} is not supported", attribute);
-    give(static_cast<u64*>(value), wide.at(attribute));
+    require(give_pointer_attribute(context, value, attribute, address));
   });
 }
-
-// Hints, with no effect here. Their arguments are ignored, and so are not declared.
+/// Unlike the call for one attribute, this gives null values for an unknown pointer.
+Status cuPointerGetAttributes(unsigned count, const int* attributes, void** values, u64 address) {
+  return driver([&](Context& context) {
+    for (unsigned i = 0; i < count; ++i)
+      give_pointer_attribute(context, values[i], attributes[i], address);
+  });
+}
 Status cuPointerSetAttribute() { return nothing(); }
-Status cuStreamAttachMemAsync() { return nothing(); }
-Status cuMemAdvise() { return nothing(); }
-Status cuMemAdvise_v2() { return nothing(); }
-Status cuMemPrefetchAsync() { return nothing(); }
-Status cuMemPrefetchAsync_v2() { return nothing(); }
-Status cudaMemAdvise() { return keep(nothing()); }
-Status cudaMemAdvise_v2() { return keep(nothing()); }
-Status cudaMemPrefetchAsync() { return keep(nothing()); }
-Status cudaMemPrefetchAsync_v2() { return keep(nothing()); }
-Status cudaStreamAttachMemAsync() { return keep(nothing()); }
+
+Status cuStreamAttachMemAsync(void* /*stream*/, u64 address, u64 bytes) {
+  return advise(address, bytes);
+}
+Status cuMemAdvise(u64 address, u64 bytes) { return advise(address, bytes); }
+Status cuMemAdvise_v2(u64 address, u64 bytes) { return advise(address, bytes); }
+Status cuMemPrefetchAsync(u64 address, u64 bytes, int device) {
+  return advise(address, bytes, device);
+}
+Status cuMemPrefetchAsync_v2(u64 address, u64 bytes, Location to) {
+  return advise(address, bytes, to.device());
+}
 
 Status cudaMalloc(u64* address, u64 bytes) {
-  return keep(allocate(address, bytes, MemoryKind::device));
+  return RuntimeCall().keep(allocate(address, bytes, MemoryKind::device));
 }
 
 Status cudaMalloc3D(Pitched* made, Extent extent) {
-  if (made == nullptr) return keep(Status::invalid_value);
+  if (made == nullptr) return RuntimeCall().keep(Status::invalid_value);
   auto& [address, pitch, width, height] = *made = {0, 0, extent[0], extent[1]};
-  return keep(cuMemAllocPitch_v2(&address, &pitch, width, height * extent[2]));
+  return RuntimeCall().keep(cuMemAllocPitch_v2(&address, &pitch, width, height * extent[2]));
 }
 
 Status cudaPointerGetAttributes(PointerAttributes* attributes, u64 address) {

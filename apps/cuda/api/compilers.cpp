@@ -63,6 +63,7 @@ Status nvrtcGetCUBIN(void* program, char* image) {
 
 Status cuLinkCreate_v2(unsigned /*count*/, void* /*options*/, void* /*values*/, LinkState** state) {
   return linker([&] {
+    require_context();
     require(state != nullptr);
     *state = new LinkState;
   });

@@ -96,7 +96,7 @@ Status fill_volume(std::array<u64, 4> to, u32 value, std::array<u64, 3> extent, 
   Status status = Status::success;
   for (u64 slice = 0; slice < extent[2] && status == Status::success; ++slice)
     status = fill({{address + slice * height * pitch, pitch}, extent[0], extent[1], value}, queue);
-  return keep(status);
+  return RuntimeCall().keep(status);
 }
 
 }  // namespace
@@ -233,44 +233,48 @@ Status cuMemsetD2D32_v2(u64 to, u64 pitch, u32 value, u64 width, u64 height) {
 }
 
 Status cudaMemcpyAsync(u64 to, u64 from, u64 bytes, int direction, void* stream) {
-  return keep(copy(to, from, bytes, direction, stream));
+  return RuntimeCall().keep(copy(to, from, bytes, direction, stream));
 }
 Status cudaMemcpy(u64 to, u64 from, u64 bytes, int direction) {
-  return keep(copy(to, from, bytes, direction, kSynchronous));
+  return RuntimeCall().keep(copy(to, from, bytes, direction, kSynchronous));
 }
 
 Status cudaMemcpyPeerAsync(u64 to, int device, u64 from, int peer, u64 bytes, void* stream) {
-  return keep((device | peer) != 0 ? Status::invalid_device
-                                   : copy(to, from, bytes, kWithinDevice, stream));
+  return RuntimeCall().keep((device | peer) != 0 ? Status::invalid_device
+                                                 : copy(to, from, bytes, kWithinDevice, stream));
 }
 Status cudaMemcpyPeer(u64 to, int device, u64 from, int peer, u64 bytes) {
-  return keep((device | peer) != 0 ? Status::invalid_device
-                                   : copy(to, from, bytes, kWithinDevice, kSynchronous));
+  return RuntimeCall().keep((device | peer) != 0
+                                ? Status::invalid_device
+                                : copy(to, from, bytes, kWithinDevice, kSynchronous));
 }
 
 Status cudaMemcpy2DAsync(u64 to, u64 to_pitch, u64 from, u64 from_pitch, u64 width, u64 height,
                          int direction, void* stream) {
-  return keep(copy(Copy{{to, to_pitch}, {from, from_pitch}, width, height, direction}, stream));
+  return RuntimeCall().keep(
+      copy(Copy{{to, to_pitch}, {from, from_pitch}, width, height, direction}, stream));
 }
 Status cudaMemcpy2D(u64 to, u64 to_pitch, u64 from, u64 from_pitch, u64 width, u64 height,
                     int direction) {
-  return keep(
+  return RuntimeCall().keep(
       copy(Copy{{to, to_pitch}, {from, from_pitch}, width, height, direction}, kSynchronous));
 }
 
-Status cudaMemcpy3DAsync(const VolumeCopy* job, void* stream) { return keep(copy(job, stream)); }
-Status cudaMemcpy3D(const VolumeCopy* job) { return keep(copy(job, kSynchronous)); }
+Status cudaMemcpy3DAsync(const VolumeCopy* job, void* stream) {
+  return RuntimeCall().keep(copy(job, stream));
+}
+Status cudaMemcpy3D(const VolumeCopy* job) { return RuntimeCall().keep(copy(job, kSynchronous)); }
 
 Status cudaMemcpyToSymbolAsync(const void* symbol, u64 from, u64 bytes, u64 offset, int direction,
                                void* stream) {
-  return keep(copy(
+  return RuntimeCall().keep(copy(
       [&](const Context& context) {
         return copy_to_symbol(context, symbol, from, bytes, offset, direction);
       },
       stream));
 }
 Status cudaMemcpyToSymbol(const void* symbol, u64 from, u64 bytes, u64 offset, int direction) {
-  return keep(copy(
+  return RuntimeCall().keep(copy(
       [&](const Context& context) {
         return copy_to_symbol(context, symbol, from, bytes, offset, direction);
       },
@@ -279,14 +283,14 @@ Status cudaMemcpyToSymbol(const void* symbol, u64 from, u64 bytes, u64 offset, i
 
 Status cudaMemcpyFromSymbolAsync(u64 to, const void* symbol, u64 bytes, u64 offset, int direction,
                                  void* stream) {
-  return keep(copy(
+  return RuntimeCall().keep(copy(
       [&](const Context& context) {
         return copy_from_symbol(context, to, symbol, bytes, offset, direction);
       },
       stream));
 }
 Status cudaMemcpyFromSymbol(u64 to, const void* symbol, u64 bytes, u64 offset, int direction) {
-  return keep(copy(
+  return RuntimeCall().keep(copy(
       [&](const Context& context) {
         return copy_from_symbol(context, to, symbol, bytes, offset, direction);
       },
@@ -294,17 +298,17 @@ Status cudaMemcpyFromSymbol(u64 to, const void* symbol, u64 bytes, u64 offset, i
 }
 
 Status cudaMemsetAsync(u64 to, u32 value, u64 bytes, void* stream) {
-  return keep(fill({{to}, bytes, 1, value}, stream));
+  return RuntimeCall().keep(fill({{to}, bytes, 1, value}, stream));
 }
 Status cudaMemset(u64 to, u32 value, u64 bytes) {
-  return keep(fill({{to}, bytes, 1, value}, kSynchronous));
+  return RuntimeCall().keep(fill({{to}, bytes, 1, value}, kSynchronous));
 }
 
 Status cudaMemset2DAsync(u64 to, u64 pitch, u32 value, u64 width, u64 height, void* stream) {
-  return keep(fill({{to, pitch}, width, height, value}, stream));
+  return RuntimeCall().keep(fill({{to, pitch}, width, height, value}, stream));
 }
 Status cudaMemset2D(u64 to, u64 pitch, u32 value, u64 width, u64 height) {
-  return keep(fill({{to, pitch}, width, height, value}, kSynchronous));
+  return RuntimeCall().keep(fill({{to, pitch}, width, height, value}, kSynchronous));
 }
 
 Status cudaMemset3DAsync(std::array<u64, 4> to, u32 value, std::array<u64, 3> extent,

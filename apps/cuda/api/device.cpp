@@ -7,8 +7,6 @@
 namespace tcsim::cuda {
 namespace {
 
-constexpr int kDriverVersion = 13000;
-
 u64& limit(Context& context, unsigned which) {
   require(which < context.limits.size(), Status::unsupported_limit);
   return context.limits.at(which);
@@ -22,8 +20,36 @@ Status answer(T* to, const Value& value, int ordinal = 0) {
   });
 }
 
+template <class T, class Value>
+Status answer_in_context(T* to, const Value& value) {
+  return query([&](Context&) {
+    require_context();
+    give(to, value);
+  });
+}
+
+/// Every context is the same one, so only the depth of each thread's stack of them is kept.
+Status push_context(void** made, int device) {
+  const Status status = answer(made, &Context::get(), device);
+  if (status == Status::success) ++this_thread.contexts;
+  return status;
+}
+
+void set_limit(Context& context, unsigned which, u64 value) {
+  enum : u8 { kStack, kHeap = 2, kPersistingL2 = 6 };
+  constexpr int kMostPersistingL2 = 108;
+  u64& current = limit(context, which);
+  require(which != kStack || value < ir::kMostLocalBytes);
+  require(which != kHeap || !context.is_heap_fixed);
+  require(which != kPersistingL2 ||
+          std::cmp_less_equal(value, device_attribute(kMostPersistingL2)));
+  current = value;
+  if (which == kHeap) context.memory.global.heap.capacity = value;
+  context.streams.await_all();
+}
+
 Status describe(void* properties, int ordinal, int major_version) {
-  return keep(query([&](Context&) {
+  return RuntimeCall().keep(query([&](Context&) {
     require_device(ordinal);
     describe_device(properties, major_version);
   }));
@@ -34,7 +60,11 @@ Status describe(void* properties, int ordinal, int major_version) {
 extern "C" {
 
 Status cuInit(unsigned flags) {
-  return query([&](Context&) { require(flags == 0); });
+  return bookkeeping([&](Context& context) {
+    require(!context.is_forked, Status::not_initialized);
+    require(flags == 0);
+    context.is_initialized = true;
+  });
 }
 Status cuDriverGetVersion(int* version) {
   return bookkeeping([&](Context&) { give(version, kDriverVersion); });
@@ -74,49 +104,61 @@ Status cuDeviceGetName(char* name, int room, int device) {
 }
 
 Status cuDevicePrimaryCtxRetain(void** context, int device) {
-  return answer(context, &Context::get(), device);
+  const Status status = answer(context, &Context::get(), device);
+  if (status == Status::success) Context::get().is_primary_active = true;
+  return status;
 }
 Status cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) {
   answer(flags, 0);
-  return answer(active, 1, device);
+  return answer(active, Context::get().is_primary_active, device);
 }
 
 Status cuCtxPushCurrent_v2(void* context) {
-  return context != nullptr ? Status::success : Status::invalid_value;
+  return context != nullptr ? push_context(&context, 0) : Status::invalid_value;
 }
-
-Status cuCtxPopCurrent_v2(void** context) {
-  if (context != nullptr) *context = &Context::get();
-  return Status::success;
+Status cuCtxPopCurrent_v2(void** popped) {
+  return query([&](Context& context) {
+    require_context();
+    --this_thread.contexts;
+    give_if_asked(popped, &context);
+  });
+}
+Status cuCtxSetCurrent(void* context) {
+  return query([&](Context&) {
+    this_thread.contexts = std::max(this_thread.contexts - 1, 0) + (context != nullptr ? 1 : 0);
+  });
+}
+Status cuCtxDestroy_v2(void* context) {
+  return context != nullptr ? cuCtxSetCurrent(nullptr) : Status::invalid_value;
 }
 
 Status cuCtxCreate_v2(void** context, unsigned /*flags*/, int device) {
-  return cuDevicePrimaryCtxRetain(context, device);
+  return push_context(context, device);
 }
 Status cuCtxCreate_v4(void** context, void* /*parameters*/, unsigned /*flags*/, int device) {
-  return cuDevicePrimaryCtxRetain(context, device);
+  return push_context(context, device);
 }
-Status cuCtxGetCurrent(void** context) { return cuDevicePrimaryCtxRetain(context, 0); }
-Status cuCtxGetDevice(int* device) { return answer(device, 0); }
-Status cuCtxGetDevice_v2(int* device) { return answer(device, 0); }
-Status cuCtxGetFlags(unsigned* flags) { return answer(flags, 0); }
+Status cuCtxGetCurrent(void** context) {
+  return answer(context, this_thread.contexts != 0 ? &Context::get() : nullptr);
+}
+Status cuCtxGetDevice(int* device) { return answer_in_context(device, 0); }
+Status cuCtxGetDevice_v2(int* device, void* context) {
+  return context != nullptr ? answer(device, 0) : cuCtxGetDevice(device);
+}
+Status cuCtxGetFlags(unsigned* flags) { return answer_in_context(flags, 0); }
 Status cuCtxGetApiVersion(void* /*context*/, unsigned* version) { return answer(version, 3020); }
 Status cuCtxGetLimit(u64* value, unsigned which) {
-  return driver([&](Context& context) { give(value, limit(context, which)); });
+  return in_context([&](Context& context) { give(value, limit(context, which)); });
 }
 Status cuCtxSetLimit(unsigned which, u64 value) {
-  return driver([&](Context& context) {
-    constexpr unsigned kMallocHeapSize = 2;
-    limit(context, which) = value;
-    if (which == kMallocHeapSize) context.memory.global.heap.capacity = value;
-    context.streams.await_all();
-  });
+  return in_context([&](Context& context) { set_limit(context, which, value); });
 }
 
 Status cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-  if (least != nullptr) *least = 0;
-  if (greatest != nullptr) *greatest = kGreatestPriority;
-  return Status::success;
+  return in_context([&](Context&) {
+    give_if_asked(least, 0);
+    give_if_asked(greatest, kGreatestPriority);
+  });
 }
 
 Status cuDevicePrimaryCtxReset_v2(int device) {
@@ -126,14 +168,18 @@ Status cuDevicePrimaryCtxReset_v2(int device) {
     context.memory.free_all();
     context.memory.global.heap = {};
     context.limits = Context::kDefaultLimits;
+    context.is_heap_fixed = false;
     for (const auto& [handle, module] : context.modules) module->reset();
   });
 }
 
 Status cuCtxSynchronize() {
+  return in_context([](Context& context) { context.streams.synchronize_device(); });
+}
+Status cuCtxSynchronize_v2(void* given) {
+  if (given == nullptr) return cuCtxSynchronize();
   return driver([](Context& context) { context.streams.synchronize_device(); });
 }
-Status cuCtxSynchronize_v2() { return cuCtxSynchronize(); }
 
 Status cuDeviceGetPCIBusId(char* id, int room, int device) {
   return query([&](Context&) {
@@ -144,25 +190,26 @@ Status cuDeviceGetPCIBusId(char* id, int room, int device) {
 }
 
 // Entry points with no effect here. Their arguments are ignored, and so are not declared.
-Status cuCtxSetCurrent() { return nothing(); }
-Status cuCtxDestroy_v2() { return nothing(); }
 Status cuCtxSetCacheConfig() { return nothing(); }
 Status cuCtxResetPersistingL2Cache() { return nothing(); }
 Status cuDevicePrimaryCtxRelease_v2() { return nothing(); }
 Status cuDevicePrimaryCtxSetFlags_v2() { return nothing(); }
 Status cuProfilerStart() { return nothing(); }
 Status cuProfilerStop() { return nothing(); }
-Status cudaSetDeviceFlags() { return keep(nothing()); }
-Status cudaDeviceSetCacheConfig() { return keep(nothing()); }
-Status cudaDeviceSetSharedMemConfig() { return keep(nothing()); }
-Status cudaCtxResetPersistingL2Cache() { return keep(nothing()); }
-Status cudaProfilerStart() { return keep(nothing()); }
-Status cudaProfilerStop() { return keep(nothing()); }
+Status cudaDeviceSetCacheConfig() { return RuntimeCall().keep(nothing()); }
+Status cudaDeviceSetSharedMemConfig() { return RuntimeCall().keep(nothing()); }
+Status cudaCtxResetPersistingL2Cache() { return RuntimeCall().keep(nothing()); }
+Status cudaProfilerStart() { return RuntimeCall().keep(nothing()); }
+Status cudaProfilerStop() { return RuntimeCall().keep(nothing()); }
 
-Status cudaSetDevice(int device) { return keep(cuDeviceGet(&device, device)); }
+Status cudaSetDevice(int device) { return RuntimeCall().keep(cuDeviceGet(&device, device)); }
+Status cudaSetDeviceFlags(unsigned flags) {
+  constexpr unsigned kAllFlags = 0xff;
+  return runtime([&](Context&) { require(flags <= kAllFlags); });
+}
 Status cudaInitDevice(int device) { return cudaSetDevice(device); }
-Status cudaChooseDevice(int* device) { return keep(cuCtxGetDevice(device)); }
-Status cudaDeviceReset() { return keep(cuDevicePrimaryCtxReset_v2(0)); }
+Status cudaChooseDevice(int* device) { return RuntimeCall().keep(cuCtxGetDevice(device)); }
+Status cudaDeviceReset() { return RuntimeCall().keep(cuDevicePrimaryCtxReset_v2(0)); }
 Status cudaGetDeviceProperties(void* properties, int device) {
   return describe(properties, device, 13);
 }

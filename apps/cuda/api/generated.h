@@ -19,6 +19,8 @@ using Word = std::uint64_t;
 
 /// Gives up, because the program has called an entry point that tcsim does not implement.
 extern "C" int tcsim_lacks(const char* name);
+/// Initialises CUDA, and gives the thread the primary context if it has none.
+extern "C" void tcsim_enter_runtime();
 /// Makes a failure the last error of the thread.
 extern "C" int tcsim_keep(int status);
 
@@ -32,8 +34,11 @@ extern "C" int tcsim_keep(int status);
       Word m, Word n, Word o, Word p
 #define TCSIM_ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p
 
-#define TCSIM_RUNTIME_FORM(name, in_driver) \
-  int name(TCSIM_PARAMETERS) { return tcsim_keep(in_driver(TCSIM_ARGUMENTS)); }
+#define TCSIM_RUNTIME_FORM(name, in_driver)        \
+  int name(TCSIM_PARAMETERS) {                     \
+    tcsim_enter_runtime();                         \
+    return tcsim_keep(in_driver(TCSIM_ARGUMENTS)); \
+  }
 
 #define TCSIM_PER_THREAD(name, plain)      \
   int name(TCSIM_PARAMETERS) {             \

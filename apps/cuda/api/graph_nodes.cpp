@@ -255,10 +255,10 @@ Status cuGraphMemcpyNodeGetParams(void* node, DriverVolumeCopy* job) {
 }
 Status cudaGraphAddMemcpyNode(Node** node, void* graph, Nodes after, u64 count,
                               const VolumeCopy* job) {
-  return keep(add_node(node, graph, after, count, copy_work(job)));
+  return RuntimeCall().keep(add_node(node, graph, after, count, copy_work(job)));
 }
 Status cudaGraphExecMemcpyNodeSetParams(void* executable, void* node, const VolumeCopy* job) {
-  return keep(set_node(executable, node, copy_work(job)));
+  return RuntimeCall().keep(set_node(executable, node, copy_work(job)));
 }
 Status cudaGraphMemcpyNodeSetParams(void* node, const VolumeCopy* job) {
   return cudaGraphExecMemcpyNodeSetParams(nullptr, node, job);
@@ -277,11 +277,12 @@ Status cudaGraphMemcpyNodeGetParams(void* node, VolumeCopy* job) {
 
 Status cudaGraphAddMemcpyNode1D(Node** node, void* graph, Nodes after, u64 count, u64 to, u64 from,
                                 u64 bytes, int direction) {
-  return keep(add_node(node, graph, after, count, copy_work(to, from, bytes, direction)));
+  return RuntimeCall().keep(
+      add_node(node, graph, after, count, copy_work(to, from, bytes, direction)));
 }
 Status cudaGraphExecMemcpyNodeSetParams1D(void* executable, void* node, u64 to, u64 from, u64 bytes,
                                           int direction) {
-  return keep(set_node(executable, node, copy_work(to, from, bytes, direction)));
+  return RuntimeCall().keep(set_node(executable, node, copy_work(to, from, bytes, direction)));
 }
 Status cudaGraphMemcpyNodeSetParams1D(void* node, u64 to, u64 from, u64 bytes, int direction) {
   return cudaGraphExecMemcpyNodeSetParams1D(nullptr, node, to, from, bytes, direction);
@@ -289,12 +290,13 @@ Status cudaGraphMemcpyNodeSetParams1D(void* node, u64 to, u64 from, u64 bytes, i
 Status cudaGraphAddMemcpyNodeToSymbol(Node** node, void* graph, Nodes after, u64 count,
                                       const void* symbol, u64 from, u64 bytes, u64 offset,
                                       int direction) {
-  return keep(
+  return RuntimeCall().keep(
       add_node(node, graph, after, count, to_symbol_work(symbol, from, bytes, offset, direction)));
 }
 Status cudaGraphExecMemcpyNodeSetParamsToSymbol(void* executable, void* node, const void* symbol,
                                                 u64 from, u64 bytes, u64 offset, int direction) {
-  return keep(set_node(executable, node, to_symbol_work(symbol, from, bytes, offset, direction)));
+  return RuntimeCall().keep(
+      set_node(executable, node, to_symbol_work(symbol, from, bytes, offset, direction)));
 }
 Status cudaGraphMemcpyNodeSetParamsToSymbol(void* node, const void* symbol, u64 from, u64 bytes,
                                             u64 offset, int direction) {
@@ -303,13 +305,14 @@ Status cudaGraphMemcpyNodeSetParamsToSymbol(void* node, const void* symbol, u64 
 }
 Status cudaGraphAddMemcpyNodeFromSymbol(Node** node, void* graph, Nodes after, u64 count, u64 to,
                                         const void* symbol, u64 bytes, u64 offset, int direction) {
-  return keep(
+  return RuntimeCall().keep(
       add_node(node, graph, after, count, from_symbol_work(to, symbol, bytes, offset, direction)));
 }
 Status cudaGraphExecMemcpyNodeSetParamsFromSymbol(void* executable, void* node, u64 to,
                                                   const void* symbol, u64 bytes, u64 offset,
                                                   int direction) {
-  return keep(set_node(executable, node, from_symbol_work(to, symbol, bytes, offset, direction)));
+  return RuntimeCall().keep(
+      set_node(executable, node, from_symbol_work(to, symbol, bytes, offset, direction)));
 }
 Status cudaGraphMemcpyNodeSetParamsFromSymbol(void* node, u64 to, const void* symbol, u64 bytes,
                                               u64 offset, int direction) {
@@ -421,11 +424,12 @@ Status cuGraphNodeSetParams(void* node, AnyNode* parameters) {
 }
 Status cudaGraphAddNode_v2(Node** node, void* graph, Nodes after, const EdgeKind* kinds, u64 count,
                            AnyNode* parameters) {
-  return keep(
+  return RuntimeCall().keep(
       add_node(node, graph, after, count, any_work<KernelNode, VolumeCopy>(parameters), kinds));
 }
 Status cudaGraphExecNodeSetParams(void* executable, void* node, AnyNode* parameters) {
-  return keep(set_node(executable, node, any_work<KernelNode, VolumeCopy>(parameters)));
+  return RuntimeCall().keep(
+      set_node(executable, node, any_work<KernelNode, VolumeCopy>(parameters)));
 }
 Status cudaGraphNodeSetParams(void* node, AnyNode* parameters) {
   return cudaGraphExecNodeSetParams(nullptr, node, parameters);

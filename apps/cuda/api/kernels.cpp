@@ -18,7 +18,10 @@ enum LaunchAttributeId : u8 {
   kCooperative = 2,
   kCluster = 4,
   kProgrammatic = 6,
-  kPreferredCluster = 11
+  kProgrammaticEvent = 7,
+  kPreferredCluster = 11,
+  kLaunchCompletionEvent = 12,
+  kLastAttribute = 18
 };
 
 /// cudaLaunchConfig_t has a size_t for the shared bytes, and CUlaunchConfig an unsigned.
@@ -66,8 +69,11 @@ FunctionAttributes attributes_of(const Kernel& kernel) {
 }  // namespace
 
 void set_launch_attribute(LaunchRequest& request, int id, const AttributeValue& value) {
-  const auto shape =
-      value[0] != 0 ? std::optional(Dim3{value[0], value[1], value[2]}) : std::nullopt;
+  require(id >= 0 && id <= kLastAttribute);
+  const Dim3 extents{value[0], value[1], value[2]};
+  const auto shape = extents != Dim3{} ? std::optional(extents) : std::nullopt;
+  if (one_of(id, {kProgrammaticEvent, kLaunchCompletionEvent}))
+    request.event = std::bit_cast<const void*>(std::array{value[0], value[1]});
   if (id == kCooperative) request.cooperative = value[0] != 0;
   if (id == kCluster) request.cluster = shape;
   if (id == kProgrammatic) request.programmatic = value[0] != 0;
@@ -141,12 +147,12 @@ Status cuKernelGetAttribute(int* value, KernelAttribute attribute, const void* k
 Status cuKernelSetAttribute(KernelAttribute attribute, int value, const void* kernel) {
   return cuFuncSetAttribute(kernel, attribute, value);
 }
-Status cuFuncSetCacheConfig(const void* function) {
-  return driver([&](Context& context) { context.kernel(function); });
+Status cuFuncSetCacheConfig(const void* function, unsigned preference) {
+  return preference <= 3 ? cuFuncLoad(function) : Status::invalid_value;
 }
 Status cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* function, int threads,
                                                    u64 shared_bytes) {
-  return driver([&](Context& context) {
+  return in_context([&](Context& context) {
     give(blocks, context.kernel(function).occupancy(threads, shared_bytes));
   });
 }
@@ -210,7 +216,7 @@ Status cuLaunchKernelEx(const LaunchConfig<u32>* config, const void* function, v
 }
 
 Status cudaFuncSetAttribute(const void* function, KernelAttribute attribute, int value) {
-  const Status status = cuFuncSetAttribute(function, attribute, value);
+  const Status status = RuntimeCall().keep(cuFuncSetAttribute(function, attribute, value));
   this_thread.last_error = status;  // On a card, a success of this call clears the last error.
   if (status == Status::success) settle_refusals(false);
   return status;
@@ -258,14 +264,14 @@ Status __cudaLaunchKernel(const void* kernel, Dim3 grid, Dim3 block, void** each
 }
 
 Status __cudaPushCallConfiguration(Dim3 grid, Dim3 block, u64 shared_bytes, void* stream) {
-  return keep(query([&](Context& context) {
+  return RuntimeCall().keep(query([&](Context& context) {
     context.configurations[std::this_thread::get_id()].push_back(
         {grid, block, shared_bytes, stream});
   }));
 }
 
 Status __cudaPopCallConfiguration(Dim3* grid, Dim3* block, u64* shared_bytes, const void** stream) {
-  return keep(query([&](Context& context) {
+  return RuntimeCall().keep(query([&](Context& context) {
     std::vector<LaunchRequest>& pushed = context.configurations[std::this_thread::get_id()];
     require(!pushed.empty(), Status::missing_configuration);
     const LaunchRequest& last = pushed.back();

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 
 #include "apps/cuda/api/entry.h"
-#include "apps/cuda/api/generated.h"
+#include "apps/cuda/device.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -54,7 +54,13 @@ void* find_entry(const std::string& name, int version, bool per_thread) {
 
 extern "C" {
 
-int tcsim_keep(int status) { return static_cast<int>(keep(Status{status})); }
+void tcsim_enter_runtime() {
+  if (this_thread.contexts != 0) return;
+  this_thread.contexts = 1;
+  bookkeeping([](Context& context) { context.is_initialized = context.is_primary_active = true; });
+}
+
+int tcsim_keep(int status) { return static_cast<int>(RuntimeCall().keep(Status{status})); }
 
 int tcsim_lacks(const char* name) {
   return static_cast<int>(
@@ -66,6 +72,7 @@ Status cuGetExportTable() {
   const std::string caller = std::filesystem::path(file_of(__builtin_return_address(0))).filename();
   if (caller.starts_with("libnvrtc") || caller.starts_with("libnvJitLink"))
     return Status::not_found;  // The compilers only want the driver's cache.
+  if (caller.starts_with("libcupti")) return Status::not_found;  // Profilers go on without it.
   if (caller.starts_with("libcu") || caller.starts_with("libnccl") ||
       caller.starts_with("libnpp")) {
     return give_up(
@@ -80,12 +87,17 @@ Status cuGetExportTable() {
 }
 
 Status cuGetProcAddress_v2(const char* name, void** entry, int version, u64 flags, int* result) {
+  enum : u8 { kFound, kNotFound, kVersionTooOld };
   if (name == nullptr || entry == nullptr) return Status::invalid_value;
   constexpr u64 kPerThread = 2;
   const bool per_thread = flags == kPerThread || (flags == 0 && this_thread.has_own_default_stream);
-  *entry =
-      std::string_view(name).starts_with("cu") ? find_entry(name, version, per_thread) : nullptr;
-  if (result != nullptr) *result = *entry == nullptr ? 1 : 0;
+  const std::string_view plain = name;
+  const bool is_named =
+      plain.starts_with("cu") && !plain.substr(0, plain.size() - 1).ends_with("_v");
+  const bool is_too_old = plain.starts_with("cuTensorMap") && version < 12000;
+  *entry = is_named && !is_too_old ? find_entry(name, version, per_thread) : nullptr;
+  if (result != nullptr)
+    *result = *entry != nullptr ? kFound : is_too_old ? kVersionTooOld : kNotFound;
   return Status::success;
 }
 
@@ -95,7 +107,13 @@ Status cuGetProcAddress(const char* name, void** entry, int version, u64 flags) 
 }
 
 Status cudaGetDriverEntryPoint(const char* name, void** entry, u64 flags, int* result) {
-  return keep(cuGetProcAddress_v2(name, entry, 12000, flags, result));
+  return RuntimeCall().keep(cuGetProcAddress_v2(name, entry, 12000, flags, result));
+}
+Status cudaGetDriverEntryPointByVersion(const char* name, void** entry, int version, u64 flags,
+                                        int* result) {
+  return RuntimeCall().keep(version > kDriverVersion
+                                ? Status::invalid_value
+                                : cuGetProcAddress_v2(name, entry, version, flags, result));
 }
 Status cuModuleGetLoadingMode(int* mode) {
   constexpr int kLazy = 2;

@@ -60,6 +60,7 @@ void __cudaRegisterHostVar() {}
 void __cudaRegisterUnifiedTable() {}
 
 char __cudaInitModule(void* handle) {
+  const RuntimeCall call;
   const Status status = query([&](Context& context) {
     Module& module = context.modules[handle];
     for (auto [entry, end] = context.managed_pointers.equal_range(handle); entry != end; ++entry) {
@@ -71,11 +72,13 @@ char __cudaInitModule(void* handle) {
   return status == Status::success ? 1 : 0;
 }
 
-Status cuModuleLoadData(void** handle, const void* image) {
+Status cuLibraryLoadData(void** handle, const void* image) {
   return driver([&](Context& context) {
+    forbid_dry_run();
     require(handle != nullptr && image != nullptr);
     Module* module = context.modules.create(image, context.session);
     try {
+      module->compile_if_text();
       module->loaded();
     } catch (const InputError& error) {
       note(error.what());
@@ -86,14 +89,23 @@ Status cuModuleLoadData(void** handle, const void* image) {
   });
 }
 
-Status cuModuleLoad(void** module, const char* path) try {
+Status cuLibraryLoadFromFile(void** library, const char* path) try {
   if (path == nullptr) return Status::invalid_value;
   const std::string file = io::read_file(path);
-  return is_whole_image(file) ? cuModuleLoadData(module, file.c_str()) : Status::invalid_image;
+  return is_whole_image(file) ? cuLibraryLoadData(library, file.c_str()) : Status::invalid_image;
 } catch (const InputError&) {
   return Status::file_not_found;
 }
 
+// Unlike a library, a module belongs to a context.
+Status cuModuleLoadData(void** module, const void* image) {
+  const Status status = in_context([](Context&) {});
+  return status == Status::success ? cuLibraryLoadData(module, image) : status;
+}
+Status cuModuleLoad(void** module, const char* path) {
+  const Status status = in_context([](Context&) {});
+  return status == Status::success ? cuLibraryLoadFromFile(module, path) : status;
+}
 Status cuModuleLoadDataEx(void** module, const void* image) {
   return cuModuleLoadData(module, image);
 }
@@ -136,12 +148,6 @@ Status cuLibraryEnumerateKernels(void** kernels, unsigned count, void* library) 
 Status cuLibraryGetManaged(u64* address, u64* bytes, void* library, const char* name) {
   return cuModuleGetGlobal_v2(address, bytes, library, name);
 }
-Status cuLibraryLoadData(void** library, const void* image) {
-  return cuModuleLoadData(library, image);
-}
-Status cuLibraryLoadFromFile(void** library, const char* path) {
-  return cuModuleLoad(library, path);
-}
 Status cuLibraryUnload(void* library) { return cuModuleUnload(library); }
 Status cuLibraryGetKernel(void** kernel, void* library, const char* name) {
   return cuModuleGetFunction(kernel, library, name);
@@ -150,15 +156,18 @@ Status cuLibraryGetGlobal(u64* address, u64* bytes, void* library, const char* n
   return cuModuleGetGlobal_v2(address, bytes, library, name);
 }
 Status cuLibraryGetModule(void** module, void* library) {
-  return driver([&](Context& context) { give(module, &context.modules[library]); });
+  return in_context([&](Context& context) { give(module, &context.modules[library]); });
 }
 Status cuKernelGetFunction(void** function, const void* kernel) {
-  return query(
-      [&](Context& context) { give(function, context.handle_of(context.kernel(kernel))); });
+  return query([&](Context& context) {
+    require_context();
+    give(function, this_thread.dry_run ? const_cast<void*>(kernel)
+                                       : context.handle_of(context.kernel(kernel)));
+  });
 }
 
 Status __cudaGetKernel(void** kernel, const void* on_host) {
-  return keep(cuKernelGetFunction(kernel, on_host));
+  return RuntimeCall().keep(cuKernelGetFunction(kernel, on_host));
 }
 
 }  // extern "C"

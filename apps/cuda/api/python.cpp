@@ -1,6 +1,9 @@
 // What the Python frameworks need beyond CUDA's own API. apps/python/tcsim_card calls these.
 #include "apps/cuda/api/entry.h"
+#include "apps/cuda/device.h"
 #include "apps/cuda/static_runtime.h"
+#include "ref/mma/library_product.h"
+#include "ref/number/elements.h"
 #include "sim/machine/poison.h"
 #include "sim/rules/rule_id.h"
 
@@ -14,13 +17,10 @@ Status cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** each
 Status cudaLaunchKernelExC(const void* config, const void* function, void** each);
 const char* cudaGetErrorString(int code);
 
-/// `changes` is JSON with the members of Settings that differ from their defaults.
 Status tcsim_configure(const char* changes) {
   return bookkeeping([&](Context& context) {
-    nlohmann::json all = Settings{};
-    all.merge_patch(nlohmann::json::parse(changes));
     context.streams.await_all();
-    context.configure(all.get<Settings>());
+    context.configure(settings_from(changes));
     if (!settings().options.check) context.memory.count_all_as_written();
   });
 }
@@ -59,6 +59,7 @@ void tcsim_redirect_loaded() { redirect_loaded_runtimes(); }
 /// The host address of a byte of device memory, or null if the byte is in no allocation. Until the
 /// next piece of work ends, accesses to that allocation count as the device's, and are not checked.
 void* tcsim_host_address(u64 address) {
+  const RuntimeCall call;
   void* found = nullptr;
   bookkeeping([&](Context& context) {
     if (!context.streams.is_idle()) context.streams.await_all();  // The host's work cannot wait.
@@ -70,15 +71,53 @@ void* tcsim_host_address(u64 address) {
 }
 
 /// Submits the accesses of an operator that Python runs on the host, so that they are checked as
-/// work of `stream`. Each access is five words, in the order of the members of Access.
-Status tcsim_submit_accesses(void* stream, const char* name, const u64* words, u64 count) {
-  return driver([&](Context& context) {
-    context.streams.submit(stream,
-                           Task{name, [&](Accesses& accesses) {
-                                  for (const u64* at = words; at != words + count; at += 5)
-                                    accesses.reach({at[0], at[1], at[2] != 0, at[3], at[4]});
-                                }});
+/// work of `stream`. Each access is five words, in the order of the members of Access. In a graph,
+/// each launch also calls `compute`.
+Status tcsim_submit_accesses(void* stream, const char* name, const u64* words, u64 count,
+                             void (*compute)()) {
+  return runtime([&](Context& context) {
+    context.streams.submit(
+        stream, Task{name, [all = std::vector(words, words + count), compute](Accesses& accesses) {
+                       for (auto at = all.begin(); at != all.end(); at += 5)
+                         accesses.reach({at[0], at[1], at[2] != 0, at[3], at[4]});
+                       if (compute != nullptr) compute();
+                     }});
   });
+}
+
+/// The chip's sums of a product of row-major matrices in host memory, in f32 or f64.
+void tcsim_multiply(const char* name, const std::byte* a, const std::byte* b, std::byte* d, u64 m,
+                    u64 n, u64 k) {
+  bookkeeping([&](Context&) {
+    const Format format = ref::format_named(name);
+    const auto matrix = [&](const std::byte* bytes, u64 rows, u64 columns) {
+      Array array({'u', static_cast<std::size_t>(bit_width(format) / 8)}, {rows, columns});
+      std::copy_n(bytes, array.bytes().size(), array.bytes().begin());
+      return array;
+    };
+    const Array sums = ref::LibraryProduct(chip().arch, {format, format})
+                           .sums({matrix(a, m, k), matrix(b, k, n)}, {settings().options.threads});
+    std::ranges::copy(sums.bytes(), d);
+  });
+}
+
+void tcsim_begin_dry_run() { this_thread.dry_run.emplace(); }
+/// Returns the count of kernels that were dropped, or -1 if the run was cut short.
+int tcsim_end_dry_run() {
+  const DryRun run = std::exchange(this_thread.dry_run, std::nullopt).value_or(DryRun{});
+  if (!run.is_cut_short) return run.kernels;
+  this_thread.last_error = Status::success;
+  return -1;
+}
+
+void tcsim_begin_profile() {
+  bookkeeping([](Context& context) { context.profile.emplace(); });
+}
+/// Passes `receive` the name of each kernel that has run since the profile began, one to a line.
+void tcsim_end_profile(void (*receive)(const char* names)) {
+  std::optional<std::string> names;
+  bookkeeping([&](Context& context) { names.swap(context.profile); });
+  receive(names.value_or("").c_str());
 }
 
 /// Whether CUDA has allocated or registered the memory at an address.
@@ -143,15 +182,20 @@ void tcsim_report_unwritten(const char* work, u64 source, bool is_copy) {
 
 // A framework's caching allocator. See caching_allocator.h.
 Status tcsim_cached_malloc(u64* address, u64 bytes, const void* stream) {
+  const RuntimeCall call;
   return driver(
       [&](Context& context) { *address = context.caching_allocator.allocate(bytes, stream); });
 }
 /// It works even after a fault, because destructors call it.
 void tcsim_cached_free(u64 address) {
+  const RuntimeCall call;
   bookkeeping([&](Context& context) { context.caching_allocator.free(address); });
 }
 void tcsim_record_stream(u64 address, const void* stream) {
   bookkeeping([&](Context& context) { context.caching_allocator.record_stream(address, stream); });
+}
+CachingAllocator::Statistics* tcsim_cached_statistics() {
+  return &Context::get().caching_allocator.statistics;
 }
 void tcsim_empty_cache() {
   bookkeeping([&](Context& context) { context.caching_allocator.empty_cache(); });

@@ -3,11 +3,18 @@
 
 #include "apps/cuda/api/entry.h"
 #include "apps/cuda/api/parameters.h"
+#include "apps/cuda/device.h"
 
 namespace tcsim::cuda {
 namespace {
 
 using Callback = void (*)(void* stream, Status status, void* data);
+
+struct AccessPolicyWindow {
+  u64 address;
+  u64 bytes;
+  float hit_ratio;
+};
 
 template <class T>
 Status write_value(void* stream, u64 address, T value) {
@@ -27,7 +34,8 @@ Status write_value(void* stream, u64 address, T value) {
 extern "C" {
 
 Status cuStreamCreateWithPriority(void** stream, unsigned flags, int priority) {
-  return driver([&](Context& context) { give(stream, context.streams.create(flags, priority)); });
+  return in_context(
+      [&](Context& context) { give(stream, context.streams.create(flags, priority)); });
 }
 Status cuStreamCreate(void** stream, unsigned flags) {
   return cuStreamCreateWithPriority(stream, flags, 0);
@@ -94,12 +102,23 @@ Status cuStreamWriteValue32_v2(void* stream, u64 address, u32 value) {
 Status cuStreamWriteValue64_v2(void* stream, u64 address, u64 value) {
   return write_value(stream, address, value);
 }
-Status cuStreamSetAttribute() { return nothing(); }
+Status cuStreamSetAttribute(void* stream, int attribute, const AccessPolicyWindow* window) {
+  return driver([&](Context& context) {
+    constexpr int kAccessPolicyWindow = 1;
+    constexpr int kLargestWindow = 109;
+    context.streams[stream];
+    if (window == nullptr) throw Status::invalid_value;
+    require(attribute != kAccessPolicyWindow ||
+            (std::cmp_less_equal(window->bytes, device_attribute(kLargestWindow)) &&
+             window->hit_ratio >= 0 && window->hit_ratio <= 1));
+  });
+}
 Status cuStreamCopyAttributes() { return nothing(); }
 
 Status cuEventCreate(void** event, unsigned flags) {
-  return driver([&](Context& context) {
-    require(flags < 8);
+  return in_context([&](Context& context) {
+    enum : u8 { kUntimed = 2, kInterprocess = 4 };
+    require(flags < 8 && (flags & (kUntimed | kInterprocess)) != kInterprocess);
     give(event, context.streams.events.create(Event{flags}));
   });
 }
@@ -193,8 +212,8 @@ Status cuStreamUpdateCaptureDependencies(void* stream, const void* const* nodes,
   return cuStreamUpdateCaptureDependencies_v2(stream, nodes, nullptr, count, replace);
 }
 
-Status cudaStreamCreate(void** stream) { return keep(cuStreamCreate(stream, 0)); }
-Status cudaEventCreate(void** event) { return keep(cuEventCreate(event, 0)); }
+Status cudaStreamCreate(void** stream) { return RuntimeCall().keep(cuStreamCreate(stream, 0)); }
+Status cudaEventCreate(void** event) { return RuntimeCall().keep(cuEventCreate(event, 0)); }
 
 }  // extern "C"
 }  // namespace tcsim::cuda

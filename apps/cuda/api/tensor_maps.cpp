@@ -8,6 +8,8 @@
 namespace tcsim::cuda {
 namespace {
 
+constexpr u64 kAddressEnd = u64{1} << 57;
+
 /// The arguments that tiled and im2col maps share.
 struct Common {
   unsigned type;
@@ -49,10 +51,11 @@ TensorMap map_of(const Common& given) {
 }
 
 /// The status of a refused tensor map does not say which rule it breaks, so the rule is printed.
-void encode(ref::TensorDescriptor* out, const TensorMap& map, u64 address) try {
-  require(out != nullptr);
+void encode(ref::TensorDescriptor* out, const TensorMap& map, u64 address, unsigned promotion) try {
+  require(out != nullptr && promotion <= 3 && address < kAddressEnd);
   // The manual asks for 64-byte alignment, but the driver encodes into any address.
-  const ref::TensorDescriptor encoded = ref::encode_tensor_map(map, address, chip().arch);
+  ref::TensorDescriptor encoded = ref::encode_tensor_map(map, address, chip().arch);
+  encoded.set(ref::TensorDescriptor::kL2Promotion, promotion);
   std::memcpy(static_cast<void*>(out), &encoded, sizeof encoded);
 } catch (const InputError& error) {
   note(fmt::format("a tensor map is refused: {}", error.what()));
@@ -66,11 +69,11 @@ extern "C" {
 Status cuTensorMapEncodeTiled(ref::TensorDescriptor* out, unsigned type, u32 rank, u64 address,
                               const u64* dims, const u64* strides, const u32* box,
                               const u32* element_strides, unsigned interleave, unsigned swizzle,
-                              unsigned /*promotion*/, unsigned fill) {
-  return driver([&](Context&) {
+                              unsigned promotion, unsigned fill) {
+  return in_context([&](Context&) {
     TensorMap map = map_of({type, rank, dims, strides, element_strides, interleave, swizzle, fill});
     map.box = list(box, rank);
-    encode(out, map, address);
+    encode(out, map, address, promotion);
   });
 }
 
@@ -78,11 +81,11 @@ Status cuTensorMapEncodeIm2col(ref::TensorDescriptor* out, unsigned type, u32 ra
                                const u64* dims, const u64* strides, const s32* lower,
                                const s32* upper, u32 channels, u32 pixels,
                                const u32* element_strides, unsigned interleave, unsigned swizzle,
-                               unsigned /*promotion*/, unsigned fill) {
-  return driver([&](Context&) {
+                               unsigned promotion, unsigned fill) {
+  return in_context([&](Context&) {
     TensorMap map = map_of({type, rank, dims, strides, element_strides, interleave, swizzle, fill});
     map.im2col = {list(lower, s64{rank} - 2), list(upper, s64{rank} - 2), channels, pixels};
-    encode(out, map, address);
+    encode(out, map, address, promotion);
   });
 }
 
@@ -90,18 +93,18 @@ Status cuTensorMapEncodeIm2colWide(ref::TensorDescriptor* out, unsigned type, u3
                                    const u64* dims, const u64* strides, s32 lower, s32 upper,
                                    u32 channels, u32 pixels, const u32* element_strides,
                                    unsigned interleave, unsigned mode, unsigned swizzle,
-                                   unsigned /*promotion*/, unsigned fill) {
-  return driver([&](Context&) {
+                                   unsigned promotion, unsigned fill) {
+  return in_context([&](Context&) {
     using enum TensorMap::Im2col::Mode;
     require(mode <= 1);
     TensorMap map = map_of({type, rank, dims, strides, element_strides, interleave, swizzle, fill});
     map.im2col = {{lower}, {upper}, channels, pixels, mode == 0 ? wide : wide_128};
-    encode(out, map, address);
+    encode(out, map, address, promotion);
   });
 }
 
 Status cuTensorMapReplaceAddress(ref::TensorDescriptor* map, u64 address) {
-  if (map == nullptr || address % 16 != 0) return Status::invalid_value;
+  if (map == nullptr || address == 0 || address % 16 != 0) return Status::invalid_value;
   map->set(ref::TensorDescriptor::kAddress, address);
   return Status::success;
 }

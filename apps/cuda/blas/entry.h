@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/cuda/api/entry.h"
-#include "apps/cuda/blas/matmul.h"
+#include "apps/cuda/blas/support.h"
 
 namespace tcsim::cuda::blas {
 
@@ -16,15 +16,7 @@ enum class Result {
   not_supported = 15,
 };
 
-/// A cublasComputeType_t. Each has a _PEDANTIC form with the next number, and f32 has _FAST forms.
-enum class Compute { f16 = 64, f32 = 68, f64 = 70, s32 = 72 };
-
 Result call(const std::function<void(Context&)>& body);
-
-/// A compute type without its _PEDANTIC or _FAST suffix. cuBLAS also accepts a cudaDataType here.
-Compute plain_compute(int number);
-/// Throws Status::not_supported unless cuBLAS multiplies such inputs into such an output.
-void check_types(int compute, DataType input, DataType output);
 
 /// Validates a product, and submits it to the stream.
 void submit(Context& context, const void* stream, const std::string& name, const Matmul& job);

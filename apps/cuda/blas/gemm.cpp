@@ -17,19 +17,14 @@ struct Product {
   s64 m, n, k;
 };
 
-DataType factor_type(int compute, DataType output) {
-  if (plain_compute(compute) != Compute::f32 || is_complex(output)) return output;
-  return DataType::f32;
-}
-
 /// With `has_lists`, each operand's address is that of an array of pointers, one for each batch.
 Result run_gemm(const void* handle, const char* name, const Product& product, const void* alpha,
                 const Operand& a, const Operand& b, const void* beta, const Operand& c, int compute,
-                s64 batches = 1, bool has_lists = false) {
+                s64 batches = 1, bool has_lists = false, int algorithm = -1) {
   return call(handle, [&](const Handle& found) {
-    require(!is_narrow_float(a.type));  // Only cuBLASLt takes fp8 and fp4.
-    require(a.type == b.type, Status::not_supported);
-    check_types(compute, a.type, c.type);
+    constexpr int kTensorOp = 99;
+    require((algorithm >= -1 && algorithm <= 23) || (algorithm >= kTensorOp && algorithm <= 115) ||
+            algorithm == 999);
     const auto matrix = [&](const Operand& given, s64 rows, s64 columns, Operation operation) {
       Matrix made =
           Matrix::operand(given.type, given.address, rows, columns, given.pitch, operation);
@@ -38,10 +33,13 @@ Result run_gemm(const void* handle, const char* name, const Product& product, co
       return made;
     };
     const auto [of_a, of_b, m, n, k] = product;
-    const DataType factors = factor_type(compute, c.type);
     const Matrix sums = matrix(c, m, n, Operation::none);
-    found.submit(name, {found.factor(alpha, factors), matrix(a, m, k, of_a), matrix(b, k, n, of_b),
-                        found.factor(beta, factors), sums, sums, batches});
+    Matmul job{{}, matrix(a, m, k, of_a), matrix(b, k, n, of_b), {}, sums, sums, batches};
+    check_gemm(job, compute);
+    job.precision = precision_of(compute, found.math_mode);
+    job.alpha = found.factor(alpha, factor_type(compute, c.type));
+    job.beta = found.factor(beta, factor_type(compute, c.type));
+    found.submit(name, job);
   });
 }
 
@@ -124,35 +122,36 @@ Result run_groups(const void* handle, const char* name, const Groups<Size>& grou
                             {{{a, type, 0}, {b, type, 0}, {c, type, 0}}}, static_cast<int>(type)); \
   }
 
-#define TCSIM_ALL_GEMMS(wide, Size)                                                             \
-  TCSIM_SINGLE_GEMM(cublasHgemm##wide, Size, DataType::f16)                                     \
-  TCSIM_SINGLE_GEMM(cublasSgemm_v2##wide, Size, DataType::f32)                                  \
-  TCSIM_SINGLE_GEMM(cublasDgemm_v2##wide, Size, DataType::f64)                                  \
-  TCSIM_SINGLE_GEMM(cublasCgemm_v2##wide, Size, DataType::complex_f32)                          \
-  TCSIM_SINGLE_GEMM(cublasZgemm_v2##wide, Size, DataType::complex_f64)                          \
-  TCSIM_SINGLE_GEMM(cublasCgemm3m##wide, Size, DataType::complex_f32)                           \
-  TCSIM_SINGLE_GEMM(cublasZgemm3m##wide, Size, DataType::complex_f64)                           \
-  TCSIM_BATCHED_GEMMS(cublasHgemm, wide, Size, DataType::f16)                                   \
-  TCSIM_BATCHED_GEMMS(cublasSgemm, wide, Size, DataType::f32)                                   \
-  TCSIM_BATCHED_GEMMS(cublasDgemm, wide, Size, DataType::f64)                                   \
-  TCSIM_BATCHED_GEMMS(cublasCgemm, wide, Size, DataType::complex_f32)                           \
-  TCSIM_BATCHED_GEMMS(cublasZgemm, wide, Size, DataType::complex_f64)                           \
-  TCSIM_GEMM(cublasSgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))        \
-  TCSIM_GEMM(cublasCgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))        \
-  TCSIM_GROUPED_GEMM(cublasSgemmGroupedBatched##wide, Size, DataType::f32)                      \
-  TCSIM_GROUPED_GEMM(cublasDgemmGroupedBatched##wide, Size, DataType::f64)                      \
-  TCSIM_GEMM(cublasGemmEx##wide, Size, TCSIM_TYPED, , (compute), int compute)                   \
-  TCSIM_GEMM(cublasGemmBatchedEx##wide, Size, TCSIM_TYPED, , (compute, batches, true),          \
-             Size batches, int compute)                                                         \
-  TCSIM_GEMM(cublasGemmStridedBatchedEx##wide, Size, TCSIM_TYPED_STRIDED, , (compute, batches), \
-             Size batches, int compute)                                                         \
-  Result cublasGemmGroupedBatchedEx##wide(                                                      \
-      TCSIM_GROUPS_HEAD(Size), u64 a, DataType a_type, const Size* lda, u64 b, DataType b_type, \
-      const Size* ldb, const char* beta, u64 c, DataType c_type, const Size* ldc, Size count,   \
-      const Size* batches, int compute) {                                                       \
-    return run_groups<Size>(handle, __func__,                                                   \
-                            {of_a, of_b, m, n, k, alpha, beta, lda, ldb, ldc, batches, count},  \
-                            {{{a, a_type, 0}, {b, b_type, 0}, {c, c_type, 0}}}, compute);       \
+#define TCSIM_ALL_GEMMS(wide, Size)                                                                \
+  TCSIM_SINGLE_GEMM(cublasHgemm##wide, Size, DataType::f16)                                        \
+  TCSIM_SINGLE_GEMM(cublasSgemm_v2##wide, Size, DataType::f32)                                     \
+  TCSIM_SINGLE_GEMM(cublasDgemm_v2##wide, Size, DataType::f64)                                     \
+  TCSIM_SINGLE_GEMM(cublasCgemm_v2##wide, Size, DataType::complex_f32)                             \
+  TCSIM_SINGLE_GEMM(cublasZgemm_v2##wide, Size, DataType::complex_f64)                             \
+  TCSIM_SINGLE_GEMM(cublasCgemm3m##wide, Size, DataType::complex_f32)                              \
+  TCSIM_SINGLE_GEMM(cublasZgemm3m##wide, Size, DataType::complex_f64)                              \
+  TCSIM_BATCHED_GEMMS(cublasHgemm, wide, Size, DataType::f16)                                      \
+  TCSIM_BATCHED_GEMMS(cublasSgemm, wide, Size, DataType::f32)                                      \
+  TCSIM_BATCHED_GEMMS(cublasDgemm, wide, Size, DataType::f64)                                      \
+  TCSIM_BATCHED_GEMMS(cublasCgemm, wide, Size, DataType::complex_f32)                              \
+  TCSIM_BATCHED_GEMMS(cublasZgemm, wide, Size, DataType::complex_f64)                              \
+  TCSIM_GEMM(cublasSgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))           \
+  TCSIM_GEMM(cublasCgemmEx##wide, Size, TCSIM_TYPED, , (static_cast<int>(Compute::f32)))           \
+  TCSIM_GROUPED_GEMM(cublasSgemmGroupedBatched##wide, Size, DataType::f32)                         \
+  TCSIM_GROUPED_GEMM(cublasDgemmGroupedBatched##wide, Size, DataType::f64)                         \
+  TCSIM_GEMM(cublasGemmEx##wide, Size, TCSIM_TYPED, , (compute, 1, false, algorithm), int compute, \
+             int algorithm)                                                                        \
+  TCSIM_GEMM(cublasGemmBatchedEx##wide, Size, TCSIM_TYPED, , (compute, batches, true, algorithm),  \
+             Size batches, int compute, int algorithm)                                             \
+  TCSIM_GEMM(cublasGemmStridedBatchedEx##wide, Size, TCSIM_TYPED_STRIDED, ,                        \
+             (compute, batches, false, algorithm), Size batches, int compute, int algorithm)       \
+  Result cublasGemmGroupedBatchedEx##wide(                                                         \
+      TCSIM_GROUPS_HEAD(Size), u64 a, DataType a_type, const Size* lda, u64 b, DataType b_type,    \
+      const Size* ldb, const char* beta, u64 c, DataType c_type, const Size* ldc, Size count,      \
+      const Size* batches, int compute) {                                                          \
+    return run_groups<Size>(handle, __func__,                                                      \
+                            {of_a, of_b, m, n, k, alpha, beta, lda, ldb, ldc, batches, count},     \
+                            {{{a, a_type, 0}, {b, b_type, 0}, {c, c_type, 0}}}, compute);          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

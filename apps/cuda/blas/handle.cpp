@@ -40,6 +40,7 @@ std::pair<const char*, const char*> describe_result(int result) {
 }  // namespace
 
 Result call(const std::function<void(Context&)>& body) {
+  const RuntimeCall binds_context;
   switch (driver(body)) {
     case Status::success:
       return Result::success;
@@ -62,41 +63,9 @@ Result call(const void* handle, const std::function<void(Handle&)>& body) {
   return call([&](Context&) { body(Handle::from(handle, Status::invalid_handle)); });
 }
 
-Compute plain_compute(int number) {
-  if (one_of(number, {2, 64, 65})) return Compute::f16;
-  if (one_of(number, {0, 4, 68, 69, 74, 75, 77, 78})) return Compute::f32;
-  if (one_of(number, {1, 5, 70, 71, 79})) return Compute::f64;
-  require(one_of(number, {10, 72, 73}), Status::not_supported);
-  return Compute::s32;
-}
-
-void check_types(int compute, DataType input, DataType output) {
-  using enum DataType;
-  const auto takes = [&](std::initializer_list<std::pair<DataType, DataType>> pairs) {
-    require(contains(pairs, std::pair(input, output)), Status::not_supported);
-  };
-  switch (plain_compute(compute)) {
-    case Compute::f16:
-      return takes({{f16, f16}});
-    case Compute::f32:
-      return takes({{f16, f16},
-                    {bf16, bf16},
-                    {f16, f32},
-                    {bf16, f32},
-                    {s8, f32},
-                    {f32, f32},
-                    {complex_s8, complex_f32},
-                    {complex_f32, complex_f32}});
-    case Compute::f64:
-      return takes({{f64, f64}, {complex_f64, complex_f64}});
-    case Compute::s32:
-      return takes({{s8, s32}});
-  }
-}
-
 void submit(Context& context, const void* stream, const std::string& name, const Matmul& job) {
   job.check(name);
-  log_note("cuBLAS is a stand-in: its results are a correct reference, not that library's bits");
+  log_note("cuBLAS is a stand-in: its bits are a card's unless the card splits K");
   context.streams.submit(stream, Task{name, [job](Accesses& accesses) { job.run(accesses); }});
 }
 
@@ -136,13 +105,17 @@ Result cublasGetPointerMode_v2(void* handle, int* mode) {
   return get_field(handle, &Handle::pointer_mode, mode);
 }
 
-// The remaining settings only steer cuBLAS's choice of a kernel, so they have no effect here.
 Result cublasSetMathMode(void* handle, int mode) {
-  return set_field(handle, &Handle::math_mode, mode);
+  constexpr int kNoReducedPrecision = 16;
+  constexpr unsigned kModes = 0b1111;
+  const auto plain = static_cast<unsigned>(mode & ~kNoReducedPrecision);
+  return plain <= kModes ? set_field(handle, &Handle::math_mode, mode) : Result::invalid_value;
 }
 Result cublasGetMathMode(void* handle, int* mode) {
   return get_field(handle, &Handle::math_mode, mode);
 }
+
+// The remaining settings only steer cuBLAS's choice of a kernel, so they have no effect here.
 Result cublasSetAtomicsMode(void* handle, int mode) {
   return set_field(handle, &Handle::atomics_mode, mode);
 }

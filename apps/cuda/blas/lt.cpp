@@ -1,7 +1,6 @@
 // cuBLASLt's products and transforms. There is one algorithm, and it needs no workspace.
 #include "apps/cuda/blas/descriptors.h"
 #include "apps/cuda/blas/entry.h"
-#include "apps/cuda/device.h"
 
 namespace tcsim::cuda::blas {
 namespace {
@@ -32,28 +31,6 @@ Matrix matrix_of(Layout layout, u64 address, Operation operation = Operation::no
           layout->get<bool>(is_list)};
 }
 
-void check_matmul_types(int compute, const Matmul& job, DataType b) {
-  using enum DataType;
-  const DataType a = job.a.type;
-  const DataType c = job.c.type;
-  const DataType d = job.d.type;
-  const bool is_microscaled = job.a_scales.is_microscaled() || job.b_scales.is_microscaled();
-  const auto insist = [](bool holds) { require(holds, Status::not_supported); };
-  require(is_narrow_float(d) || (c == d && job.d_scales.address == 0));
-  insist(job.a_scales.mode != ScaleMode::f32_by_128x128 || job.b_scales.mode != job.a_scales.mode);
-  if (is_narrow_float(a)) {
-    insist(chip().target.sm >= (is_microscaled || a == e2m1 ? 100 : 89) && is_narrow_float(b) &&
-           (a == e2m1) == (b == e2m1));
-    insist(plain_compute(compute) == Compute::f32 && one_of(c, {f16, bf16, f32}));
-    insist(chip().target.sm >= 100 ||
-           (job.a.operation != Operation::none) == (job.a.storage == Storage::by_columns));
-    insist(job.chosen_scales.address == 0 || job.chosen_scales.is_microscaled());
-    return;
-  }
-  insist(a == b && c == d && !is_microscaled);
-  if (a != s8 || d != s8 || plain_compute(compute) != Compute::s32) check_types(compute, a, d);
-}
-
 void add_epilogue(Matmul& job, const MatmulDescriptor& given) {
   using enum InMatmul;
   job.epilogue = given.get<u32>(epilogue);
@@ -63,10 +40,7 @@ void add_epilogue(Matmul& job, const MatmulDescriptor& given) {
   const auto type_or = [&](InMatmul attribute, DataType usual) {
     return given.get<s32>(attribute) == -1 ? usual : given.get<DataType>(attribute);
   };
-  DataType usual_bias = job.d.type == DataType::s8 ? DataType::f32 : job.d.type;
-  if (is_narrow_float(job.a.type))
-    usual_bias = job.c.type == DataType::f16 ? DataType::f16 : DataType::bf16;
-  job.bias = Matrix::vector(type_or(bias_type, usual_bias), given.get(bias),
+  job.bias = Matrix::vector(type_or(bias_type, bias_type_of(job)), given.get(bias),
                             (job.epilogue & kSumColumnsOfB) != 0 ? job.d.columns() : job.d.rows());
   job.bias.batch_step = given.get<s64>(bias_step);
 
@@ -76,7 +50,7 @@ void add_epilogue(Matmul& job, const MatmulDescriptor& given) {
                    given.get(auxiliary), ceil_div(job.d.rows(), packed), job.d.columns(),
                    given.get<s64>(auxiliary_pitch) / packed};
   job.auxiliary.batch_step = given.get<s64>(auxiliary_step) / packed;
-  require((job.epilogue & kAuxiliary) == 0 || job.auxiliary.pitch >= job.auxiliary.least_pitch());
+  require(!is_mask || (job.epilogue & kAuxiliary) == 0 || given.get(auxiliary_pitch) % packed == 0);
   job.d_peak = given.get(d_peak);
   job.auxiliary_peak = given.get(auxiliary_peak);
 }
@@ -95,6 +69,9 @@ Matmul matmul_of(const MatmulDescriptor* given, const std::array<Layout, 4>& lay
              matrix_of(c != nullptr ? c : d, addresses[2], given->get<Operation>(of_c)),
              matrix_of(d, addresses[3])};
   job.batches = d->get<s32>(InLayout::batches);
+  for (const Layout layout : {a, b}) require(layout->get<s32>(InLayout::batches) == job.batches);
+  job.precision = precision_of(given->get<int>(compute));
+  job.precision.fast_accumulation = given->get<bool>(fast_accumulation);
   const auto scales = [&](InMatmul address, InMatmul mode) {
     require(given->get(mode) <= static_cast<u64>(ScaleMode::f32_by_128x128));
     return Scales{given->get(address), given->get<ScaleMode>(mode)};
@@ -106,7 +83,7 @@ Matmul matmul_of(const MatmulDescriptor* given, const std::array<Layout, 4>& lay
   job.auxiliary_scales = scales(auxiliary_scales, auxiliary_mode);
   job.chosen_scales = scales(chosen_scales, chosen_mode);
   add_epilogue(job, *given);
-  check_matmul_types(given->get<int>(compute), job, right.type);
+  check_lt_matmul(job, given->get<int>(compute), given->get<DataType>(InMatmul::factor_type));
   return job;
 }
 
@@ -121,9 +98,10 @@ extern "C" {
 
 Result cublasLtMatmul(void* handle, const MatmulDescriptor* given, const void* alpha, u64 a,
                       Layout of_a, u64 b, Layout of_b, const void* beta, u64 c, Layout of_c, u64 d,
-                      Layout of_d, const void* /*algorithm*/, u64 /*workspace*/,
+                      Layout of_d, const void* /*algorithm*/, u64 workspace,
                       u64 /*workspace_bytes*/, void* stream) {
   return call(handle, [&](Handle&) {
+    require(workspace % 16 == 0);
     Matmul job = matmul_of(given, {of_a, of_b, of_c, of_d}, {a, b, c, d});
     const auto type = given->get<DataType>(InMatmul::factor_type);
     const u64 mode = given->get(InMatmul::pointer_mode);

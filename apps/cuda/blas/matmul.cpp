@@ -2,8 +2,12 @@
 
 #include <numbers>
 
+#include "apps/cuda/blas/product.h"
+#include "apps/cuda/device.h"
 #include "apps/cuda/log.h"
-#include "apps/cuda/status.h"
+#include "base/float_environment.h"
+#include "ref/number/elements.h"
+#include "ref/number/special_function.h"
 
 namespace tcsim::cuda::blas {
 namespace {
@@ -12,11 +16,33 @@ namespace {
 constexpr double kGeluSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGeluCubic = 0.044715;
 
-double gelu_tanh(double x) { return std::tanh(kGeluSlope * (x + kGeluCubic * x * x * x)); }
+double gelu(double argument) {
+  const auto x = static_cast<float>(argument);
+  const float u = x * std::fma(static_cast<float>(kGeluSlope * kGeluCubic) * x, x,
+                               static_cast<float>(kGeluSlope));
+  return std::fma(x / 2, std::bit_cast<float>(ref::special::tanh(std::bit_cast<u32>(u))), x / 2);
+}
 
 double gelu_slope(double x) {
-  const double t = gelu_tanh(x);
+  const double t = std::tanh(kGeluSlope * (x + kGeluCubic * x * x * x));
   return (1 + t + x * (1 - t * t) * kGeluSlope * (1 + 3 * kGeluCubic * x * x)) / 2;
+}
+
+double rounded(Format format, double value) {
+  return decode(format, ref::round_saturating(format, value));
+}
+
+/// a b + c, rounded once to a format. Integers wrap around.
+double multiply_add(Format format, double a, double b, double c) {
+  const auto word = [](double value) { return static_cast<u32>(static_cast<s64>(value)); };
+  switch (format) {
+    case Format::f32:
+      return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
+    case Format::s32:
+      return static_cast<s32>(word(a) * word(b) + word(c));
+    default:
+      return rounded(format, std::fma(a, b, c));
+  }
 }
 
 bool is_zero(const Values& values) {
@@ -38,10 +64,10 @@ class MatmulRun {
 
   void run() {
     for (batch_ = 0; batch_ < job_.batches; ++batch_) {
-      Values d = weighted_sum();
+      Values d = is_complex(job_.d.type) ? complex_sum() : weighted_sum();
       finish(d);
-      raise_peak(d_peak_, d);
-      job_.d_scales.apply(accesses_, d, false, batch_);
+      if (job_.d_peak != 0) raise_peak(d_peak_, d);
+      job_.d_scales.apply(accesses_, d, batch_);
       job_.chosen_scales.quantize(accesses_, d, job_.d.type, batch_);
       job_.d.store(accesses_, d, batch_);
     }
@@ -57,50 +83,97 @@ class MatmulRun {
     for (const double value : values.real) peak.real[0] = std::max(peak.real[0], std::abs(value));
   }
 
-  Values load(const Matrix& matrix, const Scales& scales, bool lines_are_rows) {
-    Values values = matrix.load(accesses_, batch_);
-    scales.apply(accesses_, values, lines_are_rows, batch_);
-    return values;
+  /// The term that `factor` multiplies. As in every BLAS, it is not read if the factor is zero.
+  template <class Load>
+  std::optional<Values> term(const Values& factor, Load load) const {
+    return is_zero(factor) && job_.skips_zero_terms ? std::nullopt : std::optional(load());
   }
 
   Values product() {
-    Values a = load(job_.a, job_.a_scales, true);
-    if (!job_.b) return a;
-    const Values b = load(*job_.b, job_.b_scales, false);
-    if (has(kSumRowsOfA)) job_.bias.store(accesses_, sums_of(a, true), batch_);
-    if (has(kSumColumnsOfB)) job_.bias.store(accesses_, sums_of(b, false), batch_);
-    return a * b;
+    if (has(kSumRowsOfA))
+      job_.bias.store(accesses_, sums_of(job_.a.load(accesses_, batch_), true), batch_);
+    if (has(kSumColumnsOfB))
+      job_.bias.store(accesses_, sums_of(job_.b->load(accesses_, batch_), false), batch_);
+    return job_.b ? product_of(job_, accesses_, batch_) : job_.a.load(accesses_, batch_);
   }
 
-  /// As in every BLAS, a term whose factor is zero is not read.
+  Values complex_sum() {
+    const Values alpha = job_.alpha.load(accesses_, job_.d.rows(), batch_);
+    const Values beta = job_.beta.load(accesses_, job_.d.rows(), batch_);
+    const auto x = term(alpha, [&] { return product(); });
+    const auto c = term(beta, [&] { return job_.c.load(accesses_, batch_); });
+    Values d(job_.d.rows(), job_.d.columns(), true);
+    d.update([&](s64 row, s64 column, Number) {
+      return (x ? alpha.at(row, 0) * x->at(row, column) : 0) +
+             (c ? beta.at(row, 0) * c->at(row, column) : 0);
+    });
+    return d;
+  }
+
+  /// The orders in which cuBLAS's kernels form alpha x + beta c + bias.
+  enum class Order {
+    alpha_last,     ///< fma(alpha, x, beta c) + bias
+    bias_first,     ///< fma(alpha, x, fma(beta, c, bias))
+    beta_last,      ///< fma(beta, c, fma(alpha, x, bias))
+    add_in_memory,  ///< alpha x is rounded to D's type, and a TMA reduction adds it to C.
+  };
+
+  Order order() const {
+    const int bits = element_bits(job_.a.type);
+    if (bits >= 32) return Order::bias_first;
+    if (job_.precision.sums != Format::f32 || bits != 16 || !job_.b) return Order::alpha_last;
+    if (!job_.a.is_aligned_to(16) || !job_.b->is_aligned_to(16) || !job_.d.is_aligned_to(16))
+      return Order::beta_last;
+    const bool adds_to_c = job_.c.address == job_.d.address && !job_.beta.on_device &&
+                           job_.beta.value == 1.0 && job_.epilogue <= 1;
+    return adds_to_c && chip().target.sm >= 90 ? Order::add_in_memory : Order::alpha_last;
+  }
+
   Values weighted_sum() {
     const s64 rows = job_.d.rows();
-    const Values alpha = job_.alpha.load(accesses_, rows, batch_);
-    const Values beta = job_.beta.load(accesses_, rows, batch_);
-    std::optional<Values> sum;
-    const auto add = [&](const Values& factors, Values term) {
-      term.update([&](s64 row, s64 column, Number value) {
-        const Number factor = factors.at(row, 0);
-        const Number scaled = factor.imag() == 0 ? factor.real() * value : factor * value;
-        return sum ? sum->at(row, column) + scaled : scaled;
-      });
-      sum = std::move(term);
+    const Format format = job_.d.type == DataType::s8 ? Format::f32 : job_.precision.sums;
+    const auto fma = [format](double a, double b, double c) {
+      return multiply_add(format, a, b, c);
     };
-    if (!is_zero(alpha) || has(kSumRowsOfA) || has(kSumColumnsOfB)) add(alpha, product());
-    if (!is_zero(beta)) add(beta, load(job_.c, job_.c_scales, false));
-    return sum ? *std::move(sum) : Values(rows, job_.d.columns());
+    Values alpha = job_.alpha.load(accesses_, rows, batch_);
+    const Values beta = job_.beta.load(accesses_, rows, batch_);
+    std::optional<Values> sums = term(alpha, [&] { return product(); });
+    for (const float scale : {job_.a_scales.scalar(accesses_), job_.b_scales.scalar(accesses_)}) {
+      for (double& factor : alpha.real) factor = fma(factor, scale, -0.0);
+    }
+    std::optional<Values> c =
+        is_zero(beta) ? std::nullopt : std::optional(job_.c.load(accesses_, batch_));
+    if (c) job_.c_scales.apply(accesses_, *c, batch_);
+    const Values bias = has(kBias) ? job_.bias.load(accesses_, batch_) : Values(rows, 1);
+    Values d = sums ? *std::move(sums) : Values(rows, job_.d.columns());
+    const Order steps = order();
+    for (s64 at = 0; at < std::ssize(d.real);) {
+      for (s64 row = 0; row < rows; ++row, ++at) {
+        double& x = d.real[at];
+        const double a = alpha.real[row];
+        if (!c) {
+          x = has(kBias) && steps == Order::alpha_last ? fma(1, fma(a, x, 0), bias.real[row])
+                                                       : fma(a, x, bias.real[row]);
+        } else if (steps == Order::alpha_last) {
+          x = fma(1, fma(a, x, fma(beta.real[row], c->real[at], 0)), bias.real[row]);
+        } else if (steps == Order::bias_first) {
+          x = fma(a, x, fma(beta.real[row], c->real[at], bias.real[row]));
+        } else if (steps == Order::beta_last) {
+          x = fma(beta.real[row], c->real[at], fma(a, x, bias.real[row]));
+        } else {
+          x = c->real[at] + rounded(format_of(job_.d.type), fma(a, x, 0));
+        }
+      }
+    }
+    return d;
   }
 
   void finish(Values& d) {
-    if (has(kBias)) {
-      const Values bias = job_.bias.load(accesses_, batch_);
-      d.update([&](s64 row, s64, Number value) { return value + bias.real[row]; });
-    }
     if (has(kAuxiliary) && (has(kRelu) || has(kGelu))) save_argument(d);
-    for (double& x : d.real) {
-      if (has(kRelu)) x = std::max(x, 0.0);
-      if (has(kGelu)) x *= (1 + gelu_tanh(x)) / 2;
-    }
+    if (has(kRelu))
+      std::ranges::replace_if(
+          d.real, [](double x) { return x < 0; }, 0.0);
+    if (has(kGelu)) std::ranges::transform(d.real, d.real.begin(), gelu);
     if (has(kReluGradient) || has(kGeluGradient)) {
       const Values saved = job_.auxiliary.load(accesses_, batch_);
       d.update([&](s64 row, s64 column, Number value) {
@@ -114,7 +187,7 @@ class MatmulRun {
   void save_argument(Values argument) {
     if (has(kGelu)) {
       raise_peak(auxiliary_peak_, argument);
-      job_.auxiliary_scales.apply(accesses_, argument, false, batch_);
+      job_.auxiliary_scales.apply(accesses_, argument, batch_);
       return job_.auxiliary.store(accesses_, argument, batch_);
     }
     Values mask(job_.auxiliary.rows(), argument.columns);
@@ -168,6 +241,7 @@ void Matmul::check(std::string_view name) const {
 }
 
 void Matmul::run(Accesses& accesses) const {
+  const DefaultFloatEnvironment environment;
   if (d.rows() != 0 && d.columns() != 0) MatmulRun(*this, accesses).run();
 }
 

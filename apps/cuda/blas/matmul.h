@@ -2,8 +2,9 @@
 //
 //   D = epilogue(alpha A B + beta C)
 //
-// It works in doubles and rounds once. So it is a correct reference, but does not give cuBLAS's
-// bits, which depend on the kernel that cuBLAS chooses.
+// The product goes through the chip's arithmetic, and the epilogue has the order and the precision
+// of cuBLAS's on an H200. So the bits are a card's unless it splits K. Complex products, and
+// products of 32- and 64-bit floats with a vector, are summed in doubles.
 #pragma once
 
 #include <optional>
@@ -34,6 +35,14 @@ enum EpilogueStep : u16 {
   kSumColumnsOfB = 512,
 };
 
+/// What the compute type and the math mode ask for.
+struct Precision {
+  Format sums = Format::f32;  ///< Also the format of the epilogue's arithmetic.
+  bool tf32 = false;
+  bool tensor_cores = true;
+  bool fast_accumulation = false;
+};
+
 struct Matmul {
   /// If the shapes do not fit, prints the rule that they break and throws cuBLAS's status.
   void check(std::string_view name) const;
@@ -46,6 +55,8 @@ struct Matmul {
   Matrix c;
   Matrix d;
   s64 batches = 1;
+  Precision precision{d.type == DataType::f64 ? Format::f64 : Format::f32};
+  bool skips_zero_terms = true;  ///< Whether a term whose factor is zero goes unread, NaNs and all.
 
   Scales a_scales{}, b_scales{}, c_scales{}, d_scales{}, auxiliary_scales{};
   Scales chosen_scales{};  ///< An output: the block scales that are chosen for D.

@@ -4,14 +4,13 @@
 #include <cstring>
 
 #include "apps/cuda/status.h"
-#include "ref/number/real.h"
+#include "base/array.h"
+#include "ref/number/elements.h"
 
 namespace tcsim::cuda::blas {
 namespace {
 
 constexpr s64 kTileColumns = 32;
-
-int element_bits(DataType type) { return bit_width(format_of(type)) * (is_complex(type) ? 2 : 1); }
 
 /// Reads and writes the real numbers of an array, by their index.
 class Cells {
@@ -28,20 +27,18 @@ class Cells {
     if (complex_) write_part(array, 2 * index + 1, value.imag());
   }
 
- private:
-  double read_part(const std::byte* array, s64 index) const {
+  u64 bits_at(const std::byte* array, s64 index) const {
     u64 word = 0;
     std::memcpy(&word, array + index * bits_ / 8, ceil_div(bits_, 8));
-    return decode(format_, bit_field(word, index * bits_ % 8, bits_));
+    return bit_field(word, index * bits_ % 8, bits_);
+  }
+
+ private:
+  double read_part(const std::byte* array, s64 index) const {
+    return decode(format_, bits_at(array, index));
   }
   void write_part(std::byte* array, s64 index, double value) const {
-    using enum ref::Rounding;
-    const ref::Real real = ref::unpack(Format::f64, std::bit_cast<u64>(value));
-    const ref::FormatInfo& kind = ref::info(format_);
-    const u64 word = kind.is_float()
-                         ? pack(format_, real, nearest_even,
-                                bits_ <= 8 ? ref::Overflow::saturate : ref::Overflow::ieee)
-                         : to_integer(real, nearest_even, bits_, kind.is_signed);
+    const u64 word = ref::round_saturating(format_, value);
     std::byte* place = array + index * bits_ / 8;
     if (bits_ >= 8) {
       std::memcpy(place, &word, bits_ / 8);
@@ -103,7 +100,33 @@ std::byte* reach_matrix(Accesses& accesses, const Matrix& matrix, u64 first, boo
   return (writes || has_padding(matrix) ? accesses.reach(access) : accesses.read(access)) + below;
 }
 
+/// Copies a matrix with whole bytes in each element to row-major order, a square tile at a time.
+template <class Element>
+void gather(const std::byte* first, s64 row_step, s64 column_step, Array& to) {
+  constexpr s64 kTile = 64;
+  const auto rows = static_cast<s64>(to.shape()[0]);
+  const auto columns = static_cast<s64>(to.shape()[1]);
+  auto* out = reinterpret_cast<Element*>(to.bytes().data());
+  const auto* in = reinterpret_cast<const Element*>(first);
+  for (s64 left = 0; left < columns; left += kTile) {
+    for (s64 row = 0; row < rows; ++row) {
+      for (s64 column = left; column < std::min(left + kTile, columns); ++column)
+        out[row * columns + column] = in[row * row_step + column * column_step];
+    }
+  }
+}
+
 }  // namespace
+
+Values Values::from_bits(const Array& transposed, Format format) {
+  Values values(static_cast<s64>(transposed.shape()[1]), static_cast<s64>(transposed.shape()[0]));
+  for (std::size_t i = 0; i < values.real.size(); ++i) {
+    const u64 bits = tcsim::element_bits(transposed, i);
+    values.real[i] =
+        format == Format::f32 ? std::bit_cast<float>(static_cast<u32>(bits)) : decode(format, bits);
+  }
+  return values;
+}
 
 Format format_of(DataType type) {
   using enum DataType;
@@ -127,6 +150,8 @@ Format format_of(DataType type) {
   }
   throw Status::not_supported;
 }
+
+int element_bits(DataType type) { return bit_width(format_of(type)) * (is_complex(type) ? 2 : 1); }
 
 bool is_complex(DataType type) {
   return one_of(type, {DataType::complex_f32, DataType::complex_f64, DataType::complex_s8});
@@ -159,6 +184,28 @@ s64 Matrix::least_pitch() const {
   if (storage == Storage::by_rows) return stored_columns;
   const s64 tile_rows = storage == Storage::col32 ? 1 : storage == Storage::col4_4r2_8c ? 8 : 32;
   return kTileColumns * round_up(stored_rows, tile_rows);
+}
+
+Array Matrix::transposed_bits(Accesses& accesses, s64 batch) const {
+  const int bits = element_bits(type);
+  Array array({'u', ceil_div<std::size_t>(bits, 8)},
+              {static_cast<std::size_t>(columns()), static_cast<std::size_t>(rows())});
+  const u64 start = address_of(accesses, *this, batch);
+  const std::byte* first = reach_matrix(accesses, *this, start, false);
+  if (bits >= 8 && !has_padding(*this)) {
+    const std::array copies{gather<u8>, gather<u16>, gather<u32>, gather<u64>};
+    copies.at(std::countr_zero(array.dtype().size))(first, index_of(*this, 0, 1),
+                                                    index_of(*this, 1, 0), array);
+    return array;
+  }
+  const Cells cells(type);
+  for (s64 at = 0; at < rows() * columns(); ++at) {
+    const s64 index = index_of(*this, at % rows(), at / rows());
+    if (has_padding(*this)) accesses.require_written({start + index * bits / 8, 1});
+    const u64 word = cells.bits_at(first, index);
+    std::memcpy(&array.bytes()[at * array.dtype().size], &word, array.dtype().size);
+  }
+  return array;
 }
 
 Values Matrix::load(Accesses& accesses, s64 batch) const {

@@ -28,6 +28,7 @@ enum class DataType {
 /// The format of a type's real part. Throws Status::not_supported for a type that is not listed
 /// above.
 Format format_of(DataType type);
+int element_bits(DataType type);
 bool is_complex(DataType type);
 bool is_narrow_float(DataType type);
 
@@ -45,6 +46,9 @@ struct Values {
         columns(column_count),
         real(row_count * column_count),
         imaginary(complex ? real.size() : 0) {}
+
+  /// Reads the transpose, as raw bits in row-major order.
+  static Values from_bits(const Array& transposed, Format format);
 
   Number at(s64 row, s64 column) const {
     const s64 index = row + column * rows;
@@ -74,6 +78,7 @@ struct Values {
   std::vector<double> imaginary;  ///< Empty for a real matrix.
 };
 
+/// The product in doubles, which gives no card's bits.
 Values operator*(const Values& a, const Values& b);
 
 /// Operation and the order are numbered as cublasOperation_t and cublasLtOrder_t are.
@@ -93,7 +98,19 @@ struct Matrix {
   /// The smallest leading dimension with which no elements overlap.
   s64 least_pitch() const;
 
-  /// Reading and writing throw OutOfBounds.
+  /// Whether the elements of each of `columns()` lie side by side.
+  bool has_dense_columns() const {
+    return (operation == Operation::none) == (storage != Storage::by_rows);
+  }
+  /// Whether the address and the leading dimension are multiples of this many bytes.
+  bool is_aligned_to(s64 bytes) const {
+    return (is_list || address % bytes == 0) && pitch * element_bits(type) % (8 * bytes) == 0;
+  }
+
+  // Reading and writing throw OutOfBounds.
+
+  /// The transpose of a real matrix, as raw bits in row-major order.
+  Array transposed_bits(Accesses& accesses, s64 batch) const;
   Values load(Accesses& accesses, s64 batch = 0) const;
   void store(Accesses& accesses, const Values& values, s64 batch = 0) const;
 

@@ -11,9 +11,7 @@ namespace {
 class ScaleLayout {
  public:
   ScaleLayout(ScaleMode mode, s64 lines, s64 length)
-      : format(mode == ScaleMode::ue4m3_by_16   ? Format::ue4m3
-               : mode == ScaleMode::ue8m0_by_32 ? Format::ue8m0
-                                                : Format::f32),
+      : format(Scales{0, mode}.format()),
         block(mode == ScaleMode::ue4m3_by_16   ? 16
               : mode == ScaleMode::ue8m0_by_32 ? 32
               : mode >= ScaleMode::f32_by_128  ? 128
@@ -63,20 +61,47 @@ class ScaleLayout {
 
 }  // namespace
 
-void Scales::apply(Accesses& accesses, Values& values, bool lines_are_rows, s64 batch) const {
-  if (address == 0) return;
-  const ScaleLayout layout = lines_are_rows ? ScaleLayout(mode, values.rows, values.columns)
-                                            : ScaleLayout(mode, values.columns, values.rows);
+Format Scales::format() const {
+  if (!is_microscaled()) return Format::f32;
+  return mode == ScaleMode::ue4m3_by_16 ? Format::ue4m3 : Format::ue8m0;
+}
+
+float Scales::scalar(Accesses& accesses) const {
+  return mode == ScaleMode::scalar ? bits(accesses, 1, 1, true, 0).as<float>()[0] : 1;
+}
+
+Array Scales::bits(Accesses& accesses, s64 lines, s64 length, bool lines_first, s64 batch) const {
+  const ScaleLayout layout(mode, lines, length);
+  const s64 height = mode == ScaleMode::f32_by_128x128 ? layout.block : 1;
+  const auto count = static_cast<std::size_t>(ceil_div(lines, height));
+  const auto blocks = static_cast<std::size_t>(ceil_div(length, layout.block));
+  const auto width = static_cast<std::size_t>(layout.width());
+  Array array({'u', width}, {lines_first ? count : blocks, lines_first ? blocks : count});
   const Access all = layout.access(address, batch, false);
-  const std::byte* factors = accesses.reach(all);
+  const std::byte* factors = address != 0 ? accesses.reach(all) : nullptr;
+  for (std::size_t at = 0; at < array.size(); ++at) {
+    const auto line = static_cast<s64>(lines_first ? at / blocks : at % count);
+    const auto block = static_cast<s64>(lines_first ? at % blocks : at / count);
+    u64 word = ref::info(layout.format).one();
+    if (factors != nullptr) {
+      // The tiles of factors have padding, so only the factors in use must have been written.
+      const s64 offset = layout.offset_of(line * height, block * layout.block);
+      accesses.require_written({all.address + offset, width});
+      std::memcpy(&word, factors + offset, width);
+    }
+    std::memcpy(&array.bytes()[at * width], &word, width);
+  }
+  return array;
+}
+
+void Scales::apply(Accesses& accesses, Values& values, s64 batch) const {
+  if (address == 0) return;
+  const Values factors =
+      Values::from_bits(bits(accesses, values.columns, values.rows, true, batch), format());
+  const s64 block = ScaleLayout(mode, values.columns, values.rows).block;
   values.update([&](s64 row, s64 column, Number value) {
-    // The tiles of factors have padding, so only the factors that are used must have been written.
-    const s64 offset =
-        lines_are_rows ? layout.offset_of(row, column) : layout.offset_of(column, row);
-    accesses.require_written({all.address + offset, 1});
-    u64 bits = 0;
-    std::memcpy(&bits, factors + offset, layout.width());
-    return value * decode(layout.format, bits);
+    const Number factor = factors.at(row / block, column * factors.columns / values.columns);
+    return static_cast<float>(value.real()) * static_cast<float>(factor.real());
   });
 }
 

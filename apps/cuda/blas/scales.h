@@ -10,8 +10,13 @@ enum class ScaleMode { scalar, ue4m3_by_16, ue8m0_by_32, per_line, f32_by_128, f
 
 /// Blocks run along K in A and B, and down the columns of C and D. A line is such a row or column.
 struct Scales {
-  /// Multiplies the values by their factors.
-  void apply(Accesses& accesses, Values& values, bool lines_are_rows, s64 batch) const;
+  Format format() const;
+  /// The factor of a whole matrix, or 1 in any other mode.
+  float scalar(Accesses& accesses) const;
+  /// The raw factors of lines of `length` elements, as [lines, blocks] or else as its transpose.
+  Array bits(Accesses& accesses, s64 lines, s64 length, bool lines_first, s64 batch) const;
+  /// Multiplies the columns of C or D by their factors.
+  void apply(Accesses& accesses, Values& values, s64 batch) const;
   /// Chooses and stores the factors that bring each block within the range of `type`, and divides
   /// the values by them.
   void quantize(Accesses& accesses, Values& values, DataType type, s64 batch) const;

@@ -22,9 +22,9 @@ Result copy_runs(s64 length, s64 runs, s64 bytes, u64 from, s64 from_step, u64 t
 Result add_vector(const void* handle, const char* name, const void* alpha, const Matrix& x,
                   Number beta, const Matrix& y) {
   return call(handle, [&](const Handle& found) {
-    if (x.rows() > 0)
-      found.submit(
-          name, {alpha != nullptr ? found.factor(alpha, x.type) : Factor{1}, x, {}, {beta}, y, y});
+    Matmul job{alpha != nullptr ? found.factor(alpha, x.type) : Factor{1}, x, {}, {beta}, y, y};
+    job.skips_zero_terms = beta != 0.0;  // scal multiplies even by zero, and axpy does not.
+    if (x.rows() > 0) found.submit(name, job);
   });
 }
 
@@ -32,7 +32,7 @@ Result add_vector(const void* handle, const char* name, const void* alpha, const
 Result reduce(const void* handle, const char* name, const Matrix& x, const Matrix& y, void* result,
               double (*finish)(double)) {
   return call(handle, [&](const Handle& found) {
-    require(result != nullptr && x.rows() >= 0);
+    require(result != nullptr);
     const bool to_host = found.pointer_mode == 0;
     Streams& streams = Context::get().streams;
     if (to_host) streams.forbid_capture(found.stream);
@@ -58,6 +58,7 @@ Result reduce(const void* handle, const char* name, const Matrix& x, const Matri
                        int lda, u64 x, int x_step, const void* beta, u64 y, int y_step) {          \
     return call(handle, [&](const Handle& found) {                                                 \
       require(x_step != 0 && y_step != 0);                                                         \
+      if (m == 0 || n == 0) return;                                                                \
       const Matrix matrix{type, a, m, n, lda, of_a};                                               \
       const Matrix sum = Matrix::vector(type, y, matrix.rows(), y_step);                           \
       found.submit(#stem "gemv", {found.factor(alpha, type), matrix,                               \
@@ -68,6 +69,8 @@ Result reduce(const void* handle, const char* name, const Matrix& x, const Matri
   Result stem##geam(void* handle, Operation of_a, Operation of_b, int m, int n, const void* alpha, \
                     u64 a, int lda, const void* beta, u64 b, int ldb, u64 c, int ldc) {            \
     return call(handle, [&](const Handle& found) {                                                 \
+      require((c != a || (of_a == Operation::none && lda == ldc)) &&                               \
+              (c != b || (of_b == Operation::none && ldb == ldc)));                                \
       found.submit(#stem "geam", {found.factor(alpha, type),                                       \
                                   Matrix::operand(type, a, m, n, lda, of_a),                       \
                                   {},                                                              \
@@ -90,11 +93,12 @@ Result reduce(const void* handle, const char* name, const Matrix& x, const Matri
                       Matrix::vector(type, y, n, y_step));                                         \
   }                                                                                                \
   Result stem##dot_v2(void* handle, int n, u64 x, int x_step, u64 y, int y_step, void* result) {   \
+    n = std::max(n, 0);                                                                            \
     return reduce(handle, #stem "dot", Matrix::vector(type, x, n, x_step),                         \
                   Matrix::vector(type, y, n, y_step), result, [](double sum) { return sum; });     \
   }                                                                                                \
   Result stem##nrm2_v2(void* handle, int n, u64 x, int step, void* result) {                       \
-    const Matrix measured = Matrix::vector(type, x, n, step);                                      \
+    const Matrix measured = Matrix::vector(type, x, step > 0 ? std::max(n, 0) : 0, step);          \
     return reduce(handle, #stem "nrm2", measured, measured, result,                                \
                   [](double sum) { return std::sqrt(sum); });                                      \
   }

@@ -24,6 +24,18 @@ int cudaGraphNodeGetDependentNodes_v2(void*, void*, void*, Word*);
 int cudaStreamUpdateCaptureDependencies_v2(void*, void*, void*, Word, unsigned);
 int cudaStreamUpdateCaptureDependencies_v2_ptsz(void*, void*, void*, Word, unsigned);
 
+int cudaMemPrefetchAsync_v2(void*, Word, Word, unsigned, void*);
+
+/// CUDA 12 takes a device's number, or -1 for the host. CUDA 13 takes a cudaMemLocation.
+int cudaMemPrefetchAsync(void* address, Word bytes, Word to) {
+  constexpr Word kDevice = 1;
+  return cudaMemPrefetchAsync_v2(address, bytes, TCSIM_CUDA_MAJOR == 12 ? to << 32 | kDevice : to,
+                                 0, nullptr);
+}
+int cudaMemPrefetchAsync_ptsz(void* address, Word bytes, Word to) {
+  return cudaMemPrefetchAsync(address, bytes, to);
+}
+
 int cudaRuntimeGetVersion(int* version) {
   if (version == nullptr) return 1;
   *version = TCSIM_CUDA_MAJOR == 12 ? 12090 : 13000;

@@ -4,7 +4,7 @@ from . import packing
 from ._core import Error, InputError, UnsupportedError
 from ._launch import Launch, Struct, TensorMap
 from ._layouts import Layout, layout, tile
-from ._products import compare, dot, gemm
+from ._products import compare, dot, gemm, matmul
 from ._results import Explanation, Finding, KernelError, Result, Site
 from ._run import run, why
 from ._session import Session
@@ -28,6 +28,7 @@ __all__ = [
     "dot",
     "gemm",
     "layout",
+    "matmul",
     "packing",
     "run",
     "simulate",

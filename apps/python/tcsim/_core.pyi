@@ -59,6 +59,16 @@ def formats(instruction: str, arch: str, /) -> dict[str, str]: ...
 def product(
     whole: bool, instruction: str, arch: str, arrays: dict[str, Array], threads: int, stop: Stop, /
 ) -> tuple[Array, list[str]]: ...
+def matmul(
+    arch: str,
+    arrays: dict[str, Array],
+    formats: dict[str, str],
+    fast_accumulation: bool,
+    splits: int,
+    threads: int,
+    stop: Stop,
+    /,
+) -> tuple[Array, str]: ...
 def layout(
     instruction: str,
     arch: str,

@@ -1,11 +1,23 @@
 """Matrix products with one chip's bits, and a comparison of results."""
 
+import sys
 import warnings
+from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._native import DTYPES, Array, Tensor, as_numpy, bits_of, from_native, interruptibly, to_native
+from ._native import (
+    DTYPES,
+    Array,
+    Tensor,
+    as_numpy,
+    bits_of,
+    from_native,
+    interruptibly,
+    is_torch,
+    to_native,
+)
 
 
 def dot(
@@ -40,6 +52,70 @@ def gemm(
     instruction's formats, with a warning.
     """
     return _product(True, instruction, arch, threads, a=a, b=b, c=c, sfa=sfa, sfb=sfb)
+
+
+def matmul(
+    a: Tensor,
+    b: Tensor,
+    arch: str = "H100",
+    out_dtype: Any = None,
+    *,
+    scale_a: Tensor = None,
+    scale_b: Tensor = None,
+    bias: Tensor = None,
+    tf32: bool = False,
+    fast_accumulation: bool = False,
+    splits: int = 1,
+    threads: int = 0,
+    return_instruction: bool = False,
+) -> Any:
+    """What a card's cuBLAS gives for `a @ b`, when it does not split K.
+
+    The operands' types pick the instruction, which `return_instruction` adds to the result. Leading
+    dimensions are batches. The result is a CPU tensor if `a` is a tensor of PyTorch, and otherwise
+    a NumPy array. `out_dtype` is by default the type of `a`, or 32 bits for narrower operands.
+
+    A float32 scale is a number, [M, 1], [M, K/128] or [M/128, K/128], and the transpose for `b`.
+    Blackwell's block scales are [M, K/32] of float8_e8m0fnu, or [M, K/16] of float8_e4m3fn.
+    `bias` is [N]. `tf32` rounds float32 operands for the tensor cores, `fast_accumulation` sums
+    fp8 in one chain, and `splits` sums that many parts of K apart and adds them in order.
+    """
+    given = {"a": a, "b": b, "scale_a": scale_a, "scale_b": scale_b, "bias": bias}
+    arrays = {
+        name: as_numpy(x.cpu() if is_torch(x) else x) for name, x in given.items() if x is not None
+    }
+    formats = {name: _format_of(arrays[name].dtype, name) for name in "ab"}
+    if out_dtype is None:
+        narrow = "s32" if formats["a"] in ("s8", "u8", "s4", "u4") else "f32"
+        formats["d"] = formats["a"] if arrays["a"].itemsize > 1 else narrow
+    else:
+        formats["d"] = _format_of(out_dtype, "out_dtype")
+    formats |= {name: "tf32" for name in "ab" if tf32 and formats[name] == "f32"}
+    scales = arrays.get("scale_a", np.float32()).dtype
+    formats["scales"] = next((f for f in ("ue8m0", "ue4m3") if DTYPES[f] == scales), "f32")
+    native = {
+        name: to_native(
+            _readable(x, formats.get(name, "f32" if name == "bias" else formats["scales"]))
+        )
+        for name, x in arrays.items()
+    }
+    bits, instruction = interruptibly(
+        lambda stop: _core.matmul(arch, native, formats, fast_accumulation, splits, threads, stop)
+    )
+    d = from_native(bits).view(DTYPES[formats["d"]])
+    if is_torch(a):
+        torch = sys.modules["torch"]
+        d = torch.from_numpy(d.view(f"i{d.itemsize}")).view(getattr(torch, d.dtype.name))
+    return (d, instruction) if return_instruction else d
+
+
+def _format_of(dtype: Any, label: str) -> str:
+    """The format of a type of NumPy, ml_dtypes or PyTorch."""
+    name = str(dtype)[6:] if str(dtype).startswith("torch.") else np.dtype(dtype).name
+    for format, listed in DTYPES.items():
+        if listed.name == name:
+            return format
+    raise _core.InputError(f"{label} is {name}, which no tensor core takes")
 
 
 def compare(expected: Tensor, actual: Tensor, a: Tensor = None, b: Tensor = None) -> str | None:

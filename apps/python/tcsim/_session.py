@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from tcsim_card import card
 
@@ -25,7 +25,7 @@ from ._results import (
 from ._review import Review, current_review
 from ._run import run
 
-Choice = int | Mapping[str, Any]
+Choice = int | Literal["all"] | Mapping[str, Any]
 
 
 class Tally:
@@ -114,23 +114,28 @@ class Session:
         """The report so far, in the format of `tcsim exec --report`."""
         return self._tally.report()
 
-    def check(self, last: bool = False) -> None:
+    def check(self, ends_test: bool = False, last: bool = False) -> None:
         """Raises the first error of the launches since the previous check.
 
-        The `last` check also raises if a forked process has left work unfinished.
+        At the end of a test, and at the `last` check, work that was put off runs, and results of
+        undefined values that nothing has read are errors. The `last` check also raises if a forked
+        process has left work unfinished.
         """
         __tracebackhide__ = True
-        if last and self._ledger is not None:
+        if (ends_test or last) and self._ledger is not None:
             card.finish()
         entries = self._ledger.read(last) if self._ledger is not None else []
+        if not (entries or ends_test or last):
+            return
         if any("refused" in entry or "unsupported" in entry for entry in entries):
             card.library().cudaGetLastError()  # Else a later call would get this status.
         read = {entry["read"] for entry in entries if "read" in entry}
         self._held |= {entry["read_as"]: entry for entry in entries if _is_held(entry)}
         self._held = {key: entry for key, entry in self._held.items() if key not in read}
         entries = [entry for entry in entries if not _is_held(entry)]
-        if last:
+        if ends_test or last:
             entries += self._held.values()
+            self._held = {}
         failures = [self._record(_settled(entry, read)) for entry in entries]
         for failure in filter(None, failures):
             raise failure

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -79,6 +80,7 @@ def simulate(
         session._ledger = card.Ledger(log)
         stack.callback(setattr, session, "_ledger", None)
         stack.enter_context(card.opened(session, card_settings | {"log": str(log)}))
+        stack.enter_context(_offered_to_children(config))
         hooks.install()
         if importlib.util.find_spec("triton") and not importlib.util.find_spec("torch"):
             from .triton import host_driver
@@ -88,6 +90,8 @@ def simulate(
             yield session
         finally:
             session.check(last=True)
+        if capture is not None and only != "*" and not any(Path(capture).iterdir()):
+            session.note(f"only={only!r} matches none of the kernels that ran")
         passed = not session._tally.lacks_launch(review)
 
 
@@ -116,6 +120,33 @@ def _settings(arch: str, sms: int | None, options: dict[str, int]) -> dict[str, 
         "most_captures": sys.maxsize,
         "embedded": True,
     }
+
+
+@contextmanager
+def _offered_to_children(config: Choice) -> Iterator[None]:
+    """Child processes get the card as they do under `tcsim exec`, and report to the same ledger."""
+    folder = card.folder()
+    libraries = "libcudart.so.13:libcudart.so.12:libcuda.so.1:libtcsim_cuda.so:libtcsim_libc.so"
+    paths = {
+        "LD_LIBRARY_PATH": str(folder),
+        "LD_PRELOAD": f"{libraries}:libtcsim_build_hook.so",
+        "PATH": str(folder / "bin"),
+        "PYTHONPATH": str(folder / "python"),
+    }
+    changes = {
+        name: ":".join(filter(None, [added, os.environ.get(name)])) for name, added in paths.items()
+    }
+    changes["TCSIM_EXEC"] = json.dumps(card.settings | {"embedded": False})
+    changes["TCSIM_CONFIG"] = "all" if config == "all" else ""
+    before = {name: os.environ.get(name) for name in changes}
+    os.environ.update(changes)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name, None)
+            if value is not None:
+                os.environ[name] = value
 
 
 def _load_stand_in() -> None:

@@ -55,6 +55,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _choice(text: str) -> Choice:
+    if text == "all":
+        return "all"
     if "=" not in text:
         return int(text)
     pairs = (pair.split("=") for pair in text.split(","))
@@ -136,9 +138,7 @@ class _Findings:
             return (yield)
         finally:
             if self.session is not None:
-                if finishes:
-                    card.finish()
-                self.session.check()
+                self.session.check(ends_test=finishes)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, Any, Any]:
@@ -159,7 +159,7 @@ class _Findings:
         report.tcsim_entries, self.unsent = self.unsent, []
         if self.session is not None and not report.passed:
             # The test may have ended before its own synchronisation. Later tests are not to blame.
-            card.library().cuCtxSynchronize()
+            card.library().cudaDeviceSynchronize()
         if report.failed and (warnings := _warnings(self.of_test)):
             report.sections.append(("tcsim warnings", warnings))
         return report

@@ -1,54 +1,71 @@
-"""ATen's operators on `cuda` tensors: the CPU's kernels, run on the simulated card's memory."""
+"""ATen's operators on `cuda` tensors.
 
+PyTorch's own CUDA code first checks each call, in a dry run. A matrix product then runs that code in
+earnest, and so reaches the stand-in's cuBLAS. Any other operator runs on the CPU.
+"""
+
+import re
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from functools import cache
 from typing import Any
-from weakref import WeakValueDictionary
 
 import torch
 
-from . import aten_cuda_only, card, unwritten
-from .tensors import CPU, host_view, is_pinned, submit_accesses, to_device
+from . import card, composites, dry_run, unwritten
+from .cpu_call import CpuCall, wrapped_number
+from .tensors import tensors_in
 
 # Operators that keep their own CUDA implementation, because it launches no kernel. So do views.
 _NATIVE = {"empty", "empty_strided", "_efficientzerotensor", "record_stream", "is_set_to"}
+_NATIVE |= {"_fused_sdp_choice", "_use_cudnn_ctc_loss", *composites.OPERATORS}
+# Those for sparse tensors that only handle the indices and values through other operators.
+_NATIVE_SPARSE = re.compile(
+    r"_sparse_\w+_with_dims\w*|_nnz|_dim[IV]|\w+_dim|is_coalesced|_coalesced_|empty_like|clone"
+    r"|\w*resize\w*|copy_\w*|zero_"
+)
 # Operators with one implementation for all devices, which itself calls CUDA's machine code.
 _SHARED = ["copy_", "convolution", "_convolution", "convolution_backward"]
 _NOT_ON_CPU = ["aten::_scaled_mm_v2", "aten::mm.dtype", "aten::bmm.dtype", "aten::addmm.dtype"]
-_TAKE_HOST_TENSORS = {"copy_", "_foreach_copy_", "_ctc_loss", "_ctc_loss_backward"}
-# Operators that overwrite `self` without reading it. They need no trials for its unwritten bytes.
-_OVERWRITE_SELF = {"copy_", "fill_", "zero_", "normal_", "uniform_", "random_", "bernoulli_"}
+_THROUGH_CUBLAS = {"mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_", "_addmm_activation"}
+_THROUGH_CUBLAS |= {"_int_mm", "_scaled_mm", "_scaled_mm_v2"}
 _LIBRARY = torch.library.Library("aten", "IMPL")
-
-# The CPU build's `cuda` generators. The dispatcher passes on only the CPU generator inside one.
-python_generators: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
 def register() -> None:
+    registered = torch._C._dispatch_get_registrations_for_dispatch_key
     if torch.version.cuda is None:
-        names = [*torch._C._dispatch_get_registrations_for_dispatch_key("CPU"), *_NOT_ON_CPU]
+        names = {"CUDA": [*registered("CPU"), *_NOT_ON_CPU]}
     else:
-        names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+        names = {key: registered(key) for key in ("CUDA", "SparseCUDA", "SparseCsrCUDA")}
+    names["CUDA"] += [f"aten::{name}" for name in _SHARED]
+    card.on_new_chip.append(dry_run.forget)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # PyTorch warns of each kernel that is overridden.
-        for name in {*(n[6:] for n in names if n.startswith("aten::")), *_SHARED}:
-            packet, _, overload = name.partition(".")
-            op = getattr(getattr(torch.ops.aten, packet), overload or "default")
-            if not (packet in _NATIVE or op.is_view or torch.Tag.inplace_view in op.tags):
-                _LIBRARY.impl(op, _kernel_for(op), "CUDA")
-        for key in ("CUDA", "AutogradCUDA"):
-            _LIBRARY.impl("scaled_dot_product_attention", aten_cuda_only.attention, key)
+        for key, listed in names.items():
+            for name in {n[6:] for n in listed if n.startswith("aten::")}:
+                packet, _, overload = name.partition(".")
+                op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+                if key != "CUDA" and _NATIVE_SPARSE.fullmatch(packet):
+                    continue
+                if not (packet in _NATIVE or op.is_view or torch.Tag.inplace_view in op.tags):
+                    _LIBRARY.impl(op, _kernel_for(op, key), key)
+        for name, function in composites.OPERATORS.items():
+            for key in ("CUDA", "AutogradCUDA"):
+                _LIBRARY.impl(name, function, key)
 
 
-def _kernel_for(op: Any) -> Callable[..., Any]:
+def _kernel_for(op: Any, key: str) -> Callable[..., Any]:
+    native = dry_run.native_kernel(op) if key == "CUDA" else None
+
     def kernel(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        card.check()
         with torch._C.DisableTorchFunction():
-            names = (parameter.name for parameter in op._schema.arguments)
-            return _run(op, dict(zip(names, args, strict=False)) | kwargs)
+            given = dict(zip(_parameter_names(op), args, strict=False)) | kwargs
+            if dry_run.is_active():
+                return dry_run.nested(native, _with_tensors_for_numbers(op, given))
+            card.check()
+            return _run(op, native, given)
 
     _hide_from_dynamo(kernel.__code__)
     return kernel
@@ -62,167 +79,38 @@ def _hide_from_dynamo(code: Any) -> None:
     frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
 
 
-def _run(op: Any, given: dict[str, Any]) -> Any:
-    __tracebackhide__ = True
-    if torch.cuda.is_current_stream_capturing():
-        raise NotImplementedError(f"tcsim runs {op} on the CPU, so a CUDA graph cannot capture it")
-    parameters = [p for p in op._schema.arguments if p.name in given]
-    crosses = _check_devices(op, parameters, given)
-    on_host = {p.name: _host_argument(op, p, given) for p in parameters}
-    seeded = torch.Tag.nondeterministic_seeded in op.tags
-    with _seeded_by(given.get("generator")) if seeded else nullcontext():
-        dependence = _dependence(op, parameters, given, on_host)
-        try:
-            results = aten_cuda_only.implementation(op)(**on_host)
-        except (RuntimeError, IndexError):
-            if dependence is not None and dependence.has_run:  # The poison is what failed it.
-                dependence.report()
-            raise
-
-    written = list(filter(_is_written, parameters))
-    for name in (p.name for p in written if p.is_out):
-        for tensor, result in zip(_tensors(given[name]), _tensors(on_host[name]), strict=True):
-            if tensor.shape != result.shape:
-                tensor.resize_(result.shape)
-            host_view(tensor).copy_(result)
-    outputs = [tensor for p in written for tensor in _tensors(given[p.name])]
-
-    def returned(declared: Any, result: Any) -> Any:
-        if declared.alias_info is not None:
-            aliases = declared.alias_info.before_set
-            return next(given[p.name] for p in written if p.alias_info.before_set == aliases)
-        made = _map(to_device, result)
-        outputs.extend(_tensors(made))
-        return made
-
-    values = tuple(returned(*pair) for pair in _each_result(op, results))
-    inputs = [tensor for p in parameters if p not in written for tensor in _tensors(given[p.name])]
-    submit_accesses(op.name(), inputs, outputs)
-    if _waits(op, given, crosses):
-        torch.cuda.current_stream(0).synchronize()
-    if dependence is not None:
-        dependence.mark(outputs)
-    return values[0] if len(values) == 1 else values or None
+@cache
+def _parameter_names(op: Any) -> list[str]:
+    return [parameter.name for parameter in op._schema.arguments]
 
 
-def _is_written(parameter: Any) -> bool:
-    return parameter.alias_info is not None and parameter.alias_info.is_write
+@cache
+def _tensor_parameters(op: Any) -> list[str]:
+    return [p.name for p in op._schema.arguments if str(p.type) == "Tensor"]
 
 
-def _each_result(op: Any, results: Any) -> Iterator[tuple[Any, Any]]:
-    """Pairs each of an operator's results with its declaration in the schema."""
-    returns = op._schema.returns
-    return zip(returns, [results] if len(returns) == 1 else results or (), strict=False)
-
-
-def _dependence(
-    op: Any, parameters: list[Any], given: dict[str, Any], on_host: dict[str, Any]
-) -> unwritten.Dependence | None:
-    """Finds which results depend on never-written bytes. Returns None if the inputs have none."""
-    read = [
-        p
-        for p in parameters
-        if not (p.is_out or (p.name == "self" and op._opname in _OVERWRITE_SELF))
-    ]
-    gaps = {
-        id(t): found
-        for p in read
-        for t in _tensors(given[p.name])
-        if (found := unwritten.gaps_in(t))
+def _with_tensors_for_numbers(op: Any, given: dict[str, Any]) -> dict[str, Any]:
+    return given | {
+        name: wrapped_number(given[name], given)
+        for name in _tensor_parameters(op)
+        if isinstance(given.get(name), int | float | complex)
     }
-    if not gaps:
-        return None
-
-    def argument(parameter: Any, byte: int) -> Any:
-        def stand_in(tensor: Any) -> Any:
-            if id(tensor) in gaps:
-                return gaps[id(tensor)].filled(byte)
-            return host_view(tensor).clone() if _is_written(parameter) else host_view(tensor)
-
-        value = given[parameter.name]
-        return _map(stand_in, value) if _tensors(value) else on_host[parameter.name]
-
-    def trial(byte: int) -> list[Any]:
-        """Returns the results, with the tensors in the order of `outputs` in `_run`."""
-        arguments = {p.name: argument(p, byte) for p in parameters}
-        results = aten_cuda_only.implementation(op)(**arguments)
-        made = [arguments[p.name] for p in parameters if _is_written(p)]
-        made += [
-            result for declared, result in _each_result(op, results) if declared.alias_info is None
-        ]
-        return [leaf for value in made for leaf in _tensors(value) or [value]]
-
-    return unwritten.Dependence.find(op.name(), next(iter(gaps.values())).first_address(), trial)
 
 
-def _check_devices(op: Any, parameters: list[Any], given: dict[str, Any]) -> bool:
-    """Refuses a CPU tensor where a card would. Returns whether data crosses between host and device."""
-    for parameter in parameters:
-        if any(not t.is_cuda and t.dim() > 0 for t in _tensors(given[parameter.name])):
-            if op._opname not in _TAKE_HOST_TENSORS and parameter.name != "indices":
-                raise RuntimeError(
-                    "Expected all tensors to be on the same device, but found at least two "
-                    f"devices, cuda:0 and cpu! (argument {parameter.name} of {op})"
-                )
-            return True
-    return op._opname == "copy_" and not given["self"].is_cuda
-
-
-def _waits(op: Any, given: dict[str, Any], crosses: bool) -> bool:
-    """Whether the operator synchronises the current stream on a real card."""
-    needs_values = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-    if op._opname == "copy_" and not (given["self"].is_cuda or is_pinned(given["self"])):
-        return True  # A copy to pageable memory blocks, whatever `non_blocking` says.
-    return (crosses and not given.get("non_blocking")) or not needs_values.isdisjoint(op.tags)
-
-
-def _host_argument(op: Any, parameter: Any, given: dict[str, Any]) -> Any:
-    value = given[parameter.name]
-    if isinstance(value, torch.device):
-        return CPU
-    if isinstance(value, torch.Generator):
-        return None
-    if isinstance(value, int | float | complex) and str(parameter.type) == "Tensor":
-        return _wrapped_number(op, value, given)
-    view = _map(host_view, value)
-    return _map(torch.clone, view) if parameter.is_out else view  # `out` may be resized.
-
-
-def _wrapped_number(op: Any, number: Any, given: dict[str, Any]) -> Any:
-    """Rewraps a scalar. ATen unwraps scalar tensors for Python, but few operators accept bare numbers."""
-    if torch._C._should_allow_numbers_as_tensors(op._opname):
-        return number
-    others = [t for name, t in given.items() if torch.is_tensor(t) and name != "condition"]
-    # An integer that does not fit the type must wrap around, which only a tensor conversion does.
-    value = torch.tensor(number) if isinstance(number, int) else number
-    return torch.as_tensor(value, dtype=torch.result_type(others[0], number) if others else None)
-
-
-@contextmanager
-def _seeded_by(generator: Any) -> Iterator[None]:
-    """Seeds the CPU's generator from the CUDA generator's seed and offset. A card's values differ."""
-    if generator is None:
-        generator = torch.cuda.default_generators[0]
-    generator = python_generators.get(generator._cdata, generator)
-    if generator.device.type != "cuda":
-        raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
-    offset = generator.get_offset()
-    generator.set_offset(offset + 4)
-    state = torch.default_generator.get_state()
-    torch.default_generator.manual_seed(hash((generator.initial_seed(), offset)))
+def _run(op: Any, native: Any, given: dict[str, Any]) -> Any:
+    __tracebackhide__ = True
+    arguments = _with_tensors_for_numbers(op, given)
+    answer = None if op._opname == "copy_" else dry_run.ask(op, native, arguments)
+    if answer is None or op._opname not in _THROUGH_CUBLAS:
+        return CpuCall(op, given, answer).run()
+    if answer.launches_kernels and op._opname in ("addmm", "baddbmm"):
+        # PyTorch broadcasts the addend into the result with a kernel, but copies a dense one.
+        arguments["self"] = given["self"].expand(answer.layouts[0][1]).contiguous()
+        answer = dry_run.ask(op, native, arguments) or answer
+    inputs = tensors_in([value for name, value in given.items() if name != "out"])
+    if answer.launches_kernels or any(map(unwritten.gaps_in, inputs)):
+        return CpuCall(op, given, answer).run()
     try:
-        yield
+        return native(arguments)
     finally:
-        torch.default_generator.set_state(state)
-
-
-def _map(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_map(function, part) for part in value]
-    return function(value) if torch.is_tensor(value) else value
-
-
-def _tensors(value: Any) -> list[Any]:
-    return [
-        t for t in (value if isinstance(value, list | tuple) else [value]) if torch.is_tensor(t)
-    ]
+        card.check()

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Protocol
 
 
 class Session(Protocol):
-    config: int | Mapping[str, Any]  # Selects the configuration of each autotuned kernel.
+    config: int | str | Mapping[str, Any]  # Selects the configuration of each autotuned kernel.
 
     def check(self) -> None:
         """Raises what the launches so far have found."""
@@ -34,7 +34,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # The result, then the parameters.
     "tcsim_note": (None, c_char_p),
     "tcsim_redirect": (None, c_void_p, c_void_p),
     "tcsim_host_address": (c_void_p, c_uint64),
-    "tcsim_submit_accesses": (c_int, c_void_p, c_char_p, c_void_p, c_uint64),
+    "tcsim_submit_accesses": (c_int, c_void_p, c_char_p, c_void_p, c_uint64, c_void_p),
+    "tcsim_multiply": (None, c_char_p, *[c_void_p] * 3, *[c_uint64] * 3),
+    "tcsim_end_profile": (None, _TakesText),
+    "tcsim_cached_statistics": (POINTER(c_uint64 * 4),),
     "tcsim_is_allocated": (c_bool, c_uint64),
     "tcsim_is_in_flight": (c_bool, c_uint64),
     "tcsim_find_unwritten": (c_bool, c_uint64, c_uint64, c_void_p),
@@ -132,6 +135,13 @@ def check() -> None:
 def finish() -> None:
     """Runs any kernel that was put off, because it waits for the host, to its end."""
     library().tcsim_finish()
+
+
+def end_profile() -> list[str]:
+    """The kernels that have run since tcsim_begin_profile."""
+    received: list[bytes] = []
+    library().tcsim_end_profile(_TakesText(received.append))
+    return received[0].decode().splitlines()
 
 
 def note(text: str) -> None:

@@ -21,6 +21,7 @@ _LIBRARY = torch.library.Library("aten", "IMPL")
 
 
 def register() -> None:
+    card.library().cudaSetDevice(0)
     _register_guard()
     _LIBRARY.impl("empty.memory_format", _empty, "CUDA")
     _LIBRARY.impl("empty_strided", _empty_strided, "CUDA")

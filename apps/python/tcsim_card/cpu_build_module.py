@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from . import aten, card
+from . import card, cpu_call
 
 _CUDA = torch.device("cuda", 0)
 _ATTRIBUTES = {  # By their numbers as cudaDeviceAttr.
@@ -139,7 +139,7 @@ class _CudaGenerator(torch._C.Generator):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self._offset = 0
-        aten.python_generators[self._cdata] = self
+        cpu_call.python_generators[self._cdata] = self
 
     def manual_seed(self, seed: int) -> Any:
         self._offset = 0

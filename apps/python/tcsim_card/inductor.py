@@ -11,6 +11,8 @@ TESTED = "PyTorch 2.11"
 def adapt_config(config: Any) -> None:
     config.use_static_cuda_launcher = False  # That launcher loads bare cubins, which have no PTX.
     config.compile_threads = 1  # Worker processes would not have the card.
+    config.triton.cudagraph_trees = False  # The trees need the pools of PyTorch's own allocator.
+    config.autotune_local_cache = False  # A later run on a card must not find these choices.
     card.on_new_chip.append(_forget_compiled_code)
 
 

@@ -16,7 +16,7 @@ TESTED = "PyTorch 2.11 and 2.16 for CUDA, and 2.13 for the CPU"
 
 
 def adapt(torch: Any) -> None:
-    from . import aten
+    from . import aten, profiler
 
     if torch.version.hip is not None:
         return
@@ -31,8 +31,10 @@ def adapt(torch: Any) -> None:
         if torch._C._cuda_getDeviceCount() == 0:
             _forget_that_there_was_no_card(torch)
         card.on_new_chip.append(lambda: _refresh_properties(torch))
-    _report_no_memory_use(torch)
+    _report_memory_use(torch)
     aten.register()
+    profiler.adapt(torch)
+    torch._C._cuda_sleep = lambda _cycles: None  # A kernel that only spins, and so orders nothing.
 
     @replace(torch._C, "_cuda_getDeviceCount")
     def _(_original: Any) -> int:
@@ -65,27 +67,43 @@ def _replace_allocator(torch: Any) -> None:
     torch._C._cuda_changeCurrentAllocator(allocator)
 
 
-def _report_no_memory_use(torch: Any) -> None:
-    """Only PyTorch's own allocator keeps statistics, so all of them are given as zero."""
-    zeros = dict.fromkeys(("current", "peak", "allocated", "freed"), 0)
-    counts = ("allocation", "segment", "active", "inactive_split")
-    sizes = (
-        f"{x}_bytes" for x in ("allocated", "reserved", "active", "inactive_split", "requested")
-    )
-    stats: dict[str, Any] = {
-        name: dict.fromkeys(("all", "small_pool", "large_pool"), zeros)
-        for name in (*counts, *sizes)
-    }
-    stats |= {"oversize_allocations": zeros, "oversize_segments": zeros}
-    stats |= dict.fromkeys(("num_alloc_retries", "num_ooms", "max_split_size"), 0)
+def _report_memory_use(torch: Any) -> None:
+    """Counts the bytes of the tensors. Nothing is cached, so as many are reserved as are allocated."""
+    counted = card.library().tcsim_cached_statistics().contents
+    fields = ("current", "peak", "allocated", "freed")
+    zeros = dict.fromkeys(fields, 0)
+
+    def statistics(_device: Any) -> dict[str, Any]:
+        sizes = dict(zip(fields, counted, strict=True))
+        in_use = ("allocated_bytes", "reserved_bytes", "active_bytes", "requested_bytes")
+        others = ("allocation", "segment", "active", "inactive_split", "inactive_split_bytes")
+        return {
+            **{
+                name: {
+                    "all": sizes if name in in_use else zeros,
+                    "small_pool": zeros,
+                    "large_pool": zeros,
+                }
+                for name in (*in_use, *others)
+            },
+            **dict.fromkeys(("oversize_allocations", "oversize_segments"), zeros),
+            **dict.fromkeys(("num_alloc_retries", "num_ooms", "max_split_size"), 0),
+        }
+
+    def reset_peak(_device: Any) -> None:
+        counted[1] = counted[0]
+
+    def reset_totals(_device: Any) -> None:
+        counted[2] = counted[3] = 0
+
     vars(torch._C).update(
-        _cuda_memoryStats=lambda _device: stats,
+        _cuda_memoryStats=statistics,
         _cuda_memorySnapshot=lambda _pool: {"segments": [], "device_traces": []},
-        _cuda_resetPeakMemoryStats=lambda _device: None,
-        _cuda_resetAccumulatedMemoryStats=lambda _device: None,
+        _cuda_resetPeakMemoryStats=reset_peak,
+        _cuda_resetAccumulatedMemoryStats=reset_totals,
         _accelerator_isAllocatorInitialized=lambda: False,
-        _accelerator_resetPeakStats=lambda _device: None,
-        _accelerator_resetAccumulatedStats=lambda _device: None,
+        _accelerator_resetPeakStats=reset_peak,
+        _accelerator_resetAccumulatedStats=reset_totals,
     )
 
 

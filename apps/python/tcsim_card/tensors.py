@@ -1,8 +1,8 @@
 """The memory of `cuda` tensors, as the host reaches it."""
 
 from collections import deque
-from collections.abc import Iterator
-from ctypes import c_uint64
+from collections.abc import Callable, Iterator
+from ctypes import CFUNCTYPE, c_uint64
 from itertools import product
 from math import prod
 from typing import Any
@@ -16,16 +16,54 @@ _MOST_SLICES = (
     256  # A view with more 2D slices counts as one range, from its first byte to its last.
 )
 _in_flight: deque[Any] = deque()  # Pinned storages that a copy may still be using.
+_graph_calls: list[Any] = []  # The functions that CUDA graphs call, which ctypes must not free.
+
+
+def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [map_tensors(function, part) for part in value]
+    return function(value) if isinstance(value, torch.Tensor) else value
+
+
+def tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [tensor for part in value for tensor in tensors_in(part)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def _parts(tensor: Any) -> list[Any]:
+    """The dense tensors that hold a tensor's elements, and a sparse one's indices."""
+    if tensor.layout == torch.strided:
+        return [tensor]
+    if tensor.layout == torch.sparse_coo:
+        return [tensor._indices(), tensor._values()]
+    if tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        return [tensor.crow_indices(), tensor.col_indices(), tensor.values()]
+    return [tensor.ccol_indices(), tensor.row_indices(), tensor.values()]
+
+
+def _map_parts(function: Callable[[Any], Any], sparse: Any) -> Any:
+    parts = list(map(function, _parts(sparse)))
+    if sparse.layout == torch.sparse_coo:
+        make = torch.ops.aten._sparse_coo_tensor_unsafe
+        options = {"dtype": sparse.dtype, "layout": sparse.layout, "device": parts[0].device}
+        return make(*parts, sparse.shape, **options, is_coalesced=sparse.is_coalesced())
+    return torch.sparse_compressed_tensor(
+        *parts, sparse.shape, layout=sparse.layout, check_invariants=False
+    )
 
 
 def is_pinned(tensor: Any) -> bool:
-    return not tensor.is_cuda and bool(card.library().tcsim_is_allocated(tensor.data_ptr()))
+    is_dense_on_host = not tensor.is_cuda and tensor.layout == torch.strided
+    return is_dense_on_host and bool(card.library().tcsim_is_allocated(tensor.data_ptr()))
 
 
 def host_view(tensor: Any) -> Any:
     """A CPU tensor that shares the memory of a `cuda` or pinned tensor, unseen by the checks."""
     if not (tensor.is_cuda or is_pinned(tensor)):
         return tensor
+    if tensor.layout != torch.strided:
+        return _map_parts(host_view, tensor)
     if tensor.numel() == 0:
         return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
     storage = tensor.untyped_storage()
@@ -40,25 +78,39 @@ def host_view(tensor: Any) -> Any:
     return view
 
 
-def to_device(result: Any) -> Any:
-    tensor = torch.empty_like(result, device="cuda")
+def to_device(result: Any, strides: Any = None) -> Any:
+    if result.layout != torch.strided:
+        return _map_parts(to_device, result)
+    if strides is None or 0 in strides:
+        tensor = torch.empty_like(result, device="cuda")
+    else:
+        tensor = torch.empty_strided(result.shape, strides, dtype=result.dtype, device="cuda")
     host_view(tensor).copy_(result)
     return tensor
 
 
-def submit_accesses(operator: str, inputs: list[Any], outputs: list[Any]) -> None:
-    """Reports an operator's reads and writes to the checks, as work on the current stream."""
+def submit_accesses(
+    operator: str, inputs: list[Any], outputs: list[Any], compute: Callable[[], None] | None = None
+) -> None:
+    """Reports an operator's reads and writes to the checks, as work on the current stream.
+
+    Under a capture, `compute` is what each launch of the graph calls.
+    """
     words = [
         word
         for writes, tensors in enumerate((inputs, outputs))
-        for tensor in tensors
+        for whole in tensors
+        for tensor in _parts(whole)
         if (tensor.is_cuda or is_pinned(tensor)) and tensor.numel() != 0
         for address, width, rows, pitch in _slices(tensor)
         for word in (address, width, writes, rows, pitch)
     ]
     stream = torch._C._cuda_getCurrentRawStream(0)
     array = (c_uint64 * len(words))(*words)
-    card.library().tcsim_submit_accesses(stream, operator.encode(), array, len(words))
+    call = None if compute is None else CFUNCTYPE(None)(compute)
+    if call is not None:
+        _graph_calls.append(call)
+    card.library().tcsim_submit_accesses(stream, operator.encode(), array, len(words), call)
     _hold_pinned([tensor for tensor in (*inputs, *outputs) if is_pinned(tensor)])
 
 

@@ -1,11 +1,11 @@
-"""The replacement for every framework's benchmarks: one run, and NaN for the time."""
+"""The replacement for every framework's benchmarks: one run, and a nominal time."""
 
 from collections.abc import Callable, Sequence
-from math import nan
 
 from . import card
 
-ONE_RUN = "no timing is modelled: a benchmark runs its kernel once, and its time is NaN"
+MILLISECONDS = 0.01  # As the stand-in's events give for each piece of work.
+ONE_RUN = "no timing is modelled: a benchmark runs its kernel once, and all times mean nothing"
 ONE_CONFIGURATION = "no timing is modelled: an autotuned kernel runs in one configuration"
 
 
@@ -15,4 +15,4 @@ def run_once(
     card.note(ONE_RUN)
     work()
     card.check()
-    return [nan] * len(quantiles) if quantiles and len(quantiles) > 1 else nan
+    return [MILLISECONDS] * len(quantiles) if quantiles and len(quantiles) > 1 else MILLISECONDS

@@ -1,8 +1,9 @@
 """Triton's autotuner and benchmarks, with no timing."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -43,24 +44,37 @@ def _report(mark: Any, bench: Any, *_args: Any, **options: Any) -> None:
 
 def _run_untimed(tuner: Any, *args: Any, **kwargs: Any) -> Any:
     __tracebackhide__ = True
+    choice = os.environ.get("TCSIM_CONFIG") if card.session is None else card.session.config
+    if len(tuner.configs) <= 1:
+        return _TUNE(tuner, *args, **kwargs)
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-    configs = list(tuner.prune_configs(kwargs) if len(tuner.configs) > 1 else tuner.configs)
-    if len(configs) > 1:
-        card.note(timing.ONE_CONFIGURATION)
-    *earlier, last = _candidates(tuner.base_fn.__name__, configs)
+    configs = list(tuner.prune_configs(kwargs))
+    if choice == "all":
+        return _tune_among(configs, tuner, args, kwargs)
+    card.note(timing.ONE_CONFIGURATION)
+    *earlier, last = _candidates(tuner.base_fn.__name__, configs, choice)
     for config in earlier:
-        try:
-            with mock.patch.object(tuner, "configs", [config]):
-                return _TUNE(tuner, *args, **kwargs)
-        except _UNFIT:
-            continue
-    with mock.patch.object(tuner, "configs", [last]):
+        with suppress(*_UNFIT):
+            return _tune_among([config], tuner, args, kwargs)
+    return _tune_among([last], tuner, args, kwargs)
+
+
+def _tune_among(configs: list[Any], tuner: Any, args: Any, kwargs: Any) -> Any:
+    """Each configuration gets its trial run for a new key, as on a card, and the first one wins."""
+    __tracebackhide__ = True
+    caches = vars(tuner).setdefault("tcsim_caches", {})
+    with mock.patch.multiple(
+        tuner,
+        create=True,
+        prune_configs=lambda _kwargs: configs,
+        cache=caches.setdefault(tuple(map(str, configs)), {}),
+        cache_results=False,  # A later run on a card must not find this choice on the disk.
+    ):
         return _TUNE(tuner, *args, **kwargs)
 
 
-def _candidates(kernel: str, configs: list[Any]) -> list[Any]:
+def _candidates(kernel: str, configs: list[Any], choice: Any) -> list[Any]:
     """The configurations to try, in order. A kernel that lacks the session's choice keeps them all."""
-    choice = None if card.session is None else card.session.config
     if isinstance(choice, int):
         if -len(configs) <= choice < len(configs):
             return configs if choice == 0 else [configs[choice]]

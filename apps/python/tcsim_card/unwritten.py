@@ -44,7 +44,7 @@ class Gaps:
 
 
 def gaps_in(tensor: Any) -> Gaps | None:
-    if not tensor.is_cuda or tensor.numel() == 0:
+    if not tensor.is_cuda or tensor.layout != torch.strided or tensor.numel() == 0:
         return None
     find, span = card.library().tcsim_find_unwritten, _span(tensor)
     if not find(tensor.data_ptr(), span, None):

@@ -117,7 +117,7 @@ USES = {
     "in place": lambda x: x.add_(1)[-1].item(),
     "shape": lambda x: x.nonzero(),
     "index": lambda x: torch.ones(3, device="cuda")[x.long()].sum().item(),
-    "kernel": lambda x: twice[1,](x + 1, torch.empty_like(x), 128),
+    "kernel": lambda x: (twice[1,](x + 1, out := torch.empty_like(x), 128), out.cpu()),
 }
 
 

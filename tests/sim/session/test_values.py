@@ -119,7 +119,7 @@ def test_a_harmless_race_is_dropped_beside_one_that_matters(tcsim):
 
 def test_a_race_hides_only_the_undefined_reads_that_it_explains(tcsim):
     early = f"{OWN_WORD} {NEIGHBOUR} ld.shared.b32 %r0, [%r61]; st.shared.b32 [%r60], 6;"
-    other = "ld.shared.b32 %r1, [%r60+512]; add.u32 %r0, %r0, %r1;"
+    other = "\nld.shared.b32 %r1, [%r60+512]; add.u32 %r0, %r0, %r1;"
     for more, errors in ("", []), (other, ["uninitialized/never-written"]):
         launch = launch_of(early + more + OUTPUT, 64).save(tcsim.folder / "launch")
         report = tcsim.report("run", launch, "--allow=race", status=len(errors))
