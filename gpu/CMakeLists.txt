@@ -1,4 +1,5 @@
 tcsim_library(gpu USES sim SOURCES
+  atomic_order.cpp
   channel.cpp
   device.cpp
   diff.cpp
@@ -11,6 +12,7 @@ tcsim_library(gpu USES sim SOURCES
   live/stopped_launch.cpp
   probes/bulk.cpp
   probes/cluster.cpp
+  probes/float_programs.cpp
   probes/fragments.cpp
   probes/mma.cpp
   probes/move.cpp
@@ -23,6 +25,7 @@ tcsim_library(gpu USES sim SOURCES
   probes/tensor.cpp
   probes/tensor_maps.cpp
   probes/wgmma.cpp
+  sampling.cpp
   support.cpp
   sweep.cpp)
 # The injection library links only this file, and must not pull in the simulator with it.

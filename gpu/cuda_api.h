@@ -21,6 +21,7 @@ constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kJitErrorLog = 5;
 constexpr int kJitErrorLogSize = 6;
+constexpr int kJitOptimizationLevel = 7;
 constexpr int kMaxDynamicShared = 8;
 constexpr int kRequiredClusterWidth = 11;  ///< The ids of the cluster's height and depth come next.
 constexpr int kNonPortableCluster = 14;
@@ -39,6 +40,17 @@ struct LaunchConfig {
   Handle stream = nullptr;
   LaunchAttribute* attributes = nullptr;
   unsigned attribute_count = 0;
+};
+
+struct KernelNode {
+  Handle function = nullptr;
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+  Handle kernel = nullptr;
+  Handle context = nullptr;
 };
 
 // NOLINTBEGIN(readability-identifier-naming): these are the driver's names.

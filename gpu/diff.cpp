@@ -1,6 +1,9 @@
 #include "gpu/diff.h"
 
+#include "gpu/atomic_order.h"
+#include "gpu/sampling.h"
 #include "sim/launch/compare.h"
+#include "sim/launch/loaded_launch.h"
 #include "sim/ptx/lexer.h"
 #include "sim/ptx/module.h"
 #include "sim/session/session.h"
@@ -8,12 +11,13 @@
 namespace tcsim::gpu {
 namespace {
 
-std::vector<Mismatch> compare_all(const Launch& launch, const std::vector<Array>& expected,
+std::vector<Mismatch> compare_all(const std::vector<Buffer>& buffers,
+                                  const std::vector<Array>& expected,
                                   const std::vector<Array>& actual) {
   std::vector<Mismatch> mismatches;
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (launch.buffers[i].scratch) continue;
-    if (auto mismatch = sim::compare(launch.buffers[i], expected[i], actual[i], launch.buffers))
+    if (buffers[i].scratch) continue;
+    if (auto mismatch = sim::compare(buffers[i], expected[i], actual[i], buffers))
       mismatches.push_back(*std::move(mismatch));
   }
   return mismatches;
@@ -21,14 +25,16 @@ std::vector<Mismatch> compare_all(const Launch& launch, const std::vector<Array>
 
 struct Repeats {
   std::vector<Array> first;
+  std::vector<Array> last;
   std::vector<Mismatch> disagreement;
   std::string explanation;
 };
 
 Repeats run_repeatedly(Gpu& gpu, const Launch& launch, int runs) {
-  Repeats repeats{gpu.run(launch), {}, {}};
+  Repeats repeats{gpu.run(launch), {}, {}, {}};
   for (int run = 2; run <= runs && repeats.disagreement.empty(); ++run) {
-    repeats.disagreement = compare_all(launch, repeats.first, gpu.run(launch));
+    repeats.last = gpu.run(launch);
+    repeats.disagreement = compare_all(launch.buffers, repeats.first, repeats.last);
     if (repeats.disagreement.empty()) continue;
     repeats.explanation = fmt::format(
         "the kernel is not deterministic: the GPU's runs 1 and {} differ in '{}'. Look for a race, "
@@ -66,33 +72,91 @@ std::string forbid_fusion(std::string_view ptx, const sim::Program& program) {
   return result.append(copied, ptx.end());
 }
 
-bool sums_floats_atomically(const sim::Program& program) {
-  return std::ranges::any_of(program.ops, [](const sim::Op& op) {
-    return op.instruction->memory.access == ir::AccessKind::atomic &&
-           std::ranges::any_of(op.instruction->types, &ptx::Type::is_float);
-  });
-}
+/// One run of a launch on the model, against which any of the card's runs can be judged.
+class ModelRun {
+ public:
+  ModelRun(const Launch& launch, const RunOptions& options, u64 ctas)
+      : launch_(launch),
+        options_(options),
+        after_(launch),
+        loaded_(after_),
+        sample_(sample_clusters(loaded_.dispatch(), options, ctas)),
+        writes_(sampled(loaded_)) {
+    Report& report = result_.report;
+    report =
+        loaded_.session()
+            .launch(sampled(loaded_), options, {sample_.empty() ? nullptr : writes_.listeners()})
+            .report;
+    loaded_.read_variables();
+    result_.clusters = sim::volume(loaded_.dispatch().geometry.clusters());
+    result_.clusters_simulated = sample_.empty() ? result_.clusters : sample_.size();
+    for (const Buffer& buffer : after_.buffers) {
+      if (report.finished && !buffer.scratch) sim::count_compared(buffer, report);
+    }
+    if (report.finished && !sample_.empty()) report.bytes_compared = writes_.bytes();
+  }
 
-std::vector<Array> arrays_of(std::vector<Buffer> buffers) {
-  std::vector<Array> arrays;
-  arrays.reserve(buffers.size());
-  for (Buffer& buffer : buffers) arrays.push_back(std::move(buffer.data));
-  return arrays;
-}
+  Difference with_verdict(Difference::Verdict verdict, std::string explanation) const {
+    Difference result = result_;
+    result.verdict = verdict;
+    result.explanation = std::move(explanation);
+    return result;
+  }
 
-void explain_mismatch(Gpu& gpu, const Launch& launch, const RunOptions& options,
-                      Difference& result) {
-  result.verdict = Difference::Verdict::different;
-  result.explanation = "the model and the GPU differ";
-  sim::Session session;
-  sim::Module& module = session.load(launch.ptx);
-  const sim::Program& program = module.program(module.parsed.kernel(launch.kernel), *launch.arch);
-  const std::string_view text = ptx::trim(module.text);
-  if (std::string changed = forbid_fusion(text, program); changed != text) {
-    Launch unfused = launch;
-    unfused.ptx = std::move(changed);
-    RunResult model = run(unfused, {options.threads, false, options.seed, options.step_budget});
-    if (compare_all(unfused, gpu.run(unfused), arrays_of(std::move(model.buffers))).empty()) {
+  Difference judge(std::vector<Array> card) const {
+    if (!result_.report.finished) {
+      return with_verdict(Difference::Verdict::model_stopped,
+                          "the GPU ran the kernel to its end, but a finding stopped the model");
+    }
+    Results results{launch_.buffers, {}, {}, std::move(card)};
+    for (std::size_t i = 0; i < after_.buffers.size(); ++i) {
+      results.addresses.push_back(loaded_.address_of_buffer(i));
+      results.model.push_back(after_.buffers[i].data);
+      writes_.mask(results.addresses[i], results.model[i].bytes(), results.card[i].bytes());
+    }
+    Launch fresh;
+    std::optional<sim::LoadedLaunch> again;
+    const auto at_start = [&] {
+      again.emplace(fresh = launch_);
+      for (std::size_t i = 0; i < fresh.buffers.size(); ++i)
+        results.addresses[i] = again->address_of_buffer(i);
+      return sampled(*again);
+    };
+    Difference result = result_;
+    compare_results(results, at_start, options_, result);
+    return result;
+  }
+
+  const sim::Program& program() const { return loaded_.dispatch().program; }
+
+ private:
+  sim::Dispatch sampled(const sim::LoadedLaunch& loaded) const {
+    sim::Dispatch dispatch = loaded.dispatch();
+    dispatch.sample = sample_;
+    return dispatch;
+  }
+
+  const Launch& launch_;
+  RunOptions options_;
+  Launch after_;
+  sim::LoadedLaunch loaded_;
+  std::vector<u64> sample_;
+  Writes writes_;
+  Difference result_;
+};
+
+/// Asks both sides again, with less and less left to the compiler.
+void explain_mismatch(Gpu& gpu, Launch launch, const sim::Program& program,
+                      const RunOptions& options, u64 ctas, Difference& result) {
+  const auto agrees_with = [&](std::string text) {
+    launch.ptx = std::move(text);
+    const RunOptions plain{options.threads, false, options.seed, options.step_budget};
+    return ModelRun(launch, plain, ctas).judge(gpu.run(launch)).agrees();
+  };
+  const std::string text(ptx::trim(launch.ptx));
+  if (const std::string changed = forbid_fusion(text, program);
+      program.module->fuses && changed != text) {
+    if (agrees_with(changed)) {
       result.verdict = Difference::Verdict::fusion;
       result.explanation =
           "mul-add fusion is the cause: with it ruled out, the GPU gives the model's bytes. "
@@ -101,20 +165,29 @@ void explain_mismatch(Gpu& gpu, const Launch& launch, const RunOptions& options,
     }
     result.explanation += ", and they still do with mul-add fusion ruled out";
   }
+  const bool has_errors =
+      std::ranges::count(result.report.findings, Severity::error, &Finding::severity) != 0;
+  if (program.module->fuses && !has_errors && mention_of_races(result.report).empty() &&
+      agrees_with(text + std::string(ptx::kUnfused))) {
+    result.verdict = Difference::Verdict::compiler;
+    result.explanation =
+        fmt::format("ptxas {} is the suspect: the model and the GPU differ, but agree at -O0",
+                    gpu.card().toolkit);
+    return;
+  }
   for (const Evidence& evidence : result.report.evidence) {
     if (evidence.level == EvidenceLevel::approximate)
       result.explanation += fmt::format("; the model of {} is approximate", evidence.instruction);
   }
-  if (sums_floats_atomically(program))
-    result.explanation +=
-        "; the kernel sums floats with atomics, whose order may explain the difference";
+  result.explanation += mention_of_races(result.report);
 }
 
 }  // namespace
 
 std::string_view name(Difference::Verdict verdict) {
-  constexpr std::array<std::string_view, 6> kNames{
-      "same", "gpu-failed", "not-deterministic", "model-stopped", "fusion", "different"};
+  constexpr std::array<std::string_view, 9> kNames{
+      "same",          "reordered", "not-comparable", "gpu-failed", "not-deterministic",
+      "model-stopped", "fusion",    "compiler",       "different"};
   return kNames.at(static_cast<std::size_t>(verdict));
 }
 
@@ -139,35 +212,58 @@ Launch record(Gpu& gpu, Launch launch, int runs) {
   return launch;
 }
 
-Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options) {
+void compare_results(const Results& results, const std::function<sim::Dispatch()>& at_start,
+                     const RunOptions& options, Difference& difference) {
+  using enum Difference::Verdict;
+  Report& report = difference.report;
+  report.mismatches = compare_all(results.buffers, results.card, results.model);
+  if (report.mismatches.empty()) return;
+  const sim::Dispatch dispatch = at_start();
+  std::vector<Output> outputs;
+  for (std::size_t i = 0; i < results.buffers.size(); ++i) {
+    const std::span<const std::byte> model = results.model[i].bytes();
+    const std::span<const std::byte> card = results.card[i].bytes();
+    if (results.buffers[i].scratch || model.empty()) continue;
+    outputs.push_back({results.addresses[i], model, {card.begin(), card.end()}});
+    for (const auto& [at, bytes] : sim::address_bytes(results.buffers[i]))
+      std::copy_n(&model[at], bytes, &outputs.back().card[at]);
+  }
+  const bool has_errors =
+      std::ranges::count(report.findings, Severity::error, &Finding::severity) != 0;
+  difference.verdict = has_errors ? different : judge_order(dispatch, options, std::move(outputs));
+  difference.explanation = difference.verdict == reordered
+                               ? "the results differ only as the order of atomics allows"
+                           : difference.verdict == not_comparable
+                               ? fmt::format("not comparable: '{}' depends on the order of atomics",
+                                             report.mismatches[0].buffer)
+                               : "the model and the GPU differ";
+  if (difference.verdict != different) report.mismatches.clear();
+}
+
+Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options, u64 ctas) {
   using enum Difference::Verdict;
   launch.arch = gpu.card().arch;
   for (Buffer& buffer : launch.buffers) buffer.expect.reset();
-  Difference result;
   Repeats card;
   try {
     card = run_repeatedly(gpu, launch, runs);
   } catch (const KernelFailed& failure) {
-    return {gpu_failed, failure.what(), run(std::move(launch), options).report};
+    return ModelRun(launch, options, ctas).with_verdict(gpu_failed, failure.what());
   }
-  RunResult model = run(launch, options);
-  result.report = std::move(model.report);
-  if (!card.disagreement.empty()) {
-    result.report.mismatches = std::move(card.disagreement);
-    return {not_deterministic, card.explanation + mention_of_races(result.report),
-            std::move(result.report)};
+  const ModelRun model(launch, options, ctas);
+  Difference result = model.judge(std::move(card.first));
+  if (card.disagreement.empty()) {
+    if (result.verdict == different)
+      explain_mismatch(gpu, launch, model.program(), options, ctas, result);
+    return result;
   }
-  if (!result.report.finished)
-    return {model_stopped, "the GPU ran the kernel to its end, but a finding stopped the model",
-            std::move(result.report)};
-
-  for (const Buffer& buffer : model.buffers) {
-    if (!buffer.scratch) sim::count_compared(buffer, result.report);
-  }
-  result.report.mismatches = compare_all(launch, card.first, arrays_of(std::move(model.buffers)));
-  if (result.report.mismatches.empty()) return result;
-  explain_mismatch(gpu, launch, options, result);
-  if (result.verdict == different) result.explanation += mention_of_races(result.report);
+  // The card may disagree with itself only as the order of atomics allows.
+  Difference other = model.judge(std::move(card.last));
+  const Difference::Verdict worse = std::max(result.verdict, other.verdict);
+  if (one_of(worse, {reordered, not_comparable})) return worse == other.verdict ? other : result;
+  result =
+      model.with_verdict(not_deterministic, card.explanation + mention_of_races(result.report));
+  result.report.mismatches = std::move(card.disagreement);
   return result;
 }
 

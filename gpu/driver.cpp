@@ -115,13 +115,13 @@ const ptx::Module& Driver::parse(const Launch& launch) {
   return *parsed_;
 }
 
-void Driver::compile(const std::string& text) {
+void Driver::compile(const std::string& text, bool optimizes) {
   if (module_ != nullptr) DRIVER(cuModuleUnload)(std::exchange(module_, nullptr));
   std::array<char, 4096> log{};
-  std::array options{cuda::kJitErrorLog, cuda::kJitErrorLogSize};
-  std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
-  const cuda::Result result =
-      DRIVER(cuModuleLoadDataEx)(&module_, text.c_str(), 2, options.data(), values.data());
+  std::array options{cuda::kJitErrorLog, cuda::kJitErrorLogSize, cuda::kJitOptimizationLevel};
+  std::array<void*, 3> values{log.data(), std::bit_cast<void*>(log.size() - 1), nullptr};
+  const cuda::Result result = DRIVER(cuModuleLoadDataEx)(&module_, text.c_str(), optimizes ? 2 : 3,
+                                                         options.data(), values.data());
   check_for_late_fault(result);
   if (result == cuda::kUnsupportedPtxVersion)
     unsupported("the PTX is newer than the driver's CUDA {}", card_.toolkit);
@@ -133,7 +133,7 @@ void Driver::compile(const std::string& text) {
 cuda::Handle Driver::load(const Launch& launch, std::string_view kernel) {
   if (const std::string text = with_function_addresses(launch);
       module_ == nullptr || text != loaded_text_) {
-    compile(text);
+    compile(text, parse(launch).fuses);  // The driver has no other way to turn fusion off.
     initial_values_.clear();
     for (const auto& [name, variable] : parse(launch).variables) {
       u64 address = 0;

@@ -29,7 +29,7 @@ class Driver {
   void check(cuda::Result result, std::string_view what) const;
   void describe_card(int device);
   const ptx::Module& parse(const Launch& launch);
-  void compile(const std::string& text);
+  void compile(const std::string& text, bool optimizes);
   /// Loads the launch's module and returns the kernel. The module's variables are reset to their
   /// initial values, since an earlier launch may have changed them.
   cuda::Handle load(const Launch& launch, std::string_view kernel);

@@ -15,6 +15,12 @@ class NoGpu : public UnsupportedError {
   using UnsupportedError::UnsupportedError;
 };
 
+/// Why a launch is left to the card alone, though nothing is wrong with it.
+class Skipped : public UnsupportedError {
+ public:
+  using UnsupportedError::UnsupportedError;
+};
+
 /// The kernel faulted or hung on the card. The next launch is not affected.
 class KernelFailed : public Error {
  public:

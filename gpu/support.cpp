@@ -55,7 +55,6 @@ std::vector<Support> support_of(Arch arch) {
         (code.find(".approx") != std::string::npos || code.starts_with("div.full")))
       all.push_back({".approx, div.full", sim::evidence_of_approximation(code, arch)});
   }
-  all.push_back({"rsqrt.approx.f64", sim::evidence_of_approximation("rsqrt.approx.f64", arch)});
   return all;
 }
 

@@ -50,7 +50,9 @@ struct GpuFlags {
   bool required = false;
   double timeout = 20;
   int runs = 3;
-  // These two apply only when a program is named, and not launches.
+  std::uint64_t ctas = 0;  ///< 0 for all.
+  // These apply only when a program is named, and not launches.
+  std::uint64_t sample = 0;  ///< 0 for all.
   std::string only = "*";
   std::uint64_t most_traces = 100;
 };

@@ -281,7 +281,7 @@ void add_record(CommandLine& line) {
 void add_diff(CommandLine& line) {
   CLI::App& app = line.command(
       "diff", "Run launches on the GPU and on the CPU, and compare every byte", [&line] {
-        return has_program(line, "diff", {"--only", "--max-captures", "--out"})
+        return has_program(line, "diff", {"--only", "--max-captures", "--out", "--sample"})
                    ? diff_program(line.launch, line.gpu)
                    : diff(line.launch, line.gpu);
       });
@@ -289,6 +289,12 @@ void add_diff(CommandLine& line) {
   program_options(line, app);
   path_option(app, "--out", line.launch.out,
               "Where a program's failing launches are saved (default: tcsim-traces)");
+  app.add_option("--sample", line.gpu.sample,
+                 "Of a program's launches, compare only this many for each kernel and shape")
+      ->transform(count(1));
+  app.add_option("--ctas", line.gpu.ctas,
+                 "Simulate only this many clusters of a launch, and compare what they write")
+      ->transform(count(1));
   simulation_options(line, app);
   gpu_options(line, app, true);
 }

@@ -172,12 +172,9 @@ int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   for (const auto& [key, value] : device.card().origin()) suite.note(key, value);
   return review_each_launch(suite, flags, [&](Launch launch, const Path&, sim::Review& review) {
     LaunchCase subject{io::kernel_of(launch), device.card().origin(), launch.ptx_name};
-    const gpu::Difference result =
-        gpu::diff(device, std::move(launch), gpu_flags.runs, with_progress(flags.options, suite));
-    if (result.verdict != gpu::Difference::Verdict::same) subject.failure = result.explanation;
-    Outcome outcome = subject.judge(result.report, review);
-    outcome.verdict = name(result.verdict);
-    return outcome;
+    return subject.judge(gpu::diff(device, std::move(launch), gpu_flags.runs,
+                                   with_progress(flags.options, suite), gpu_flags.ctas),
+                         review);
   });
 }
 

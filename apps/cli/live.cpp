@@ -14,11 +14,11 @@
 namespace tcsim::cli {
 namespace {
 
+using gpu::Skipped;
 using gpu::live::Event;
 using gpu::live::Image;
 using gpu::live::Notice;
 using gpu::live::Remote;
-using gpu::live::Skipped;
 using Verdict = gpu::Difference::Verdict;
 
 void tell_user(std::string_view text) { io::print(stderr, "tcsim: {}\n", text); }
@@ -27,7 +27,8 @@ void tell_user(std::string_view text) { io::print(stderr, "tcsim: {}\n", text); 
 class Images {
  public:
   Image& get(const Remote& remote, const Notice& notice, const std::string& kernel) {
-    if (notice.event != Event::launch) throw Skipped("CUDA graphs");
+    if (notice.event == Event::graph_launch) throw Skipped("CUDA graphs that cannot be split");
+    if (notice.event == Event::launch_in_capture) throw Skipped("beside a stream capture");
     if (notice.image == 0) throw Skipped("no PTX");
     const Arch arch = gpu::arch_of_card(notice.major, notice.minor);
     auto& [image, failure] = known_[{notice.image, arch}];
@@ -63,8 +64,9 @@ class ProgramRun {
     MonitoredProgram program(flags_);
     const std::string library = "libtcsim_injection.so";
     const std::string socket = program.scratch.path / "socket";
-    setenv("CUDA_INJECTION64_PATH", (link_libraries(program.scratch, library) / library).c_str(),
-           1);
+    const Path libraries = link_libraries(program.scratch, library);
+    setenv("CUDA_INJECTION64_PATH", (libraries / library).c_str(), 1);
+    append_to_variable("LD_PRELOAD", libraries / "libtcsim_build_hook.so");
     setenv(gpu::live::kSocketVariable, socket.c_str(), 1);
     setenv(gpu::live::kLedgerVariable, program.ledger_file.c_str(), 1);
     int status = 0;
@@ -91,6 +93,10 @@ class ProgramRun {
           throw Skipped("--only");
         Image& image = images.get(remote, notice, kernel);
         const std::lock_guard one_at_a_time(model_mutex_);
+        if (!sampler_.takes(fmt::format("{} {} {} {} {}", kernel, image.module.text.size(),
+                                        sim::to_string(notice.grid), sim::to_string(notice.block),
+                                        notice.shared_bytes)))
+          throw Skipped("--sample");
         conclude(mode_ == Mode::diff ? compare(remote, image, notice, kernel)
                                      : record(remote, image, notice, kernel));
       } catch (const Skipped& reason) {
@@ -134,15 +140,22 @@ class ProgramRun {
 
   Outcome compare(const Remote& remote, Image& image, const Notice& notice,
                   const std::string& kernel) {
-    auto [result, trace] =
-        gpu::live::StoppedLaunch(remote, image, notice, kernel).compare(flags_.options);
+    auto [result, trace] = gpu::live::StoppedLaunch(remote, image, notice, kernel)
+                               .compare(flags_.options, gpu_flags_.ctas);
     if (result.verdict == Verdict::different && trace) look_for_cause(*trace, result);
-    const LaunchCase subject{kernel, card_.origin(), "",
-                             result.verdict == Verdict::same ? "" : result.explanation};
-    Outcome outcome = subject.judge(result.report, review_, &warning_patterns_);
+    Outcome outcome = LaunchCase{kernel, card_.origin()}.judge(result, review_, &warning_patterns_);
+    if (result.verdict == Verdict::not_comparable && outcome.status != kFailed) {
+      tell_once(fmt::format("{}: {}", sim::kernel_title(kernel), result.explanation));
+      throw Skipped("not comparable");
+    }
+    clusters_ += result.clusters;
+    clusters_simulated_ += result.clusters_simulated;
     // A launch whose findings are all allowed is not worth the disk.
-    if (trace && outcome.status != kDone) outcome.summary += "; " + save(*std::move(trace));
-    outcome.verdict = name(result.verdict);
+    if (trace && outcome.status != kDone) {
+      if (result.clusters_simulated != result.clusters && trace->caveat.empty())
+        trace->caveat = "it holds only the memory that a sample of its clusters uses";
+      outcome.summary += "; " + save(*std::move(trace));
+    }
     return outcome;
   }
 
@@ -153,9 +166,10 @@ class ProgramRun {
     try {
       if (!trace.caveat.empty() || result.report.mismatches.empty()) throw Skipped("");
       gpu::Device device(device_options_);
-      const gpu::Difference again = gpu::diff(device, trace, gpu_flags_.runs, flags_.options);
-      if (one_of(again.verdict,
-                 {Verdict::different, Verdict::not_deterministic, Verdict::fusion})) {
+      const gpu::Difference again =
+          gpu::diff(device, trace, gpu_flags_.runs, flags_.options, gpu_flags_.ctas);
+      if (one_of(again.verdict, {Verdict::different, Verdict::not_deterministic, Verdict::fusion,
+                                 Verdict::compiler})) {
         result.verdict = again.verdict;
         result.explanation = again.explanation;
         return;
@@ -168,6 +182,11 @@ class ProgramRun {
     } catch (const Error&) {
       result.explanation += races;
     }
+  }
+
+  void tell_once(const std::string& text) {
+    const std::lock_guard lock(mutex_);
+    if (told_.insert(text).second) tell_user(text);
   }
 
   void add_case(const std::string& name, Outcome outcome, double seconds) {
@@ -202,6 +221,10 @@ class ProgramRun {
     std::string text =
         fmt::format("{} launch{} on {}{}{}", grouped(launches_), launches_ == 1 ? "" : "es",
                     card_.name, parts.empty() ? "" : ": ", fmt::join(parts, ", "));
+    if (clusters_simulated_ != clusters_) {
+      text += fmt::format("; of the compared launches' {} clusters, {} were simulated",
+                          grouped(clusters_), grouped(clusters_simulated_));
+    }
     if (address_words != 0) text += "; " + address_words_left_out(address_words);
     if (saved_ != 0) text += fmt::format("; {} saved in {}", saved_, out_.string());
     return text + sim::reservations(review_.totals());
@@ -222,7 +245,8 @@ class ProgramRun {
                                                         : kDone;
     if (mode_ == Mode::diff)
       conclude_review(review_, flags_,
-                      program_status == 0 && !skipped_.contains("--only") && !any(kUnsupported));
+                      program_status == 0 && !skipped_.contains("--only") &&
+                          gpu_flags_.sample == 0 && gpu_flags_.ctas == 0 && !any(kUnsupported));
     tell_user(tally());
     if (program_status != 0) {
       cases_.push_back(
@@ -260,6 +284,9 @@ class ProgramRun {
   std::mutex model_mutex_;
   sim::Review review_{flags_.policy};
   std::set<std::string> warning_patterns_;
+  gpu::LaunchSampler sampler_{gpu_flags_.sample, flags_.options.seed};
+  u64 clusters_ = 0;
+  u64 clusters_simulated_ = 0;
   u64 saved_ = 0;
   bool cannot_save_ = false;
 

@@ -115,6 +115,28 @@ Outcome LaunchCase::judge(const Report& report, sim::Review& review,
   return outcome;
 }
 
+Outcome LaunchCase::judge(const gpu::Difference& difference, sim::Review& review,
+                          std::set<std::string>* earlier) {
+  using enum gpu::Difference::Verdict;
+  const bool blames_order = one_of(difference.verdict, {reordered, not_comparable});
+  if (difference.verdict != same && !blames_order) failure = difference.explanation;
+  Outcome outcome = judge(difference.report, review, earlier);
+  outcome.verdict = name(difference.verdict);
+  if (blames_order && outcome.status == kDone) {
+    outcome.summary = difference.explanation;
+    if (difference.verdict == not_comparable) outcome.status = kUnsupported;
+    (*outcome.report)["ok"] = outcome.status == kDone;
+  }
+  if (difference.clusters_simulated != difference.clusters) {
+    outcome.summary +=
+        fmt::format("; {} of {} clusters were simulated", grouped(difference.clusters_simulated),
+                    grouped(difference.clusters));
+  }
+  outcome.report->update(
+      {{"clusters", difference.clusters}, {"clusters_simulated", difference.clusters_simulated}});
+  return outcome;
+}
+
 std::string grouped(u64 number) {
   return number < 1000 ? std::to_string(number)
                        : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);

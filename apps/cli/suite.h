@@ -5,6 +5,7 @@
 
 #include "apps/cli/commands.h"
 #include "apps/render/progress.h"
+#include "gpu/diff.h"
 #include "sim/rules/review.h"
 
 namespace tcsim::cli {
@@ -68,6 +69,8 @@ struct LaunchCase {
   /// `earlier` is as for render::to_text. With it, the report has no repeats either.
   Outcome judge(const Report& report, sim::Review& review,
                 std::set<std::string>* earlier = nullptr) const;
+  Outcome judge(const gpu::Difference& difference, sim::Review& review,
+                std::set<std::string>* earlier = nullptr);
 
   std::string kernel;
   std::map<std::string, std::string> origin;  ///< Where the expected outputs came from.

@@ -13,6 +13,7 @@
 #include "apps/cuda/ptx_link.h"
 #include "apps/cuda/ptx_store.h"
 #include "base/files.h"
+#include "sim/ptx/module.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -108,6 +109,7 @@ u64 size_of(const FatHeader& header) {
 struct Piece {
   Entry entry{};
   std::string_view stored{};
+  std::string_view options{};  ///< The rest of the header, which for PTX has those of ptxas.
 
   std::string code() const {
     if ((entry.flags & (Entry::kLz4 | Entry::kZstd)) == 0) return std::string(stored);
@@ -128,6 +130,23 @@ struct Piece {
     return {plain.get(), size};
   }
 };
+
+/// Marks PTX as unfused if the options of ptxas, among other text and NULs, say so.
+void apply_options(std::string_view options, std::string& ptx) {
+  std::string words = fmt::format(" {} ", options);
+  std::ranges::replace_if(
+      words, [](char c) { return c == '\0' || c == '='; }, ' ');
+  for (const char* option : {" -O0 ", " -O 0 ", "-opt-level 0 ", " -g ", "-fmad false "}) {
+    if (!ptx.empty() && words.find(option) != std::string::npos) {
+      ptx.erase(ptx.find_last_not_of('\0') + 1).append(ptx::kUnfused);
+      return;
+    }
+  }
+}
+
+std::string_view options_of(std::string_view cubin) {
+  return ElfFile(cubin).section(".note.nv.tkinfo");
+}
 
 std::string how_to_build(const ref::Chip& chip) {
   return fmt::format(
@@ -158,6 +177,7 @@ std::string ptx_kept_in(std::string_view cubin) {
 /// The PTX and the cubin of a fat binary that suit a chip best. Either may be empty.
 struct Choice {
   Choice(const char* fat, const ref::Chip& chip) {
+    std::vector<Piece> texts;
     const auto header = read<FatHeader>(fat);
     for (std::string_view rest = readable(fat, size_of(header)).substr(header.header_bytes);
          !rest.empty();) {
@@ -165,7 +185,8 @@ struct Choice {
       if (entry.header_bytes < sizeof entry || entry.header_bytes > rest.size() ||
           entry.padded_bytes > rest.size() - entry.header_bytes)
         bad_input("the fat binary is damaged: an entry does not fit in it");
-      const Piece piece{entry, rest.substr(entry.header_bytes, entry.padded_bytes)};
+      const Piece piece{entry, rest.substr(entry.header_bytes, entry.padded_bytes),
+                        rest.substr(sizeof entry, entry.header_bytes - sizeof entry)};
       rest.remove_prefix(entry.header_bytes + entry.padded_bytes);
       const bool is_ptx = entry.kind == Entry::kPtx;
       const bool is_cubin = entry.kind == Entry::kCubin;
@@ -176,12 +197,20 @@ struct Choice {
                                     ref::to_string(entry.target())));
       const bool of_this_generation = std::cmp_equal(entry.sm / 10, chip.target.sm / 10);
       if (!chip.runs(entry.target()) || !(is_ptx || (is_cubin && of_this_generation))) continue;
-      if (Piece& best = is_ptx ? ptx : cubin; entry.rank() > best.entry.rank()) best = piece;
+      if (is_ptx) texts.push_back(piece);
+      if (is_cubin && entry.rank() > cubin.entry.rank()) cubin = piece;
+    }
+    // A card takes machine code before any PTX, and that was not made from newer PTX.
+    for (const Piece& text : texts) {
+      has_ptx = true;
+      if (!cubin.stored.empty() && text.entry.rank() > cubin.entry.rank()) continue;
+      if (text.entry.rank() > ptx.entry.rank()) ptx = text;
     }
   }
 
   Piece ptx;
   Piece cubin;
+  bool has_ptx = false;              ///< Whether the chip could run any of the PTX.
   std::vector<std::string> present;  ///< A description of every entry, for messages.
 };
 
@@ -190,11 +219,21 @@ DeviceCode from_fat_binary(const char* fat, const ref::Chip& chip) {
   DeviceCode code{"", choice.cubin.code()};
   const bool cubin_is_newer = choice.cubin.entry.rank() > choice.ptx.entry.rank();
   if (cubin_is_newer) code.ptx = ptx_kept_in(code.cubin);
-  if (!code.ptx.empty()) return code;
+  if (!code.ptx.empty()) {
+    apply_options(options_of(code.cubin), code.ptx);
+    return code;
+  }
+  if (choice.ptx.stored.empty() && choice.has_ptx) {
+    unsupported(
+        "a card would take the machine code for {}, but the program has only the PTX of newer "
+        "code; put `tcsim build --` before its build command",
+        ref::to_string(choice.cubin.entry.target()));
+  }
   if (choice.ptx.stored.empty())
     unsupported("the program has no PTX that {} runs, only {}; {}", chip.name,
                 fmt::join(choice.present, ", "), how_to_build(chip));
   code.ptx = choice.ptx.code();
+  apply_options(choice.ptx.options, code.ptx);
   if (cubin_is_newer) {
     code.caveat = fmt::format(
         "a card would take machine code that is newer than the {} PTX which runs here; {}",
@@ -230,6 +269,7 @@ DeviceCode from_cubin(std::string_view cubin) {
         "keeps its PTX; or, if the program compiled it in an earlier run without tcsim, clear the "
         "program's cache");
   }
+  apply_options(options_of(cubin), code.ptx);
   return code;
 }
 
@@ -239,6 +279,16 @@ void append_bytes(std::string& to, const T& value) {
 }
 
 }  // namespace
+
+bool forbids_fusion(unsigned count, const int* options, void* const* values) {
+  constexpr int kOptimizationLevel = 7;
+  constexpr int kDebugInfo = 11;
+  for (unsigned i = 0; options != nullptr && values != nullptr && i < count; ++i) {
+    const auto value = static_cast<u32>(std::bit_cast<u64>(values[i]));
+    if (options[i] == (value == 0 ? kOptimizationLevel : kDebugInfo)) return true;
+  }
+  return false;
+}
 
 bool is_ptx_text(const void* image) {
   return !one_of(magic_of(static_cast<const char*>(image)), {kWrapperMagic, kFatMagic, kElfMagic});

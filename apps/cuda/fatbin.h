@@ -18,6 +18,9 @@ struct DeviceCode {
 /// is no PTX that the chip runs. Throws InputError if the image is damaged.
 DeviceCode device_code(const void* image, const ref::Chip& chip);
 
+/// Whether the CUjit_options of a load keep ptxas from fusing a mul and an add.
+bool forbids_fusion(unsigned count, const int* options, void* const* values);
+
 inline std::string ptx_for(const void* image, const ref::Chip& chip) {
   return device_code(image, chip).ptx;
 }

@@ -1,5 +1,5 @@
 # The library that the NVIDIA driver loads into a program under `tcsim diff --` and `tcsim record --`.
-add_library(tcsim_injection MODULE injection.cpp inventory.cpp libraries.cpp)
+add_library(tcsim_injection MODULE graphs.cpp injection.cpp inventory.cpp libraries.cpp)
 set_target_properties(tcsim_injection PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tcsim)
 tcsim_configure(tcsim_injection)
 target_compile_options(tcsim_injection PRIVATE -O1)

@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "apps/cuda/fatbin.h"
+#include "apps/injection/graphs.h"
 #include "apps/injection/inventory.h"
 #include "base/json.h"
 #include "base/terminal.h"
@@ -36,7 +37,14 @@ struct LaunchCall {
   Handle handle = nullptr;  ///< A function, or a library's kernel.
   void** parameters = nullptr;
   void** extra = nullptr;
+  Handle stream = nullptr;
 };
+
+void set_attribute(Notice& notice, const gpu::cuda::LaunchAttribute& attribute) {
+  const auto& [id, value] = attribute;
+  if (id == gpu::cuda::kCooperative) notice.cooperative = value[0];
+  if (id == gpu::cuda::kClusterDimensions) notice.cluster = {value[0], value[1], value[2]};
+}
 
 std::optional<LaunchCall> launch_in(const DriverCall& call) {
   const std::string_view name = call.name();
@@ -50,7 +58,8 @@ std::optional<LaunchCall> launch_in(const DriverCall& call) {
                        .cooperative = is_plain ? 0U : 1U},
                       given->function,
                       given->parameters,
-                      is_plain ? given->extra : nullptr};
+                      is_plain ? given->extra : nullptr,
+                      given->stream};
   }
   if (name != "cuLaunchKernelEx" || call.argument<Handle>(0) == nullptr) return std::nullopt;
   const auto& config = *call.argument<const gpu::cuda::LaunchConfig*>(0);
@@ -58,16 +67,38 @@ std::optional<LaunchCall> launch_in(const DriverCall& call) {
       {.grid = config.grid, .block = config.block, .shared_bytes = config.shared_bytes},
       call.argument<Handle>(1),
       call.argument<void**>(2),
-      call.argument<void**>(3)};
-  for (const auto& [id, value] : std::span(config.attributes, config.attribute_count)) {
-    if (id == gpu::cuda::kCooperative) launch.notice.cooperative = value[0];
-    if (id == gpu::cuda::kClusterDimensions) launch.notice.cluster = {value[0], value[1], value[2]};
-  }
+      call.argument<void**>(3),
+      config.stream};
+  for (const auto& attribute : std::span(config.attributes, config.attribute_count))
+    set_attribute(launch.notice, attribute);
   return launch;
 }
 
-void require_success(Result result) {
-  if (result != gpu::cuda::kSuccess) throw UnsupportedError(error_name(result));
+/// The launch that a graph's kernel node makes, and the kernel's name.
+std::pair<LaunchCall, const char*> launch_of_node(Handle node) {
+  gpu::cuda::KernelNode given;
+  call_driver("cuGraphKernelNodeGetParams_v2", node, &given);
+  LaunchCall launch{{.grid = given.grid, .block = given.block, .shared_bytes = given.shared_bytes},
+                    given.kernel != nullptr ? given.kernel : given.function,
+                    given.parameters,
+                    given.extra};
+  for (const int id : {gpu::cuda::kCooperative, gpu::cuda::kClusterDimensions}) {
+    gpu::cuda::LaunchAttribute attribute{id};
+    if (call_driver("cuGraphKernelNodeGetAttribute", node, id, attribute.value.data()) == 0)
+      set_attribute(launch.notice, attribute);
+  }
+  const char* name = nullptr;
+  call_driver(given.kernel != nullptr ? "cuKernelGetName" : "cuFuncGetName", &name, launch.handle);
+  return {launch, name};
+}
+
+bool is_captured(Handle stream) {
+  int status = 0;
+  // The null stream can be captured only where it stands for the thread's own.
+  const auto per_thread = std::bit_cast<Handle>(u64{2});
+  return call_driver("cuStreamIsCapturing", stream != nullptr ? stream : per_thread, &status) !=
+             0 ||
+         status != 0;
 }
 
 class Interceptor {
@@ -85,31 +116,58 @@ class Interceptor {
     try {
       if (is_launching_ && call.has_returned != 0 && launch_in(call)) {
         finish_launch(*call.result);
+      } else if (graph_ && call.has_returned != 0) {
+        step_through_graph(*call.result);
       } else if (call.has_returned == 0 && !is_launching_ && is_connected_) {
-        if (const auto launch = launch_in(call)) begin_launch(*launch, call.kernel);
+        if (call.name() == "cuGraphLaunch" && !inventory_.is_capturing())
+          graph_ = graphs_.intercept(call);
+        if (const auto launch = launch_in(call); launch && !graph_)
+          begin_launch(*launch, call.kernel);
       } else if (call.has_returned != 0 &&
                  (*call.result == 0 || call.name() == "cuStreamEndCapture")) {
         inventory_.note(call);
+        graphs_.note(call);
       }
     } catch (const Channel::Closed&) {
       is_connected_ = is_launching_ = false;  // The mark stays, for all the launches from here on.
     } catch (const Error&) {
-      // An image that cannot be read stays unknown, and its launches are counted as skipped.
+      // An image or a graph that cannot be read stays unknown, and its launches count as skipped.
     }
-    if (is_launching_) held_for_launch = std::move(lock);
+    if (is_launching_ || graph_) held_for_launch = std::move(lock);
     if (!is_launching_ && is_connected_) mark_ = nullptr;
   }
 
  private:
+  /// Runs the copy of the graph that the program has launched. Nodes wait in a queue until tcsim
+  /// needs their results, so that a graph with nothing to compare runs in one piece.
+  void step_through_graph(Result result) {
+    const std::unique_ptr<void, std::function<void(void*)>> at_end(this, [this](void*) {
+      std::exchange(graph_, nullptr)->run_queued();
+      call_driver("cuCtxSynchronize");
+    });
+    if (result != 0 || call_driver("cuCtxSynchronize") != 0) return;
+    if (!graphs_.has_intercepted()) return begin_launch({{Event::graph_launch}}, nullptr);
+    for (const SteppedGraph::Node& node : graph_->nodes()) {
+      if (node.is_kernel) {
+        const auto [launch, name] = launch_of_node(node.handle);
+        begin_launch(launch, name);
+      }
+      graph_->queue(node);
+      if (is_launching_) finish_launch(graph_->run_queued());
+    }
+  }
+
   void begin_launch(const LaunchCall& launch, const char* kernel) {
-    const bool is_named = launch.notice.event != Event::graph_launch && kernel != nullptr;
-    mark_ = ledger_.begin(is_named ? fmt::format("the launch of {}", kernel) : "a graph's launch");
-    ledger_.count_launch();
     launch_ = launch;
     Notice& notice = launch_.notice;
-    if (notice.event == Event::launch && inventory_.is_capturing())
-      notice.event = Event::launch_in_capture;
     if (notice.event == Event::launch) describe_launch();
+    if (notice.event == Event::launch && inventory_.is_capturing()) {
+      if (is_captured(launch.stream)) return;  // It runs when its graph is launched.
+      notice.event = Event::launch_in_capture;
+    }
+    const bool is_named = notice.event != Event::graph_launch && kernel != nullptr;
+    mark_ = ledger_.begin(is_named ? fmt::format("the launch of {}", kernel) : "a graph's launch");
+    ledger_.count_launch();
     channel_.send(bytes_of_record(notice));
     channel_.send(is_named ? kernel : "");
     serve();
@@ -135,6 +193,7 @@ class Interceptor {
     image_ = nullptr;
     for (Handle owner : {launch_.handle, library, module_})
       image_ = image_ ? image_ : inventory_.image_of(owner);
+    if (image_ && module_ != nullptr) inventory_.add_module(module_, image_);
     notice.image = image_ ? image_->number : 0;
     if (notice.cluster != Dim3{}) return;
     for (int axis = 0; axis < 3; ++axis)
@@ -176,6 +235,7 @@ class Interceptor {
       const cuda::DeviceCode found = code(static_cast<Arch>(request.at));
       answer({found.ptx, found.cubin, found.caveat});
     } else if (request.ask == Ask::settle) {
+      if (graph_) require_success(graph_->run_queued());
       if (const Result result = call_driver("cuCtxSynchronize"); result != 0)
         unsupported("an earlier launch has faulted with {}", error_name(result));
       answer_with(inventory_.regions());
@@ -186,6 +246,11 @@ class Interceptor {
       Region region;
       require_success(call_driver("cuModuleGetGlobal_v2", &region.address, &region.bytes, module_,
                                   name.c_str()));
+      answer_with(std::vector{region});
+    } else if (request.ask == Ask::allocation) {
+      Region region;
+      require_success(
+          call_driver("cuMemGetAddressRange_v2", &region.address, &region.bytes, request.at));
       answer_with(std::vector{region});
     } else {
       std::vector<char> bytes(request.bytes);
@@ -216,6 +281,8 @@ class Interceptor {
   sim::Ledger::Mark mark_;  ///< Held until tcsim has finished with the current launch.
   std::mutex mutex_;
   Inventory inventory_;
+  Graphs graphs_;
+  std::shared_ptr<SteppedGraph> graph_;  ///< The one that the program is launching.
   bool is_connected_ = true;
   bool is_launching_ = false;  ///< Whether tcsim waits for the launch that the driver is making.
 

@@ -2,6 +2,7 @@
 
 #include "apps/cuda/fatbin.h"
 #include "base/files.h"
+#include "sim/ptx/module.h"
 
 namespace tcsim::injection {
 namespace {
@@ -29,11 +30,19 @@ void Inventory::note_code(std::string_view name, const DriverCall& call) {
     auto& known = images_[*call.argument<Handle*>(0)] = nullptr;
     LoadedImage image =
         from_file ? LoadedImage{0, nullptr, io::read_file(given)} : keep_image(given);
+    if (name == "cuModuleLoadDataEx" && cuda::is_ptx_text(given) &&
+        cuda::forbids_fusion(call.argument<u64>(2), call.argument<const int*>(3),
+                             call.argument<void* const*>(4)))
+      image.copy += ptx::kUnfused;
     image.number = ++image_count_;
     known = std::make_shared<LoadedImage>(std::move(image));
   } else if (one_of(name, {"cuLibraryGetModule", "cuLibraryGetKernel", "cuKernelGetFunction",
                            "cuModuleGetFunction"})) {
-    images_[*call.argument<Handle*>(0)] = image_of(call.argument<Handle>(1));
+    // A kernel from cuLibraryEnumerateKernels is known only by its library.
+    Handle owner = call.argument<Handle>(1);
+    if (name == "cuKernelGetFunction" && !image_of(owner))
+      call_driver("cuKernelGetLibrary", &owner, call.argument<Handle>(1));
+    images_[*call.argument<Handle*>(0)] = image_of(owner);
   } else if (one_of(name, {"cuModuleUnload", "cuLibraryUnload"})) {
     const auto image = image_of(call.argument<Handle>(0));
     std::erase_if(images_, [&](const auto& entry) { return entry.second == image; });
@@ -56,6 +65,8 @@ void Inventory::note_memory(std::string_view name, const DriverCall& call) {
   if (one_of(name, {"cuMemAlloc", "cuMemAllocManaged", "cuMemAllocAsync", "cuMemAllocFromPoolAsync",
                     "cuMemAllocHost", "cuMemHostAlloc"})) {
     add(result(0), {number(1)});
+  } else if (one_of(name, {"cuModuleGetGlobal", "cuLibraryGetGlobal", "cuLibraryGetManaged"})) {
+    if (number(0) != 0 && number(1) != 0) add(result(0), {result(1)});
   } else if (name == "cuMemAllocPitch") {
     add(result(0), {result(1) * number(3)});
   } else if (name == "cuMemHostRegister" || name == "cuMemMap") {

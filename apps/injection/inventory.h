@@ -24,6 +24,10 @@ class Inventory {
 
   /// The image of a module, library, function or kernel, or null if its loading was not seen.
   std::shared_ptr<const LoadedImage> image_of(Handle handle) const;
+  /// Notes that a module belongs to an image, which the program may never ask the driver.
+  void add_module(Handle module, std::shared_ptr<const LoadedImage> image) {
+    images_[module] = std::move(image);
+  }
   /// Every allocation. Adjacent mappings, as in one growing array, are joined.
   std::vector<gpu::live::Region> regions() const;
   bool is_capturing() const { return captures_ > 0; }

@@ -55,4 +55,8 @@ std::string error_name(Result result) {
   return call_driver("cuGetErrorName", result, &text) == 0 ? text : fmt::format("error {}", result);
 }
 
+void require_success(Result result) {
+  if (result != gpu::cuda::kSuccess) throw UnsupportedError(error_name(result));
+}
+
 }  // namespace tcsim::injection

@@ -46,5 +46,7 @@ Result call_driver(const char* name, Arguments... arguments) {
 
 /// The name of a driver status, or "" for success.
 std::string error_name(Result result);
+/// Throws UnsupportedError with that name.
+void require_success(Result result);
 
 }  // namespace tcsim::injection

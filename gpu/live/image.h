@@ -1,16 +1,11 @@
 // Code that a program has loaded onto the card, loaded into the model too.
 #pragma once
 
+#include "gpu/gpu.h"
 #include "gpu/live/remote.h"
 #include "sim/session/session.h"
 
 namespace tcsim::gpu::live {
-
-/// Why a launch is left to the card alone, though nothing is wrong with it.
-class Skipped : public Error {
- public:
-  using Error::Error;
-};
 
 class Image {
  public:

@@ -92,6 +92,8 @@ void Mirror::fetch(u64 offset) {
   if (!blocks_.emplace(offset, block).second) return;
   try {
     remote_.read(block.address, {open_ + offset, block.bytes});
+  } catch (const Channel::Closed&) {
+    failure_ = "the program has ended";
   } catch (const std::exception& error) {
     failure_ = io::message_of(error);
   }
@@ -130,12 +132,6 @@ std::vector<sim::Extent> Mirror::differences() const {
     }
   }
   return found;
-}
-
-u64 Mirror::bytes_fetched() const {
-  u64 bytes = 0;
-  for (const auto& [offset, block] : blocks_) bytes += block.bytes;
-  return bytes;
 }
 
 }  // namespace tcsim::gpu::live

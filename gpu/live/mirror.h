@@ -34,7 +34,6 @@ class Mirror {
   void rewind();
   /// Where the card now differs from the model, in the blocks that the model has touched.
   std::vector<sim::Extent> differences() const;
-  u64 bytes_fetched() const;
   /// Why a block could not be fetched and was left as zeros, if one was.
   const std::string& failure() const { return failure_; }
 

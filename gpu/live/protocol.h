@@ -17,7 +17,7 @@ constexpr const char* kSocketVariable = "TCSIM_INJECTION_SOCKET";
 enum class Event : u32 {
   launch,
   launch_in_capture,  ///< While a stream is being captured, when nothing may be waited for.
-  graph_launch,
+  graph_launch,       ///< Of a graph that cannot be run one kernel at a time.
 };
 
 struct Notice {
@@ -40,7 +40,8 @@ enum class Ask : u64 {
   argument,  ///< `bytes` of the argument whose number is `at`; `offset` is its place in the block.
   variable,  ///< Followed by a name. The variable's Region.
   read,      ///< `bytes` from the address `at`.
-  launch,    ///< Runs the kernel. The driver's error if it refuses to, and then the kernel's own.
+  allocation,  ///< The Region that holds the address `at`, as the driver knows it.
+  launch,      ///< Runs the kernel. The driver's error if it refuses to, and then the kernel's own.
 };
 
 struct Request {

@@ -37,6 +37,12 @@ std::optional<Region> Remote::variable(std::string_view name) const {
   return records_in<Region>(channel_.receive()).at(0);
 }
 
+std::optional<Region> Remote::allocation(u64 address) const {
+  channel_.send(bytes_of_record(Request{Ask::allocation, address}));
+  if (!channel_.receive().empty()) return std::nullopt;
+  return records_in<Region>(channel_.receive()).at(0);
+}
+
 void Remote::read(u64 address, std::span<std::byte> to) const {
   constexpr std::size_t kMostAtOnce = 16 << 20;
   for (std::size_t done = 0; done < to.size(); done += kMostAtOnce) {

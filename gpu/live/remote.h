@@ -33,6 +33,8 @@ class Remote {
   void read_argument(std::size_t index, std::size_t offset, std::span<std::byte> to) const;
   /// A module variable's place on the card, or nothing if the compiler has removed the variable.
   std::optional<Region> variable(std::string_view name) const;
+  /// The allocation that holds an address, if there is one.
+  std::optional<Region> allocation(u64 address) const;
   void read(u64 address, std::span<std::byte> to) const;
   Result launch() const;
 

@@ -40,6 +40,40 @@ bool stops_at_unknown_address(const Report& report) {
          sim::breaks(fault, "protocol/invalid-free");
 }
 
+std::vector<std::byte> read_parameters(const Remote& remote, const sim::Program& program) {
+  std::vector<std::byte> bytes(program.parameter_bytes);
+  for (std::size_t i = 0; const sim::Parameter& parameter : program.parameters)
+    remote.read_argument(i++, parameter.offset,
+                         std::span(bytes).subspan(parameter.offset, parameter.bytes));
+  return bytes;
+}
+
+/// The regions to mirror. Parameters may point to memory that no call of the program allocated,
+/// such as a graph's or another module's variable. The model has the module's own variables.
+std::vector<Region> complete(std::vector<Region> regions, const Remote& remote,
+                             const sim::Dispatch& dispatch) {
+  for (std::size_t at = 0; at + sizeof(u64) <= dispatch.parameters.size(); at += sizeof(u64)) {
+    u64 word = 0;
+    std::memcpy(&word, &dispatch.parameters[at], sizeof word);
+    const auto holds = [&](const Region& region) { return word - region.address <= region.bytes; };
+    if (word >> 32 == 0 || word >> 48 != 0 || std::ranges::any_of(regions, holds)) continue;
+    if (const std::optional<Region> found = remote.allocation(word)) {
+      std::erase_if(regions, [&](const Region& part) {
+        return part.address - found->address < found->bytes;
+      });
+      regions.push_back(*found);
+    }
+  }
+  std::erase_if(regions, [&](const Region& region) {
+    return std::ranges::any_of(std::array{u64{0}, region.bytes - 1}, [&](u64 offset) {
+      const sim::Allocation* known = dispatch.memory.near(region.address + offset);
+      return known != nullptr && known->address < region.address + region.bytes &&
+             region.address < known->address + known->bytes.size();
+    });
+  });
+  return regions;
+}
+
 }  // namespace
 
 StoppedLaunch::StoppedLaunch(const Remote& remote, Image& image, const Notice& notice,
@@ -47,20 +81,22 @@ StoppedLaunch::StoppedLaunch(const Remote& remote, Image& image, const Notice& n
     : remote_(remote),
       image_(image),
       program_(image.program(kernel)),
-      parameters_(program_.parameter_bytes),
+      parameters_(read_parameters(remote, program_)),
       dispatch_{program_, geometry_of(notice, program_), parameters_, image.session.memory},
-      mirror_(remote, remote.settle(), image.session.memory),
-      variables_(remote, image) {
-  for (std::size_t i = 0; const sim::Parameter& parameter : program_.parameters)
-    remote.read_argument(i++, parameter.offset,
-                         std::span(parameters_).subspan(parameter.offset, parameter.bytes));
+      regions_(remote.settle()),
+      variables_(remote, image),
+      mirror_(remote, complete(regions_, remote, dispatch_), image.session.memory) {
   image.session.memory.heap = {};
 }
 
-sim::Capture StoppedLaunch::capture(const RunOptions& options) {
+void StoppedLaunch::rewind() {
   mirror_.rewind();
   variables_.rewind();
   image_.session.memory.heap = {};
+}
+
+sim::Capture StoppedLaunch::capture(const RunOptions& options) {
+  rewind();
   return sim::run_and_capture(
       {image_.session, dispatch_,
        [&](const sim::Allocation& allocation) { return mirror_.initial(allocation); },
@@ -91,28 +127,31 @@ void StoppedLaunch::expect_the_cards_bytes(sim::Capture& capture) const {
   }
 }
 
-void StoppedLaunch::explain_differences(const sim::Capture& capture, Difference& difference) const {
-  const std::vector<Buffer>& buffers = capture.launch.buffers;
-  Report& report = difference.report;
-  report.bytes_compared = 0;
+void StoppedLaunch::explain_differences(const sim::Capture& capture, const Writes& writes,
+                                        const RunOptions& options, Difference& difference) {
+  Results results{capture.launch.buffers, capture.addresses, {}, {}};
   std::map<u64, u64> starts_by_end;
-  for (std::size_t i = 0; i < buffers.size(); ++i) {
-    const Buffer& buffer = buffers[i];
-    const sim::Allocation& allocation = *image_.session.memory.near(capture.addresses[i]);
-    Array model = buffer.data;
-    std::copy_n(allocation.bytes.data() + (capture.addresses[i] - allocation.address),
-                model.bytes().size(), model.bytes().begin());
-    sim::count_compared(buffer, report);
-    if (auto mismatch =
-            sim::compare(buffer, buffer.expect ? *buffer.expect : buffer.data, model, buffers))
-      report.mismatches.push_back(*std::move(mismatch));
-    starts_by_end[capture.addresses[i] + model.bytes().size()] = capture.addresses[i];
+  Report counts;
+  for (std::size_t i = 0; const Buffer& buffer : results.buffers) {
+    const u64 address = capture.addresses[i++];
+    const sim::Allocation& allocation = *image_.session.memory.near(address);
+    const std::span<std::byte> model = results.model.emplace_back(buffer.data).bytes();
+    std::copy_n(allocation.bytes.data() + (address - allocation.address), model.size(),
+                model.begin());
+    writes.mask(address, model,
+                results.card.emplace_back(buffer.expect.value_or(buffer.data)).bytes());
+    sim::count_compared(buffer, counts);
+    starts_by_end[address + model.size()] = address;
   }
-  if (!report.mismatches.empty()) {
-    difference.verdict = Difference::Verdict::different;
-    difference.explanation = "the model and the GPU differ";
-    return;
-  }
+  difference.report.address_words = counts.address_words;
+  compare_results(
+      results,
+      [&] {
+        rewind();
+        return dispatch_;
+      },
+      options, difference);
+  if (difference.verdict != Difference::Verdict::same || !sample_.empty()) return;
   for (const sim::Extent& extent : mirror_.differences()) {
     u64 at = extent.first;
     for (auto next = starts_by_end.upper_bound(at);
@@ -128,9 +167,15 @@ void StoppedLaunch::explain_differences(const sim::Capture& capture, Difference&
   }
 }
 
-Comparison StoppedLaunch::compare(const RunOptions& options) {
+Comparison StoppedLaunch::compare(const RunOptions& options, u64 ctas) {
   using enum Difference::Verdict;
-  Difference result{same, "", image_.session.launch(dispatch_, options).report};
+  dispatch_.sample = sample_ = sample_clusters(dispatch_, options, ctas);
+  rewind();
+  Writes writes(dispatch_);
+  Difference result{same, "",
+                    image_.session.launch(dispatch_, options, {writes.listeners()}).report};
+  result.clusters = sim::volume(dispatch_.geometry.clusters());
+  result.clusters_simulated = sample_.empty() ? result.clusters : sample_.size();
   if (const std::string fault = run_on_card(); !fault.empty()) {
     result.verdict = gpu_failed;
     result.explanation = "the kernel faulted on the GPU: " + fault;
@@ -144,14 +189,17 @@ Comparison StoppedLaunch::compare(const RunOptions& options) {
     result.explanation = "the GPU ran the kernel to its end, but a finding stopped the model";
     return {std::move(result), capture(options).launch};
   }
-  result.report.bytes_compared = mirror_.bytes_fetched();
-  const bool differs = variables_.differ() || !mirror_.differences().empty();
+  result.report.bytes_compared = writes.bytes();
+  const bool differs = variables_.differ() ||
+                       std::ranges::any_of(mirror_.differences(), [&](const sim::Extent& run) {
+                         return sample_.empty() || writes.has_any(run.first, run.end - run.first);
+                       });
   if (!differs && report.ok()) return {std::move(result)};
 
   sim::Capture traced = capture(options);
   expect_the_cards_bytes(traced);
-  if (differs) explain_differences(traced, result);
-  if (result.verdict == same && report.ok()) return {std::move(result)};
+  if (differs) explain_differences(traced, writes, options, result);
+  if (result.agrees() && report.ok()) return {std::move(result)};
   return {std::move(result), std::move(traced.launch)};
 }
 

@@ -1,4 +1,5 @@
 // Probes of the scalar instructions: each lane runs one form on inputs of its own.
+#include "gpu/probes/float_programs.h"
 #include "gpu/probes/probe.h"
 #include "gpu/probes/scalar_forms.h"
 #include "ref/number/real.h"
@@ -122,6 +123,11 @@ std::vector<Probe> scalar_probes(Arch arch) {
         form.types.size() == 4 && (form.code.starts_with("min") || form.code.starts_with("max"));
     probes.push_back(
         {form.code + (three ? " of three" : ""), form.code, [=] { return build(form, arch); }});
+  }
+  constexpr u64 kFloatPrograms = 600;
+  for (u64 number = 0; number < kFloatPrograms; ++number) {
+    probes.push_back({fmt::format("float program {}", number), "float programs",
+                      [=] { return build(float_program(number), arch); }});
   }
   return probes;
 }

@@ -105,6 +105,7 @@ std::vector<Pattern> approximate_patterns() {
       {{70}, "<rcp,rsqrt,sqrt,lg2,ex2,sin,cos>.approx<,.ftz>.$T", kUnary, "f32"},
       {{70}, "div.<approx,full><,.ftz>.$T", kBinary, "f32"},
       {{70}, "<rcp,rsqrt>.approx.ftz.$T", kUnary, "f64"},
+      {{70}, "rsqrt.approx.$T", kUnary, "f64"},
       {{75}, "tanh.approx.$T", kUnary, "f32 f16 f16x2"},
       {{75}, "ex2.approx.$T", kUnary, kHalves},
       {{90}, "<tanh.approx,ex2.approx.ftz>.$T", kUnary, kBfloats},

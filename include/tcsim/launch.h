@@ -151,7 +151,8 @@ enum class FindingKind {
   protocol,
   leak,
   layout,
-  trap
+  trap,
+  compiler
 };
 enum class Severity { error, warning };
 

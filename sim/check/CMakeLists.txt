@@ -9,6 +9,7 @@ tcsim_library(check USES machine SOURCES
   journal.cpp
   launch_state.cpp
   mbarrier_checker.cpp
+  miscompiles.cpp
   on_chip_checker.cpp
   peer_checker.cpp
   race.cpp

@@ -1,6 +1,7 @@
 // ptxas turns a mul and an add that have no rounding modifier into one fma, which rounds once. It
 // fuses a product if every use of it is such a sum in the product's own basic block, looking
-// through copies and negations. Of two products in one sum, it fuses the one with fewer uses.
+// through copies and negations. A product with a constant or a parameter as a factor is fused in
+// other blocks too. Of two products in one sum, it fuses the one with fewer uses.
 #include <deque>
 
 #include "sim/ir/passes.h"
@@ -16,8 +17,7 @@ Part part_of(const Instruction& in) {
   if (in.types.size() != 1 || !in.types[0].is_float()) return Part::other;
   // Packed f32 is fused even where its rounding is written out.
   const bool is_packed_f32 = in.types[0].is(Format::f32) && in.types[0].count == 2;
-  if (in.rounding && !(is_packed_f32 && in.rounding == ref::Rounding::nearest_even))
-    return Part::other;
+  if (in.rounding && !is_packed_f32) return Part::other;
   if (one_of(in.operation, {Operation::add, Operation::subtract})) return Part::sum;
   if (is_plain && !in.saturates && one_of(in.operation, {Operation::multiply, Operation::divide}))
     return Part::product;
@@ -25,7 +25,16 @@ Part part_of(const Instruction& in) {
 }
 
 bool have_same_arithmetic(const Instruction& a, const Instruction& b) {
-  return a.types == b.types && a.flushes == b.flushes;
+  constexpr auto kDefault = ref::Rounding::nearest_even;
+  return a.types == b.types && a.flushes == b.flushes &&
+         a.rounding.value_or(kDefault) == b.rounding.value_or(kDefault);
+}
+
+/// Whether ptxas builds an instruction from code with a branch, which splits its basic block.
+bool splits_block(const Instruction& in) {
+  if (in.operation == Operation::fence) return true;
+  if (!one_of(in.mnemonic, {"div", "rem", "rcp", "sqrt", "rsqrt"})) return false;
+  return in.rounding || (in.types[0].bits == 64 && !in.flushes);
 }
 
 /// A guarded instruction may leave its destination as it was, which counts as reading it.
@@ -35,31 +44,53 @@ void for_each_use(const Instruction& instruction, Visit visit) {
   if (instruction.is_guarded()) instruction.for_each_write(visit);
 }
 
-/// The registers that some block reads before it writes them.
-std::unordered_set<Slot> find_upward_exposed(const Function& function) {
-  std::unordered_set<Slot> exposed;
-  std::unordered_map<Slot, const BasicBlock*> written_in;
+/// The function's basic blocks as ptxas has them: split where it expands an instruction, and joined
+/// where one can only follow the other. Each is a range of instructions.
+std::vector<std::span<Instruction>> blocks_of_ptxas(Function& function) {
+  std::vector<int> entries(function.blocks.size());
   for (const BasicBlock& block : function.blocks) {
-    for (const Instruction& instruction : function.instructions_of(block)) {
-      for_each_use(instruction, [&](const Operand& use) {
-        if (written_in[use.slot] != &block) exposed.insert(use.slot);
-      });
-      instruction.for_each_write([&](const Operand& to) { written_in[to.slot] = &block; });
+    for (const u32 next : block.successors) ++entries[next];
+  }
+  std::vector<std::span<Instruction>> blocks;
+  Instruction* first = function.instructions.data();
+  for (u32 number = 0; const BasicBlock& block : function.blocks) {
+    const bool runs_on = block.successors == std::vector{++number} && entries[number] == 1 &&
+                         function.instructions[block.end - 1].operation != Operation::call;
+    for (u32 i = block.first; i < block.end; ++i) {
+      if (!splits_block(function.instructions[i]) && (runs_on || i + 1 < block.end)) continue;
+      blocks.emplace_back(first, &function.instructions[i] + 1);
+      first = &function.instructions[i] + 1;
     }
   }
-  return exposed;
+  return blocks;
 }
+
+/// How a function uses one register.
+struct Usage {
+  int writes = 0;
+  bool is_exposed = false;     ///< Some block reads it before it writes it.
+  bool is_read_early = false;  ///< It is read above its first write, as in a loop.
+  bool is_parameter = false;   ///< It is loaded from one of the kernel's parameters.
+  const Instruction* written_in = nullptr;
+};
 
 class Fuser {
  public:
   explicit Fuser(Kernel& kernel) : kernel_(kernel) {}
 
   void run(Function& function) {
-    const std::unordered_set<Slot> exposed = find_upward_exposed(function);
-    for (const BasicBlock& block : function.blocks) {
-      for (u32 i = block.first; i < block.end; ++i) visit(function.instructions[i]);
-      for (const auto& [slot, term] : std::exchange(held_, {}))
-        term.product->is_rounded |= exposed.contains(slot);
+    const std::vector<std::span<Instruction>> blocks = blocks_of_ptxas(function);
+    for (const std::span<Instruction> block : blocks) note_usage(block, function.source->is_kernel);
+    for (const std::span<Instruction> block : blocks) {
+      for (Instruction& instruction : block) visit(instruction);
+      for (const auto& [slot, term] : std::exchange(held_, {})) {
+        const Usage& usage = usages_[slot];
+        if (term.product->has_fixed_factor && usage.writes == 1 && !usage.is_read_early) {
+          carried_.emplace(slot, term);
+        } else {
+          term.product->is_rounded |= usage.is_exposed;
+        }
+      }
     }
     for (const auto& [sum, terms] : sums_) {
       if (terms.size() == 2 && !terms[0].product->is_rounded && !terms[1].product->is_rounded)
@@ -73,6 +104,7 @@ class Fuser {
  private:
   struct Product {
     Instruction* instruction = nullptr;
+    bool has_fixed_factor = false;
     int uses = 0;
     bool is_rounded = false;  ///< Some use of the product cannot be fused, so none is.
   };
@@ -82,15 +114,45 @@ class Fuser {
     u32 position = 0;
   };
 
+  void note_usage(std::span<const Instruction> block, bool is_kernel) {
+    for (const Instruction& instruction : block) {
+      for_each_use(instruction, [&](const Operand& use) {
+        Usage& usage = usages_[use.slot];
+        usage.is_exposed |= usage.written_in != block.data();
+        usage.is_read_early |= usage.writes == 0;
+      });
+      instruction.for_each_write([&](const Operand& to) {
+        Usage& usage = usages_[to.slot];
+        ++usage.writes;
+        usage.written_in = block.data();
+        usage.is_parameter = is_kernel && instruction.operation == Operation::load &&
+                             instruction.memory.space == Space::param &&
+                             !instruction.operands.back().is_register();
+      });
+    }
+  }
+
+  bool is_fixed(const Operand& factor) {
+    return factor.is_literal || kernel_.constant_registers.contains(factor.slot) ||
+           (usages_[factor.slot].is_parameter && usages_[factor.slot].writes == 1);
+  }
+
+  const Term* term_in(Slot slot) const {
+    for (const auto* terms : {&held_, &carried_}) {
+      if (const auto found = terms->find(slot); found != terms->end()) return &found->second;
+    }
+    return nullptr;
+  }
+
   void visit(Instruction& instruction) {
     const Part part = part_of(instruction);
     std::optional<Term> result;
     std::vector<Term> terms;
     for_each_use(instruction, [&](const Operand& use) {
       instruction.may_fuse |= part == Part::sum && ever_held_.contains(use.slot);
-      const auto found = held_.find(use.slot);
-      if (found == held_.end()) return;
-      const Term& term = found->second;
+      const Term* const found = term_in(use.slot);
+      if (found == nullptr) return;
+      const Term& term = *found;
       const bool alike = have_same_arithmetic(instruction, *term.product->instruction);
       if (part == Part::copy || (part == Part::negation && alike)) {
         result = {term.product, term.negated != (part == Part::negation)};
@@ -102,7 +164,10 @@ class Fuser {
       }
     });
     if (!terms.empty()) sums_.emplace_back(&instruction, std::move(terms));
-    if (part == Part::product) result = {&products_.emplace_back(Product{&instruction})};
+    if (part == Part::product) {
+      const bool has_fixed = is_fixed(instruction.operands[1]) || is_fixed(instruction.operands[2]);
+      result = {&products_.emplace_back(Product{&instruction, has_fixed})};
+    }
     instruction.for_each_write([&](const Operand& to) {
       held_.erase(to.slot);
       if (!result) return;
@@ -120,7 +185,9 @@ class Fuser {
 
   Kernel& kernel_;
   std::deque<Product> products_;
-  std::unordered_map<Slot, Term> held_;  ///< The registers that hold a product in this block.
+  std::unordered_map<Slot, Term> held_;     ///< The registers that hold a product in this block.
+  std::unordered_map<Slot, Term> carried_;  ///< Those that hold one from an earlier block.
+  std::unordered_map<Slot, Usage> usages_;
   std::unordered_set<Slot> ever_held_;
   std::vector<std::pair<Instruction*, std::vector<Term>>> sums_;
 };

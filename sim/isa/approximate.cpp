@@ -108,13 +108,25 @@ u64 of_upper_word(const Unit& unit, bool is_root, u64 bits) {
          upper;
 }
 
+/// The unit's estimate, refined by one third-order step.
+u64 refined_reciprocal_root(const Unit& unit, u64 bits) {
+  const auto x = std::bit_cast<double>(bits);
+  if (std::isnan(x)) return ref::propagate_nan_f64({bits});
+  if (x < 0) return 0xfff8'0000'0000'0000;
+  if (x == 0 || std::isinf(x)) return std::bit_cast<u64>(1 / x);
+  const bool is_scaled = !std::isnormal(x);
+  const double scaled = is_scaled ? x * 0x1p54 : x;
+  const auto estimate =
+      std::bit_cast<double>(of_upper_word(unit, true, std::bit_cast<u64>(scaled)));
+  const double error = std::fma(scaled, -(estimate * estimate), 1.0);
+  const double root = std::fma(std::fma(error, 0.375, 0.5), estimate * error, estimate);
+  return std::bit_cast<u64>(is_scaled ? root * 0x1p27 : root);
+}
+
 }  // namespace
 
 Evidence evidence_of_approximation(std::string_view opcode, Arch arch) {
   const std::string name(opcode);
-  if (opcode == "rsqrt.approx.f64")
-    return {name, EvidenceLevel::approximate,
-            "within the ISA's error bounds; the chip's last bits may differ"};
   if (arch != Arch::sm_90a)
     return {name, EvidenceLevel::inferred, "Hopper's special-function unit"};
   return {name, EvidenceLevel::silicon, "sm_90a.sweeps.json"};
@@ -134,9 +146,7 @@ void decode_approximation(Decoder& d) {
                         [unit = how.unit, t](u64 x) { return of_half(unit, t.format, x); });
   if (t.is(Format::f64)) {
     return each(d, {t, t}, [unit = how.unit, ftz, is_root = mnemonic == "rsqrt"](u64 x) {
-      if (ftz) return of_upper_word(unit, is_root, x);
-      const auto result = std::bit_cast<u64>(unit.exact(std::bit_cast<double>(x)));
-      return FloatRules{Format::f64}.out(ref::unpack(Format::f64, result), {x});
+      return ftz ? of_upper_word(unit, is_root, x) : refined_reciprocal_root(unit, x);
     });
   }
   d.emit_after_passes([&how, ftz, may_fold = mnemonic != "tanh", result = d.destination(0, t),

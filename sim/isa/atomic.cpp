@@ -69,11 +69,14 @@ void emit_reduction(Decoder& d, const Operands& in, const Reduction& reduction, 
   d.emit([=](Warp& warp, LaneMask lanes) {
     const Type type = reduction.type();
     const int words = type.words();
+    Listener* const listener = reduction.adds_floats() ? warp.cluster().listener() : nullptr;
     for_each_update(warp, lanes, in, [&](int lane, std::byte* at, bool is_global) {
       const u64 c = warp.read(in.c, words, lane);
       std::array<u64, 8> old{};
       for (std::size_t i = 0; i < in.b.size(); ++i) {
         const u64 b = warp.read(in.b[i], words, lane);
+        if (listener != nullptr)
+          listener->on_term({warp.actor(lanes), type, at + i * type.bytes(), b, is_global});
         old.at(i) = reduction.apply(at + i * type.bytes(), b, c, is_global);
         if (reduction.combine(old.at(i), b, c, is_global) != old.at(i))
           warp.cluster().activity.note_write(is_global);

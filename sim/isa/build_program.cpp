@@ -127,7 +127,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     ir::find_shared_variables(function, *program);
     ir::find_volatile_payloads(function, *program);
     ir::find_tile_loops(function);
-    ir::fuse_products(function, *program);
+    if (program->module->fuses) ir::fuse_products(function, *program);
     bind_function(context, function, std::move(bodies));
     function.end_slot = program->slot_count;
   }

@@ -203,9 +203,8 @@ void emit_arithmetic(Decoder& d, Type t, const FloatRules& rules) {
     if (std::is_same_v<Arithmetic, Multiply>)
       return emit_product(body, t, rules, result, in[0], in[1]);
     if (body.instruction().may_fuse) {
-      const EvidenceUse& evidence =
-          body.evidence({std::string(kFusion), EvidenceLevel::inferred,
-                         "ptxas may fuse them; tcsim follows its rule within a basic block"});
+      const EvidenceUse& evidence = body.evidence({std::string(kFusion), EvidenceLevel::inferred,
+                                                   "ptxas may fuse them; tcsim follows its rules"});
       body.emit([&evidence](Warp&, LaneMask) { evidence.mark(); });
     }
     if (const auto& fusion = body.instruction().fusion)

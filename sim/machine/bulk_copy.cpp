@@ -215,9 +215,12 @@ class BulkCopy final : public AsyncOperation {
   void put(std::byte* to, const std::byte* from, u32 bytes) const {
     if (const auto& reduction = transfer_.reduction) {
       const u32 size = reduction->type().bytes();
+      Listener* const listener = reduction->adds_floats() ? warp().cluster().listener() : nullptr;
       for (u32 at = 0; at + size <= bytes; at += size) {
         u64 value = 0;
         std::memcpy(&value, from + at, size);
+        if (listener != nullptr)
+          listener->on_term({actor(), reduction->type(), to + at, value, !loads()});
         reduction->apply(to + at, value, 0, !loads());
       }
     } else if (transfer_.byte_mask == 0xffff) {

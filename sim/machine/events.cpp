@@ -11,6 +11,7 @@ class ListenerGroup final : public Listener {
     tell(&Listener::on_lane_access, event);
   }
   void on_access(const AccessEvent& event) override { tell(&Listener::on_access, event); }
+  void on_term(const TermEvent& event) override { tell(&Listener::on_term, event); }
   void on_sync(const SyncEvent& event) override { tell(&Listener::on_sync, event); }
   void before_async(const Actor& actor) override { tell(&Listener::before_async, actor); }
   void on_async(const AsyncEvent& event) override { tell(&Listener::on_async, event); }

@@ -105,6 +105,15 @@ struct AccessEvent {
   u64 tile = 0;
 };
 
+/// An atomic or a reducing copy is about to add a float, or a packed pair of them, to memory.
+struct TermEvent {
+  Actor actor;
+  ptx::Type type;
+  const std::byte* sum;
+  u64 term;
+  bool is_global;
+};
+
 enum class SyncKind : u8 {
   warp_barrier,
   convergence,  ///< Part of a warp meets at a collective. For a whole warp, see Warp::converged_at.
@@ -217,6 +226,7 @@ class Listener {
   /// By default, gathers the lanes' bytes into ranges and calls on_access.
   virtual void on_lane_access(const LaneAccessEvent& event);
   virtual void on_access(const AccessEvent& /*event*/) {}
+  virtual void on_term(const TermEvent& /*event*/) {}
   virtual void on_sync(const SyncEvent& /*event*/) {}
   /// Sent only for registers that some wgmma of the kernel uses.
   virtual void on_registers(const RegisterEvent& /*event*/) {}

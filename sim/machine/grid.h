@@ -60,7 +60,8 @@ struct Dispatch {
   Geometry geometry;
   std::span<std::byte> parameters;
   GlobalMemory& memory;
-  LaunchOrder* order = nullptr;  ///< Null for a launch that runs alone.
+  LaunchOrder* order = nullptr;   ///< Null for a launch that runs alone.
+  std::span<const u64> sample{};  ///< If it is not empty, only these clusters run. It is sorted.
 };
 
 struct Grid : Dispatch {

@@ -14,6 +14,7 @@ class Reduction {
   Reduction(std::string_view operation, ptx::Type type, bool flushes = true);
 
   ptx::Type type() const { return type_; }
+  bool adds_floats() const { return kind_ == Kind::add && type_.is_float(); }
   /// Updates the value at `at`, atomically for host threads too, and returns the old value. `c` is
   /// what a cas stores. `is_global` matters because global memory has its own floating-point adder.
   u64 apply(std::byte* at, u64 b, u64 c, bool is_global) const;

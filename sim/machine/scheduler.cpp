@@ -28,7 +28,9 @@ std::string note_from(const Finding& limit) {
 class Scheduler {
  public:
   explicit Scheduler(Grid& grid)
-      : grid_(grid), total_(volume(grid.geometry.clusters())), limit_(resident_limit(grid)) {}
+      : grid_(grid),
+        total_(grid.sample.empty() ? volume(grid.geometry.clusters()) : grid.sample.size()),
+        limit_(resident_limit(grid)) {}
 
   Outcome run() && {
     grid_.cancel_cluster = [this] { return cancel(); };
@@ -58,6 +60,8 @@ class Scheduler {
     u64 epoch = 0;
     bool is_stuck = false;
   };
+
+  static constexpr u64 kAfterAll = ~u64{0};  ///< The rank of a fault that is no one cluster's.
 
   /// An idle turn takes about as long as this many steps, and is charged as much.
   static constexpr u64 kIdleTurnCost = 1024;
@@ -109,9 +113,11 @@ class Scheduler {
   u64 cluster_at(u64 position) const {
     const u64 first = position - position % limit_;
     const u64 count = std::min(limit_, total_ - first);
-    if (!grid_.reverses_order || count == 1) return position;
-    const u64 leader = count - 1 - grid_.options.seed % (count - 1);
-    return first + (leader + count - (position - first)) % count;
+    if (grid_.reverses_order && count != 1) {
+      const u64 leader = count - 1 - grid_.options.seed % (count - 1);
+      position = first + (leader + count - (position - first)) % count;
+    }
+    return grid_.sample.empty() ? position : grid_.sample[position];
   }
 
   /// Where clusters take turns, the one that has just finished has most likely released the waiting
@@ -223,7 +229,7 @@ class Scheduler {
                                 "not wait for one that starts later",
                                 limit_, total_)
                           : "";
-    fault_.emplace(total_, deadlock(first, rule, "", help));
+    fault_.emplace(kAfterAll, deadlock(first, rule, "", help));
     return false;
   }
 
@@ -231,7 +237,7 @@ class Scheduler {
     Outcome outcome{{}, {}, std::move(variants_), {}, steps_, !fault_};
     for (auto& [line, entry] : undefined_reads_)
       outcome.undefined_reads[line] = std::move(entry.second);
-    const u64 last = fault_ ? fault_->first : total_;
+    const u64 last = fault_ ? fault_->first : kAfterAll;
     outcome.findings = findings_.take(last);
     for (const auto& [index, text] : printed_) {
       if (index <= last) outcome.printed += text;

@@ -138,6 +138,7 @@ struct Module {
   std::string file;
   int version = 0;  ///< 87 for PTX 8.7.
   ref::Target target;
+  bool fuses = true;  ///< False for the target `debug`, and for text that has kUnfused.
   std::unordered_map<std::string_view, Variable> variables;
   std::map<std::string_view, Function> functions;
   std::unordered_map<std::string_view, std::string_view> aliases;
@@ -158,6 +159,10 @@ struct Module {
   /// Every place in the chain of inlined calls, the innermost first.
   std::vector<std::string> inlined_calls(int location) const;
 };
+
+/// The line that marks a module which ptxas compiles with -O0, -g or --fmad=false. It then fuses no
+/// mul and add.
+constexpr std::string_view kUnfused = "\n// ptxas --fmad false\n";
 
 /// Blocks, and brackets within an operand, may nest this deep.
 constexpr int kMaxNesting = 256;

@@ -68,6 +68,7 @@ class Parser {
     do {
       if (!lexer_.at(TokenKind::word)) lexer_.fail_expecting("a target");
       const Token target = lexer_.take();
+      module_.fuses &= target.text != "debug";
       if (one_of(target.text, {"debug", "texmode_unified", "texmode_independent"})) continue;
       module_.target = with_context([&] { return fmt::format("{}:{}", module_.file, target.line); },
                                     [&] { return ref::parse_target(target.text); });
@@ -337,6 +338,7 @@ class Parser {
 
 Module parse(std::string_view text, std::string_view file, const SourceFolders& sources) {
   Module module = Parser(text, file).run();
+  module.fuses &= text.find(kUnfused.substr(0, kUnfused.size() - 1)) == std::string_view::npos;
   for (const auto& [index, name] : module.source_files)
     module.quotable_files[index] = sources ? find_within(*sources, name) : name;
   return module;

@@ -82,9 +82,9 @@ Finding make_finding(RuleId rule, std::string message, std::vector<Site> sites, 
 namespace tcsim {
 
 std::string_view name(FindingKind kind) {
-  constexpr std::array<std::string_view, 10> kNames{
-      "race",       "deadlock", "out-of-bounds", "misaligned", "uninitialized",
-      "divergence", "protocol", "leak",          "layout",     "trap"};
+  constexpr std::array<std::string_view, 11> kNames{
+      "race",     "deadlock", "out-of-bounds", "misaligned", "uninitialized", "divergence",
+      "protocol", "leak",     "layout",        "trap",       "compiler"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

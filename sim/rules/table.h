@@ -745,6 +745,14 @@ inline constexpr Rule kRules[]{
     {"trap/abort", trap, error, launch_failed, "PTX ISA: trap", "a thread aborts the kernel",
      "The kernel executes trap, as __trap() does.", ""},
 
+    // Legal code that ptxas compiles wrongly.
+    {"compiler/fp8-shared-sum", compiler, warning, success, "An H200, with ptxas 13.0.88",
+     "ptxas miscompiles an fp8 mma whose second register of C is its first register of D",
+     "From Hopper on, except on sm_120, ptxas builds an fp8 mma.sync with f16 sums from several "
+     "instructions. The first overwrites the register before the next has read it, so half of the "
+     "sums are wrong on a card. tcsim gives the result that the ISA defines.",
+     "give each half of C the register of the same half of D"},
+
     // Notes.
     {"no-launch", protocol, note, success, "tcsim", "no kernel ran",
      "The program ended without launching a kernel, so nothing was checked. A test that skips "

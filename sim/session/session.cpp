@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ref/arithmetic/arithmetic.h"
+#include "sim/check/miscompiles.h"
 #include "sim/check/wrapped_offsets.h"
 #include "sim/rules/finding_set.h"
 #include "sim/rules/rule.h"
@@ -97,7 +98,7 @@ Module& Session::load(std::string ptx, const ModuleOptions& options) {
 
 LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options,
                              const LaunchObserver& observer) {
-  const std::vector<Finding> layouts = check_layouts(dispatch, options);
+  const std::vector<Finding> layouts = check_products(dispatch, options);
   const std::vector<Finding> wraps = check_offsets(dispatch, options);
   Replay replay(dispatch, options);
   // Undoing a launch that takes turns with other work would undo that work's writes too.
@@ -128,7 +129,11 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
 Dispatch Session::observed(const Dispatch& dispatch) {
   const Program& program = dispatch.program;
   return {module_of(program).program(*program.kernel().source, program.arch, true),
-          dispatch.geometry, dispatch.parameters, dispatch.memory, dispatch.order};
+          dispatch.geometry,
+          dispatch.parameters,
+          dispatch.memory,
+          dispatch.order,
+          dispatch.sample};
 }
 
 Inference Session::infer_products(const Dispatch& dispatch, const RunOptions& options) {
@@ -170,13 +175,15 @@ std::vector<Finding> Session::check_offsets(Dispatch dispatch, const RunOptions&
   return findings.take();
 }
 
-std::vector<Finding> Session::check_layouts(const Dispatch& dispatch, const RunOptions& options) {
+std::vector<Finding> Session::check_products(const Dispatch& dispatch, const RunOptions& options) {
   if (!options.check || !dispatch.program.has(std::mem_fn(&ir::Instruction::is_product))) return {};
   auto& known = module_of(dispatch.program).layout_findings;
   const std::pair key(&dispatch.program, hash_of_sizes(dispatch));
   if (const auto found = known.find(key); found != known.end()) return found->second;
   const Dispatch traced = observed(dispatch);
-  return known[key] = find_wrong_layouts(traced, first_cluster_of(traced, options));
+  std::vector<Finding> findings = find_wrong_layouts(traced, first_cluster_of(traced, options));
+  std::ranges::move(find_miscompiles(dispatch.program), std::back_inserter(findings));
+  return known[key] = std::move(findings);
 }
 
 }  // namespace tcsim::sim

@@ -50,8 +50,8 @@ class Session {
   UndefinedResults undefined_results{memory};
 
  private:
-  /// The layout findings of a launch. A kernel is traced once for each set of sizes.
-  std::vector<Finding> check_layouts(const Dispatch& dispatch, const RunOptions& options);
+  /// Wrong layouts and known miscompiles. A kernel is traced once for each set of sizes.
+  std::vector<Finding> check_products(const Dispatch& dispatch, const RunOptions& options);
 
   /// Offsets that overflow 32 bits, which only a launch with a huge buffer can have.
   std::vector<Finding> check_offsets(Dispatch dispatch, const RunOptions& options);

@@ -19,6 +19,7 @@ Launch current;
 std::vector<Buffer> allocations;
 int last_error = 0;
 int launches = 0;
+bool is_optimized = true;
 
 /// The leading fields of CUpti_CallbackData.
 struct Call {
@@ -59,8 +60,9 @@ void misbehave(u64 last_pointer) {
   if (is_requested("hang")) sleep(600);
   last_error = is_requested("fault") ? 700 : 0;
   std::byte& first = *bytes_at(last_pointer);
+  if (is_requested("lose")) *reinterpret_cast<float*>(&first) -= 0.5F;
   if (is_requested("vary")) first = static_cast<std::byte>(++launches);
-  if (is_requested("differ") ||
+  if (is_requested("differ") || (is_requested("miscompile") && is_optimized) ||
       (is_requested("fuse") && current.ptx.find("mul.rn") == std::string::npos))
     first ^= std::byte{1};
 }
@@ -85,7 +87,9 @@ void run_kernel(const gpu::cuda::LaunchConfig& config, void** parameters) {
     argument = Argument::pointer(std::to_string(value >> kAddressShift), static_cast<u32>(value));
     last_pointer = value;
   }
-  allocations = run(launch, {.threads = 1, .check = false}).buffers;
+  // The warps of a "reorder" run in another order than the model's.
+  const u64 seed = is_requested("reorder") ? ++launches : 0;
+  allocations = run(launch, {.threads = 1, .check = false, .seed = seed}).buffers;
   misbehave(last_pointer);
 }
 
@@ -136,12 +140,14 @@ int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   return 0;
 }
 
-int cuModuleLoadDataEx(Handle* module, const char* image, unsigned /*count*/, int* /*options*/,
-                       void** /*values*/) {
-  return traced("cuModuleLoadDataEx", {module, image}, [&] {
-    current.ptx = image;
-    *module = &current;
-  });
+int cuModuleLoadDataEx(Handle* module, const char* image, unsigned count, int* options,
+                       void** values) {
+  is_optimized = !contains(std::span(options, count), gpu::cuda::kJitOptimizationLevel);
+  return traced("cuModuleLoadDataEx",
+                {module, image, std::bit_cast<void*>(u64{count}), options, values}, [&] {
+                  current.ptx = image;
+                  *module = &current;
+                });
 }
 
 int cuModuleGetFunction(Handle* function, Handle module, const char* name) {

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.apps.cuda.programs import build
 from tests.conftest import BINARY
 from tests.sim.capture.test_captures import build_pointers
 from tests.sim.isa import hopper
@@ -93,3 +94,18 @@ def test_litmus_tests_with_no_race_have_one_outcome(tcsim, arch):
         if not litmus.has_race(test):
             test.launch().save(tcsim.folder / f"tests/{seed:04}")
     assert " 0 failed" in tcsim("diff", "tests")
+
+
+@pytest.mark.parametrize(
+    ("group", "tally"),
+    [
+        ("graphs", ": 6 same"),
+        ("memory", ": 2 same"),
+        ("enumerated", ": 1 same"),
+        ("atomics", ": 2 reordered, 1 skipped (not comparable)"),
+    ],
+)
+def test_a_workload_is_followed(tcsim, arch, group, tally):
+    source = ROOT / "tests/gpu/workload.cu"
+    program = build(source, tcsim.folder / "workload", f"-arch={arch}", link=["-lcuda"])
+    assert tally in tcsim("diff", "--", program, group)

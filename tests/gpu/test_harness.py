@@ -100,3 +100,66 @@ def test_silicon_means_that_a_sweep_is_in_traces(tcsim):
     matrix = tcsim("support", "--format=markdown")
     assert matrix == tcsim("support", "--format=markdown", "--traces", ROOT / "traces")
     assert matrix in (ROOT / "docs/support.md").read_text()
+
+
+def verdict_of(tcsim, code, behaviour, *flags, status=0, grid=1, **buffers):
+    text = ptx.kernel(f"// {behaviour}\n{code}", *buffers, target="sm_80")
+    folder = Launch(text, buffers, grid=grid, block=256).save(tcsim.folder / "launch")
+    printed = tcsim("diff", folder, "--report=report.json", *flags, status=status)
+    (case,) = json.loads((tcsim.folder / "report.json").read_text())["cases"]
+    return case["verdict"], printed
+
+
+LOAD = "mad.wide.u32 %rd0, %t, 4, %x; ld.global.b32 %r0, [%rd0];"
+TERMS = np.random.default_rng(0).random(256, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("terms", "behaviour", "verdict", "status"),
+    [
+        (TERMS, "reorder", "reordered", 0),
+        (TERMS, "lose", "different", 1),
+        # Small whole numbers have one sum in every order, so even its last bit must agree.
+        (np.ones(256, np.float32), "differ", "different", 1),
+    ],
+)
+def test_a_float_sum_may_differ_only_as_its_order_allows(tcsim, terms, behaviour, verdict, status):
+    code = f"{LOAD} red.global.add.f32 [%d], %r0;"
+    buffers = {"x": terms, "d": np.zeros(1, np.float32)}
+    assert verdict_of(tcsim, code, behaviour, status=status, **buffers)[0] == verdict
+
+
+@pytest.mark.parametrize(
+    ("value", "verdict", "status"), [("%r0", "reordered", 0), ("%r2", "not-comparable", 3)]
+)
+def test_tickets_may_permute_a_list(tcsim, value, verdict, status):
+    code = f"""{LOAD} atom.global.add.u32 %r1, [%n], 1; add.u32 %r2, %r0, %r1;
+        mad.wide.u32 %rd1, %r1, 4, %d; st.global.b32 [%rd1], {value};"""
+    buffers = {"x": TERMS, "n": np.zeros(1, np.uint32), "d": np.zeros(256, np.float32)}
+    assert verdict_of(tcsim, code, "reorder", status=status, **buffers)[0] == verdict
+
+
+MARK = "mad.wide.u32 %rd0, %cta, 4, %d; @%first st.global.b32 [%rd0], 6;"
+
+
+@pytest.mark.parametrize(("behaviour", "verdict"), [("", "same"), ("differ", "different")])
+def test_a_sample_compares_what_its_clusters_write(tcsim, behaviour, verdict):
+    status, d = int(verdict != "same"), np.zeros(100, np.uint32)
+    got, printed = verdict_of(tcsim, MARK, behaviour, "--ctas=5", status=status, grid=100, d=d)
+    assert got == verdict
+    assert "5 of 100 clusters were simulated" in printed
+    assert status == 1 or "every bit of 20 bytes" in printed
+
+
+def test_a_sample_that_depends_on_other_clusters_grows_to_the_whole_launch(tcsim):
+    code = f"{MARK} @%first red.global.add.u32 [%n], 1;"
+    buffers = {"n": np.zeros(1, np.uint32), "d": np.zeros(100, np.uint32)}
+    assert (
+        "every bit of 404 bytes" in verdict_of(tcsim, code, "", "--ctas=5", grid=100, **buffers)[1]
+    )
+
+
+def test_a_difference_that_is_gone_at_o0_blames_ptxas(tcsim):
+    verdict, printed = verdict_of(tcsim, MARK, "miscompile", status=1, d=np.zeros(1, np.uint32))
+    assert verdict == "compiler"
+    assert "ptxas 12.8 is the suspect" in printed

@@ -79,3 +79,13 @@ def test_a_program_that_fails_is_no_pass(tcsim):
     assert not report(tcsim)["ok"]
     tcsim("diff", *program(tcsim, "// crash"), status=1)
     assert not report(tcsim)["ok"]
+
+
+def test_sample_takes_some_launches_of_each_kernel(tcsim):
+    printed = tcsim("diff", "--sample=2", *program(tcsim, "", "", "", "// another kernel"))
+    assert "3 same, 1 skipped (--sample)" in printed
+
+
+def test_only_the_bytes_that_a_kernel_wrote_count_as_compared(tcsim):
+    tcsim("diff", *program(tcsim, ""))
+    assert "every bit of 16 bytes" in json.dumps(report(tcsim))

@@ -106,8 +106,11 @@ Status cuModuleLoad(void** module, const char* path) {
   const Status status = in_context([](Context&) {});
   return status == Status::success ? cuLibraryLoadFromFile(module, path) : status;
 }
-Status cuModuleLoadDataEx(void** module, const void* image) {
-  return cuModuleLoadData(module, image);
+Status cuModuleLoadDataEx(void** module, const char* image, unsigned count, const int* options,
+                          void* const* values) {
+  if (image == nullptr || !forbids_fusion(count, options, values) || !is_ptx_text(image))
+    return cuModuleLoadData(module, image);
+  return cuModuleLoadData(module, (image + std::string(ptx::kUnfused)).c_str());
 }
 Status cuModuleLoadFatBinary(void** module, const void* image) {
   return cuModuleLoadData(module, image);

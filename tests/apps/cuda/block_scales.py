@@ -9,7 +9,7 @@ import numpy as np
 cuda = ctypes.CDLL("libcudart.so.13")
 lt = ctypes.CDLL("libcublasLt.so.13")
 rng = np.random.default_rng(0)
-F32, E4M3, E2M1 = 0, 28, 33
+F32, BF16, E4M3, E2M1 = 0, 14, 28, 33
 TRANSA, POINTER_MODE, A_SCALES, B_SCALES, A_MODE, B_MODE, D_SCALES, D_MODE = (
     3,
     2,
@@ -53,9 +53,10 @@ def matmul(kind, a, b, d_kind, d, attributes, alpha=None):
     for number, value in {TRANSA: c_int(1), **attributes}.items():
         size = c_int64(ctypes.sizeof(value))
         assert lt.cublasLtMatmulDescSetAttribute(operation, number, byref(value), size) == 0
+    c_kind = F32 if d_kind == F32 else BF16
     of_a, of_b, of_c, of_d = (
         made(lt.cublasLtMatrixLayoutCreate, kind, *map(c_int64, (rows, columns, rows)))
-        for kind, rows, columns in [(kind, K, M), (kind, K, N), (F32, M, N), (d_kind, M, N)]
+        for kind, rows, columns in [(kind, K, M), (kind, K, N), (c_kind, M, N), (d_kind, M, N)]
     )
     result, address = managed(d)
     inputs = [managed(packed(a))[1], of_a, managed(packed(b))[1], of_b]

@@ -134,7 +134,7 @@ def test_scaled_mm_takes_block_scales(card, element, scale, block):
         return torch.from_numpy(pack(tensor.numpy(), format)).cuda().view(types[format])
 
     a, b = (on_card(tcsim.packing.pack, x, element) for x in values)
-    sfa, sfb = (on_card(tcsim.packing.pack_scales, x, scale) for x in scales)
+    sfa, sfb = (on_card(tcsim.packing.pack_scales, x, scale).flatten() for x in scales)
     exact_a, exact_b = values * scales.repeat_interleave(block, 2)
     d = torch._scaled_mm(a, b.t(), sfa, sfb, out_dtype=torch.float32)
     assert torch.equal(d.cpu().double(), exact_a @ exact_b.t())

@@ -161,7 +161,10 @@ def test_the_host_gets_poison_and_a_warning(card):
 
 def test_memory_statistics_and_running_out():
     torch.cuda.reset_peak_memory_stats()
-    assert torch.cuda.max_memory_allocated() == 0
+    before = torch.cuda.memory_allocated()
+    torch.empty(1024, device="cuda")
+    assert torch.cuda.memory_allocated() == before
+    assert torch.cuda.max_memory_allocated() == before + 4096
     assert "Allocated memory" in torch.cuda.memory_summary()
     with pytest.raises(RuntimeError, match="out of memory"):
         torch.empty(1 << 40, device="cuda")

@@ -69,7 +69,7 @@ def test_a_report_names_what_may_not_be_the_chips_bits(tcsim):
     code = "rsqrt.approx.f64 %rd0, %rd0; mul.f32 %r0, %t, %t; add.f32 %r0, %r0, %t; ex2.approx.f32 %r0, %r0;"
     folder = Launch(ptx.kernel(code)).save(tcsim.folder / "launch")
     assert {e["instruction"]: e["level"] for e in tcsim.report("run", folder)["evidence"]} == {
-        "rsqrt.approx.f64": "approximate",
+        "rsqrt.approx.f64": "silicon",
         "mul and add with no rounding modifier": "inferred",
         "ex2.approx.f32": "silicon",
     }
