@@ -16,6 +16,7 @@
 #include <random>
 
 #include "base/files.h"
+#include "bench/scalar_forms.h"
 #include "bench/yardstick.h"
 #include "ref/arithmetic/tile.h"
 #include "tcsim/instruction.h"
@@ -177,6 +178,20 @@ void empty_launches(benchmark::State& state) {
   measure(state, run("1000"), {{"launches_x10", run("10000")}});
 }
 
+void many_kernels(benchmark::State& state) {
+  measure(state, exec({TCSIM_WORKLOADS "/kernels_10"}),
+          {{"kernels_x10", exec({TCSIM_WORKLOADS "/kernels_100"})}});
+}
+
+/// The row's own time is PyTorch's start-up, which `with_20000` adds that many operators to.
+void aten_operator(benchmark::State& state) {
+  const auto run = [](const char* count) {
+    return exec({TCSIM_SOURCE "/.venv/bin/python", TCSIM_SOURCE "/bench/operators.py", count},
+                {"--allow=no-launch"});
+  };
+  measure(state, run("1"), {{"with_20000", run("20001")}});
+}
+
 /// How the time of a case of host_growth.cu or grid_growth.cu grows with its size.
 void program_growth(benchmark::State& state, const std::string& program, const std::string& name,
                     int size) {
@@ -281,6 +296,10 @@ void add_all() {
   add("program/test_suite", whole_program, Arguments{TCSIM_WORKLOADS "/test_suite"});
   add("program/cutlass_48", whole_program,
       Arguments{TCSIM_CUTLASS_48, "--m=256", "--n=256", "--k=256", "--iterations=1"});
+  for (const std::string name : {"fp8_gemm", "softmax"})
+    add("program/" + name, whole_program, Arguments{TCSIM_WORKLOADS "/references", name});
+  add("many_kernels", many_kernels);
+  add("aten_operator", aten_operator);
   add("empty_launches", empty_launches);
   for (const std::string name : {"streams", "events", "graph"})
     add("host_growth/" + name, program_growth, "host_growth", name, 1000);
@@ -293,6 +312,7 @@ void add_all() {
   add("growth", growth);
   add("plain_ptx", plain_ptx);
   add("first_result", first_result);
+  add_scalar_forms();
   if (const char* folder = std::getenv("TCSIM_BENCH_LAUNCH"))
     add("loading", loading, std::string(folder));
 }

@@ -49,6 +49,9 @@ def main(folder: Path) -> None:
         save(launches.specialised("fp16", sizes), folder / "growth" / name)
     for source in HERE.glob("*.cu"):
         programs.build(source, folder / source.stem, "-arch=sm_90a")
+    for count in (10, 100):  # With no machine code, register counts must come from ptxas.
+        flags = ["-gencode=arch=compute_90,code=compute_90", f"-DKERNELS={count}"]
+        programs.build(HERE / "many_kernels.cu", folder / f"kernels_{count}", *flags)
 
 
 if __name__ == "__main__":

@@ -68,10 +68,7 @@ void Kernel::set(KernelAttribute attribute, int value) {
 const Resources& Kernel::resources() const {
   if (resources_) return *resources_;
   resources_ = resources_in_cubin(module.cubin(), source.name);
-  if (!resources_) {
-    resources_ = resources_in_cubin(
-        assemble(module.loaded().text, source.name, chip(), scratch_folder()).cubin, source.name);
-  }
+  if (!resources_) resources_ = module.assemble_kernel(source.name);
   if (resources_) return *resources_;
   Resources declared{static_cast<int>(source.register_limit().value_or(0))};
   for (const ptx::Variable& variable : source.variables)
@@ -120,6 +117,23 @@ void Module::compile_if_text() {
   Assembly assembly = assemble(static_cast<const char*>(image_), "", chip(), scratch_folder());
   if (!assembly.refusal.empty()) bad_input("ptxas refuses the module: {}", assembly.refusal);
   cubin_ = std::move(assembly.cubin);
+}
+
+std::optional<Resources> Module::assemble_kernel(std::string_view name) {
+  constexpr std::size_t kLongestArgument = 100'000;
+  if (assembled_.contains(name)) return assembled_.at(name);
+  std::vector batch{name};
+  std::string names(name);
+  for (const auto& [other, function] : loaded().parsed.functions) {
+    if (batch.size() >= 3 * assembled_.size() || names.size() > kLongestArgument) break;
+    if (!function.is_kernel || !function.is_defined || other == name || assembled_.contains(other))
+      continue;
+    batch.push_back(other);
+    (names += ',') += other;
+  }
+  const std::string cubin = assemble(loaded().text, names, chip(), scratch_folder()).cubin;
+  for (const std::string_view each : batch) assembled_[each] = resources_in_cubin(cubin, each);
+  return assembled_.at(name);
 }
 
 sim::Module& Module::loaded() {

@@ -74,6 +74,9 @@ class Module {
   sim::Module& loaded();
   /// The image's machine code for the chip, if it has any.
   const std::string& cubin() const { return cubin_; }
+  /// Asks ptxas, which reads the whole module each time. So it is also asked about other kernels,
+  /// in growing batches.
+  std::optional<Resources> assemble_kernel(std::string_view name);
   Kernel& kernel(std::string_view name);
   sim::Allocation variable(std::string_view name);
   /// Gives the variables their first values again, as cudaDeviceReset does.
@@ -86,6 +89,7 @@ class Module {
   sim::Session& session_;
   sim::Module* loaded_ = nullptr;
   std::string cubin_;
+  std::map<std::string_view, std::optional<Resources>> assembled_;
   std::map<std::string_view, Kernel> kernels_;
 };
 

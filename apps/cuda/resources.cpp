@@ -74,7 +74,7 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
   return found.registers != 0 ? std::optional(found) : std::nullopt;
 }
 
-Assembly assemble(std::string_view ptx, std::string_view kernel, const ref::Chip& chip,
+Assembly assemble(std::string_view ptx, std::string_view kernels, const ref::Chip& chip,
                   const std::filesystem::path& folder) {
   const auto file = [&](std::string_view kind) {
     return folder / fmt::format("{}.{}", getpid(), kind);
@@ -87,7 +87,7 @@ Assembly assemble(std::string_view ptx, std::string_view kernel, const ref::Chip
   io::write_file(file("ptx"), ptx::trim(ptx));
   std::vector<std::string> command{"ptxas", fmt::format("-arch={}", chip.name), file("ptx"), "-o",
                                    file("cubin")};
-  if (!kernel.empty()) command.insert(command.end(), {"-e", std::string(kernel)});
+  if (!kernels.empty()) command.insert(command.end(), {"-e", std::string(kernels)});
   run_quietly(command, file("log"));
   remove(file("ptx"));
   Assembly assembly{take("cubin"), ""};

@@ -21,9 +21,9 @@ struct Assembly {
   std::string refusal;  ///< Its first error.
 };
 
-/// Runs the ptxas on the PATH on one kernel, or on all if `kernel` is empty, with temporary files
-/// in `folder`.
-Assembly assemble(std::string_view ptx, std::string_view kernel, const ref::Chip& chip,
+/// Runs the ptxas on the PATH on a comma-separated list of kernels, or on all if that is empty,
+/// with temporary files in `folder`.
+Assembly assemble(std::string_view ptx, std::string_view kernels, const ref::Chip& chip,
                   const std::filesystem::path& folder);
 
 /// How many warps fit in a multiprocessor's register file, at this many registers per thread.

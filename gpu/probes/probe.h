@@ -70,6 +70,11 @@ std::vector<Probe> cluster_probes(Arch arch);
 std::vector<Probe> tcgen05_probes(Arch arch);
 std::vector<Probe> all_probes(Arch arch);
 
+struct ScalarForm;
+
+/// A launch for timing, in which one warp runs a form `count` times on ordinary numbers.
+Launch repeat_scalar_form(const ScalarForm& form, Arch arch, u32 count);
+
 /// A launch of cases `first` to `first + count - 1`. A case's inputs depend only on the probe's
 /// name, the seed and the case's number.
 Launch make_launch(const Probe& probe, const Probe::Kernel& kernel, Arch arch, u64 seed, u64 first,

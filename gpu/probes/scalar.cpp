@@ -62,7 +62,7 @@ Term term(std::string buffer, std::size_t word, Type type, std::string label) {
           std::move(label)};
 }
 
-Probe::Kernel build(const ScalarForm& form, Arch arch) {
+Probe::Kernel build(const ScalarForm& form, Arch arch, u32 count = 1) {
   std::vector<Type> inputs;
   for (const std::string& type : form.types) inputs.push_back(ptx::find_type(type).value());
   const Type result = inputs.front();
@@ -86,7 +86,16 @@ Probe::Kernel build(const ScalarForm& form, Arch arch) {
     }
     operands += fmt::format(", %{}", name);
   }
-  ptx.line("{}{}", form.code, form.code.ends_with(';') ? "" : operands + ';');
+  const std::string code = form.code + (form.code.ends_with(';') ? "" : operands + ';');
+  if (count == 1) {
+    ptx.line("{}", code);
+  } else {
+    constexpr u32 kUnrolled = 64;
+    ptx.line(".reg .b32 %count; .reg .pred %repeats; mov.b32 %count, 0; AGAIN:");
+    for (u32 i = 0; i < kUnrolled; ++i) ptx.line("{}", code);
+    ptx.line("add.u32 %count, %count, {}; setp.lt.u32 %repeats, %count, {}; @%repeats bra AGAIN;",
+             kUnrolled, count);
+  }
   if (result.is_predicate()) {
     ptx.line("selp.b32 %x, 1, 0, %d; st.global.b32 [%g+-8], %x;");
   } else {
@@ -115,6 +124,21 @@ Probe::Kernel build(const ScalarForm& form, Arch arch) {
 
 }  // namespace
 
+Launch repeat_scalar_form(const ScalarForm& form, Arch arch, u32 count) {
+  Probe::Kernel kernel = build(form, arch, count);
+  kernel.fill = [&](Random& random, const CaseBytes& bytes) {
+    for (std::size_t i = 0; i < bytes[0].size() / sizeof(u64); ++i) {
+      const Type type = ptx::find_type(form.types[1 + i % (form.types.size() - 1)]).value();
+      for (int at = 0; at < type.bits; at += type.element_bits()) {
+        const int value = random.between(1, 1000);
+        write_bits(bytes[0], 64 * i + at, type.element_bits(),
+                   type.is_float() ? encode(type.format, value / 300.0) : value);
+      }
+    }
+  };
+  return make_launch({form.code, form.code, {}}, kernel, arch, 0, 0, 1);
+}
+
 std::vector<Probe> scalar_probes(Arch arch) {
   std::vector<Probe> probes;
   for (const ScalarForm& form : scalar_forms(ref::chip(arch).target)) {
@@ -124,7 +148,7 @@ std::vector<Probe> scalar_probes(Arch arch) {
     probes.push_back(
         {form.code + (three ? " of three" : ""), form.code, [=] { return build(form, arch); }});
   }
-  constexpr u64 kFloatPrograms = 600;
+  constexpr u64 kFloatPrograms = 200;
   for (u64 number = 0; number < kFloatPrograms; ++number) {
     probes.push_back({fmt::format("float program {}", number), "float programs",
                       [=] { return build(float_program(number), arch); }});

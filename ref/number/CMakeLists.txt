@@ -1,5 +1,4 @@
 tcsim_library(number USES base SOURCES
   elements.cpp
   format.cpp
-  real.cpp
-  special_function.cpp)
+  real.cpp)

@@ -116,8 +116,8 @@ class ByteRule {
 
   void read_other_lane() {
     const auto mode = std::get<ir::ShuffleMode>(in_.form);
-    depend(Kind::copied, 1, first_, 8, 0,
-           shuffle_source(mode, lane_, control(2), control(3)).value_or(lane_));
+    const int from = shuffled_lane(mode, lane_, control(2), control(3));
+    depend(Kind::copied, 1, first_, 8, 0, from >= 0 ? from : lane_);
   }
 
   /// movmatrix's source has two 16-bit elements of a row in each lane, and four lanes to a row.

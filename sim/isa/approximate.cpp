@@ -2,6 +2,7 @@
 #include "sim/isa/approximate.h"
 
 #include "ref/number/special_function.h"
+#include "sim/isa/float_steps.h"
 #include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
@@ -15,28 +16,6 @@ using host::kLeastNormal;
 constexpr float kUp = 0x1p24F;
 constexpr float kTurnsPerRadian = 0.15915493667F;
 
-/// One function of the special-function unit. For a constant argument, ptxas computes the correctly
-/// rounded result instead.
-struct Unit {
-  u32 (*on_chip)(u32);
-  double (*exact)(double);
-  bool folded = false;
-
-  float operator()(float x) const {
-    return folded ? host::flush(static_cast<float>(exact(host::flush(x))))
-                  : host::value(on_chip(host::raw(x)));
-  }
-};
-
-struct Approximation {
-  std::string_view types;
-  Unit unit;
-  /// The form with no .ftz.
-  float (*with_subnormals)(const Unit&, float) = [](const Unit& f, float x) { return f(x); };
-};
-
-bool is_tiny(float x) { return std::abs(x) < kLeastNormal; }
-
 template <u32 (*kWave)(u32)>
 u32 in_radians(u32 x) {
   constexpr int kExtraBits = 29;  // A double's extra bits, which are cut off and not rounded.
@@ -44,37 +23,88 @@ u32 in_radians(u32 x) {
   return kWave(host::raw(static_cast<float>(std::bit_cast<double>(turns & ~low_bits(kExtraBits)))));
 }
 
+template <u32 (*kFunction)(u32)>
+void emit_on_chip(Body& d, Slot result, Slot source) {
+  map_slots<u32, u32>(d, result, {source}, [](u32 x) { return kFunction(x); });
+}
+
+/// How ptxas keeps a subnormal argument or result out of the unit, for a form with no .ftz.
+enum class Scaling { none, reciprocal, root, reciprocal_root, logarithm, power };
+
+/// One function of the special-function unit.
+struct Approximation {
+  std::string_view types;
+  void (*emit_on_chip)(Body& d, Slot result, Slot source);
+  double (*exact)(double);
+  Scaling scaling = Scaling::none;
+
+  /// For a constant argument, ptxas computes the correctly rounded result instead.
+  void emit(Body& d, Slot result, Slot source, bool is_folded) const {
+    if (!is_folded) return emit_on_chip(d, result, source);
+    d.emit([=, function = exact](Warp& warp, LaneMask lanes) {
+      const float x = host::value(warp[source][std::countr_zero(lanes)]);
+      fill_lanes(warp[result],
+                 host::bits(host::flush(static_cast<float>(function(host::flush(x))))), lanes);
+    });
+  }
+};
+
+bool is_tiny(float x) { return std::abs(x) < kLeastNormal; }
+
+float pick(bool condition, float a, float b) {
+  return host::value(choose(condition, host::raw(a), host::raw(b)));
+}
+
 const std::map<std::string_view, Approximation>& approximations() {
+  using namespace special;
   constexpr std::string_view kWithHalves = "f32 f16 f16x2 bf16 bf16x2";
   static const std::map<std::string_view, Approximation> table{
       {"rcp",
-       {"f32 f64",
-        {special::reciprocal, [](double x) { return 1 / x; }},
-        [](const Unit& unit, float x) {
-          const float scale = is_tiny(x) ? kUp : std::abs(x) > 0x1p126F ? 0.25F : 1;
-          return scale * unit(x * scale);
-        }}},
-      {"sqrt",
-       {"f32",
-        {special::root, [](double x) { return std::sqrt(x); }},
-        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) * 0x1p-12F : unit(x); }}},
+       {"f32 f64", emit_on_chip<reciprocal>, [](double x) { return 1 / x; }, Scaling::reciprocal}},
+      {"sqrt", {"f32", emit_on_chip<root>, [](double x) { return std::sqrt(x); }, Scaling::root}},
       {"rsqrt",
-       {"f32 f64",
-        {special::reciprocal_root, [](double x) { return 1 / std::sqrt(x); }},
-        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) * 0x1p12F : unit(x); }}},
+       {"f32 f64", emit_on_chip<reciprocal_root>, [](double x) { return 1 / std::sqrt(x); },
+        Scaling::reciprocal_root}},
       {"lg2",
-       {"f32",
-        {special::log2, [](double x) { return std::log2(x); }},
-        [](const Unit& unit, float x) { return is_tiny(x) ? unit(x * kUp) - 24 : unit(x); }}},
+       {"f32", emit_on_chip<special::log2>, [](double x) { return std::log2(x); },
+        Scaling::logarithm}},
       {"ex2",
-       {kWithHalves,
-        {special::exp2, [](double x) { return std::exp2(x); }},
-        [](const Unit& unit, float x) { return x < -126 ? unit(x / 2) * unit(x / 2) : unit(x); }}},
-      {"sin", {"f32", {in_radians<special::sine>, [](double x) { return std::sin(x); }}}},
-      {"cos", {"f32", {in_radians<special::cosine>, [](double x) { return std::cos(x); }}}},
-      {"tanh", {kWithHalves, {special::tanh, [](double x) { return std::tanh(x); }}}},
+       {kWithHalves, emit_on_chip<special::exp2>, [](double x) { return std::exp2(x); },
+        Scaling::power}},
+      {"sin", {"f32", emit_on_chip<in_radians<sine>>, [](double x) { return std::sin(x); }}},
+      {"cos", {"f32", emit_on_chip<in_radians<cosine>>, [](double x) { return std::cos(x); }}},
+      {"tanh", {kWithHalves, emit_on_chip<special::tanh>, [](double x) { return std::tanh(x); }}},
   };
   return table;
+}
+
+void emit_scaled(Body& d, const Approximation& how, Slot result, Slot source, bool is_folded) {
+  const auto emit = [&](auto factor, auto restore) {
+    const Slot scaled = d.temporary(1);
+    map_slots<float, float>(d, scaled, {source}, [factor](float x) { return x * factor(x); });
+    how.emit(d, scaled, scaled, is_folded);
+    map_slots<u32, float, float>(d, result, {source, scaled}, [=](float x, float y) {
+      return host::bits(restore(factor(x), y));
+    });
+  };
+  const auto up = [](float x) { return pick(is_tiny(x), kUp, 1); };
+  switch (how.scaling) {
+    case Scaling::none:
+      return how.emit(d, result, source, is_folded);
+    case Scaling::reciprocal:
+      return emit([up](float x) { return pick(std::abs(x) > 0x1p126F, 0.25F, up(x)); },
+                  std::multiplies{});
+    case Scaling::root:
+      return emit(up, [](float factor, float y) { return y * pick(factor == 1, 1, 0x1p-12F); });
+    case Scaling::reciprocal_root:
+      return emit(up, [](float factor, float y) { return y * pick(factor == 1, 1, 0x1p12F); });
+    case Scaling::logarithm:
+      return emit(up, [](float factor, float y) { return pick(factor == 1, y, y - 24); });
+    case Scaling::power:
+      // A square that underflows is slow on the host, so the unused one is of 1.
+      return emit([](float x) { return pick(x < -126, 0.5F, 1); },
+                  [](float factor, float y) { return y * pick(factor == 1, 1, y); });
+  }
 }
 
 void emit_evidence(Body& d, bool folded = false) {
@@ -85,39 +115,45 @@ void emit_evidence(Body& d, bool folded = false) {
   d.emit([&use = d.evidence(evidence)](Warp&, LaneMask) { use.mark(); });
 }
 
-/// The result for a 16-bit format: the f32 result, cut to 16 bits.
-u64 of_half(const Unit& unit, Format format, u64 x) {
-  const u32 result =
-      unit.on_chip(format == Format::f16 ? host::from_f16(x) : static_cast<u32>(x) << 16);
-  if (format == Format::bf16) return result >> 16;
-  if (std::abs(host::value(result)) >= 0x1p16F) return host::to_f16(result);
-  return FloatRules{format, Rounding::toward_zero}.out(ref::unpack(Format::f32, result));
+/// The result for a 16-bit format is the f32 result, cut to 16 bits. It may overflow to infinity.
+void emit_halves(Decoder& d, const Approximation& how, Type t) {
+  const FloatRules rules{t.format, Rounding::toward_zero};
+  const auto half = [&, source = d.source(1, t)](int shift) {
+    const Slot wide = emit_widened(d, rules, source, shift).slot;
+    how.emit_on_chip(d, wide, wide);
+    if (t.is(Format::f16))
+      map_slots<float, float>(d, wide, {wide},
+                              [](float x) { return pick(x >= 0x1p16F, INFINITY, x); });
+    return Wide{wide};
+  };
+  if (t.count == 1) return emit_rounded(d, {rules}, d.destination(0, t), half(0));
+  emit_rounded_pair(d, {rules}, d.destination(0, t), {half(0), half(16)}, 16);
 }
 
 /// The unit sees only the upper word of an f64, and gives only that.
-u64 of_upper_word(const Unit& unit, bool is_root, u64 bits) {
+u64 of_upper_word(bool is_root, u64 bits) {
   const FloatRules rules{.format = Format::f64, .ftz = true};
   const u64 upper = ~low_bits(32);
   const auto x = std::bit_cast<double>(rules.flush(bits & upper));
   const int exponent = std::isnormal(x) ? std::ilogb(x) & ~1 : 0;
-  const double result = std::ldexp(
-      double{host::value(unit.on_chip(host::raw(static_cast<float>(std::ldexp(x, -exponent)))))},
-      is_root ? -exponent / 2 : -exponent);
+  const double result =
+      std::ldexp(double{host::value((is_root ? special::reciprocal_root : special::reciprocal)(
+                     host::raw(static_cast<float>(std::ldexp(x, -exponent)))))},
+                 is_root ? -exponent / 2 : -exponent);
   return (std::isnan(result) ? rules.info().canonical_nan()
                              : rules.flush(std::bit_cast<u64>(result))) &
          upper;
 }
 
 /// The unit's estimate, refined by one third-order step.
-u64 refined_reciprocal_root(const Unit& unit, u64 bits) {
+u64 refined_reciprocal_root(u64 bits) {
   const auto x = std::bit_cast<double>(bits);
   if (std::isnan(x)) return ref::propagate_nan_f64({bits});
   if (x < 0) return 0xfff8'0000'0000'0000;
   if (x == 0 || std::isinf(x)) return std::bit_cast<u64>(1 / x);
   const bool is_scaled = !std::isnormal(x);
   const double scaled = is_scaled ? x * 0x1p54 : x;
-  const auto estimate =
-      std::bit_cast<double>(of_upper_word(unit, true, std::bit_cast<u64>(scaled)));
+  const auto estimate = std::bit_cast<double>(of_upper_word(true, std::bit_cast<u64>(scaled)));
   const double error = std::fma(scaled, -(estimate * estimate), 1.0);
   const double root = std::fma(std::fma(error, 0.375, 0.5), estimate * error, estimate);
   return std::bit_cast<u64>(is_scaled ? root * 0x1p27 : root);
@@ -141,39 +177,32 @@ void decode_approximation(Decoder& d) {
   if (!ftz && (mnemonic == "rcp" ? t.is(Format::f64) : mnemonic == "ex2" && t.is(Format::bf16)))
     d.take_one("ftz");
   if (!t.is(Format::f32)) emit_evidence(d);
-  if (t.element_bits() == 16)
-    return each_element(d, t, 1,
-                        [unit = how.unit, t](u64 x) { return of_half(unit, t.format, x); });
+  if (t.element_bits() == 16) return emit_halves(d, how, t);
   if (t.is(Format::f64)) {
-    return each(d, {t, t}, [unit = how.unit, ftz, is_root = mnemonic == "rsqrt"](u64 x) {
-      return ftz ? of_upper_word(unit, is_root, x) : refined_reciprocal_root(unit, x);
+    return map<u64, u64>(d, {t, t}, [ftz, is_root = mnemonic == "rsqrt"](u64 x) {
+      return ftz ? of_upper_word(is_root, x) : refined_reciprocal_root(x);
     });
   }
   d.emit_after_passes([&how, ftz, may_fold = mnemonic != "tanh", result = d.destination(0, t),
                        source = d.source(1, t)](Body& body) {
-    Unit unit = how.unit;
-    unit.folded = may_fold && body.is_constant(1);
-    emit_evidence(body, unit.folded);
-    map_slots<u32, float>(body, result, {source}, [&how, unit, ftz](float x) {
-      return host::bits(ftz ? unit(x) : how.with_subnormals(unit, x));
-    });
+    const bool is_folded = may_fold && body.is_constant(1);
+    emit_evidence(body, is_folded);
+    ftz ? how.emit(body, result, source, is_folded)
+        : emit_scaled(body, how, result, source, is_folded);
   });
 }
 
 std::array<Slot, 2> emit_quotient_factors(Body& d, std::array<Slot, 2> in, bool full, bool ftz) {
   emit_evidence(d);
-  Unit reciprocal = approximations().at("rcp").unit;
-  reciprocal.folded = d.is_constant(2);
-  const auto scaled = [full, ftz](float x, float divisor) {
-    if (full && std::abs(divisor) > 0x1p126F)
-      return ftz ? host::flush(host::flush(x) / 4, host::flush(x) / 2) : x / 4;
-    return !ftz && is_tiny(divisor) ? x * kUp : x;
+  const auto scaled = [huge = full ? 0x1p126F : INFINITY, tiny = ftz ? 0 : kLeastNormal,
+                       flushed = ftz ? 4 * kLeastNormal : 0](float x, float divisor) {
+    const float down = pick(std::abs(x) < flushed, 0, 0.25F);
+    return x * pick(std::abs(divisor) > huge, down, pick(std::abs(divisor) < tiny, kUp, 1));
   };
   const std::array factors{d.temporary(1), d.temporary(1)};
-
   map_slots<float, float, float>(d, factors[0], in, scaled);
-  map_slots<float, float>(d, factors[1], {in[1]},
-                          [=](float b) { return reciprocal(scaled(b, b)); });
+  map_slots<float, float, float>(d, factors[1], {in[1], in[1]}, scaled);
+  approximations().at("rcp").emit(d, factors[1], factors[1], d.is_constant(2));
   return factors;
 }
 

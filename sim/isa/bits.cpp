@@ -21,7 +21,10 @@ void complement(Decoder& d) {
 
 void logical_not(Decoder& d) {
   const Type t = d.type(kBitTypes);
-  each(d, {t, t}, [](u64 a) { return a == 0; });
+  with_word(t, [&]<class T>(T) {
+    map<T, T>(d, {t, t},
+              [mask = static_cast<T>(low_bits(t.bits))](T a) { return (a & mask) == 0; });
+  });
 }
 
 void three_input_logic(Decoder& d) {
@@ -41,10 +44,10 @@ void three_input_logic(Decoder& d) {
         return bits;
       });
   if (combine.empty()) return;
-  each_slot(d, {predicate, kPredicate}, {{value, kB32}, {d.source(5, kPredicate), kPredicate}},
-            lane_function([both = combine == "and"](u64 bits, u64 q) {
-              return both ? bits != 0 && q != 0 : bits != 0 || q != 0;
-            }));
+  map_slots<u32, u32, u32>(d, predicate, {value, d.source(5, kPredicate)},
+                           [needed = combine == "and" ? 2U : 1U](u32 bits, u32 q) {
+                             return static_cast<u32>(bits != 0) + q >= needed;
+                           });
   emit_copy(d, result, value, 1);
 }
 
@@ -95,50 +98,95 @@ void extract_field(Decoder& d) {
   });
 }
 
+/// A shift that gives 0 for a count beyond the word.
+template <class T>
+T shifted(T x, u32 count) {
+  return choose(count < 8 * sizeof x, static_cast<T>(x << count % (8 * sizeof x)), T{0});
+}
+
+template <class T>
+T ones(u32 count) {
+  return ~shifted(~T{0}, count);
+}
+
 void insert_field(Decoder& d) {
   const Type t = d.type("b32 b64");
-  const u64 mask = t.bits == 32 ? 0xff : ~0U;
-  each(d, {t, t, t, kU32, kU32}, [mask](u64 a, u64 b, u64 position, u64 length) {
-    position &= mask;
-    if (position >= 64) return b;
-    const u64 field = low_bits(static_cast<int>(std::min<u64>(length & mask, 64))) << position;
-    return (b & ~field) | (a << position & field);
+  const u32 mask = t.bits == 32 ? 0xff : ~0U;
+  const Slot place = d.temporary(1);
+  map_slots<u32, u32, u32>(
+      d, place, {d.source(3, kU32), d.source(4, kU32)}, [mask](u32 position, u32 length) {
+        return std::min(length & mask, 64U) << 8 | std::min(position & mask, 64U);
+      });
+  with_word(t, [&]<class T>(T) {
+    map_slots<T, T, T, u32>(d, d.destination(0, t), {d.source(1, t), d.source(2, t), place},
+                            [](T a, T b, u32 at) {
+                              const T field = shifted(ones<T>(at >> 8), at & 0xff);
+                              return (b & ~field) | (shifted(a, at & 0xff) & field);
+                            });
   });
 }
 
 void extend_field(Decoder& d) {
-  const u64 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const u32 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
   const Type t = d.type("u32 s32");
-  each(d, {t, t, kU32}, [=](u64 a, u64 b) {
-    const int width = static_cast<int>(std::min<u64>(b & mask, 32));
-    return width == 0 ? 0 : extend(a, width, t.is_signed());
+  map<u32, u32, u32>(d, {t, t, kU32}, [mask, extends = t.is_signed() ? ~0U : 0](u32 a, u32 b) {
+    const u32 field = ones<u32>(b & mask);
+    const u32 sign = (field - (field >> 1)) & extends;
+    return ((a & field) ^ sign) - sign;
   });
 }
 
 void bit_mask(Decoder& d) {
-  const u64 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
+  const u32 mask = d.take_one("clamp wrap") == "wrap" ? 31 : ~0U;
   const Type t = d.type("b32");
-  each(d, {t, t, t}, [mask](u64 first, u64 count) {
-    return low_bits(static_cast<int>(std::min<u64>(count & mask, 32)))
-           << std::min<u64>(first & mask, 32);
+  map<u32, u32, u32>(d, {t, t, t}, [mask](u32 first, u32 count) {
+    return shifted(ones<u32>(count & mask), first & mask);
   });
 }
 
+template <class T>
+constexpr int kLogOfBits = std::countr_zero(8 * sizeof(T));
+
+// Vector units before AVX-512 cannot count bits, so these work on all the fields of a word at once.
+template <class T>
+T count_ones(T x) {
+  x -= x >> 1 & ~T{0} / 3;
+  x = (x & ~T{0} / 5) + (x >> 2 & ~T{0} / 5);
+  x = (x + (x >> 4)) & ~T{0} / 17;
+  T total = x;
+#pragma GCC unroll 8
+  for (u32 bytes = 1; bytes < sizeof x; ++bytes) total += x >> 8 * bytes;
+  return total & 0x7f;
+}
+
+template <class T>
+T width_of(T x) {
+#pragma GCC unroll 8
+  for (int step = 0; step < kLogOfBits<T>; ++step) x |= x >> (1 << step);
+  return count_ones(x);
+}
+
 void population_count(Decoder& d) {
-  each(d, {kU32, d.type("b32 b64")}, [](u64 a) { return std::popcount(a); });
+  const Type t = d.type("b32 b64");
+  with_word(t, [&]<class T>(T) { map<u32, T>(d, {kU32, t}, [](T a) { return count_ones(a); }); });
 }
 
 void leading_zeros(Decoder& d) {
   const Type t = d.type("b32 b64");
-  each(d, {kU32, t}, [t](u64 a) { return std::countl_zero(a) - (64 - t.bits); });
+  with_word(t, [&]<class T>(T) {
+    map<u32, T>(d, {kU32, t}, [](T a) { return T{8 * sizeof a} - width_of(a); });
+  });
 }
 
 void find_top_bit(Decoder& d) {
   const bool as_shift = d.take("shiftamt");
   const Type t = d.type("u32 u64 s32 s64");
-  each(d, {kU32, t}, [=](u64 a) {
-    const int top = 63 - std::countl_zero(value_of(a, t) < 0 ? ~a : a);
-    return as_shift && top >= 0 ? t.bits - 1 - top : top;
+  with_word(t, [&]<class T>(T) {
+    constexpr T kLast = 8 * sizeof(T) - 1;
+    map<u32, T>(d, {kU32, t}, [flip = as_shift ? kLast : 0, is_signed = T{t.is_signed()}](T a) {
+      const T width = width_of(a ^ (0 - (a >> kLast & is_signed)));
+      return choose(width == 0, ~T{0}, (width - 1) ^ flip);
+    });
   });
 }
 
@@ -155,10 +203,16 @@ void find_nth_bit(Decoder& d) {
 
 void reverse(Decoder& d) {
   const Type t = d.type("b32 b64");
-  each(d, {t, t}, [t](u64 a) {
-    u64 reversed = 0;
-    for (int bit = 0; bit < t.bits; ++bit) reversed = reversed << 1 | (a >> bit & 1);
-    return reversed;
+  with_word(t, [&]<class T>(T) {
+    map<T, T>(d, {t, t}, [](T a) {
+#pragma GCC unroll 8
+      for (int step = 0; step < kLogOfBits<T>; ++step) {
+        const int shift = 1 << step;
+        const T mask = ~T{0} / ((T{1} << shift) + 1);
+        a = (a & mask) << shift | (a >> shift & mask);
+      }
+      return a;
+    });
   });
 }
 
@@ -185,8 +239,9 @@ void permute(Decoder& d) {
   }
   const ir::PermuteMode sets{modes.at(mode)};
   d.record().form = sets;
-  each(d, {t, t, t, t},
-       [sets](u32 a, u32 b, u32 c) { return permute_bytes(a, b, sets.selectors_for(c)); });
+  map<u32, u32, u32, u32>(d, {t, t, t, t}, [sets](u32 a, u32 b, u32 c) {
+    return permute_bytes(a, b, sets.selectors_for(c));
+  });
 }
 
 }  // namespace

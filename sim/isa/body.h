@@ -11,7 +11,7 @@ namespace tcsim::sim {
 
 /// What the instructions of one program share while it is built.
 struct BuildContext {
-  static constexpr int kTemporaryWords = 12;
+  static constexpr int kTemporaryWords = 16;
 
   BuildContext(Program& built, ir::Linker& names, const BuildOptions& settings)
       : program(built), linker(names), options(settings) {}

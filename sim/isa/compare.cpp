@@ -1,4 +1,5 @@
 // Comparison and selection.
+#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
 
@@ -65,7 +66,7 @@ void emit_integer_comparison(Body& d, Type t, u32 wanted, Slot result, std::arra
   });
 }
 
-/// Compares operands 1 and 2 into `result`: bit i for their i-th elements.
+/// Compares operands 1 and 2 into `result`: bit 16 i for their i-th elements.
 void emit_comparison(Decoder& d, Type t, Slot result) {
   if (t.is(Format::bf16)) d.require({90});
   const u32 wanted = take_comparison(d, t);
@@ -79,21 +80,17 @@ void emit_comparison(Decoder& d, Type t, Slot result) {
   if (!t.is_float()) return emit_integer_comparison(d, t, wanted, result, in);
   if (t.is(Format::f64)) return on_host(double{});
   if (t.is(Format::f32) && !rules.ftz) return on_host(float{});
-  each_slot(d, {result, kU32}, {{in[0], t}, {in[1], t}}, lane_function([=](u64 a, u64 b) {
-              u64 holds = 0;
-              for (int i = 0; i < t.count; ++i) {
-                const auto value = [&](u64 bits) {
-                  return decode(t.format, rules.flush(bit_field(bits, 16 * i, t.element_bits())));
-                };
-                if ((relation(value(a), value(b)) & wanted) != 0) holds |= 1 << i;
-              }
-              return holds;
-            }));
+  map_elements(d, t, result, {in[0], in[1], in[1]},
+               [wanted, f = host::Fields(rules.info(), rules.ftz)](u32 a, u32 b, u32) {
+                 const u32 found = choose(f.is_nan(a) | f.is_nan(b), kUnordered,
+                                          relation(f.order(f.flush(a)), f.order(f.flush(b))));
+                 return static_cast<u32>((found & wanted) != 0);
+               });
 }
 
 /// The optional `.and`, `.or` or `.xor` with operand 3.
 struct Combination {
-  u64 table;  ///< Bit 2 t + c is the result for a comparison t and a predicate c.
+  u32 table;  ///< Bit 2 t + c is the result for a comparison t and a predicate c.
   Slot predicate;
 
   explicit Combination(Decoder& d) {
@@ -101,7 +98,7 @@ struct Combination {
     table = word == "and" ? 0b1000 : word == "xor" ? 0b0110 : 0b1110;
     predicate = word.empty() ? d.constant(0) : d.source(3, kPredicate);
   }
-  u64 operator()(u64 holds, u64 c) const { return table >> (2 * (holds & 1) + c) & 1; }
+  u32 operator()(u32 holds, u32 c) const { return table >> ((2 * (holds & 1) + c) & 3) & 1; }
 };
 
 void set_predicate(Decoder& d) {
@@ -115,15 +112,13 @@ void set_predicate(Decoder& d) {
   const Combination combine(d);
   const auto emit_result = [&](Slot result, u32 shift, u32 flip) {
     map_slots<u32, u32, u32>(d, result, {holds, combine.predicate},
-                             [=, table = static_cast<u32>(combine.table)](u32 bits, u32 c) {
-                               return table >> ((2 * ((bits >> shift ^ flip) & 1) + c) & 3) & 1;
-                             });
+                             [=](u32 bits, u32 c) { return combine(bits >> shift ^ flip, c); });
   };
   if (second == d.sink()) return emit_result(first, 0, 0);
   // A temporary, since either result may also be the predicate operand.
   const Slot kept = d.temporary(1);
   emit_result(kept, 0, 0);
-  emit_result(second, t.count == 2 ? 1 : 0, t.count == 2 ? 0 : 1);
+  emit_result(second, t.count == 2 ? 16 : 0, t.count == 2 ? 0 : 1);
   if (first != second) emit_copy(d, first, kept, 1);
 }
 
@@ -136,11 +131,13 @@ void set_value(Decoder& d) {
   emit_comparison(d, t, holds);
   const Combination combine(d);
   const int bits = out.bits / t.count;
-  const u64 truth = out.is_float() ? ref::info(out.format).one() : low_bits(bits);
-  each_slot(d, {d.destination(0, out), out}, {{holds, kU32}, {combine.predicate, kPredicate}},
-            lane_function([=](u64 found, u64 c) {
-              return combine(found, c) * truth | combine(found >> 1, c) * truth << bits;
-            }));
+  const auto truth =
+      static_cast<u32>(out.is_float() ? ref::info(out.format).one() : low_bits(bits));
+  map_slots<u32, u32, u32>(d, d.destination(0, out), {holds, combine.predicate},
+                           [=, upper = t.count == 2 ? truth << 16 : 0](u32 found, u32 c) {
+                             return (-combine(found, c) & truth) |
+                                    (-combine(found >> 16, c) & upper);
+                           });
 }
 
 void select(Decoder& d) {
@@ -159,11 +156,13 @@ void select(Decoder& d) {
 void select_by_sign(Decoder& d) {
   const Type t = d.type(kSelectTypes);
   const Type test = d.type("s32 f32");
-  const FloatRules rules{.ftz = test.is_float() && d.take("ftz")};
-  each(d, {t, t, t, test}, [=](u64 a, u64 b, u64 c) {
-    return (test.is_float() ? decode(Format::f32, rules.flush(c)) >= 0 : static_cast<s64>(c) >= 0)
-               ? a
-               : b;
+  const bool ftz = test.is_float() && d.take("ftz");
+  const u32 last_zero = !test.is_float() ? 0 : ftz ? 0x807f'ffff : host::kSign;
+  const u32 last_positive = test.is_float() ? 0x7f80'0000 : ~host::kSign;
+  with_word(t, [&]<class T>(T) {
+    map<T, T, T, u32>(d, {t, t, t, test}, [=](T a, T b, u32 c) {
+      return choose((c <= last_positive) | ((c >= host::kSign) & (c <= last_zero)), a, b);
+    });
   });
 }
 

@@ -1,5 +1,6 @@
 // cvt and cvt.pack.
 #include "sim/isa/convert_packed.h"
+#include "sim/isa/float_steps.h"
 #include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
@@ -72,11 +73,6 @@ class Conversion {
     return on_host([](u32 x) { return host::raw(static_cast<float>(static_cast<s32>(x))); });
   }
 
-  template <class Function>
-  void emit(Function function) {
-    each_slot(d_, {result_, to_}, {{source_, from_}}, lane_function(function));
-  }
-
   Rounding take_rounding(std::string_view choices) {
     const auto rounding = d_.rounding(choices);
     if (!rounding) d_.take_one(choices);
@@ -85,8 +81,12 @@ class Conversion {
 
   void between_integers() {
     if (d_.take("sat")) {
-      return emit([to = to_, from = from_](u64 a) {
-        return static_cast<u64>(clamp_to(value_of(a, from), to.bits, to.is_signed()));
+      const u64 most = low_bits(to_.is_signed() ? to_.bits - 1 : to_.bits);
+      const s64 least = to_.is_signed() ? static_cast<s64>(~most) : 0;
+      const u64 sign = from_.is_signed() ? u64{1} << 63 : 0;
+      return each_slot(d_, {result_, to_}, {{source_, from_}}, [=](u64 a) {
+        return choose((a & sign) != 0, static_cast<u64>(std::max(static_cast<s64>(a), least)),
+                      std::min(a, most));
       });
     }
     // The source is extended as its type says, and so is the result, for a wider register.
@@ -112,7 +112,10 @@ class Conversion {
   void integer_to_float() {
     out_.rounding = take_rounding("rn rz rm rp");
     out_.sat = d_.take("sat");
-    emit([out = out_, from = from_](u64 a) {
+    if (to_.bits < 64 || from_.bits < 64 || out_.rounding == Rounding::nearest_even)
+      return emit_rounded(d_, {out_}, result_,
+                          emit_from_integer(d_, from_, source_, to_.bits < 64));
+    each_slot(d_, {result_, to_}, {{source_, from_}}, [out = out_, from = from_](u64 a) {
       return out.out(ref::from_integer(value_of(a, from)));
     });
   }
@@ -121,21 +124,12 @@ class Conversion {
     const Rounding rounding = take_rounding(kToInteger);
     d_.take("sat");  // A conversion to an integer always saturates.
     const u64 for_nan = from_.bits == 64 || to_.bits == 64 ? u64{1} << (to_.bits - 1) : 0;
-    emit([=, in = in_, to = to_](u64 a) {
-      const Real value = in.in(a);
-      return value.is_nan() ? for_nan : ref::to_integer(value, rounding, to.bits, to.is_signed());
-    });
+    emit_to_integer(d_, to_, result_, emit_widened(d_, in_, source_), rounding, for_nan);
   }
 
-  /// A NaN keeps its sign and what fits of its payload, where f64 is involved.
-  static u64 carry_nan(u64 bits, const ref::FormatInfo& from, const ref::FormatInfo& to) {
-    const u64 payload = bits << (64 - from.fraction_bits) >> (64 - to.fraction_bits);
-    return ((bits & from.sign_bit()) != 0 ? to.sign_bit() : 0) | (to.largest_finite() + 1) |
-           payload | u64{1} << (to.fraction_bits - 1);
-  }
-
-  /// Takes a float conversion's modifiers, and returns the function that converts one element.
-  LaneFunction take_float_conversion() {
+  void between_floats() {
+    if (from_.is(Format::tf32) || (to_.count != from_.count && !from_.is(Format::f32)))
+      bad_input("its two types do not go together");
     const ref::FormatInfo& to = out_.info();
     const ref::FormatInfo& from = in_.info();
     const auto integral = to_.format == from_.format ? d_.rounding(kToInteger) : std::nullopt;
@@ -156,47 +150,26 @@ class Conversion {
                                                  : half_or_less && d_.take("satfinite");
     const bool plain = !in_.ftz && !out_.ftz && !out_.sat && !integral;
 
-    if (plain && to_.format == from_.format && !to_.is(Format::f16))
-      return lane_function([](u64 a) { return a; });
+    if (plain && to_.format == from_.format && !to_.is(Format::f16) && to_.count == 1)
+      return emit_copy(d_, result_, source_, to_.words());
     if (plain && from_.is(Format::bf16) && to_.is(Format::f32))
-      return lane_function([](u64 a) { return a << 16; });
+      return map_slots<u32, u32>(d_, result_, {source_}, [](u32 a) { return a << 16; });
     if (out_.rounding == Rounding::nearest_away) {
       // ptxas adds half a unit to any finite number and drops the low bits.
-      return lane_function([saturate](u64 a) {
-        const ref::FormatInfo& f32 = ref::info(Format::f32);
-        const u64 rounded =
-            (f32.magnitude(a) > f32.largest_finite() ? a : a + 0x1000) & ~low_bits(13);
-        return saturate && f32.magnitude(rounded) > f32.largest_finite() ? rounded - 0x2000
-                                                                         : rounded;
+      return map_slots<u32, u32>(d_, result_, {source_}, [back = saturate ? 0x2000U : 0](u32 a) {
+        const auto is_finite = [](u32 x) { return (x & ~host::kSign) < 0x7f80'0000; };
+        const u32 rounded = choose(is_finite(a), a + 0x1000, a) & ~0x1fffU;
+        return choose(is_finite(rounded), rounded, rounded - back);
       });
     }
-    const bool keeps_payload = (to.bits == 64 || from.bits == 64) && !out_.sat;
-    return lane_function([=, in = in_, out = out_](u64 a) {
-      Real value = in.in(a);
-      if (value.is_nan() && keeps_payload)
-        return carry_nan(in.ftz ? in.info().canonical_nan() : a, in.info(), out.info());
-      if (integral) value = ref::round_to_multiple(value, 0, *integral);
-      if (!out.info().is_signed) value.negative = false;
-      return out.out(value, {}, saturate ? ref::Overflow::saturate : ref::Overflow::ieee);
-    });
-  }
-
-  void between_floats() {
-    if (from_.is(Format::tf32) || (to_.count != from_.count && !from_.is(Format::f32)))
-      bad_input("its two types do not go together");
-    LaneFunction convert = take_float_conversion();
+    const Narrowing how{out_, saturate, (to.bits == 64 || from.bits == 64) && !out_.sat};
+    const Wide first = emit_widened(d_, in_, source_);
     if (to_.count == 1)
-      return each_slot(d_, {result_, to_}, {{source_, from_}}, std::move(convert));
-
-    std::vector<TypedSlot> sources{{source_, from_}};
-    if (from_.count == 1) sources.push_back({d_.source(2, from_), from_});
-    each_slot(d_, {result_, to_}, sources,
-              [convert, from = from_, room = to_.element_bits()](u64 a, u64 b, u64, u64) {
-                const int bits = from.element_bits();
-                const u64 high = from.count == 1 ? a : a >> bits;
-                const u64 low = from.count == 1 ? b : a & low_bits(bits);
-                return convert(high, 0, 0, 0) << room | convert(low, 0, 0, 0);
-              });
+      return emit_rounded(d_, how, result_, integral ? emit_integral(d_, first, *integral) : first);
+    const std::array pair =
+        from_.count == 1 ? std::array{Wide{d_.source(2, from_)}, first}
+                         : std::array{first, emit_widened(d_, in_, source_, from_.element_bits())};
+    emit_rounded_pair(d_, how, result_, pair, to_.element_bits());
   }
 
   Decoder& d_;
@@ -219,12 +192,11 @@ void convert_and_pack(Decoder& d) {
   const Type to = d.type("u16 s16 u8 s8 u4 s4 u2 s2");
   std::vector types{kU32, d.type("s32"), kS32};
   if (to.bits < 16) types.push_back(d.type("b32"));
-  each(d, types, [to](s64 a, s64 b, u64 c) {
-    const auto narrow = [&](s64 value) {
-      return static_cast<u64>(clamp_to(value, to.bits, to.is_signed())) & low_bits(to.bits);
-    };
-    return (c << to.bits | narrow(a)) << to.bits | narrow(b);
-  });
+  each(d, types,
+       [bits = to.bits, mask = low_bits(to.bits), clamp = Clamp(to.bits, to.is_signed())](
+           s64 a, s64 b, u64 c) {
+         return (c << bits | (clamp(a) & mask)) << bits | (clamp(b) & mask);
+       });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "sim/isa/convert_packed.h"
 
+#include "sim/isa/float_steps.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
 
@@ -91,6 +92,19 @@ void decode_scaled_conversion(Decoder& d) {
   const Slot a = d.source(next++, from, Fit::or_wider);
   const Slot b = from.count == 1 ? d.source(next++, from) : a;
   const Slot scales = d.take(kScaled) ? d.source(next, kB16) : d.constant(0x7f7f);
+  if (from.is_float() && to.is_float()) {
+    const auto element = [&](int i) {
+      const Slot product = d.temporary(2);
+      map_slots<double, float, float>(
+          d, product,
+          {emit_widened(d, {from.format}, a, i * from.element_bits()).slot,
+           emit_widened(d, {Format::ue8m0}, scales, 8 * i).slot},
+          [](double value, double factor) { return value * factor; });
+      return Wide{product, true};
+    };
+    return emit_rounded_pair(d, {rules, saturates}, d.destination(0, kB32, Fit::or_wider),
+                             {element(0), element(1)}, 16);
+  }
   const auto convert = [=](u64 bits, u64 scale) {
     const Real value = from.is_float()
                            ? ref::unpack(from.format, bits)
@@ -102,11 +116,11 @@ void decode_scaled_conversion(Decoder& d) {
   };
   const Type packed{Type::Kind::untyped, to.bits};
   const int shift = from.count == 1 ? 0 : from.element_bits();
-  each_slot(
-      d, {d.destination(0, packed, Fit::or_wider), packed}, {{a, kB32}, {b, kB32}, {scales, kB16}},
-      lane_function([=](u64 high, u64 low, u64 scale) {
-        return convert(high >> shift, scale >> 8) << to.element_bits() | convert(low, scale & 0xff);
-      }));
+  each_slot(d, {d.destination(0, packed, Fit::or_wider), packed},
+            {{a, kB32}, {b, kB32}, {scales, kB16}}, [=](u64 high, u64 low, u64 scale) {
+              return convert(high >> shift, scale >> 8) << to.element_bits() |
+                     convert(low, scale & 0xff);
+            });
 }
 
 }  // namespace tcsim::sim

@@ -2,6 +2,8 @@
 
 #include "sim/isa/lanewise.h"
 
+#include "sim/isa/lanewise.h"
+
 #include "sim/isa/special_registers.h"
 #include "sim/machine/cluster.h"
 
@@ -190,8 +192,11 @@ Slot Decoder::source(const Operand& operand, Type type, Fit fit) {
 
 Slot Decoder::read_register(const Operand& operand, const Register& reg, Type type) {
   const Slot slot = reg.slot;
-  if (operand.negated)
-    return computed(1, [slot](const Warp& warp, int lane) { return warp[slot][lane] ^ 1; });
+  if (operand.negated) {
+    const Slot negated = temporary(1);
+    map_slots<u32, u32>(*this, negated, {slot}, [](u32 holds) { return holds ^ 1; });
+    return negated;
+  }
   if (operand.value == 0) return slot;
   if (type.is_predicate() || type.bits > 64) misplaced(operand, "a register without an offset");
   return value_of({Space::generic, slot, type.words() == 2, operand.value}, type.words());

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "sim/isa/approximate.h"
+#include "sim/isa/float_steps.h"
 #include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
 #include "sim/machine/float_rules.h"
@@ -31,8 +32,8 @@ FloatRules take_rules(Decoder& d, Type type, bool must_round, bool may_saturate)
   return rules;
 }
 
-// Each operation is given twice: exactly, and in the host's floats for the forms with default
-// rounding and no special modifier.
+// Each operation is given twice: exactly, and in the host's floats. Only an f64 with a directed
+// rounding needs the first.
 struct Add {
   static constexpr int kSources = 2;
   static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
@@ -95,9 +96,13 @@ constexpr bool kMultiplies =
 
 /// Of several f64 NaNs, the chip passes on B's, then C's, then A's; division prefers A's.
 template <class Arithmetic>
-u64 nan_result(const FloatRules& rules, u64 a, u64 b, u64 c) {
-  if (std::is_same_v<Arithmetic, Divide>) return rules.out({Real::Kind::nan}, {a, b});
-  return rules.out({Real::Kind::nan}, {b, c, a});
+u64 nan_result(u64 a, u64 b, u64 c) {
+  const auto or_else = [](u64 x, u64 other) {
+    return choose(std::isnan(std::bit_cast<double>(x)), x | u64{1} << 51, other);
+  };
+  constexpr u64 kDefault = 0xfff8'0000'0000'0000;
+  if (std::is_same_v<Arithmetic, Divide>) return or_else(a, or_else(b, kDefault));
+  return or_else(b, or_else(c, or_else(a, kDefault)));
 }
 
 template <class Arithmetic>
@@ -114,30 +119,57 @@ void emit_on_host(Body& d, Slot result, std::array<Slot, 3> in, bool ftz) {
   });
 }
 
-/// Emits a 16-bit FMA on both halves of a word. For a scalar type, the upper half is ignored.
-void emit_half_fma(Body& d, Format format, Slot result, std::array<Slot, 3> in) {
-  const auto emit = [&](auto widen, auto narrow) {
-    map_slots<u32, u32, u32, u32>(d, result, in, [widen, narrow](u32 a, u32 b, u32 c) {
-      const auto half = [&](int shift) {
-        const auto value = [&](u32 x) { return host::value(widen(x >> shift)); };
-        return narrow(host::fma_to_odd(value(a), value(b), value(c))) << shift;
-      };
-      return half(0) | half(16);
+/// A sum or a product of 16-bit floats can be rounded to f32 first with no harm, since f32 has more
+/// than twice their precision (Figueroa, 1995).
+template <class Arithmetic>
+void emit_half(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
+  constexpr bool kFused = Arithmetic::kSources == 3;
+  if (t.is(Format::f16)) {
+    return map_elements(d, t, result, in, [](u32 a, u32 b, u32 c) {
+      const auto wide = [](u32 x) { return host::value(host::from_f16(x)); };
+      return host::to_f16(kFused ? host::sum_to_odd(wide(a) * wide(b), wide(c))
+                                 : host::raw(Arithmetic::host(wide(a), wide(b), 0.0F)));
     });
-  };
-  if (format == Format::f16)
-    return emit([](u32 x) { return host::from_f16(x); }, [](u32 x) { return host::to_f16(x); });
-  emit([](u32 x) { return x << 16; }, [](u32 x) { return host::to_bf16(x); });
+  }
+  map_elements(d, t, result, in, [](u32 a, u32 b, u32 c) {
+    const auto wide = [](u32 x) { return host::value(x << 16); };
+    return host::to_bf16(kFused ? host::fma_to_odd(wide(a), wide(b), wide(c))
+                                : host::raw(Arithmetic::host(wide(a), wide(b), 0.0F)));
+  });
 }
 
-/// Sums and products are fused multiply-adds with a constant.
+/// The result for three f32 sources, as an f64 that any rounding to fewer bits can start from. A
+/// product is exact. A quotient or a root is never so near a number of 25 bits as to round to it.
 template <class Arithmetic>
-void emit_half(Body& d, Format format, Slot result, std::array<Slot, 3> in) {
-  const auto twice = [&](double value) { return d.constant(encode(format, value) * 0x1'0001); };
-  if (std::is_same_v<Arithmetic, Add>) in = {in[1], twice(1), in[0]};
-  if (std::is_same_v<Arithmetic, Subtract>) in = {in[1], twice(-1), in[0]};
-  if (std::is_same_v<Arithmetic, Multiply>) in[2] = twice(-0.0);
-  emit_half_fma(d, format, result, in);
+Wide emit_wide(Body& d, std::array<Slot, 3> in, Rounding rounding) {
+  const Slot wide = d.temporary(2);
+  // A sum that cancels is -0 when rounding down, as the negated sum of the negated terms is.
+  const double sign = rounding == Rounding::down ? -1 : 1;
+  map_slots<double, float, float, float>(d, wide, in, [sign](double a, double b, double c) {
+    const auto sum = [sign](double x, double y) {
+      return sign * std::bit_cast<double>(host::sum_to_odd(sign * x, sign * y));
+    };
+    if (std::is_same_v<Arithmetic, Add>) return sum(a, b);
+    if (std::is_same_v<Arithmetic, Subtract>) return sum(a, -b);
+    return std::is_same_v<Arithmetic, MultiplyAdd> ? sum(a * b, c) : Arithmetic::host(a, b, c);
+  });
+  return {wide, true};
+}
+
+/// Any form of at most 32 bits an element. `formats` has the rules of each source.
+template <class Arithmetic>
+void emit_in_steps(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in,
+                   const std::array<FloatRules, 3>& formats) {
+  const auto element = [&](Slot word, int shift) {
+    std::array<Slot, 3> wide = in;
+    for (int i = 0; i < Arithmetic::kSources; ++i)
+      wide.at(i) = emit_widened(d, formats.at(i), in.at(i) + word, shift).slot;
+    return emit_wide<Arithmetic>(d, wide, rules.rounding);
+  };
+  if (t.count == 2 && t.bits == 32)
+    return emit_rounded_pair(d, {rules}, result, {element(0, 0), element(0, 16)}, 16);
+  for (Slot word = 0; std::cmp_less(word, t.count); ++word)
+    emit_rounded(d, {rules}, result + word, element(word, 0));
 }
 
 template <class Arithmetic>
@@ -149,22 +181,28 @@ void emit_on_slots(Body& d, Type t, const FloatRules& rules, Slot result, std::a
       emit_on_host<Arithmetic>(d, result + i, {in[0] + i, in[1] + i, in[2] + i}, rules.ftz);
     return;
   }
-  if (t.element_bits() == 16 && is_nearest && !rules.ftz)
-    return emit_half<Arithmetic>(d, t.format, result, in);
-  if (t.is(Format::f64) && is_nearest) {
-    return map_slots<u64, u64, u64, u64>(d, result, in, [rules](u64 a, u64 b, u64 c) {
+  if constexpr (kAdds || kMultiplies<Arithmetic>) {
+    if (t.element_bits() == 16 && is_nearest && !rules.ftz)
+      return emit_half<Arithmetic>(d, t, result, in);
+  }
+  if (!t.is(Format::f64))
+    return emit_in_steps<Arithmetic>(d, t, rules, result, in, {rules, rules, rules});
+  if (is_nearest) {
+    return map_slots<u64, u64, u64, u64>(d, result, in, [](u64 a, u64 b, u64 c) {
       const double value = Arithmetic::host(std::bit_cast<double>(a), std::bit_cast<double>(b),
                                             std::bit_cast<double>(c));
-      return std::isnan(value) ? nan_result<Arithmetic>(rules, a, b, c) : std::bit_cast<u64>(value);
+      return choose(std::isnan(value), nan_result<Arithmetic>(a, b, c), std::bit_cast<u64>(value));
     });
   }
-  each_slot(d, {result, t}, {{in[0], t}, {in[1], t}, {in[2], t}},
-            per_element(t, lane_function([rules](u64 a, u64 b, u64 c) {
-                          const Real value = Arithmetic::exact(rules.in(a), rules.in(b),
-                                                               rules.in(c), rules.rounding);
-                          return value.is_nan() ? nan_result<Arithmetic>(rules, a, b, c)
-                                                : rules.out(value);
-                        })));
+  d.emit([=](Warp& warp, LaneMask lanes) {
+    for_lanes(lanes, [&](int lane) {
+      const auto [a, b, c] = std::array{warp.read(in[0], 2, lane), warp.read(in[1], 2, lane),
+                                        warp.read(in[2], 2, lane)};
+      const Real value = Arithmetic::exact(rules.in(a), rules.in(b), rules.in(c), rules.rounding);
+      warp.write(result, 2, lane,
+                 value.is_nan() ? nan_result<Arithmetic>(a, b, c) : rules.out(value));
+    });
+  });
 }
 
 void emit_product(Body& d, Type t, const FloatRules& rules, Slot result, Slot a, Slot b) {
@@ -219,22 +257,26 @@ template <class Arithmetic>
 void emit_mixed(Decoder& d, const FloatRules& rules) {
   d.require({100});
   const Type half = d.type("f16 bf16");
-  std::vector<Type> types(Arithmetic::kSources + 1, half);
-  types.front() = types.back() = kF32;
-  each(d, types, [rules, half](u64 a, u64 b, u64 c) {
-    const Real second = Arithmetic::kSources == 3 ? ref::unpack(half.format, b) : rules.in(b);
-    return rules.out(
-        Arithmetic::exact(ref::unpack(half.format, a), second, rules.in(c), rules.rounding));
-  });
+  std::array<Slot, 3> in{0, 0, d.constant(0)};
+  std::array<FloatRules, 3> formats{};
+  for (int i = 0; i < Arithmetic::kSources; ++i) {
+    const Type type = i + 1 < Arithmetic::kSources ? half : kF32;
+    in.at(i) = d.source(i + 1, type);
+    formats.at(i).format = type.format;
+  }
+  emit_in_steps<Arithmetic>(d, kF32, rules, d.destination(0, kF32), in, formats);
 }
 
 /// Gives +0 for a factor that a tensor copy filled in beyond the edge of its tensor.
 void emit_fma_oob(Decoder& d, Type t, const FloatRules& rules) {
   d.require({90});
-  each_element(d, t, 3, [rules](u64 a, u64 b, u64 c) -> u64 {
-    constexpr u64 kOutOfBoundsNan = 0x7ff7;
-    if ((a & 0x7fff) == kOutOfBoundsNan || (b & 0x7fff) == kOutOfBoundsNan) return 0;
-    return rules.out(MultiplyAdd::exact(rules.in(a), rules.in(b), rules.in(c), rules.rounding));
+  const std::array in{d.source(1, t), d.source(2, t), d.source(3, t)};
+  const Slot plain = d.temporary(1);
+  emit_on_slots<MultiplyAdd>(d, t, rules, plain, in);
+  map_elements(d, t, d.destination(0, t), {in[0], in[1], plain}, [](u32 a, u32 b, u32 sum) {
+    constexpr u32 kOutOfBoundsNan = 0x7ff7;
+    return choose((a & 0x7fff) == kOutOfBoundsNan, 0U,
+                  choose((b & 0x7fff) == kOutOfBoundsNan, 0U, sum));
   });
 }
 
@@ -277,10 +319,14 @@ void change_sign(Decoder& d) {
   if (t.is(Format::f32) && !rules.ftz)
     return map<u32, float>(d, {t, t},
                            [](float a) { return host::bits(kNegate ? -a : std::abs(a)); });
-  each_element(d, t, 1, [rules](u64 a) {
-    if (rules.info().is_nan(a)) return rules.out({Real::Kind::nan}, {a});
-    return kNegate ? rules.flush(a) ^ rules.info().sign_bit()
-                   : rules.flush(a) & ~rules.info().sign_bit();
+  if (t.is(Format::f64)) {
+    return map<u64, double>(d, {t, t}, [](double a) {
+      return choose(std::isnan(a), std::bit_cast<u64>(a) | u64{1} << 51,
+                    std::bit_cast<u64>(kNegate ? -a : std::abs(a)));
+    });
+  }
+  map_elements(d, t, 1, [f = host::Fields(rules.info(), rules.ftz)](u32 a, u32, u32) {
+    return choose(f.is_nan(a), f.nan(), kNegate ? f.flush(a) ^ f.sign : f.flush(a) & ~f.sign);
   });
 }
 
@@ -294,20 +340,40 @@ void extremum(Decoder& d) {
   if (xorsign) d.take_one("abs");
   const u64 sign = xorsign || (three && d.take("abs")) ? rules.info().sign_bit() : 0;
   d.require({three ? 100 : xorsign ? 86 : nan_wins || t.element_bits() == 16 ? 80 : 0});
-  if (t.is(Format::f32) && !rules.ftz && !three && !nan_wins && !xorsign)
-    return map<u32, u32, u32>(d, {t, t, t},
-                              [](u32 a, u32 b) { return host::extremum<kGreatest>(a, b); });
-  each_element(d, t, three ? 3 : 2, [=](u64 a, u64 b, u64 c) {
-    const u64 chosen = rules.extremum(a & ~sign, b & ~sign, kGreatest, nan_wins);
-    if (three) return rules.extremum(chosen, c & ~sign, kGreatest, nan_wins);
-    return rules.info().is_nan(chosen) ? chosen : chosen | ((a ^ b) & sign);
-  });
+  if (t.is(Format::f64)) {
+    return map<u64, double, double>(d, {t, t, t}, [](double a, double b) {
+      const auto x = std::bit_cast<u64>(a);
+      const auto y = std::bit_cast<u64>(b);
+      const u64 number =
+          choose(a == b, kGreatest ? x & y : x | y, choose((a > b) == kGreatest, x, y));
+      return choose(std::isnan(b), choose(std::isnan(a), y | u64{1} << 51, x),
+                    choose(std::isnan(a), y, number));
+    });
+  }
+  if (t.is(Format::f32) && !rules.ftz && !three && !nan_wins && !xorsign) {
+    return map<u32, u32, u32>(d, {t, t, t}, [](u32 a, u32 b) {
+      return host::Fields(ref::info(Format::f32), false).extremum<kGreatest>(a, b, 0);
+    });
+  }
+  const auto of_two = [f = host::Fields(rules.info(), rules.ftz), ignored = static_cast<u32>(sign),
+                       kept = xorsign ? static_cast<u32>(sign) : 0,
+                       wins = nan_wins ? ~0U : 0](u32 a, u32 b, u32) {
+    const u32 chosen =
+        f.template extremum<kGreatest>(f.flush(a & ~ignored), f.flush(b & ~ignored), wins);
+    return choose(f.is_nan(chosen), chosen, chosen | ((a ^ b) & kept));
+  };
+  if (!three) return map_elements(d, t, 2, of_two);
+  const Slot first = d.temporary(1);
+  map_elements(d, t, first, {d.source(1, t), d.source(2, t), first}, of_two);
+  map_elements(d, t, d.destination(0, t), {first, d.source(3, t), first}, of_two);
 }
 
 void copy_sign(Decoder& d) {
   const Type t = d.type("f32 f64");
-  each(d, {t, t, t},
-       [sign = ref::info(t.format).sign_bit()](u64 a, u64 b) { return (a & sign) | (b & ~sign); });
+  with_word(t, [&]<class T>(T) {
+    constexpr T kSign = T{1} << (8 * sizeof(T) - 1);
+    map<T, T, T>(d, {t, t, t}, [](T a, T b) { return (a & kSign) | (b & ~kSign); });
+  });
 }
 
 void test_class(Decoder& d) {
@@ -317,13 +383,15 @@ void test_class(Decoder& d) {
                                                        {"normal", 0b0001}, {"subnormal", 0b0010}};
   const u64 passing = classes.at(d.take_one("finite infinite number notanumber normal subnormal"));
   const Type t = d.type("f32 f64");
-  each(d, {kPredicate, t}, [=](u64 a) {
-    const Real value = ref::unpack(t.format, a);
-    return passing >> (value.is_nan()                        ? 3
-                       : value.is_infinite()                 ? 2
-                       : ref::info(t.format).is_subnormal(a) ? 1
-                                                             : 0) &
-           1;
+  with_word(t, [&]<class T>(T) {
+    map<u32, T>(d, {kPredicate, t}, [set = static_cast<T>(passing)](T a) {
+      constexpr ref::FormatInfo kInfo = ref::info(sizeof a == 4 ? Format::f32 : Format::f64);
+      const T magnitude = a & kInfo.magnitude_mask();
+      const T kind =
+          choose<T>(magnitude > kInfo.largest_finite(), 2 + T{magnitude >= kInfo.first_nan()},
+                    T{magnitude - 1 < low_bits(kInfo.fraction_bits)});
+      return set >> kind & 1;
+    });
   });
 }
 

@@ -6,17 +6,29 @@ namespace {
 
 constexpr std::string_view kPackedToo = "u16 u32 u64 s16 s32 s64 u16x2 s16x2";
 
-u64 saturate_s32(s128 value) { return static_cast<u64>(clamp_to(value, 32, true)); }
+using Product = void (*)(Body& d, Type type, Slot result, std::array<Slot, 3> in);
 
-/// The upper half of a product.
-u64 high_product(u64 a, u64 b, Type type) {
-  return static_cast<u64>(
-      static_cast<u128>(value_of(a, type)) * static_cast<u128>(value_of(b, type)) >> type.bits);
+void emit_low_product(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
+  with_word(t, [&]<class T>(T) {
+    map_slots<T, T, T, T>(d, result, in, [](T a, T b, T c) { return a * b + c; });
+  });
+}
+
+void emit_high_product(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
+  with_integer(t, [&]<class T>(T) {
+    using Unsigned = std::make_unsigned_t<T>;
+    using Double = std::conditional_t<sizeof(T) == 8, u128, u64>;
+    map_slots<Unsigned, T, T, Unsigned>(d, result, in, [](T a, T b, Unsigned c) {
+      return static_cast<Unsigned>(static_cast<Double>(a) * static_cast<Double>(b) >>
+                                   8 * sizeof a) +
+             c;
+    });
+  });
 }
 
 /// add.cc, addc, sub.cc, subc, mad.cc and madc. The chip keeps a borrow as the absence of a carry.
 void emit_with_carry(Decoder& d, Type type, int sources, bool carry_in, bool subtract,
-                     LaneFunction first_term) {
+                     Product first_term) {
   if (type.bits < 32 || type.count != 1) bad_input("carries are for 32 and 64 bits");
   const bool carry_out = d.take("cc");
   d.record().reads_hidden_state = carry_in;
@@ -24,34 +36,32 @@ void emit_with_carry(Decoder& d, Type type, int sources, bool carry_in, bool sub
   const Slot result = d.destination(0, type);
   const Slot second = d.source(2, type);
   const std::array in{d.source(1, type), second, sources == 3 ? d.source(3, type) : second};
-  d.emit([=, first_term = std::move(first_term)](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      const auto read = [&](Slot slot) {
-        return extend(warp.read(slot, type.words(), lane), type.bits, type.is_signed());
-      };
-      const u64 mask = low_bits(type.bits);
-      const u128 sum = u128{first_term(read(in[0]), read(in[1]), 0, 0) & mask} +
-                       ((subtract ? ~read(in[2]) : read(in[2])) & mask) +
-                       (carry_in ? warp[carry][lane] : static_cast<u32>(subtract));
-      warp.write(result, type.words(), lane, static_cast<u64>(sum));
-      if (carry_out) warp[carry][lane] = static_cast<u32>(sum >> type.bits);
+  const Slot term = first_term == nullptr ? in[0] : d.temporary(2);
+  if (first_term != nullptr) first_term(d, type, term, {in[0], in[1], d.constant(0, 2)});
+  const Slot before = carry_in ? carry : d.constant(subtract ? 1 : 0);
+  const Slot sum = d.temporary(2);
+  with_word(type, [&]<class T>(T) {
+    const T flip = subtract ? ~T{0} : 0;
+    map_slots<T, T, T, u32>(d, sum, {term, in[2], before},
+                            [flip](T a, T b, u32 c) { return a + (b ^ flip) + c; });
+    if (!carry_out) return;
+    map_slots<u32, T, T, T>(d, carry, {term, in[2], sum}, [flip](T a, T b, T total) {
+      return ((a & (b ^ flip)) | ((a | (b ^ flip)) & ~total)) >> (8 * sizeof a - 1);
     });
   });
+  emit_copy(d, result, sum, type.words());
 }
 
 template <bool kSubtract, bool kCarryIn>
 void add_with_carry(Decoder& d) {
-  emit_with_carry(d, d.type(kIntegerTypes), 2, kCarryIn, kSubtract,
-                  lane_function([](u64 a) { return a; }));
+  emit_with_carry(d, d.type(kIntegerTypes), 2, kCarryIn, kSubtract, nullptr);
 }
 
 template <bool kCarryIn>
 void mad_with_carry(Decoder& d) {
   const bool high = d.take_one("hi lo") == "hi";
   const Type type = d.type(kIntegerTypes);
-  emit_with_carry(d, type, 3, kCarryIn, false, lane_function([=](u64 a, u64 b) {
-                    return high ? high_product(a, b, type) : a * b;
-                  }));
+  emit_with_carry(d, type, 3, kCarryIn, false, high ? emit_high_product : emit_low_product);
 }
 
 template <class Function>
@@ -61,10 +71,11 @@ void add_or_subtract(Decoder& d) {
   const Type t = d.type(kSubtract ? kIntegerTypes : kPackedToo);
   if (t.count == 2) {
     d.require({90});
-    return each_element(d, t, 2, [](u64 a, u64 b) { return Function{}(a, b); });
+    return map_elements(d, t, 2, [](u32 a, u32 b, u32) { return Function{}(a, b) & 0xffff; });
   }
   if (t.bits == 32 && t.is_signed() && d.take("sat")) {
-    return each(d, {t, t, t}, [](s64 a, s64 b) { return saturate_s32(Function{}(a, b)); });
+    return map<s32, s32, s32>(d, {t, t, t},
+                              [](s64 a, s64 b) { return Clamp(32, true)(Function{}(a, b)); });
   }
   with_words(t, [&]<class T>(T) { map<T, T, T>(d, {t, t, t}, Function{}); });
 }
@@ -78,32 +89,21 @@ void multiply(Decoder& d) {
   const Type out = mode == "wide" ? t.widened() : t;
   const Slot result = d.destination(0, out);
   const std::array in{d.source(1, t), d.source(2, t), kAdd ? d.source(3, out) : d.constant(0, 2)};
-  if (mode == "lo") {
-    return with_word(t, [&]<class T>(T) {
-      map_slots<T, T, T, T>(d, result, in, [](T a, T b, T c) { return a * b + c; });
+  if (mode == "lo") return emit_low_product(d, t, result, in);
+  if (mode == "wide") {
+    return with_integer(t, [&]<class T>(T) {
+      using Double = std::conditional_t<sizeof(T) == 2, u32, u64>;
+      if constexpr (sizeof(T) < 8) {
+        map_slots<Double, T, T, Double>(d, result, in, [](T a, T b, Double c) {
+          return static_cast<Double>(a) * static_cast<Double>(b) + c;
+        });
+      }
     });
   }
-  if (mode == "wide" && t.bits == 32) {
-    if (t.is_signed()) {
-      return map_slots<u64, s32, s32, u64>(
-          d, result, in, [](s64 a, s64 b, u64 c) { return static_cast<u64>(a * b) + c; });
-    }
-    return map_slots<u64, u32, u32, u64>(d, result, in,
-                                         [](u64 a, u64 b, u64 c) { return a * b + c; });
-  }
-  const bool saturate = kAdd && mode == "hi" && t.bits == 32 && t.is_signed() && d.take("sat");
-  if (mode == "hi" && t.bits == 32 && !saturate) {
-    const auto high = [](auto a, auto b, u32 c) {
-      return static_cast<u32>(static_cast<u64>(s64{a}) * static_cast<u64>(s64{b}) >> 32) + c;
-    };
-    return t.is_signed() ? map_slots<u32, s32, s32, u32>(d, result, in, high)
-                         : map_slots<u32, u32, u32, u32>(d, result, in, high);
-  }
-  each_slot(d, {result, out}, {{in[0], t}, {in[1], t}, {in[2], out}},
-            lane_function([=, wide = mode == "wide"](u64 a, u64 b, u64 c) {
-              const u64 sum = (wide ? a * b : high_product(a, b, t)) + c;
-              return saturate ? saturate_s32(static_cast<s64>(sum)) : sum;
-            }));
+  if (!(kAdd && t.bits == 32 && t.is_signed() && d.take("sat")))
+    return emit_high_product(d, t, result, in);
+  map_slots<s32, s32, s32, s32>(
+      d, result, in, [](s64 a, s64 b, s64 c) { return Clamp(32, true)((a * b >> 32) + c); });
 }
 
 template <bool kAdd>
@@ -111,9 +111,11 @@ void multiply_24(Decoder& d) {
   const int shift = d.take_one("lo hi") == "hi" ? 16 : 0;
   const Type t = d.type("u32 s32");
   const bool saturate = kAdd && shift != 0 && t.is_signed() && d.take("sat");
-  each(d, std::vector(kAdd ? 4 : 3, t), [=](u64 a, u64 b, s64 c) {
-    const s64 sum = (extend(a, 24, t.is_signed()) * extend(b, 24, t.is_signed()) >> shift) + c;
-    return saturate ? saturate_s32(sum) : sum;
+  const Clamp clamp(saturate ? 32 : 63, true);
+  const s32 mask = t.is_signed() ? -1 : 0xff'ffff;
+  const std::array in{d.source(1, t), d.source(2, t), kAdd ? d.source(3, t) : d.constant(0)};
+  map_slots<u32, s32, s32, s32>(d, d.destination(0, t), in, [=](s32 a, s32 b, s32 c) {
+    return clamp((s64{a << 8 >> 8 & mask} * (b << 8 >> 8 & mask) >> shift) + c);
   });
 }
 
@@ -121,13 +123,33 @@ void multiply_24(Decoder& d) {
 template <class Function>
 void divide(Decoder& d) {
   const Type t = d.type(kIntegerTypes);
-  each(d, {t, t, t}, [is_signed = t.is_signed()](u64 a, u64 b) -> u64 {
-    if (b == 0) return ~u64{0};
-    if ((a | b) >> 32 == 0) return Function{}(static_cast<u32>(a), static_cast<u32>(b));
-    return is_signed
-               ? static_cast<u64>(Function{}(s128{static_cast<s64>(a)}, s128{static_cast<s64>(b)}))
-               : Function{}(a, b);
-  });
+  if (t.bits == 64) {
+    return map<u64, u64, u64>(d, {t, t, t}, [is_signed = t.is_signed()](u64 a, u64 b) -> u64 {
+      if (b == 0) return ~u64{0};
+      if ((a | b) >> 32 == 0) return Function{}(static_cast<u32>(a), static_cast<u32>(b));
+      if (!is_signed) return Function{}(a, b);
+      // Dividing the least number by -1 would trap on the host.
+      return b == ~u64{0} ? 0 - Function{}(a, u64{1})
+                          : Function{}(static_cast<s64>(a), static_cast<s64>(b));
+    });
+  }
+  // Vector units divide only floats. The f64 quotient of two words never rounds up to a whole
+  // number.
+  const auto mask = static_cast<u32>(low_bits(t.bits));
+  map<u32, u32, u32>(
+      d, {t, t, t}, [mask, sign = t.is_signed() ? mask - (mask >> 1) : 0](u32 a, u32 b) {
+        const auto number = [&](u32 x) {
+          const u32 magnitude = choose((x & sign) != 0, 0 - x, x) & mask;
+          return static_cast<s32>(magnitude ^ 0x8000'0000) + 0x1p31;
+        };
+        const double exact = number(a) / number(b);
+        const double nearest = exact + 0x1p52;
+        const auto whole =
+            static_cast<u32>(std::bit_cast<u64>(nearest) - u64{nearest - 0x1p52 > exact});
+        const u32 quotient = choose(((a ^ b) & sign) != 0, 0 - whole, whole);
+        return choose((b & mask) == 0, ~0U,
+                      std::is_same_v<Function, std::divides<>> ? quotient : a - quotient * b);
+      });
 }
 
 template <class Compare>
@@ -136,9 +158,10 @@ void integer_extremum(Decoder& d) {
   const bool relu = t.is_signed() && t.bits == 32 && d.take("relu");
   if (relu || t.count == 2) {
     d.require({90});
-    return each_element(d, t, 2, [relu](s64 a, s64 b) {
-      const s64 chosen = Compare{}(a, b) ? a : b;
-      return relu ? std::max<s64>(chosen, 0) : chosen;
+    const u32 sign = t.is_signed() ? 1U << (t.element_bits() - 1) : 0;
+    return map_elements(d, t, 2, [sign, zeroes = relu ? sign : 0](u32 a, u32 b, u32) {
+      const u32 chosen = choose(Compare{}(a ^ sign, b ^ sign), a, b);
+      return choose((chosen & zeroes) != 0, 0U, chosen);
     });
   }
   with_integer(t, [&]<class T>(T) {
@@ -153,24 +176,34 @@ void negate(Decoder& d) {
 
 void absolute(Decoder& d) {
   const Type t = d.type("s16 s32 s64");
-  each(d, {t, t}, [](u64 a) { return static_cast<s64>(a) < 0 ? 0 - a : a; });
+  with_word(t, [&]<class T>(T) {
+    map<T, T>(d, {t, t},
+              [sign = T{1} << (t.bits - 1)](T a) { return choose<T>((a & sign) != 0, 0 - a, a); });
+  });
 }
 
 void sum_of_differences(Decoder& d) {
   const Type t = d.type(kIntegerTypes);
-  each(d, {t, t, t, t},
-       [t](u64 a, u64 b, u64 c) { return c + (value_of(a, t) < value_of(b, t) ? b - a : a - b); });
+  with_word(t, [&]<class T>(T) {
+    const auto mask = static_cast<T>(low_bits(t.bits));
+    map<T, T, T, T>(d, {t, t, t, t},
+                    [mask, sign = t.is_signed() ? mask - (mask >> 1) : 0](T a, T b, T c) {
+                      return c + choose<T>(((a ^ sign) & mask) < ((b ^ sign) & mask), b - a, a - b);
+                    });
+  });
 }
 
 template <int kTerms>
 void dot_product(Decoder& d) {
+  constexpr int kBits = 32 / kTerms;
   const int first = kTerms == 2 && d.take_one("lo hi") == "hi" ? 2 : 0;
-  const bool a_signed = d.type("u32 s32").is_signed();
-  const bool b_signed = d.type("u32 s32").is_signed();
-  each(d, {kB32, kB32, kB32, kB32}, [=](u64 a, u64 b, u64 c) {
-    constexpr int kBits = 32 / kTerms;
-    for (int i = 0; i < kTerms; ++i)
-      c += extend(a >> kBits * i, kBits, a_signed) * extend(b >> 8 * (first + i), 8, b_signed);
+  const u32 a_sign = d.type("u32 s32").is_signed() ? 1 << (kBits - 1) : 0;
+  const u32 b_sign = d.type("u32 s32").is_signed() ? 0x80 : 0;
+  map<u32, u32, u32, u32>(d, {kB32, kB32, kB32, kB32}, [=](u32 a, u32 b, u32 c) {
+    for (int i = 0; i < kTerms; ++i) {
+      c += (((a >> kBits * i & ~0U >> (32 - kBits)) ^ a_sign) - a_sign) *
+           (((b >> 8 * (first + i) & 0xff) ^ b_sign) - b_sign);
+    }
     return c;
   });
 }

@@ -1,13 +1,16 @@
 // Two ways to emit an instruction in which each lane works on its own registers. Operand 0 is its
 // destination.
 //
-//   map<u32, u32, u32>(d, {t, t, t}, std::plus{});        all 32 lanes at once, for what is hot
-//   each(d, {kB32, t}, [](u64 a) { return popcount(a); }); the active lanes, for everything else
+//   map<u32, u32, u32>(d, {t, t, t}, std::plus{});   in the C++ types that are named
+//   each(d, {t, t}, [](u64 a) { return a == 0; });   in 64 bits, extended as the PTX types say
+//
+// Both compute all 32 lanes in a loop that the compiler vectorises, if the function has no branch.
 #pragma once
 
 #include <functional>
 #include <tuple>
 
+#include "base/choose.h"
 #include "sim/isa/decoder.h"
 #include "sim/isa/instruction_set.h"
 #include "sim/machine/cluster.h"
@@ -134,50 +137,105 @@ struct TypedSlot {
   Type type;
 };
 
-/// One lane's computation. The arguments are extended to 64 bits as their types say, and unused
-/// ones are zero.
-using LaneFunction = std::function<u64(u64, u64, u64, u64)>;
+using LaneValues = std::array<u64, kWarpSize>;
 
-/// Lets a function of one to four arguments stand for a LaneFunction.
+/// Calls a function of one to four arguments with the first of these.
 template <class Function>
-LaneFunction lane_function(Function function) {
-  return [function](u64 a, u64 b, u64 c, u64 e) -> u64 {
-    if constexpr (std::is_invocable_v<Function, u64>) {
-      return function(a);
-    } else if constexpr (std::is_invocable_v<Function, u64, u64>) {
-      return function(a, b);
-    } else if constexpr (std::is_invocable_v<Function, u64, u64, u64>) {
-      return function(a, b, c);
-    } else {
-      return function(a, b, c, e);
-    }
-  };
+u64 call_with(const Function& function, u64 a, u64 b, u64 c, u64 e) {
+  if constexpr (std::is_invocable_v<Function, u64>) {
+    return function(a);
+  } else if constexpr (std::is_invocable_v<Function, u64, u64>) {
+    return function(a, b);
+  } else if constexpr (std::is_invocable_v<Function, u64, u64, u64>) {
+    return function(a, b, c);
+  } else {
+    return function(a, b, c, e);
+  }
 }
 
-void each_slot(Body& d, TypedSlot result, std::vector<TypedSlot> sources, LaneFunction function);
-void each_operand(Decoder& d, const std::vector<Type>& types, LaneFunction function);
-/// Applies `function` to each of the values that are packed in `type`.
-LaneFunction per_element(Type type, LaneFunction function);
+/// Extends a value of a type to 64 bits, as that type says.
+struct Extension {
+  explicit Extension(Type type)
+      : mask(low_bits(type.bits)), sign(type.is_signed() ? mask - (mask >> 1) : 0) {}
+
+  u64 operator()(u64 bits) const { return ((bits & mask) ^ sign) - sign; }
+
+  u64 mask;
+  u64 sign;
+};
+
+/// The arguments are extended to 64 bits, and unused ones are zero. As for Map, the function must
+/// be safe for any input.
+template <class Function>
+void each_slot(Body& d, TypedSlot result, std::vector<TypedSlot> sources, Function function) {
+  d.emit_vectorised([result, sources = std::move(sources), function](Warp& warp, LaneMask lanes) {
+    std::array<LaneValues, 4> in{};
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      const Lanes& low = warp[sources[i].slot];
+      const Lanes& high = warp[sources[i].slot + (sources[i].type.words() > 1 ? 1 : 0)];
+      const Extension extended(sources[i].type);
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        in[i][lane] = extended(low[lane] | u64{high[lane]} << 32);
+    }
+    const Function copy = function;
+    const Extension extended(result.type);
+    Lanes low;
+    Lanes high;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const u64 value =
+          extended(call_with(copy, in[0][lane], in[1][lane], in[2][lane], in[3][lane]));
+      low[lane] = static_cast<u32>(value);
+      high[lane] = static_cast<u32>(value >> 32);
+    }
+    warp.assign(result.slot, low, lanes);
+    if (result.type.words() > 1) warp.assign(result.slot + 1, high, lanes);
+  });
+}
+
+std::vector<TypedSlot> typed_sources(Decoder& d, const std::vector<Type>& types);
 
 template <class Function>
 void each(Decoder& d, const std::vector<Type>& types, Function function) {
-  each_operand(d, types, lane_function(function));
+  std::vector<TypedSlot> sources = typed_sources(d, types);
+  each_slot(d, {d.destination(0, types[0]), types[0]}, std::move(sources), function);
 }
 
-/// For `sources` operands and a result that all have one type, packed or not.
+/// Applies a function of three words to a type of at most 32 bits, or to each half of a packed
+/// pair. The words have no other bits, and neither may the result.
 template <class Function>
-void each_element(Decoder& d, Type type, int sources, Function function) {
-  each_operand(d, std::vector(sources + 1, type), per_element(type, lane_function(function)));
+void map_elements(Body& d, Type type, Slot result, std::array<Slot, 3> in, Function function) {
+  if (type.count == 1) {
+    const auto mask = static_cast<u32>(low_bits(type.bits));
+    return map_slots<u32, u32, u32, u32>(
+        d, result, in, [=](u32 a, u32 b, u32 c) { return function(a & mask, b & mask, c & mask); });
+  }
+  map_slots<u32, u32, u32, u32>(d, result, in, [=](u32 a, u32 b, u32 c) {
+    return function(a & 0xffff, b & 0xffff, c & 0xffff) | function(a >> 16, b >> 16, c >> 16) << 16;
+  });
+}
+
+/// For `count` source operands and a result that all have one type.
+template <class Function>
+void map_elements(Decoder& d, Type type, int count, Function function) {
+  std::array<Slot, 3> in{};
+  for (int i = 0; i < 3; ++i) in.at(i) = i < count ? d.source(i + 1, type) : d.constant(0);
+  map_elements(d, type, d.destination(0, type), in, function);
 }
 
 /// Copies whole words.
 void emit_copy(Body& d, Slot to, Slot from, int words);
 
-/// The nearest value that an integer type has.
-inline s128 clamp_to(s128 value, int bits, bool is_signed) {
-  const s128 most = low_bits(is_signed ? bits - 1 : bits);
-  return std::clamp<s128>(value, is_signed ? -most - 1 : 0, most);
-}
+/// The nearest value that an integer type of at most 32 bits has.
+struct Clamp {
+  Clamp(int bits, bool is_signed)
+      : most(static_cast<s64>(low_bits(is_signed ? bits - 1 : bits))),
+        least(is_signed ? -most - 1 : 0) {}
+
+  s64 operator()(s64 value) const { return std::min(std::max(value, least), most); }
+
+  s64 most;
+  s64 least;
+};
 
 /// The number that an extended argument stands for.
 inline s128 value_of(u64 extended, Type type) {

@@ -3,6 +3,7 @@
 
 #include "sim/isa/reduction_step.h"
 #include "sim/isa/shuffle.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 namespace {
@@ -29,19 +30,26 @@ void shuffle(Decoder& d) {
   d.record().form = mode;
   const Type t = d.type("b32");
   const auto [value, in_range] = d.destination_pair(0, t);
+  const auto exchange = [mode](Warp&, LaneMask lanes, const Words& in, Words& out) {
+    vectorized([&, mode, lanes]() TCSIM_INLINED {
+      Lanes values;
+      Lanes sources;
+      Lanes found;
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        values[lane] = choose((lanes & kLaneBits[lane]) != 0, in[0][lane], 0U);
+        const int from = shuffled_lane(mode, lane, in[1][lane], in[2][lane]);
+        found[lane] = static_cast<u32>(from >= 0);
+        sources[lane] = from >= 0 ? from : lane;
+      }
+      out[1] = found;
+      for (int lane = 0; lane < kWarpSize; ++lane) out[0][lane] = values[sources[lane]];
+    });
+  };
   d.emit_collective({take_members_or_active(d, 4),
                      false,
                      {d.source(1, t), d.source(2, t), d.source(3, t)},
                      {value, in_range},
-                     [mode](Warp&, LaneMask lanes, const Words& in, Words& out) {
-                       for_lanes(lanes, [&](int lane) {
-                         const std::optional<int> from =
-                             shuffle_source(mode, lane, in[1][lane], in[2][lane]);
-                         const int source = from.value_or(lane);
-                         out[0][lane] = (lanes >> source & 1) != 0 ? in[0][source] : 0;
-                         out[1][lane] = from ? 1 : 0;
-                       });
-                     }});
+                     exchange});
 }
 
 void vote(Decoder& d) {

@@ -22,6 +22,13 @@ Reduction::Reduction(std::string_view operation, ptx::Type type, bool flushes)
 u64 Reduction::combine_floats(u64 old, u64 b, bool is_global) const {
   const FloatRules rules{.format = type_.format,
                          .ftz = is_global && flushes_ && type_.is(Format::f32)};
+  if (type_.is(Format::f32)) {
+    // The host's sum is the chip's, unless a subnormal or a NaN is involved.
+    const float sum =
+        std::bit_cast<float>(static_cast<u32>(old)) + std::bit_cast<float>(static_cast<u32>(b));
+    if (std::isnormal(sum) && rules.flush(old) == old && rules.flush(b) == b)
+      return std::bit_cast<u32>(sum);
+  }
   for (const u64 operand : {b, old}) {  // Global memory's f64 adder does not quiet a NaN.
     if (is_global && type_.bits == 64 && rules.info().is_nan(operand)) return operand;
   }
