@@ -26,12 +26,13 @@ find_package(fmt QUIET)
 find_package(hwy QUIET)
 find_package(nlohmann_json QUIET)
 find_package(TBB QUIET)
+find_library(TCSIM_EDITLINE edit)
 find_library(TCSIM_LZ4 lz4)
 find_library(TCSIM_ZSTD zstd)
 find_path(TCSIM_TOML toml++/toml.h)
 if(NOT (CLI11_FOUND AND Eigen3_FOUND AND fmt_FOUND AND hwy_FOUND AND nlohmann_json_FOUND
-    AND TBB_FOUND AND TCSIM_LZ4 AND TCSIM_TOML AND TCSIM_ZSTD))
-  message(FATAL_ERROR " tcsim needs these: sudo apt-get install libcli11-dev libeigen3-dev "
+    AND TBB_FOUND AND TCSIM_EDITLINE AND TCSIM_LZ4 AND TCSIM_TOML AND TCSIM_ZSTD))
+  message(FATAL_ERROR " tcsim needs these: sudo apt-get install libcli11-dev libedit-dev libeigen3-dev "
     "libfmt-dev libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev")
 endif()
 
@@ -49,6 +50,7 @@ add_subdirectory(sim)
 get_property(installed_libraries GLOBAL PROPERTY TCSIM_LIBRARIES)
 add_subdirectory(gpu)
 add_subdirectory(apps/render)
+add_subdirectory(apps/debug)
 add_subdirectory(apps/cli)
 add_subdirectory(apps/injection)
 add_subdirectory(apps/cuda)

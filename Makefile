@@ -10,9 +10,9 @@
 # make lint       clang-format, clang-tidy, ruff and mypy; make format rewrites
 # Each target first installs what it lacks, with apt-get and, for the tests, pip.
 
-BUILD_PACKAGES := g++ ccache cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libhwy-dev \
-  liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang libclang-rt-dev python3-dev python3-venv
+BUILD_PACKAGES := g++ ccache cmake ninja-build libcli11-dev libedit-dev libeigen3-dev libfmt-dev \
+  libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang lcov libclang-rt-dev python3-dev python3-venv
 LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
 FULL_PACKAGES := qemu-user g++-aarch64-linux-gnu
 
@@ -116,6 +116,7 @@ bench: .venv/ready
 	.venv/bin/python -m bench.workloads build/workloads
 	.venv/bin/python tests/corpus/run.py 48_hopper_warp_specialized_gemm
 	build/bin/tcsim_bench
+	.venv/bin/python -m bench.step_back
 
 build/tools/ready: scripts/requirements.txt
 	@$(NEED) python3-venv

@@ -27,6 +27,7 @@ nav:
       - tutorial/4-scales.md
       - tutorial/5-pipeline.md
       - tutorial/6-ci.md
+      - tutorial/7-debugger.md
   - Guides:
       - guides/cuda.md
       - guides/triton.md
@@ -42,6 +43,8 @@ nav:
       - policy.md
       - explain.md
       - layouts.md
+      - debugger.md
+      - coverage.md
       - launches.md
       - captures.md
       - gpu.md

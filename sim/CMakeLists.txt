@@ -13,6 +13,7 @@ add_subdirectory(session)
 add_subdirectory(launch)
 add_subdirectory(capture)
 add_subdirectory(inspect)
+add_subdirectory(debug)
 
 add_library(tcsim_sim INTERFACE)
 set_target_properties(tcsim_sim PROPERTIES EXPORT_NAME sim)

@@ -18,11 +18,13 @@ add_executable(tcsim_cli
   result_files.cpp
   rules.cpp
   suite.cpp
-  support.cpp)
+  support.cpp
+  debug.cpp
+  instrument_files.cpp)
 add_executable(tcsim::cli ALIAS tcsim_cli)
 set_target_properties(tcsim_cli PROPERTIES OUTPUT_NAME tcsim EXPORT_NAME cli)
 tcsim_configure(tcsim_cli)
-target_link_libraries(tcsim_cli PRIVATE tcsim_gpu tcsim_render CLI11::CLI11 tcsim_cuda_settings)
+target_link_libraries(tcsim_cli PRIVATE tcsim_gpu tcsim_debug_ui CLI11::CLI11 tcsim_cuda_settings)
 # CLI11 is slow to compile, and parsing flags needs no speed.
 set_source_files_properties(command_line.cpp launch_flags.cpp reference_flags.cpp PROPERTIES
   COMPILE_DEFINITIONS TCSIM_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O1)

@@ -26,7 +26,8 @@ int run_chosen_command(CommandLine& line) try {
   StreamOutputs streams;
   for (Path* output :
        {&line.launch.out, &line.launch.suite.report, &line.launch.suite.junit, &line.launch.sarif,
-        &line.matrix.out, &line.fuzz.record, &line.fuzz.suite.report, &line.fuzz.suite.junit})
+        &line.launch.coverage, &line.launch.trace, &line.matrix.out, &line.fuzz.record,
+        &line.fuzz.suite.report, &line.fuzz.suite.junit})
     streams.redirect(*output);
   const int status = line.chosen();
   streams.send();
@@ -101,7 +102,7 @@ int execute(int argc, char** argv) {
   add_reference_commands(line);
 
   // What follows "--" is the user's program and its arguments, which CLI11 must not parse.
-  if (argc > 1 && one_of(std::string_view(argv[1]), {"exec", "build", "diff", "record"})) {
+  if (argc > 1 && one_of(std::string_view(argv[1]), {"exec", "build", "debug", "diff", "record"})) {
     char** dashes = std::find(argv, argv + argc, std::string_view("--"));
     line.launch.program.assign(std::min(dashes + 1, argv + argc), argv + argc);
     argc = static_cast<int>(dashes - argv);

@@ -20,6 +20,7 @@ struct CommandLine {
   std::function<int()> chosen;  ///< The action of the command that the user named.
   LaunchFlags launch;
   ExecFlags exec;
+  DebugFlags debug;
   GpuFlags gpu;
   MatrixFlags matrix;
   FuzzFlags fuzz;

@@ -34,6 +34,8 @@ struct LaunchFlags {
   Path sarif;
   sim::DumpPoint dump;
   bool banks = false;
+  Path coverage;
+  Path trace;
   RunOptions options;
   SuiteFlags suite;
 };
@@ -44,6 +46,12 @@ struct ExecFlags {
   Path capture;
   std::string only = "*";
   std::uint64_t most_captures = 100;
+  bool keeps_capture = true;  ///< False if the launches are saved only for the debugger.
+};
+
+struct DebugFlags {
+  Path script;
+  bool dap = false;
 };
 
 struct GpuFlags {
@@ -141,6 +149,8 @@ int execute(int argc, char** argv);
 /// Loads a launch, with the chip, the PTX and the types that the flags ask for. `named` is the path
 /// on the command line below which `file` was found; the launch may read no files outside it.
 Launch load(const Path& file, const Path& named, const LaunchFlags& flags);
+/// Applies one `--as`, such as "d=bf16[128,256]".
+void give_type(Launch& launch, const std::string& given);
 
 int layout(const LayoutFlags& flags);
 int tile(const LayoutFlags& flags);
@@ -153,6 +163,8 @@ int view_run(const WhyFlags& flags, const LaunchFlags& launch_flags);
 int compare(const CompareFlags& flags);
 int run(const LaunchFlags& flags);
 int exec(const ExecFlags& flags, const LaunchFlags& launch_flags);
+int run_debugger(const DebugFlags& flags, const ExecFlags& exec_flags,
+                 const LaunchFlags& launch_flags);
 int build(const std::vector<std::string>& command);
 int record(const LaunchFlags& flags, const GpuFlags& gpu_flags);
 int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags);

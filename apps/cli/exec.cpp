@@ -1,12 +1,14 @@
 // exec: a program runs with the stand-ins of apps/cuda in place of CUDA's libraries.
 #include <fmt/format.h>
 
+#include "apps/cli/instrument_files.h"
 #include "apps/cli/monitored_program.h"
 #include "apps/cli/result_files.h"
 #include "apps/cuda/settings.h"
 #include "base/files.h"
 #include "base/terminal.h"
 #include "ref/catalogue/chip.h"
+#include "sim/inspect/source_map.h"
 #include "sim/launch/launch_folders.h"
 #include "sim/rules/kernel_name.h"
 
@@ -93,7 +95,7 @@ void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags&
               flags.only, fmt::join(verdict.review.kernels(), ", "));
   }
   std::string text = last_line(verdict, report["status"], launch_flags);
-  if (!flags.capture.empty())
+  if (!flags.capture.empty() && flags.keeps_capture)
     text +=
         fmt::format("; {} saved in {}", io::last_number_in(flags.capture), flags.capture.string());
   for (const Json& evidence : report["evidence"]) {
@@ -101,6 +103,20 @@ void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags&
       text += fmt::format("; {} is approximate", evidence["instruction"].get<std::string>());
   }
   io::print(stderr, "tcsim: {}\n", text);
+}
+
+/// `folder` is open to the program's processes.
+cuda::Inspection inspection_of(const LaunchFlags& flags, const Path& folder) {
+  const sim::DumpPoint& point = flags.dump;
+  if (!point.line.empty()) sim::LineSpec::parse(point.line);
+  return {folder,
+          !flags.coverage.empty(),
+          !flags.trace.empty(),
+          point.line,
+          point.cta,
+          point.warp.value_or(-1),
+          point.visit,
+          flags.out.empty() ? "" : absolute(flags.out)};
 }
 
 }  // namespace
@@ -121,6 +137,9 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
       launch_flags.arch, flags.multiprocessors, launch_flags.options, policy, "",
       flags.only,        flags.most_captures,   program.ledger_file};
   settings.patience = flags.patience;
+  const Path open_folder = program.ledger_file.parent_path();
+  settings.inspection = inspection_of(launch_flags, open_folder);
+  InstrumentFiles instruments(launch_flags);
   if (!flags.capture.empty()) {
     io::require_room_for_folder(flags.capture);
     create_directories(flags.capture);
@@ -131,6 +150,11 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
 
   const int program_status = program.run();
   print_late_errors(verdict);
+  if (!launch_flags.dump.line.empty() && !exists(open_folder / cuda::Inspection::kDumpMark))
+    io::print(stderr, "tcsim: note: nothing was dumped: in every launch, {}\n",
+              launch_flags.dump.describe_miss());
+  if (instruments.is_wanted()) instruments.collect(open_folder);
+  instruments.write();
   conclude_review(verdict.review, launch_flags,
                   program_status == 0 && verdict.unsupported.empty() && verdict.limits.empty());
   const Json report = verdict.report();

@@ -51,13 +51,14 @@ void program_options(CommandLine& line, CLI::App& app) {
 
 /// Whether the user named a program, and not launches. `for_programs` are the flags that need one.
 bool has_program(CommandLine& line, const std::string& name,
-                 std::initializer_list<const char*> for_programs) {
+                 std::initializer_list<const char*> for_programs,
+                 std::initializer_list<const char*> for_launches = {"--ptx", "--read-from", "--as",
+                                                                    "--shard"}) {
   const CLI::App& app = *line.app.get_subcommand(name);
   const bool given = !line.launch.program.empty();
   if (given == !line.launch.launches.empty())
     bad_input("name either launches, or a program after two dashes: {} -- PROGRAM", name);
-  for (const char* flag :
-       given ? std::vector{"--ptx", "--read-from", "--as", "--shard"} : std::vector(for_programs)) {
+  for (const char* flag : given ? for_launches : for_programs) {
     if (app.count(flag) != 0)
       bad_input("{} does not go with {}", flag, given ? "a program" : "launches");
   }
@@ -135,19 +136,14 @@ void one_launch_options(CommandLine& line, CLI::App& app) {
   app.add_option("--max-steps", line.launch.options.step_budget, "As for run")->transform(count(1));
 }
 
-void add_run(CommandLine& line) {
-  CLI::App& app =
-      line.command("run", "Run launches on the CPU, and compare with their expected outputs",
-                   [&line] { return run(line.launch); });
-  launches_options(line, app);
-  path_option(app, "--out", line.launch.out, "Write every buffer to this folder as NAME.npy");
-  app.add_option("--arch", line.launch.arch, "The chip to simulate (default: the launch's)");
-  simulation_options(line, app);
-  app.add_flag("--banks", line.launch.banks,
-               "Count bank conflicts in shared memory, by instruction");
+void inspection_options(CommandLine& line, CLI::App& app) {
+  path_option(app, "--coverage", line.launch.coverage,
+              "Write which lines and branches of device code ran, as LCOV");
+  path_option(app, "--trace", line.launch.trace,
+              "Write the waits and asynchronous work of each warp, for Perfetto");
   sim::DumpPoint& point = line.launch.dump;
   auto* dump = app.add_option("--dump", point.line,
-                              "Print the operands before this line, such as 214 or gemm.cu:88; "
+                              "Print the operands at this line, such as 214 or gemm.cu:88; "
                               "--out also gets shared memory and TMEM")
                    ->type_name("LINE");
   app.add_option("--cta", point.cta, "The CTA whose operands are printed")
@@ -163,18 +159,33 @@ void add_run(CommandLine& line) {
       ->needs(dump);
 }
 
-void add_exec(CommandLine& line) {
+void add_run(CommandLine& line) {
   CLI::App& app =
-      line.command("exec", "Run a CUDA program with no GPU: exec --arch ARCH -- PROGRAM [ARG...]",
-                   [&line] { return exec(line.exec, line.launch); });
+      line.command("run", "Run launches on the CPU, and compare with their expected outputs",
+                   [&line] { return run(line.launch); });
+  launches_options(line, app);
+  path_option(app, "--out", line.launch.out, "Write every buffer to this folder as NAME.npy");
+  app.add_option("--arch", line.launch.arch, "The chip to simulate (default: the launch's)");
+  simulation_options(line, app);
+  app.add_flag("--banks", line.launch.banks,
+               "Count bank conflicts in shared memory, by instruction");
+  inspection_options(line, app);
+}
+
+void add_exec(CommandLine& line) {
+  CLI::App& app = line.command(
+      "exec", "Run a CUDA program with no GPU: exec --arch ARCH -- PROGRAM [ARG...]", [&line] {
+        if (line.exec.only != "*" && line.exec.capture.empty() && line.launch.dump.line.empty())
+          bad_input("--only requires --capture or --dump");
+        return exec(line.exec, line.launch);
+      });
   app.footer("PROGRAM needs PTX for the chip. If it has none, build it under `tcsim build`.");
   app.add_option("--arch", line.launch.arch, "The chip, such as sm_100a")->required();
   app.add_option("--sms", line.exec.multiprocessors, "Give the chip fewer multiprocessors")
       ->transform(count(1, 1 << 16));
   path_option(app, "--capture", line.exec.capture, "Save the launches in this new folder");
   app.add_option("--only", line.exec.only,
-                 "Capture the kernels whose names match, such as '*gemm*'")
-      ->needs("--capture");
+                 "Capture or dump only the kernels whose names match, such as '*gemm*'");
   app.add_option("--max-captures", line.exec.most_captures, "The most launches to save")
       ->transform(count(1))
       ->capture_default_str()
@@ -186,6 +197,45 @@ void add_exec(CommandLine& line) {
       ->check(CLI::Range(0.001, 1e9))
       ->capture_default_str();
   app.remove_option(app.get_option("--timeline"));
+  inspection_options(line, app);
+  path_option(app, "--out", line.launch.out, "Write the dump to this folder as dump/NAME.npy");
+  app.get_option("--out")->needs("--dump");
+}
+
+void add_debug(CommandLine& line) {
+  CLI::App& app = line.command(
+      "debug", "Stop at a line of a kernel, look at its matrices, and step forwards or backwards",
+      [&line] {
+        if (!line.debug.dap)
+          has_program(line, "debug", {"--only", "--max-captures", "--sms"},
+                      {"--ptx", "--read-from"});
+        return run_debugger(line.debug, line.exec, line.launch);
+      });
+  app.footer(
+      "With `-- PROGRAM [ARG...]` in place of a launch, it runs the program as `exec` does, and "
+      "then "
+      "debugs its launches. Commands come from standard input, and `help` lists them.");
+  app.add_option_function<std::string>(
+      "launch", [&line](const std::string& name) { line.launch.launches = {name}; },
+      "A launch.json file, or a folder to search for launches");
+  path_option(app, "-x,--commands", line.debug.script, "Run the commands in this file first");
+  app.add_flag("--dap", line.debug.dap,
+               "Serve the Debug Adapter Protocol on standard input and output")
+      ->excludes("--commands");
+  one_launch_options(line, app);
+  app.get_option("--arch")->description(
+      "The chip (default: the launch's, or sm_90a for a program)");
+  app.add_flag_callback(
+      "--no-check", [&line] { line.launch.options.check = false; }, "As for run");
+  entry_option(line, app, "allow", "Do not stop at, or list, the findings of a rule");
+  entry_option(line, app, "deny", "Make a rule's findings errors");
+  app.add_option("--sms", line.exec.multiprocessors, "As for exec")->transform(count(1, 1 << 16));
+  app.add_option("--only", line.exec.only,
+                 "Of a program's kernels, take those whose names match, such as '*gemm*'");
+  app.add_option("--max-captures", line.exec.most_captures,
+                 "The most of a program's launches to take")
+      ->transform(count(1))
+      ->capture_default_str();
 }
 
 void add_build(CommandLine& line) {
@@ -337,6 +387,7 @@ void add_launch_commands(CommandLine& line) {
   add_build(line);
   add_run(line);
   line.heading = "Find out why a result is wrong";
+  add_debug(line);
   add_explain(line);
   add_why(line);
   add_compare(line);

@@ -3,10 +3,11 @@
 
 #include <set>
 
+#include "apps/cli/instrument_files.h"
 #include "apps/cli/outputs.h"
 #include "apps/cli/result_files.h"
-#include "apps/render/explanation.h"
 #include "apps/render/table.h"
+#include "apps/render/views.h"
 #include "base/files.h"
 #include "gpu/device.h"
 #include "gpu/diff.h"
@@ -52,7 +53,8 @@ std::vector<Job> find_jobs(const LaunchFlags& flags) {
 void for_each_launch(Suite& suite, const LaunchFlags& flags,
                      const std::function<Outcome(Launch, const Path& out)>& body) {
   const Inputs inputs(flags);
-  for (const Path& output : {flags.suite.report, flags.suite.junit, flags.sarif})
+  for (const Path& output :
+       {flags.suite.report, flags.suite.junit, flags.sarif, flags.coverage, flags.trace})
     inputs.require_distinct(output);
   const std::vector<Job> jobs = suite.share(find_jobs(flags));
   for (std::size_t i = 0; i < jobs.size(); ++i) {
@@ -93,16 +95,23 @@ std::string table_of(const sim::BankCounter& counter) {
 }
 
 std::string dump(const Launch& launch, const LaunchFlags& flags, const Path& out) {
-  const sim::Dump found = sim::dump(launch, flags.options, flags.dump);
-  for (const auto* matrices : {&found.operands, &found.memories}) {
-    for (const Buffer& matrix : *matrices) {
-      if (!flags.out.empty()) save_npy(matrix.data, out / "dump" / (matrix.name + ".npy"));
-    }
-  }
+  const sim::Operands found = sim::dump(launch, flags.options, flags.dump);
+  if (!flags.out.empty()) sim::save_dump(found, out / "dump");
   return render::to_text(found);
 }
 
 }  // namespace
+
+void give_type(Launch& launch, const std::string& given) {
+  const std::size_t equals = given.rfind('=');
+  if (equals == std::string::npos)
+    bad_input("--as {}: expected BUFFER=TYPE, such as d=bf16[128,256]", given);
+  const auto buffer = std::ranges::find(launch.buffers, given.substr(0, equals), &Buffer::name);
+  if (buffer == launch.buffers.end())
+    bad_input("--as {}: the launch has no buffer '{}'", given, given.substr(0, equals));
+  with_context([&] { return "--as " + given; },
+               [&] { sim::reinterpret(*buffer, given.substr(equals + 1)); });
+}
 
 Launch load(const Path& file, const Path& named, const LaunchFlags& flags) {
   std::vector<Path> folders = flags.read_from;
@@ -115,16 +124,7 @@ Launch load(const Path& file, const Path& named, const LaunchFlags& flags) {
     if (launch.source_folders) launch.source_folders->push_back(io::folder_named_by(flags.ptx));
     sim::set_function_pointers(launch);
   }
-  for (const std::string& given : flags.types) {
-    const std::size_t equals = given.rfind('=');
-    if (equals == std::string::npos)
-      bad_input("--as {}: expected BUFFER=TYPE, such as d=bf16[128,256]", given);
-    const auto buffer = std::ranges::find(launch.buffers, given.substr(0, equals), &Buffer::name);
-    if (buffer == launch.buffers.end())
-      bad_input("--as {}: the launch has no buffer '{}'", given, given.substr(0, equals));
-    with_context([&] { return "--as " + given; },
-                 [&] { sim::reinterpret(*buffer, given.substr(equals + 1)); });
-  }
+  for (const std::string& given : flags.types) give_type(launch, given);
   if (!launch.caveat.empty()) unsupported("the capture does not replay: {}", launch.caveat);
   return launch;
 }
@@ -133,15 +133,24 @@ int run(const LaunchFlags& flags) {
   Suite suite("run", flags.suite);
   if (!flags.arch.empty()) parse_arch(flags.arch);
   const Inputs inputs(flags);
-  return review_each_launch(suite, flags, [&](Launch launch, const Path& out, sim::Review& review) {
+  InstrumentFiles instruments(flags);
+  const auto run_one = [&](Launch launch, const Path& out, sim::Review& review) {
     for (const Buffer& buffer : launch.buffers) {
       if (!flags.out.empty()) inputs.require_distinct(out / (buffer.name + ".npy"));
     }
     const std::string dumped = flags.dump.line.empty() ? "" : dump(launch, flags, out);
     sim::BankCounter banks;
     const LaunchCase subject{io::kernel_of(launch), launch.origin, launch.ptx_name};
-    RunResult result = sim::run(std::move(launch), with_progress(flags.options, suite),
-                                {flags.banks ? banks.factory() : nullptr});
+    const RunOptions options = with_progress(flags.options, suite);
+    const auto observe = [&](sim::Session& session, const sim::Dispatch& dispatch) {
+      const auto launcher = [&](const sim::Dispatch& chosen, const sim::ListenerFactory& more) {
+        return session.launch(
+            chosen, options,
+            {flags.banks ? sim::combine_listeners({banks.factory(), more}) : more});
+      };
+      return instruments.launch(session, dispatch, launcher, subject.ptx_file);
+    };
+    RunResult result = sim::run(std::move(launch), options, {.launch = observe});
     if (!flags.out.empty() && result.report.finished) {
       for (const Buffer& buffer : result.buffers)
         save_npy(buffer.data, out / (buffer.name + ".npy"));
@@ -150,7 +159,10 @@ int run(const LaunchFlags& flags) {
     Outcome outcome = subject.judge(result.report, review);
     outcome.details.insert(0, dumped + result.printed + (flags.banks ? table_of(banks) : ""));
     return outcome;
-  });
+  };
+  const int status = review_each_launch(suite, flags, run_one);
+  instruments.write();
+  return status;
 }
 
 int record(const LaunchFlags& flags, const GpuFlags& gpu_flags) {

@@ -57,6 +57,7 @@ add_library(tcsim_cuda SHARED
   virtual_memory.cpp
   work.cpp
   x86_access.cpp
+  inspection.cpp
   ${here}/missing.cpp)
 set(hot_sources blas/matmul.cpp blas/matrix.cpp blas/product.cpp)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

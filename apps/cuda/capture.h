@@ -9,6 +9,7 @@ namespace tcsim::cuda {
 /// Runs a launch and saves it, if the settings ask for this one. Otherwise it does neither.
 std::optional<sim::LaunchResult> run_and_save(sim::Session& session, Kernel& kernel,
                                               const sim::Dispatch& dispatch,
-                                              const RunOptions& options);
+                                              const RunOptions& options,
+                                              const sim::ListenerFactory& listeners);
 
 }  // namespace tcsim::cuda

@@ -4,6 +4,7 @@
 
 #include "apps/cuda/capture.h"
 #include "apps/cuda/device.h"
+#include "apps/cuda/inspection.h"
 #include "apps/cuda/log.h"
 #include "apps/render/progress.h"
 #include "sim/launch/validate.h"
@@ -136,10 +137,15 @@ sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dis
       progress.clear();
       return make_way(has_progressed);
     };
-  } else if (auto captured = run_and_save(session, kernel, dispatch, options)) {
-    return *std::move(captured);
   }
-  return session.launch(dispatch, options);
+  return inspect_launch(
+      session, dispatch, options,
+      [&](const sim::Dispatch& chosen, const sim::ListenerFactory& listeners) {
+        auto captured = chosen.order->runs_once
+                            ? std::nullopt
+                            : run_and_save(session, kernel, chosen, options, listeners);
+        return captured ? *std::move(captured) : session.launch(chosen, options, {listeners});
+      });
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ if(SKBUILD)
   # A wheel has the command too. `make wheel` adds the libraries that these licences are for.
   install(TARGETS _core DESTINATION .)
   install(TARGETS tcsim_cli DESTINATION bin)
-  foreach(package libfmt-dev libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev)
+  foreach(package libfmt-dev libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev
+      libedit2 libbsd0 libmd0 libtinfo6)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION licenses RENAME ${package} OPTIONAL)
   endforeach()
 else()

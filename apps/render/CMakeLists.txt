@@ -13,5 +13,6 @@ tcsim_library(render USES sim SOURCES
   findings.cpp
   inference.cpp
   page.cpp
-  table.cpp)
+  table.cpp
+  views.cpp)
 target_include_directories(tcsim_render PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

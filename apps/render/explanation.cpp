@@ -65,7 +65,6 @@ Json describe(const Factor& factor, bool with_trail) {
 }  // namespace
 
 std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus) {
-  const auto& products = explanation.products;
   const Factor& result = explanation.result;
   const Buffer& buffer = launch.buffers[explanation.element.buffer];
   const sim::ElementType type = sim::ElementType::of(buffer);
@@ -75,7 +74,13 @@ std::string to_text(const sim::Explanation& explanation, const Launch& launch, F
     text += fmt::format(
         ", and {} is expected",
         io::describe_element(type, element_bits(*buffer.expect, explanation.element.index)));
-  text += fmt::format("\n{}", io::describe_sites(result.trail));
+  return text + '\n' + history_of(explanation, focus);
+}
+
+std::string history_of(const sim::Explanation& explanation, Focus focus) {
+  const auto& products = explanation.products;
+  const Factor& result = explanation.result;
+  std::string text = io::describe_sites(result.trail);
   if (products.empty())
     return text + fmt::format("It comes from {}, through no MMA.\n", result.origin);
   if (focus.mma == 0 || focus.mma > products.size())
@@ -117,23 +122,6 @@ std::string to_json(const sim::Explanation& explanation, bool every_trail) {
   for (const Finding& finding : explanation.findings)
     json["findings"].push_back(tcsim::to_text(finding));
   return io::to_text(json);
-}
-
-std::string to_text(const sim::Dump& dump) {
-  std::string text = "before" + io::describe_sites({dump.site}).substr(1);
-  for (const Buffer& matrix : dump.operands) {
-    const std::size_t cols = matrix.data.shape()[1];
-    Table table{{matrix.name}};
-    for (std::size_t col = 0; col < cols; ++col) table[0].push_back(std::to_string(col));
-    for (std::size_t i = 0; i < matrix.data.size(); ++i) {
-      if (i % cols == 0) table.push_back({std::to_string(i / cols)});
-      table.back().push_back(matrix.data.dtype().kind == 'u'
-                                 ? fmt::format("{:08x}", element_bits(matrix.data, i))
-                                 : fmt::format("{:.5g}", ref::element_value(matrix.data, i)));
-    }
-    text += to_text(table, "table") + '\n';
-  }
-  return text;
 }
 
 }  // namespace tcsim::render

@@ -1,7 +1,6 @@
-// What `why` and `run --dump` print.
+// What `why` prints.
 #pragma once
 
-#include "sim/inspect/dump.h"
 #include "sim/inspect/why.h"
 
 namespace tcsim::render {
@@ -13,8 +12,9 @@ struct Focus {
 };
 
 std::string to_text(const sim::Explanation& explanation, const Launch& launch, Focus focus = {});
+/// The lines of to_text() below the one that has the value.
+std::string history_of(const sim::Explanation& explanation, Focus focus = {});
 /// Unless `every_trail` is set, only the first product of each MMA lists its factors' trails.
 std::string to_json(const sim::Explanation& explanation, bool every_trail = true);
-std::string to_text(const sim::Dump& dump);
 
 }  // namespace tcsim::render

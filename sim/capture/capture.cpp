@@ -329,9 +329,9 @@ Capture run_and_capture(const CaptureRequest& request, const RunOptions& options
   const ProgramIndex index(dispatch.program);
   PointerTracker tracker(index, dispatch, request.initial);
   Sampling sampling(index);
-  const ListenerFactory listeners =
-      combine_listeners({[&](Cluster& cluster) { return tracker.make_listener(cluster); },
-                         [&](Cluster& cluster) { return sampling.make_listener(cluster); }});
+  const ListenerFactory listeners = combine_listeners(
+      {[&](Cluster& cluster) { return tracker.make_listener(cluster); },
+       [&](Cluster& cluster) { return sampling.make_listener(cluster); }, request.listeners});
   Capture capture;
   const auto build = [&](bool finished) {
     capture = Builder(request, index, tracker, sampling.sample(), finished).build();

@@ -16,6 +16,7 @@ struct CaptureRequest {
   InitialBytes initial{};
   /// If empty, the names are taken from the PTX or its source file.
   std::vector<std::string> parameter_names{};
+  ListenerFactory listeners{};  ///< They hear the run too.
 };
 
 struct Capture {

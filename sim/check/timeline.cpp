@@ -1,3 +1,5 @@
+#include "sim/check/timeline.h"
+
 #include <set>
 
 #include "sim/check/checker.h"
@@ -16,23 +18,11 @@ class Timeline final : public Listener {
     const Actor& actor = event.actor;
     if (event.kind == SyncKind::mbarrier_fail && !waiting_.insert(actor.warp).second) return;
     if (event.kind == SyncKind::mbarrier_pass) waiting_.erase(actor.warp);
-    using enum SyncKind;
-    constexpr std::array<std::pair<SyncKind, std::string_view>, 8> kEvents{
-        {{mbarrier_init, "initialised for {} arrivals"},
-         {mbarrier_inval, "invalidated"},
-         {mbarrier_arrive, "{} arrived"},
-         {mbarrier_expect, "{} bytes expected"},
-         {mbarrier_deliver, "{} bytes delivered"},
-         {mbarrier_complete, "completes"},
-         {mbarrier_pass, "a wait passes"},
-         {mbarrier_fail, "a wait blocks"}}};
-    const std::string_view action =
-        std::ranges::find(kEvents, event.kind, [](const auto& each) { return each.first; })->second;
     const Site site = site_of(actor);
     cluster_.printed +=
         fmt::format("phase {:<4} {:<28} CTA {}, warp {}, ptx {}{}{}\n", event.phase,
-                    fmt::format(fmt::runtime(action), event.count), actor.warp->cta().rank,
-                    site.warp, site.ptx_line, site.source.empty() ? "" : ", ", site.source);
+                    describe_mbarrier_event(event), actor.warp->cta().rank, site.warp,
+                    site.ptx_line, site.source.empty() ? "" : ", ", site.source);
   }
 
  private:
@@ -42,6 +32,28 @@ class Timeline final : public Listener {
 };
 
 }  // namespace
+
+std::string describe_mbarrier_event(const SyncEvent& event) {
+  using enum SyncKind;
+  constexpr std::array<std::pair<SyncKind, std::string_view>, 8> kEvents{
+      {{mbarrier_init, "initialised for {} arrivals"},
+       {mbarrier_inval, "invalidated"},
+       {mbarrier_arrive, "{} arrived"},
+       {mbarrier_expect, "{} bytes expected"},
+       {mbarrier_deliver, "{} bytes delivered"},
+       {mbarrier_complete, "completes"},
+       {mbarrier_pass, "a wait passes"},
+       {mbarrier_fail, "a wait blocks"}}};
+  const std::string_view action =
+      std::ranges::find(kEvents, event.kind, [](const auto& each) { return each.first; })->second;
+  return fmt::format(fmt::runtime(action), event.count);
+}
+
+std::string_view name(AsyncUnit unit) {
+  constexpr std::array<std::string_view, kAsyncUnits> kNames{
+      "cp.async", "bulk stores", "bulk loads", "wgmma", "tensor core", "TMEM loads", "TMEM stores"};
+  return kNames.at(static_cast<std::size_t>(unit));
+}
 
 std::unique_ptr<Listener> make_timeline(Cluster& cluster, u32 address) {
   return std::make_unique<Timeline>(cluster, address);

@@ -1,7 +1,14 @@
 tcsim_library(inspect USES launch SOURCES
   bank_counter.cpp
-  dump.cpp
   history.cpp
+  observed_launch.cpp
   product_view.cpp
+  source_map.cpp
   step.cpp
-  why.cpp)
+  array_view.cpp
+  why.cpp
+  coverage.cpp
+  dump.cpp
+  instruments.cpp
+  operands.cpp
+  trace.cpp)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/inspect/step.h"
+#include "sim/inspect/why.h"
 #include "sim/launch/loaded_launch.h"
 #include "sim/session/replay.h"
 
@@ -15,9 +16,17 @@ class ObservedLaunch {
         replay_(loaded_.session().observed(loaded_.dispatch()),
                 {1, false, options.seed, options.step_budget, options.on_progress}) {}
 
+  const Launch& launch() const { return launch_; }
+  Replay& replay() { return replay_; }
+  const Module& module() { return loaded_.session().module_of(program()); }
   const Program& program() const { return replay_.dispatch().program; }
   const Geometry& geometry() const { return replay_.dispatch().geometry; }
   u64 address_of_buffer(std::size_t index) const { return loaded_.address_of_buffer(index); }
+
+  /// The element of a buffer that contains a place.
+  std::optional<Element> element_at(const Place& place) const;
+  /// "%r5 of lane 3, bit 16", "shared 0x400" or "a[3,5]".
+  std::string describe(const Place& place, std::string_view register_name) const;
 
   /// Runs until an observer is done. Returns the buffers as they are then, until the next run.
   const std::vector<Buffer>& run(const ListenerFactory& make) {

@@ -74,6 +74,11 @@ Found ProductView::b(int k, int col) const {
 Found ProductView::c(Cell cell) const {
   if (!step_.detail().accumulates) return {};
   if (mma_ == nullptr) return in_registers(variant_.is_warp_level() ? 3 : 0, Operand::c, cell);
+  return d(cell);
+}
+
+Found ProductView::d(Cell cell) const {
+  if (mma_ == nullptr) return in_registers(0, Operand::d, cell);
   return in_tmem(mma_->operands().d, cell.row,
                  {mma_->path().d(cell.row % mma_->path().rows, cell.col)});
 }

@@ -16,10 +16,12 @@ class ProductView {
   /// Returns the element of D that is at a place. If an operand is held in several copies, later
   /// calls give the copy that this element was computed from.
   ref::Cell focus_on(const Place& place);
+  void focus_on_quadpair(int quadpair) { quadpair_ = quadpair; }
 
   Found a(int row, int k) const;
   Found b(int k, int col) const;
   Found c(ref::Cell cell) const;
+  Found d(ref::Cell cell) const;
   Found scale(bool of_a, ref::Cell cell, int block) const;
   Found metadata(int row, int chunk) const;
 

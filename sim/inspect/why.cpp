@@ -53,8 +53,8 @@ class Sampler final : public Observer {
 
 class Explainer {
  public:
-  Explainer(const Launch& launch, const RunOptions& options)
-      : launch_(launch), replay_(launch, options), history_(replay_.program()) {}
+  explicit Explainer(ObservedLaunch& replay)
+      : launch_(replay.launch()), replay_(replay), history_(replay.program()) {}
 
   Explanation explain(Element element) && {
     out_.element = element;
@@ -73,19 +73,41 @@ class Explainer {
       out_.result.origin = "its first value: nothing wrote it";
       return std::move(out_);
     }
-    cluster_ = *writer;
-    replay_.observe(cluster_, [&](Cluster& cluster) { return history_.recorder(cluster); });
+    record(*writer);
+    return explain_from({Place::in_memory(address()), history_.end()});
+  }
+
+  Explanation explain(const Visit& write, const Place& place) && {
+    record(write.cluster);
+    // The value can be read at the warp's next step.
+    u32 time = 0;
+    for (u64 count = 0; time < history_.end(); ++time) {
+      const Step& step = history_[time];
+      if (step.warp != write.warp) continue;
+      if (count == write.count) break;
+      count += &step.instruction() == write.instruction ? 1 : 0;
+    }
+    return explain_from({place, time});
+  }
+
+ private:
+  void record(u64 cluster) {
+    cluster_ = cluster;
+    replay_.observe(cluster_, [&](Cluster& each) { return history_.recorder(each); });
+  }
+
+  Explanation explain_from(const Moment& start) {
     std::deque<Pending> chain;
-    for (Trail trail = follow({Place::in_memory(address()), history_.end()}, out_.result);
-         ends_in_product(trail);)
-      trail = add_product(trail, chain.emplace_front());
+    Trail trail = follow(start, out_.result);
+    // No instruction reads the value at the moment that was asked about.
+    if (start.time != history_.end()) out_.result.trail.erase(out_.result.trail.begin());
+    while (ends_in_product(trail)) trail = add_product(trail, chain.emplace_front());
     if (!samples_.empty())
       replay_.observe(cluster_, [&](Cluster&) { return std::make_unique<Sampler>(samples_); });
     for (Pending& pending : chain) out_.products.push_back(std::move(pending).finish());
     return std::move(out_);
   }
 
- private:
   /// A contribution whose values are still to be sampled.
   struct Pending {
     Contribution product;
@@ -117,32 +139,9 @@ class Explainer {
                         std::move(note));
   }
 
-  std::optional<Element> element_at(const Place& place) const {
-    for (std::size_t buffer = 0; place.is_global() && buffer < launch_.buffers.size(); ++buffer) {
-      const Array& data = launch_.buffers[buffer].data;
-      if (const u64 offset = place.at - replay_.address_of_buffer(buffer);
-          offset < data.bytes().size())
-        return Element{buffer, offset / data.dtype().size};
-    }
-    return std::nullopt;
-  }
-
   /// If the place is in a register, `step` must have that register as an operand.
   std::string describe(const Place& place, u32 step) const {
-    const std::string bit = place.bit == 0 ? "" : fmt::format(", bit {}", place.bit);
-    if (place.in_register)
-      return fmt::format("{} of lane {}{}", history_[step].register_name(place.at),
-                         place.thread % kWarpSize, bit);
-    if (const auto element = element_at(place)) return element->name(launch_) + bit;
-    const std::string cta =
-        replay_.geometry().cluster == Dim3{1, 1, 1} ? "" : fmt::format(" of CTA {}", place.rank());
-    if (place.is_in_tmem())
-      return fmt::format(
-          "TMEM lane {}, column {}{}{}", place.tmem().cell.row, place.tmem().cell.col,
-          place.tmem().bit == 0 ? "" : fmt::format(", bit {}", place.tmem().bit), cta);
-    if (space_of(place.at) == Space::cluster_shared)
-      return fmt::format("shared {:#x}{}{}", in_cta(place.at, 0), bit, cta);
-    return fmt::format("{} memory", flow::is_local(place.at) ? "local" : name(space_of(place.at)));
+    return replay_.describe(place, place.in_register ? history_[step].register_name(place.at) : "");
   }
 
   Trail follow(const Moment& start, Factor& factor) const {
@@ -153,7 +152,7 @@ class Explainer {
     }
     const Moment& last = trail.links.back();
     if (!trail.last_step) {
-      factor.input = element_at(last.place);
+      factor.input = replay_.element_at(last.place);
       const bool on_chip = last.place.in_register || last.place.is_in_tmem() ||
                            space_of(last.place.at) == Space::cluster_shared;
       factor.origin = describe(last.place, last.time) + (on_chip ? ", never written" : "");
@@ -225,7 +224,7 @@ class Explainer {
   }
 
   const Launch& launch_;
-  ObservedLaunch replay_;
+  ObservedLaunch& replay_;
   History history_;
   u64 cluster_ = 0;
   Samples samples_;
@@ -275,9 +274,14 @@ std::string Element::name(const Launch& launch) const {
 }
 
 Explanation explain(const Launch& launch, const RunOptions& options, Element element) {
-  Explanation explanation = Explainer(launch, options).explain(element);
+  ObservedLaunch replay(launch, options);
+  Explanation explanation = Explainer(replay).explain(element);
   explanation.findings = infer_products(launch, options).findings;
   return explanation;
+}
+
+Explanation explain(ObservedLaunch& launch, const Visit& write, const Place& place) {
+  return Explainer(launch).explain(write, place);
 }
 
 }  // namespace tcsim::sim

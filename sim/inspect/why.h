@@ -4,7 +4,14 @@
 #include "ref/layout/fragment.h"
 #include "tcsim/launch.h"
 
+namespace tcsim::ir {
+struct Instruction;
+}
+
 namespace tcsim::sim {
+
+class ObservedLaunch;
+struct Place;
 
 /// An element of a buffer, by its place in C order.
 struct Element {
@@ -49,5 +56,17 @@ struct Explanation {
 
 /// Follows an element back. This replays the launch several times, on one thread.
 Explanation explain(const Launch& launch, const RunOptions& options, Element element);
+
+/// One execution of an instruction, named in a way that holds for any order of warps.
+struct Visit {
+  u64 cluster = 0;
+  u32 warp = 0;  ///< The warp's number in the cluster.
+  const ir::Instruction* instruction = nullptr;
+  u64 count = 1;  ///< How many times the warp has reached the instruction, with this one.
+};
+
+/// Follows back the value that `write` left at a place. Fills in only the result's origin and
+/// trail, and the products.
+Explanation explain(ObservedLaunch& launch, const Visit& write, const Place& place);
 
 }  // namespace tcsim::sim

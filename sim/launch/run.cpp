@@ -44,7 +44,8 @@ std::vector<std::byte> Resolver::argument(const Launch& launch, std::size_t inde
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks) {
   LoadedLaunch loaded(launch, hooks.edit_model, hooks.lent);
   auto [report, printed, held, settled, confirmed] =
-      loaded.session().launch(loaded.dispatch(), options, {hooks.make_listener});
+      hooks.launch ? hooks.launch(loaded.session(), loaded.dispatch())
+                   : loaded.session().launch(loaded.dispatch(), options, {hooks.make_listener});
   loaded.read_variables();
   RunResult result{std::move(report), std::move(launch.buffers), std::move(printed)};
   if (result.report.finished) compare_buffers(result.buffers, result.report);

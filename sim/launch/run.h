@@ -10,6 +10,8 @@ struct Hooks {
   ListenerFactory make_listener{};
   ModelEditor edit_model{};
   LentBytes lent{};
+  /// Takes the place of Session::launch, and so of `make_listener`.
+  std::function<LaunchResult(Session&, const Dispatch&)> launch{};
 };
 
 RunResult run(Launch launch, const RunOptions& options, const Hooks& hooks);

@@ -1,6 +1,7 @@
 """Follows a page of the manual as a reader would.
 
 A `console` block's commands are run, and must print what it shows; `...` stands for any text.
+A shown line that starts with the debugger's prompt is also typed as input.
 A `diff` block is applied to the one source file that has its old lines, and a `cpp` block must be
 in one.
 """
@@ -43,6 +44,7 @@ def run_commands(block, folder, environment):
             shell=True,
             cwd=folder,
             env=environment,
+            input="".join(re.findall(r"(?m)^\(tcsim\) (.*\n)", shown)),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -21,7 +21,7 @@ enum LaunchAttributeId : u8 {
   kProgrammaticEvent = 7,
   kPreferredCluster = 11,
   kLaunchCompletionEvent = 12,
-  kLastAttribute = 18
+  kLastKernelAttribute = 18
 };
 
 /// cudaLaunchConfig_t has a size_t for the shared bytes, and CUlaunchConfig an unsigned.
@@ -69,7 +69,7 @@ FunctionAttributes attributes_of(const Kernel& kernel) {
 }  // namespace
 
 void set_launch_attribute(LaunchRequest& request, int id, const AttributeValue& value) {
-  require(id >= 0 && id <= kLastAttribute);
+  require(id >= 0 && id <= kLastKernelAttribute);
   const Dim3 extents{value[0], value[1], value[2]};
   const auto shape = extents != Dim3{} ? std::optional(extents) : std::nullopt;
   if (one_of(id, {kProgrammaticEvent, kLaunchCompletionEvent}))

@@ -1,4 +1,4 @@
-"""why, dumps and bank counts, on whole kernels."""
+"""why and bank counts, on whole kernels."""
 
 import json
 import re
@@ -117,13 +117,6 @@ def test_a_swizzled_tile_that_is_read_relative_to_its_start(tcsim):
 def test_a_wrong_stride_gets_the_descriptor_that_fits(tcsim):
     text = tcsim.run(tile_product(128, 1024, 0x4000002000010080), "--warnings=full", status=1)
     assert "the descriptor that fits is 0x4000004000010080" in text
-
-
-def test_a_dump_has_the_operands_as_matrices(tcsim):
-    line = (TRACES / "pipelined/kernel.ptx").read_text().split("mma.sync")[0].count("\n") + 1
-    tcsim("run", TRACES / "pipelined", f"--dump={line}", "--warp=0", "--visit=2", "--out=out")
-    a = np.load(TRACES / "pipelined/a.npy")
-    np.testing.assert_array_equal(np.load(tcsim.folder / "out/dump/A.npy"), a[:16, 64:80])
 
 
 @pytest.mark.parametrize(
