@@ -72,6 +72,7 @@ struct Context {
   bool is_heap_fixed = false;      ///< Whether a kernel of a module that calls malloc has run.
   bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
+  bool is_fault_sticky = true;     ///< If not, cudaGetLastError clears it.
   u64 refusals = 0;                ///< The count of refused launches.
   /// The pairs of work whose race has been printed.
   std::set<std::pair<std::string, std::string>> printed_races;

@@ -8,7 +8,7 @@
 #include "apps/cuda/log.h"
 #include "apps/render/progress.h"
 #include "sim/launch/validate.h"
-#include "sim/rules/rule.h"
+#include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -190,8 +190,11 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   std::fwrite(printed.data(), 1, printed.size(), stdout);
   std::fflush(stdout);
   const Finding* fault = sim::fault_among(report.findings);
-  if (fault != nullptr && !settings().embedded)
+  if (fault != nullptr && !settings().embedded) {
     context.fault = static_cast<Status>(sim::rule_of(*fault).status);
+    // A card most often survives a small overrun, so the program's later tests must still run.
+    context.is_fault_sticky = !sim::breaks(*fault, "out-of-bounds/buffer");
+  }
   // A launch that a limit stopped has left no results that the program could go on with.
   const bool is_cut_short = !report.finished && fault == nullptr;
   const std::string limit = is_cut_short ? report.unchecked.front() : "";

@@ -16,6 +16,7 @@ void run_task(Context& context, const Task& task, Accesses& accesses) try {
                   "out-of-bounds/library-argument",
                   fmt::format("{} {}", task.name, context.memory.describe_stray(stray.access))));
   if (!settings().embedded) context.fault = Status::illegal_address;
+  context.is_fault_sticky = true;
 }
 
 void run_on_host(Context& context, const Work& work, Accesses& accesses) {

@@ -55,7 +55,8 @@ std::vector<std::span<Instruction>> blocks_of_ptxas(Function& function) {
   Instruction* first = function.instructions.data();
   for (u32 number = 0; const BasicBlock& block : function.blocks) {
     const bool runs_on = block.successors == std::vector{++number} && entries[number] == 1 &&
-                         function.instructions[block.end - 1].operation != Operation::call;
+                         !one_of(function.instructions[block.end - 1].operation,
+                                 {Operation::call, Operation::exit, Operation::control});
     for (u32 i = block.first; i < block.end; ++i) {
       if (!splits_block(function.instructions[i]) && (runs_on || i + 1 < block.end)) continue;
       blocks.emplace_back(first, &function.instructions[i] + 1);

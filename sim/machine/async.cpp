@@ -113,6 +113,14 @@ void AsyncUnits::complete_all(AsyncUnit unit) {
   }
 }
 
+void AsyncUnits::complete_through(u64 last) {
+  for (const auto& queue : queues_) {
+    while (queue && !queue->entries().empty() &&
+           queue->entries().front().operation->actor().async_id <= last)
+      queue->advance_oldest();
+  }
+}
+
 bool AsyncUnits::advance() {
   bool any = false;
   for (const auto& queue : queues_) any |= queue && queue->advance_oldest();

@@ -89,6 +89,8 @@ class AsyncUnits {
   void complete_all(AsyncUnit unit);
   /// Takes each unit's oldest operation a stage further. Returns false if there is none.
   bool advance();
+  /// Completes the operations whose ids are at most `last`.
+  void complete_through(u64 last);
 
   /// Whether a tcgen05.ld is in flight whose registers no instruction has used yet.
   bool has_unused_loads = false;

@@ -36,7 +36,21 @@ Cluster::Cluster(Grid& grid, u64 index) : undefined_reads(grid.poison), grid_(gr
   if (grid.make_listener) listener_ = grid.make_listener(*this);
 }
 
+u64 Cluster::run_round_in_lockstep() {
+  constexpr u64 kStride = 8;
+  constexpr std::size_t kLatencyInRounds = 32;
+  u64 steps = 0;
+  for (Warp* warp : order_) steps += warp->run(kStride);
+  last_async_ids_.push_back(async_ids_);
+  if (last_async_ids_.size() > kLatencyInRounds) {
+    for (Warp& warp : warps_) warp.async.complete_through(last_async_ids_.front());
+    last_async_ids_.pop_front();
+  }
+  return steps;
+}
+
 u64 Cluster::run_round() {
+  if (grid_.in_lockstep) return run_round_in_lockstep();
   u64 steps = 0;
   if (!random_) {
     for (Warp* warp : order_) steps += warp->run(kQuantum);

@@ -155,6 +155,7 @@ class Cluster {
     return (allocation >> kAllocationShift ^ allocation >> 12) % kMutedAllocations;
   }
   u64 run_round();
+  u64 run_round_in_lockstep();
   void finish();
   bool is_stuck();
 
@@ -169,6 +170,7 @@ class Cluster {
   std::array<u64, kMutedAllocations> muted_{};
   std::optional<std::mt19937_64> random_;
   u64 async_ids_ = 0;
+  std::deque<u64> last_async_ids_;  ///< In lockstep, the last id of each recent round.
   u64 steps_ = 0;
   u64 spent_ = 0;  ///< Of the step budget.
   bool has_changed_ = false;

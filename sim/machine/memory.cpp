@@ -61,9 +61,13 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
       fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
                   describe(warp, region));
   if (!region.holds(address, access.bytes)) {
+    constexpr u64 kPageBytes = 2 << 20;
+    const bool is_far =
+        address + kPageBytes - region.address > region.bytes.size() + 2 * kPageBytes;
     warp.fault(
         region.space == Space::shared ? RuleId("out-of-bounds/shared")
         : is_in_heap(warp, region)    ? RuleId("out-of-bounds/heap-block")
+        : is_far                      ? RuleId("out-of-bounds/no-buffer")
                                       : RuleId("out-of-bounds/buffer"),
         lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()),
         address < region.address && region.holds(address + (u64{1} << 32), 1)

@@ -283,7 +283,8 @@ inline constexpr Rule kRules[]{
     {"out-of-bounds/buffer", out_of_bounds, error, illegal_address,
      "A card faults, or reaches another buffer",
      "an access goes past the end of its buffer, or before its start",
-     "Every access is checked to the byte. A card faults only if no page is mapped there.",
+     "Every access is checked to the byte. A card faults only if no page is mapped there, "
+     "so the launch fails, but the program may go on once cudaGetLastError has returned the error.",
      "check the index, and the guard at the edge"},
     {"out-of-bounds/used-overrun", out_of_bounds, error, success, "A card reads on",
      "a result depends on bytes that a bulk copy reads past the end of its buffer",
@@ -298,7 +299,8 @@ inline constexpr Rule kRules[]{
      "convert the index to 64 bits before it is multiplied"},
     {"out-of-bounds/no-buffer", out_of_bounds, error, illegal_address, "A card faults",
      "an address is in no buffer",
-     "The pointer is null, stale, cut to 32 bits or of the wrong state space.",
+     "The pointer is null, stale, cut to 32 bits, of the wrong state space, or more than 2 MiB "
+     "outside its buffer.",
      "check how the pointer is computed, and the order of the launch's arguments"},
     {"out-of-bounds/shared", out_of_bounds, error, illegal_address,
      "A card faults, or reaches unused bytes", "an access is outside the CTA's shared memory",

@@ -154,6 +154,15 @@ void try_another_order(Replay& replay, Variation schedule, std::set<std::string>
                           other.outcome.findings.end());
 }
 
+/// The usual schedule makes the most of a race, so that its results are often wrong where a card's
+/// are right. A test suite would then fail its own checks too, and hide the one cause.
+void give_likely_results(Replay& replay, Outcome& outcome) {
+  const Journal::State results = replay.journal().current();
+  Outcome likely = replay.run({.in_lockstep = true, .step_budget = step_budget_after(outcome)});
+  if (!likely.finished) return replay.journal().restore(results);
+  outcome.printed = std::move(likely.printed);
+}
+
 }  // namespace
 
 void mark_as_consequence(Finding& finding, const Finding& cause) {
@@ -181,6 +190,11 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
   if (run.checks->has_taken_turns && outcome.finished &&
       std::ranges::none_of(outcome.findings, is_error))
     try_another_order(replay, {&plan}, harmful_races, outcome);
+  const bool has_race = std::ranges::any_of(outcome.findings, [](const Finding& finding) {
+    return is_error(finding) && finding.kind == FindingKind::race;
+  });
+  if (has_race && outcome.finished && !listeners && replay.dispatch().order != nullptr)
+    give_likely_results(replay, outcome);
   return run;
 }
 

@@ -97,6 +97,7 @@ Outcome Replay::run(const Variation& variation, const ListenerFactory& listeners
   grid.replaces_reads = variation.replacement.reads != nullptr;
   grid.has_fast_accesses &= !grid.replaces_reads;
   grid.reverses_order = variation.reverses_order;
+  grid.in_lockstep = variation.in_lockstep;
   return variation.lone_cluster ? run_alone(grid, *variation.lone_cluster) : run_grid(grid);
 }
 

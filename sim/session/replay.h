@@ -19,6 +19,9 @@ struct Variation {
   ReadReplacement replacement{};
   /// Starts the clusters, and the warps of each, in about the opposite of their usual order.
   bool reverses_order = false;
+  /// The schedule that a card most likely takes: warps keep pace with each other, and asynchronous
+  /// work takes a fixed time.
+  bool in_lockstep = false;
   std::optional<u64> step_budget{};  ///< Lowers the launch's own budget.
   bool on_one_thread = false;
   /// Runs one cluster and no other. If it waits for another, the outcome is not `finished`.

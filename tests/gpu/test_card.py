@@ -100,7 +100,7 @@ def test_litmus_tests_with_no_race_have_one_outcome(tcsim, arch):
     ("group", "tally"),
     [
         ("graphs", ": 6 same"),
-        ("memory", ": 2 same"),
+        ("memory", ": 2 same, 1 skipped"),
         ("enumerated", ": 1 same"),
         ("atomics", ": 2 reordered, 1 skipped (not comparable)"),
     ],

@@ -104,7 +104,7 @@ def test_silicon_means_that_a_sweep_is_in_traces(tcsim):
 
 def verdict_of(tcsim, code, behaviour, *flags, status=0, grid=1, **buffers):
     text = ptx.kernel(f"// {behaviour}\n{code}", *buffers, target="sm_80")
-    folder = Launch(text, buffers, grid=grid, block=256).save(tcsim.folder / "launch")
+    folder = Launch(text, buffers, grid=[grid], block=[256]).save(tcsim.folder / "launch")
     printed = tcsim("diff", folder, "--report=report.json", *flags, status=status)
     (case,) = json.loads((tcsim.folder / "report.json").read_text())["cases"]
     return case["verdict"], printed

@@ -107,6 +107,11 @@ Status cudaPeekAtLastError() {
 Status cudaGetLastError() {
   const Status status = cudaPeekAtLastError();
   this_thread.last_error = Status::success;
+  if (status == Status::illegal_address) {
+    query([](Context& context) {
+      if (!context.is_fault_sticky) context.fault = Status::success;
+    });
+  }
   return status;
 }
 const char* cudaGetErrorName(int code) { return find_error(code).in_runtime; }

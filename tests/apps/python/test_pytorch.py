@@ -22,6 +22,12 @@ def card():
         yield session
 
 
+@pytest.fixture
+def blackwell():
+    with tcsim.simulate("sm_100a", allow=["no-launch"]) as session:
+        yield session
+
+
 @triton.jit
 def copy(x, y, BLOCK: tl.constexpr):
     at = tl.arange(0, BLOCK)
@@ -123,7 +129,7 @@ def test_an_operator_and_a_kernel_on_two_streams_race(card):
 @pytest.mark.parametrize(
     ("element", "scale", "block"), [("e4m3", "ue8m0", 32), ("e2m1", "ue4m3", 16)]
 )
-def test_scaled_mm_takes_block_scales(card, element, scale, block):
+def test_scaled_mm_takes_block_scales(blackwell, element, scale, block):
     random = torch.Generator().manual_seed(0)
     values = torch.randint(-4, 5, (2, 256, 256), generator=random).double()
     scales = 2.0 ** torch.randint(-1, 2, (2, 256, 256 // block), generator=random).double()

@@ -72,6 +72,14 @@ TEST(Fusion, NeedsEveryUseToBeASumInTheSameBlock) {
   EXPECT_FALSE(fuses("mul.f32 %f0, %f1, %f2; @%p0 exit; add.f32 %f3, %f0, %f4;"));
 }
 
+// As in the machine code of ptxas 13.0.
+TEST(Fusion, CrossesAnExactQuotientOnlyWithAFixedFactor) {
+  const std::string rest = "div.rn.f32 %f5, %f1, %f4; add.f32 %f3, %f0, %f5;";
+  EXPECT_FALSE(fuses("mul.f32 %f0, %f1, %f2;" + rest));
+  EXPECT_TRUE(fuses("mul.f32 %f0, %f1, 1.5;" + rest));
+  EXPECT_FALSE(fuses("mul.f32 %f0, %f1, 1.5; @%p0 exit; st.f32 [%rd0], %f0;" + rest));
+}
+
 TEST(Fusion, NeedsNoRoundingModifierAndTheSameArithmetic) {
   EXPECT_FALSE(fuses("mul.rn.f32 %f0, %f1, %f2; add.f32 %f3, %f0, %f4;"));
   EXPECT_FALSE(fuses("mul.f32 %f0, %f1, %f2; add.rn.f32 %f3, %f0, %f4;"));

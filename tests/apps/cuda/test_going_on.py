@@ -1,0 +1,75 @@
+"""What a program gets after a fault that a card most often survives, and from its build's options."""
+
+import pytest
+
+from tests.apps.cuda.programs import build, execute
+from tests.support import ptx
+from tests.support.launch import Launch
+
+pytestmark = pytest.mark.release
+
+
+def built(tcsim, text, *flags):
+    (tcsim.folder / "main.cu").write_text(f"#include <cstdio>\n{text}")
+    return build(tcsim.folder / "main.cu", tcsim.folder / "main", *(flags or ["-arch=sm_90a"]))
+
+
+def with_main(kernel, launch):
+    return f"""{kernel}
+    int main() {{
+      int *d, value = 0;
+      cudaMalloc(&d, 256);
+      cudaMemset(d, 0, 256);
+      {launch};
+      int first = cudaDeviceSynchronize();
+      cudaGetLastError();
+      int second = cudaMemcpy(&value, d, 4, cudaMemcpyDefault);
+      printf("%d %d value %x\\n", first, second, value);
+    }}"""
+
+
+@pytest.mark.parametrize(("index", "statuses"), [(64, "700 0 "), (1 << 24, "700 700 ")])
+def test_only_a_wild_access_ends_all_later_work(tcsim, index, statuses):
+    text = with_main("__global__ void k(int* d, int i) { d[i] = 1; }", f"k<<<1, 1>>>(d, {index})")
+    assert statuses in execute(tcsim, "--", built(tcsim, text), status=1)
+
+
+def test_a_race_gives_the_results_of_warps_that_keep_pace(tcsim):
+    kernel = """__global__ void k(int* d, int rounds) {
+      __shared__ int cells[64];
+      cells[threadIdx.x] = threadIdx.x;
+      for (int i = 0; i < rounds; ++i) asm volatile("pmevent 0;" ::: "memory");
+      d[threadIdx.x] = cells[threadIdx.x ^ 32];
+    }"""
+    printed = execute(tcsim, "--", built(tcsim, with_main(kernel, "k<<<1, 64>>>(d, 40)")), status=1)
+    assert "race/between-warps" in printed
+    assert "value 20" in printed
+
+
+# (1 + 2^-12)^2 - 1 is 2^-11 + 2^-24, and a product that is rounded first loses the 2^-24.
+@pytest.mark.parametrize(
+    ("flags", "value"),
+    [([], "3a000400"), (["-Xptxas=--fmad=false"], "3a000000"), (["-Xptxas=-O0"], "3a000000")],
+)
+def test_the_options_of_ptxas_decide_fusion(tcsim, flags, value):
+    kernel = """__global__ void k(int* d, float x) {
+      asm("{ .reg .f32 t; mul.f32 t, %1, %1; sub.f32 %0, t, 1.0; }" : "=f"(x) : "f"(x));
+      *d = __float_as_int(x);
+    }"""
+    text = with_main(kernel, "k<<<1, 1>>>(d, 1 + 0x1p-12f)")
+    assert f"value {value}" in execute(tcsim, "--", built(tcsim, text, "-arch=sm_90a", *flags))
+
+
+def test_newer_ptx_never_runs_in_place_of_the_machine_code_that_a_card_takes(tcsim):
+    text = with_main("__global__ void k(int* d) { *d = 1; }", "k<<<1, 1>>>(d)")
+    codes = ["-gencode=arch=compute_90,code=sm_90", "-gencode=arch=compute_90a,code=compute_90a"]
+    printed = execute(tcsim, "--", built(tcsim, text, *codes), status=3)
+    assert "a card would take the machine code for sm_90" in printed
+
+
+@pytest.mark.parametrize(("c", "rules"), [("%r0", ["compiler/fp8-shared-sum"]), ("%r1", [])])
+def test_a_known_miscompile_is_a_warning(tcsim, c, rules):
+    code = f"""mma.sync.aligned.m16n8k32.row.col.f16.e4m3.e4m3.f16
+        {{%r0, %r1}}, {ptx.registers(2, 4)}, {ptx.registers(6, 2)}, {{%r0, {c}}};"""
+    folder = Launch(ptx.kernel(code)).save(tcsim.folder / "launch")
+    assert [finding["rule"] for finding in tcsim.report("run", folder)["findings"]] == rules
