@@ -72,6 +72,11 @@ std::string forbid_fusion(std::string_view ptx, const sim::Program& program) {
   return result.append(copied, ptx.end());
 }
 
+bool reads_clock(const ir::Instruction& instruction) {
+  return instruction.reads_hidden_state &&
+         one_of(instruction.operation, {ir::Operation::move, ir::Operation::convert});
+}
+
 /// One run of a launch on the model, against which any of the card's runs can be judged.
 class ModelRun {
  public:
@@ -261,6 +266,9 @@ Difference diff(Gpu& gpu, Launch launch, int runs, const RunOptions& options, u6
   Difference other = model.judge(std::move(card.last));
   const Difference::Verdict worse = std::max(result.verdict, other.verdict);
   if (one_of(worse, {reordered, not_comparable})) return worse == other.verdict ? other : result;
+  if (model.program().has(reads_clock) && result.report.finished)
+    return model.with_verdict(
+        not_comparable, "not comparable: the kernel reads a clock, and the GPU's runs differ");
   result =
       model.with_verdict(not_deterministic, card.explanation + mention_of_races(result.report));
   result.report.mismatches = std::move(card.disagreement);

@@ -174,6 +174,11 @@ class ProgramRun {
         result.explanation = again.explanation;
         return;
       }
+      if (again.verdict == Verdict::not_comparable) {
+        result.verdict = again.verdict;
+        result.explanation = again.explanation;
+        return result.report.mismatches.clear();
+      }
       if (again.verdict == Verdict::same)
         result.explanation +=
             ", but not when the driver compiles the PTX and runs it alone: the program's machine "

@@ -5,15 +5,27 @@ namespace tcsim::sim {
 bool can_acquire(const ir::Instruction& instruction) {
   return instruction.operation == Operation::load ||
          (instruction.operation == Operation::atomic &&
-          (instruction.result_is_used || ir::acquires(instruction.memory.order)));
+          (instruction.result_is_used ||
+           (ir::acquires(instruction.memory.order) && !instruction.types.back().is_float())));
+}
+
+bool Flags::reads_flags() {
+  if (!reads_flags_) {
+    reads_flags_ = cluster_.grid().program.has([](const ir::Instruction& instruction) {
+      return instruction.memory.order != Ordering::weak && can_acquire(instruction);
+    });
+  }
+  return *reads_flags_;
 }
 
 void Flags::on_strong_access(const LaneAccessEvent& event) {
   const ir::Instruction& instruction = event.actor.instruction();
   const bool reads = can_acquire(instruction);
   // Floating-point sums whose results no one reads are data, and there can be millions of them.
+  // Triton gives them .acq_rel by default, which releases to no one if the kernel reads no flag.
   if (event.kind == AccessKind::atomic && !reads && instruction.types.back().is_float() &&
-      !ir::releases(instruction.memory.order))
+      (!ir::releases(instruction.memory.order) ||
+       (instruction.memory.order == Ordering::acquire_release && !reads_flags())))
     return;
   for (LaneMask rest = event.actor.lanes; rest != 0;) {
     const u64 first = event.addresses[std::countr_zero(rest)];

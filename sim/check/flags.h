@@ -41,6 +41,7 @@ class Flags {
     std::optional<std::size_t> last_release{};  ///< In the cluster's ReleaseLog.
   };
 
+  bool reads_flags();
   bool has_release(const Actor& actor);
   void write(const Actor& actor, u64 address, bool is_atomic);
   void read(const Actor& actor, u64 address);
@@ -57,6 +58,7 @@ class Flags {
   std::map<std::pair<const Warp*, const Op*>, Epoch> readers_;
   VectorClock exported_;
   u64 device_releases_ = 0;
+  std::optional<bool> reads_flags_;  ///< Whether the kernel can, once that has been asked.
 };
 
 }  // namespace tcsim::sim

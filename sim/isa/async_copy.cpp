@@ -177,17 +177,35 @@ void commit_copies(Decoder& d) {
   d.emit([](Warp& warp, LaneMask lanes) { warp.async.commit_group(AsyncUnit::copy, lanes); });
 }
 
+/// In lockstep, a wait does not hasten its copies: the lanes run it again until those are complete.
+/// A `newest` of -1 takes in the copies that are not committed.
+bool stalls(Warp& warp, LaneMask lanes, s64 newest) {
+  if (!warp.grid().in_lockstep) return false;
+  const AsyncQueue& queue = warp.async.queue(AsyncUnit::copy);
+  if (queue.entries().empty() || s64{queue.commits() - queue.entries().front().group[0]} <= newest)
+    return false;
+  warp.jump(lanes, warp.pc());
+  return true;
+}
+
 void wait_for_copies(Decoder& d) {
   d.require({80});
-  d.emit([newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
-    warp.async.wait_for_groups(AsyncUnit::copy, lanes, newest);
-  });
+  d.emit(
+      [newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
+        if (!stalls(warp, lanes, newest))
+          warp.async.wait_for_groups(AsyncUnit::copy, lanes, newest);
+      },
+      Flow::control);
 }
 
 void wait_for_all_copies(Decoder& d) {
   d.record().form = ir::GroupWait{};
   d.require({80});
-  d.emit([](Warp& warp, LaneMask lanes) { warp.async.wait_for_all(AsyncUnit::copy, lanes); });
+  d.emit(
+      [](Warp& warp, LaneMask lanes) {
+        if (!stalls(warp, lanes, -1)) warp.async.wait_for_all(AsyncUnit::copy, lanes);
+      },
+      Flow::control);
 }
 
 }  // namespace

@@ -141,6 +141,8 @@ class Corpus:
         status, _, report = self.tcsim(example, step, "diff", *arguments)
         if status == TIMED_OUT or "cases" not in report:
             return "timed out" if status == TIMED_OUT else f"status {status}"
+        if report.get("launches") == 0:
+            return "no launch"
         verdicts = Counter(case["verdict"] for case in report["cases"] if "verdict" in case)
         verdicts.update(
             case["status"]
@@ -148,7 +150,7 @@ class Corpus:
             if "verdict" not in case and case["name"] != "program"
         )
         verdicts["skipped"] = report.get("skipped", 0)
-        return counted(+verdicts) or "no launch"
+        return counted(+verdicts)
 
     def row(self, example: Example) -> list[str]:
         if not self.build(example):

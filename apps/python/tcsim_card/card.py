@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint64, c_void_p, py_object
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn, Protocol
+from typing import Any, Literal, NoReturn, Protocol
 
 
 class Session(Protocol):
-    config: int | str | Mapping[str, Any]  # Selects the configuration of each autotuned kernel.
+    config: (
+        int | Literal["all"] | Mapping[str, Any]
+    )  # Selects the configuration of each autotuned kernel.
 
     def check(self) -> None:
         """Raises what the launches so far have found."""

@@ -127,7 +127,7 @@ class CpuCall:
             if is_on_host and not torch.result_type(self_, other).is_complex:
                 return partial(aten_cuda_only.divide_by_scalar, self.op)
         is_sparse = any(t.layout != torch.strided for t in tensors_in(list(given.values())))
-        return self.op if is_sparse else aten_cuda_only.implementation(self.op)  # type: ignore[no-any-return]
+        return self.op if is_sparse else aten_cuda_only.implementation(self.op)
 
     def _compute(self, arguments: dict[str, Any]) -> list[Any]:
         """Gives a value for each of the schema's results, with the types that a card gives."""

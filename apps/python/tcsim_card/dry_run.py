@@ -19,8 +19,20 @@ Native = Callable[..., Any]
 Layout = tuple[Any, ...]  # A dtype, a shape and strides.
 
 # Operators that call cuSOLVER, MAGMA, cuFFT or cuDNN, which do not survive a refusal.
-_IN_CLOSED_LIBRARIES = ("linalg_", "_linalg", "cholesky", "_cholesky", "lu_", "geqrf", "ormqr")
-_IN_CLOSED_LIBRARIES += ("triangular_solve", "_fft", "cudnn", "_cudnn", "_cslt")
+_IN_CLOSED_LIBRARIES = (
+    "linalg_",
+    "_linalg",
+    "cholesky",
+    "_cholesky",
+    "lu_",
+    "geqrf",
+    "ormqr",
+    "triangular_solve",
+    "_fft",
+    "cudnn",
+    "_cudnn",
+    "_cslt",
+)
 _MOST_ANSWERS = 1 << 14
 _thread = threading.local()
 

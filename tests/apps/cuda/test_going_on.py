@@ -46,6 +46,21 @@ def test_a_race_gives_the_results_of_warps_that_keep_pace(tcsim):
     assert "value 20" in printed
 
 
+def test_a_copy_that_races_with_a_store_takes_longer(tcsim):
+    kernel = """__global__ void k(int* d) {
+      __shared__ int cell;
+      unsigned at = __cvta_generic_to_shared(&cell);
+      if (threadIdx.x == 0) asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(at), "l"(d + 1));
+      if (threadIdx.x == 32) cell = 7;
+      asm volatile("cp.async.wait_all;" ::: "memory");
+      __syncthreads();
+      if (threadIdx.x == 0) *d = cell + 1;
+    }"""
+    assert "value 1" in execute(
+        tcsim, "--", built(tcsim, with_main(kernel, "k<<<1, 64>>>(d)")), status=1
+    )
+
+
 # (1 + 2^-12)^2 - 1 is 2^-11 + 2^-24, and a product that is rounded first loses the 2^-24.
 @pytest.mark.parametrize(
     ("flags", "value"),
