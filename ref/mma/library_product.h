@@ -29,14 +29,14 @@ class LibraryProduct {
   std::string spelling() const;
   Format accumulator() const { return accumulator_; }
   /// The [M, N] sums, as raw bits of the accumulator's format.
-  Array sums(LibraryOperands operands, const MatrixOptions& options) const;
+  Array sums(LibraryOperands in, const MatrixOptions& options) const;
 
  private:
   /// One unbroken chain of the instruction over a range of K.
-  Array chain(const LibraryOperands& operands, std::size_t first, std::size_t depth,
+  Array chain(const LibraryOperands& in, std::size_t first, std::size_t depth,
               const MatrixOptions& options) const;
   /// The scaled sums over one split of K.
-  Array split_sums(const LibraryOperands& operands, std::size_t first, std::size_t end,
+  Array split_sums(const LibraryOperands& in, std::size_t first, std::size_t end,
                    const MatrixOptions& options) const;
 
   MatmulMode mode_;

@@ -90,23 +90,23 @@ Array scales_of(const std::optional<Array>& given, bool of_a, std::size_t lines,
 
 }  // namespace
 
-MatmulResult matmul(Arch arch, const MatmulOperands& in, const MatmulMode& mode, Format d,
+MatmulResult matmul(Arch arch, const MatmulOperands& operands, const MatmulMode& mode, Format d,
                     const MatrixOptions& options) {
-  const Shape shape = result_shape(in.a, in.b);
+  const Shape shape = result_shape(operands.a, operands.b);
   const std::size_t m = shape.end()[-2];
   const std::size_t n = shape.back();
-  const std::size_t k = in.a.shape().back();
+  const std::size_t k = operands.a.shape().back();
   const ref::LibraryProduct product(arch, mode);
   const Format sum = product.accumulator();
-  const Array a = raw_bits(in.a, mode.a, "a", in.a.shape(), options);
-  const Array b = raw_bits(in.b, mode.b, "b", in.b.shape(), options);
+  const Array a = raw_bits(operands.a, mode.a, "a", operands.a.shape(), options);
+  const Array b = raw_bits(operands.b, mode.b, "b", operands.b.shape(), options);
 
   ref::LibraryOperands each;
   float factor = 1;
-  if (in.scale_a || in.scale_b || mode.scales != Format::f32) {
+  if (operands.scale_a || operands.scale_b || mode.scales != Format::f32) {
     if (sum != Format::f32) bad_input("scales need f32 sums, but these are {}", name(sum));
-    each.scale_a = scales_of(in.scale_a, true, m, k, mode.scales, options);
-    each.scale_b = scales_of(in.scale_b, false, n, k, mode.scales, options);
+    each.scale_a = scales_of(operands.scale_a, true, m, k, mode.scales, options);
+    each.scale_b = scales_of(operands.scale_b, false, n, k, mode.scales, options);
     each.scales_along_k = mode.scales == Format::f32 &&
                           (each.scale_a->shape()[1] > 1 || each.scale_b->shape()[0] > 1);
     if (mode.scales == Format::f32 && each.scale_a->size() * each.scale_b->size() == 1) {
@@ -114,9 +114,10 @@ MatmulResult matmul(Arch arch, const MatmulOperands& in, const MatmulMode& mode,
       each = {};
     }
   }
-  if (in.bias && in.bias->shape() != Shape{n})
-    bad_input("bias has shape {}, but must have [{}]", list_text(in.bias->shape()), n);
-  const Array bias = raw_bits(in.bias.value_or(Array(raw_type(sum), {n})), sum, "bias", {n}, {});
+  if (operands.bias && operands.bias->shape() != Shape{n})
+    bad_input("bias has shape {}, but must have [{}]", list_text(operands.bias->shape()), n);
+  const Array bias =
+      raw_bits(operands.bias.value_or(Array(raw_type(sum), {n})), sum, "bias", {n}, {});
 
   const auto finish = [&](u64 bits, std::size_t column) {
     const double x = decode(sum, bits);

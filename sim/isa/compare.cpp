@@ -82,8 +82,9 @@ void emit_comparison(Decoder& d, Type t, Slot result) {
   if (t.is(Format::f32) && !rules.ftz) return on_host(float{});
   map_elements(d, t, result, {in[0], in[1], in[1]},
                [wanted, f = host::Fields(rules.info(), rules.ftz)](u32 a, u32 b, u32) {
-                 const u32 found = choose(f.is_nan(a) | f.is_nan(b), kUnordered,
-                                          relation(f.order(f.flush(a)), f.order(f.flush(b))));
+                 const u32 found =
+                     choose(std::max(f.magnitude(a), f.magnitude(b)) > f.infinity, kUnordered,
+                            relation(f.order(f.flush(a)), f.order(f.flush(b))));
                  return static_cast<u32>((found & wanted) != 0);
                });
 }
@@ -157,11 +158,11 @@ void select_by_sign(Decoder& d) {
   const Type t = d.type(kSelectTypes);
   const Type test = d.type("s32 f32");
   const bool ftz = test.is_float() && d.take("ftz");
-  const u32 last_zero = !test.is_float() ? 0 : ftz ? 0x807f'ffff : host::kSign;
+  const u32 zeros = !test.is_float() ? 0 : ftz ? 1 << 23 : 1;  // Negative words that count as 0.
   const u32 last_positive = test.is_float() ? 0x7f80'0000 : ~host::kSign;
   with_word(t, [&]<class T>(T) {
     map<T, T, T, u32>(d, {t, t, t, test}, [=](T a, T b, u32 c) {
-      return choose((c <= last_positive) | ((c >= host::kSign) & (c <= last_zero)), a, b);
+      return choose(c <= last_positive, a, choose(c - host::kSign < zeros, a, b));
     });
   });
 }

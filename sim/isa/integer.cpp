@@ -6,7 +6,7 @@ namespace {
 
 constexpr std::string_view kPackedToo = "u16 u32 u64 s16 s32 s64 u16x2 s16x2";
 
-using Product = void (*)(Body& d, Type type, Slot result, std::array<Slot, 3> in);
+using EmitProduct = void (*)(Body& d, Type type, Slot result, std::array<Slot, 3> in);
 
 void emit_low_product(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
   with_word(t, [&]<class T>(T) {
@@ -28,7 +28,7 @@ void emit_high_product(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
 
 /// add.cc, addc, sub.cc, subc, mad.cc and madc. The chip keeps a borrow as the absence of a carry.
 void emit_with_carry(Decoder& d, Type type, int sources, bool carry_in, bool subtract,
-                     Product first_term) {
+                     EmitProduct first_term) {
   if (type.bits < 32 || type.count != 1) bad_input("carries are for 32 and 64 bits");
   const bool carry_out = d.take("cc");
   d.record().reads_hidden_state = carry_in;
