@@ -131,7 +131,7 @@ MatmulResult matmul(Arch arch, const MatmulOperands& operands, const MatmulMode&
     each.a = matrix_for(a, shape, first / (m * n));
     each.b = matrix_for(b, shape, first / (m * n));
     const Array sums = product.sums(each, options);
-    const bool is_final = sum == d && factor == 1 && !in.bias;
+    const bool is_final = sum == d && factor == 1 && !operands.bias;
     for (std::size_t i = 0; i < sums.size(); ++i) {
       const u64 bits = element_bits(sums, i);
       set_bits(result.d, first + i, is_final ? bits : finish(bits, i % n));
