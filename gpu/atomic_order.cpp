@@ -53,7 +53,7 @@ struct Tracked : Output {
 
   std::span<const std::byte> now;  ///< In the launch's memory.
   sim::ByteSet summed{model.size()};
-  std::unordered_map<u64, std::pair<u64, SumBounds>> sums;  ///< Those that differ, by offset.
+  std::unordered_map<u64, std::pair<u64, SumBounds>> sums;  ///< Sums that differ, by offset.
   bool varies = false;
 };
 

@@ -16,7 +16,7 @@ class SumBounds {
 
  private:
   Format format_;
-  u64 terms_ = 0;  ///< Those that are not zero.
+  u64 terms_ = 0;  ///< The count of terms that are not zero.
   long double positive_ = 0;
   long double negative_ = 0;                       ///< As a magnitude.
   int quantum_ = std::numeric_limits<int>::max();  ///< Every term is a multiple of 2 to this.

@@ -93,7 +93,7 @@ class ProgramWriter {
   std::size_t count_ = 0;
   std::vector<std::string> values_{"%a", "%b", "%c", "%e"};
   std::vector<std::string> unused_;
-  std::vector<std::string> unused_outside_;  ///< Those from before the current branch.
+  std::vector<std::string> unused_outside_;  ///< Unused values from before the branch.
   std::vector<std::string> operations_;
 };
 
