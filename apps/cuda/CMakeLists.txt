@@ -77,7 +77,8 @@ function(tcsim_shell name version source)
   add_library(${target} SHARED shell/${source})
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name} SUFFIX .so.${version} INSTALL_RPATH $ORIGIN)
-  file(CONFIGURE OUTPUT ${target}.map CONTENT "lib${name}.so.${version} { global: cuda*; local: *; };\n")
+  string(REPLACE - _ node ${name})  # GNU ld takes no hyphen in a version's name.
+  file(CONFIGURE OUTPUT ${target}.map CONTENT "lib${node}.so.${version} { global: cuda*; local: *; };\n")
   target_compile_definitions(${target} PRIVATE TCSIM_CUDA_MAJOR=${version})
   target_link_options(${target} PRIVATE LINKER:--no-as-needed LINKER:--version-script=${here}/${target}.map)
   target_link_libraries(${target} PRIVATE tcsim_cuda)

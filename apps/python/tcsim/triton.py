@@ -1,7 +1,9 @@
 """Runs Triton and Gluon kernels in tcsim, on CPU tensors.
 
+```python
 with tcsim.triton.simulate("sm_100a"):
     kernel[grid](a, b, out)
+```
 """
 
 import sys
