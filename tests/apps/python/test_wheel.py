@@ -23,8 +23,8 @@ def check_install(folder, requirement, *more):
 
     output_of(sys.executable, "-m", "venv", "env")
     output_of("env/bin/pip", "install", "-q", requirement, "pytest", *more)
-    left_out = ["test_wheel.py", "test_frameworks.py", "test_pytest_option.py"]
-    left_out += [] if any(name.startswith("torch") for name in more) else ["test_pytorch.py"]
+    left_out = ["test_wheel.py", "test_frameworks.py", "test_pytest_option.py", "test_policy.py"]
+    left_out += [] if any(name.startswith("torch") for name in more) else ["test_pytorch*.py"]
     for part in ("tests/apps/python", "tests/kernels", "traces/kernels/pipelined"):
         shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns(*left_out))
     shutil.copy(ROOT / "README.md", folder)
