@@ -52,20 +52,33 @@ def _run_untimed(tuner: Any, *args: Any, **kwargs: Any) -> Any:
     if choice == "all":
         return _tune_among(configs, tuner, args, kwargs)
     card.note(timing.ONE_CONFIGURATION)
+    copies = min(2, len(configs))
     *earlier, last = _candidates(tuner.base_fn.__name__, configs, choice)
     for config in earlier:
         with suppress(*_UNFIT):
-            return _tune_among([config], tuner, args, kwargs)
-    return _tune_among([last], tuner, args, kwargs)
+            return _tune_among([config] * copies, tuner, args, kwargs)
+    return _tune_among([last] * copies, tuner, args, kwargs)
 
 
 def _tune_among(configs: list[Any], tuner: Any, args: Any, kwargs: Any) -> Any:
-    """Each configuration gets its trial run for a new key, as on a card, and the first one wins."""
+    """Each configuration gets its trial run for a new key, as on a card, and the first one wins.
+
+    Newer versions of Triton try no lone configuration, so one may be listed twice. It runs once.
+    """
     __tracebackhide__ = True
     caches = vars(tuner).setdefault("tcsim_caches", {})
+    bench, times = tuner._bench, {}
+
+    def bench_once(*given: Any, config: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
+        if config not in times:
+            times[config] = bench(*given, config=config, **options)
+        return times[config]
+
     with mock.patch.multiple(
         tuner,
         create=True,
+        _bench=bench_once,
         prune_configs=lambda _kwargs: configs,
         cache=caches.setdefault(tuple(map(str, configs)), {}),
         cache_results=False,  # A later run on a card must not find this choice on the disk.

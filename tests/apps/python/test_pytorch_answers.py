@@ -45,7 +45,7 @@ REFUSED = {
     "column-major": lambda: torch._scaled_mm(*[ones(32, 32, dtype=FP8)] * 2, ones(1), ones(1)),
     "expected scalar type Half": lambda: functional.layer_norm(ones(4, 8).half(), [8], ones(8)),
     "same device": lambda: torch.stack([ones(()), torch.tensor(1.0)]),
-    "deterministic": lambda: deterministic(lambda: ones(8).median(0)),
+    "deterministic": lambda: deterministic(lambda: ones(8).histc()),
     "No available kernel": lambda: flash(ones(1, 2, 8, 16)),
 }
 
@@ -70,10 +70,11 @@ def test_results_have_a_cards_types_strides_and_values():
     assert sums.item() == 2048
 
 
-def test_tf32_follows_the_switches(monkeypatch):
+def test_tf32_follows_the_switches(request):
     x = torch.full((64, 64), 1 + 1 / 4096).cuda()
     assert (x @ x)[0, 0] > 64
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    request.addfinalizer(lambda: setattr(torch.backends.cuda.matmul, "allow_tf32", False))
+    torch.backends.cuda.matmul.allow_tf32 = True
     assert (x @ x)[0, 0] == 64
     assert functional.conv1d(x[None], x[:, :, None])[0, 0, 0] == 64
 
