@@ -59,7 +59,7 @@ struct GpuFlags {
   double timeout = 20;
   int runs = 3;
   std::uint64_t ctas = 0;  ///< 0 for all.
-  // These apply only when a program is named, and not launches.
+  // The flags below apply only to a program, and not to launches.
   std::uint64_t sample = 0;  ///< 0 for all.
   std::string only = "*";
   std::uint64_t most_traces = 100;

@@ -18,7 +18,7 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
 /// What ptxas made of a module. Both are empty if there is no ptxas, or if it is too old to tell.
 struct Assembly {
   std::string cubin;
-  std::string refusal;  ///< Its first error.
+  std::string refusal;  ///< The first error of ptxas.
 };
 
 /// Runs the ptxas on the PATH on a comma-separated list of kernels, or on all if that is empty,

@@ -115,7 +115,7 @@ void perform(const Work& work, const Order& order, const Turn& turn) {
     run_on_host(context, work, accesses);
     place.footprint.has_released = accesses.may_signal;
     for (const sim::HeldFinding& cause : accesses.confirmed) confirm_held(cause, name);
-    if (!accesses.confirmed.empty()) accesses.findings.erase("");  // Those name the true cause.
+    if (!accesses.confirmed.empty()) accesses.findings.erase("");  // Held findings name the cause.
     for (const auto& [other, finding] : accesses.findings)
       report(context, name, description, other, finding);
   }

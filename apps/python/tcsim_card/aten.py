@@ -19,7 +19,7 @@ from .tensors import tensors_in
 # Operators that keep their own CUDA implementation, because it launches no kernel. So do views.
 _NATIVE = {"empty", "empty_strided", "_efficientzerotensor", "record_stream", "is_set_to"}
 _NATIVE |= {"_fused_sdp_choice", "_use_cudnn_ctc_loss", *composites.OPERATORS}
-# Those for sparse tensors that only handle the indices and values through other operators.
+# Sparse operators that only handle the indices and values through other operators.
 _NATIVE_SPARSE = re.compile(
     r"_sparse_\w+_with_dims\w*|_nnz|_dim[IV]|\w+_dim|is_coalesced|_coalesced_|empty_like|clone"
     r"|\w*resize\w*|copy_\w*|zero_"

@@ -42,7 +42,7 @@ class Answer:
     """How a card carries out a call that it accepts."""
 
     launches_kernels: bool  # Whether it needs machine code, besides that of the operators it calls.
-    layouts: tuple[Layout, ...]  # Those of the tensors that it returns.
+    layouts: tuple[Layout, ...]  # The layout of each tensor that the call returns.
 
 
 _answers: dict[Any, Answer | None] = {}
