@@ -9,7 +9,7 @@ add_executable(tcsim_tests
   sim/flow/dependence_test.cpp
   sim/flow/tracker_test.cpp
   sim/ir/passes_test.cpp
-  sim/isa/conversion_test.cpp
+  sim/isa/float_forms_test.cpp
   gpu/kernels_test.cpp
   gpu/mutation_test.cpp
   ref/fragment_test.cpp

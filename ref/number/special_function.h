@@ -56,16 +56,14 @@ inline u32 square(u32 x) {
   const u32 high = x >> 9;
   u32 sum = high * high / 2;
 #pragma GCC unroll 8
-  for (int bit = 2; bit < 9; ++bit) sum += choose((x >> bit & 1) != 0, x >> (18 - bit), 0U);
+  for (int bit = 2; bit < 9; ++bit) sum = (x & 1U << bit) != 0 ? sum + (x >> (18 - bit)) : sum;
   return sum;
 }
 
-template <const auto& kTable>
-s64 interpolate(u32 argument) {
-  const auto segment = static_cast<s32>(argument >> kOffsetBits);
-  const auto offset = static_cast<s32>(argument & low_bits(kOffsetBits));
-  return kTable[segment].c0 + s64{kTable[segment].c1} * offset +
-         s64{kTable[segment].c2} * static_cast<s32>(square(offset));
+inline u32 offset_of(u32 argument) { return argument & low_bits(kOffsetBits); }
+
+inline s64 interpolate(const Segment& segment, s32 offset, s32 squared) {
+  return segment.c0 + s64{segment.c1} * offset + s64{segment.c2} * squared;
 }
 
 /// The f32 bits of sum * 2^power, truncated toward zero. The sum is below 2^52.
@@ -78,74 +76,116 @@ inline u32 to_float(s64 sum, int power) {
   return choose(exponent < -126, 0U, choose(exponent > 127, kInfinity, finite));
 }
 
-inline u32 reciprocal(u32 x) {
-  const Float f(x);
-  const u32 finite = to_float(interpolate<kReciprocal>(f.fraction << 1), -40 - f.exponent);
-  return choose(f.is_nan(), kNan, f.sign | choose(f.is_zero(), kInfinity, finite));
+// Each function has a table, its argument for the table, and its result from the interpolated sum.
+
+struct Reciprocal {
+  static constexpr const auto& kTable = kReciprocal;
+  static u32 argument(const Float& x) { return x.fraction << 1; }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 finite = to_float(sum, -40 - x.exponent);
+    return choose(x.is_nan(), kNan, x.sign | choose(x.is_zero(), kInfinity, finite));
+  }
+};
+
+struct ReciprocalRoot {
+  static constexpr const auto& kTable = kReciprocalRoot;
+  static u32 argument(const Float& x) { return x.root_argument(); }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 finite =
+        choose(argument(x) == 0, static_cast<u32>(127 - (x.exponent >> 1)) << kFractionBits,
+               to_float(sum, -40 - (x.exponent >> 1)));
+    return choose(x.is_zero(), x.sign | kInfinity,
+                  choose(x.is_negative_or_nan(), kNan, choose(x.is_finite(), finite, 0U)));
+  }
+};
+
+struct Root {
+  static constexpr const auto& kTable = kRoot;
+  static u32 argument(const Float& x) { return x.root_argument(); }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 finite = to_float(sum, (x.exponent >> 1) - 40);
+    return choose(x.is_zero(), x.sign,
+                  choose(x.is_negative_or_nan(), kNan, choose(x.is_finite(), finite, x.bits)));
+  }
+};
+
+struct Log2 {
+  static constexpr const auto& kTable = kLogarithm;
+  static u32 argument(const Float& x) { return x.fraction; }
+  static u32 result(const Float& x, s64 sum) {
+    const s64 total = (sum >> 2) + (s64{x.exponent} << 36);
+    const s64 sign = total >> 63;
+    const u32 finite =
+        choose(x.bits == kOne, 0U, (static_cast<u32>(sign) & kSign) | to_float(total ^ sign, -36));
+    return choose(x.is_zero(), kSign | kInfinity,
+                  choose(x.is_negative_or_nan(), kNan, choose(x.is_finite(), finite, x.bits)));
+  }
+};
+
+struct Exp2 {
+  static constexpr const auto& kTable = kPower;
+  /// x in signed fixed point.
+  static s32 power(const Float& x) {
+    const u32 magnitude = x.fixed(kFractionBits);
+    const u32 negated = ~magnitude + static_cast<u32>((magnitude & kFraction) == 0);
+    return static_cast<s32>(choose(x.sign != 0, negated, magnitude));
+  }
+  static u32 argument(const Float& x) { return power(x) & kFraction; }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 finite = to_float(sum, (power(x) >> kFractionBits) - 38);
+    return choose(x.is_nan(), kNan,
+                  choose(x.exponent >= 7, choose(x.sign != 0, 0U, kInfinity), finite));
+  }
+};
+
+/// The sine or cosine of an angle in turns (units of 2 pi). The table covers the first quadrant.
+template <bool kIsCosine>
+struct Wave {
+  static constexpr const auto& kTable = kSine;
+  static u32 angle(const Float& x) {
+    return x.fixed(kFractionBits + 2) + (u32{kIsCosine} << kFractionBits);
+  }
+  static u32 argument(const Float& x) {
+    return choose((angle(x) >> kFractionBits) % 2 == 0, angle(x), ~angle(x)) & kFraction;
+  }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 sign = (kIsCosine ? 0 : x.sign) ^ (angle(x) >> (kFractionBits + 1) << 31);
+    return choose(x.is_finite(), sign | to_float(sum, -37), kNan);
+  }
+};
+
+struct Tanh {
+  static constexpr const auto& kTable = kTanh;
+  static u32 argument(const Float& x) {
+    // For each binade from 2^-8 on: its first segment, and the fraction bits that number its
+    // others.
+    constexpr std::array<u32, 11> kFirstSegments{0, 1, 2, 3, 5, 7, 11, 15, 19, 27, 43};
+    constexpr std::array<u32, 11> kSegmentBits{0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3};
+    const u32 one_hot = 1U << std::min(std::max(x.exponent + 8, 0), 10);
+    u32 both = 0;
+#pragma GCC unroll 10
+    for (int i = 1; i < 11; ++i)
+      both |=
+          choose((one_hot >> i & 1) != 0, kFirstSegments[i] << kOffsetBits | kSegmentBits[i], 0U);
+    return (both & ~7U) + (x.fraction >> (kFractionBits - kOffsetBits - (both & 7)));
+  }
+  static u32 result(const Float& x, s64 sum) {
+    const u32 curve = to_float(sum, std::min(x.exponent, 0) - 41);
+    return choose(x.is_nan(), kNan,
+                  choose(x.exponent < -8, x.bits, x.sign | choose(x.exponent > 2, kOne, curve)));
+  }
+};
+
+template <class Function>
+u32 evaluate(u32 bits) {
+  const Float x(bits);
+  const u32 argument = Function::argument(x);
+  const u32 offset = offset_of(argument);
+  return Function::result(
+      x, interpolate(Function::kTable[argument >> kOffsetBits], static_cast<s32>(offset),
+                     static_cast<s32>(square(offset))));
 }
 
-inline u32 reciprocal_root(u32 x) {
-  const Float f(x);
-  const u32 argument = f.root_argument();
-  const u32 finite =
-      choose(argument == 0, static_cast<u32>(127 - (f.exponent >> 1)) << kFractionBits,
-             to_float(interpolate<kReciprocalRoot>(argument), -40 - (f.exponent >> 1)));
-  return choose(f.is_zero(), f.sign | kInfinity,
-                choose(f.is_negative_or_nan(), kNan, choose(f.is_finite(), finite, 0U)));
-}
-
-inline u32 root(u32 x) {
-  const Float f(x);
-  const u32 finite = to_float(interpolate<kRoot>(f.root_argument()), (f.exponent >> 1) - 40);
-  return choose(f.is_zero(), f.sign,
-                choose(f.is_negative_or_nan(), kNan, choose(f.is_finite(), finite, x)));
-}
-
-inline u32 log2(u32 x) {
-  const Float f(x);
-  const s64 sum = (interpolate<kLogarithm>(f.fraction) >> 2) + (s64{f.exponent} << 36);
-  const s64 sign = sum >> 63;
-  const u32 finite =
-      choose(x == kOne, 0U, (static_cast<u32>(sign) & kSign) | to_float(sum ^ sign, -36));
-  return choose(f.is_zero(), kSign | kInfinity,
-                choose(f.is_negative_or_nan(), kNan, choose(f.is_finite(), finite, x)));
-}
-
-inline u32 exp2(u32 x) {
-  const Float f(x);
-  const u32 magnitude = f.fixed(kFractionBits);
-  const u32 negated = ~magnitude + static_cast<u32>((magnitude & kFraction) == 0);
-  const auto power = static_cast<s32>(choose(f.sign != 0, negated, magnitude));
-  const u32 finite =
-      to_float(interpolate<kPower>(power & kFraction), (power >> kFractionBits) - 38);
-  return choose(f.is_nan(), kNan,
-                choose(f.exponent >= 7, choose(f.sign != 0, 0U, kInfinity), finite));
-}
-
-/// The sine of x, advanced by `quarter_turns`. The table covers the first quadrant.
-inline u32 wave(const Float& x, u32 sign, u32 quarter_turns) {
-  const u32 angle = x.fixed(kFractionBits + 2) + (quarter_turns << kFractionBits);
-  const u32 quadrant = angle >> kFractionBits;
-  const u32 magnitude =
-      to_float(interpolate<kSine>(choose(quadrant % 2 == 0, angle, ~angle) & kFraction), -37);
-  return choose(x.is_finite(), (sign ^ (quadrant >> 1 << 31)) | magnitude, kNan);
-}
-
-/// The angle of sine and cosine is in turns (units of 2 pi).
-inline u32 sine(u32 x) { return wave(Float(x), x & kSign, 0); }
-inline u32 cosine(u32 x) { return wave(Float(x), 0, 1); }
-
-inline u32 tanh(u32 x) {
-  // For each binade from 2^-8 on: its first segment, and the fraction bits that number its others.
-  static constexpr std::array<u32, 11> kFirstSegments{0, 1, 2, 3, 5, 7, 11, 15, 19, 27, 43};
-  static constexpr std::array<u32, 11> kSegmentBits{0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3};
-  const Float f(x);
-  const int binade = std::clamp(f.exponent + 8, 0, 10);
-  const u32 argument = (kFirstSegments[binade] << kOffsetBits) +
-                       (f.fraction >> (kFractionBits - kOffsetBits - kSegmentBits[binade]));
-  const u32 curve = to_float(interpolate<kTanh>(argument), std::min(f.exponent, 0) - 41);
-  return choose(f.is_nan(), kNan,
-                choose(f.exponent < -8, x, f.sign | choose(f.exponent > 2, kOne, curve)));
-}
+inline u32 tanh(u32 bits) { return evaluate<Tanh>(bits); }
 
 }  // namespace tcsim::ref::special

@@ -3,9 +3,8 @@
 
 #include "ref/number/special_function.h"
 #include "sim/isa/float_steps.h"
-#include "sim/isa/host_float.h"
-#include "sim/isa/lanewise.h"
-#include "sim/machine/float_rules.h"
+#include "sim/isa/host_rounding.h"
+#include "sim/isa/vector_unit.h"
 
 namespace tcsim::sim {
 namespace {
@@ -16,16 +15,57 @@ using host::kLeastNormal;
 constexpr float kUp = 0x1p24F;
 constexpr float kTurnsPerRadian = 0.15915493667F;
 
-template <u32 (*kWave)(u32)>
-u32 in_radians(u32 x) {
-  constexpr int kExtraBits = 29;  // A double's extra bits, which are cut off and not rounded.
-  const auto turns = std::bit_cast<u64>(double{host::value(x)} * kTurnsPerRadian);
-  return kWave(host::raw(static_cast<float>(std::bit_cast<double>(turns & ~low_bits(kExtraBits)))));
+/// A function's coefficients as three tables of words, for look_up(). The low bits of c0 are below
+/// c2.
+template <class Function>
+struct Coefficients {
+  static constexpr int kLowBits = 11;
+  using Words = std::array<u32, std::bit_ceil(Function::kTable.size())>;
+
+  alignas(Lanes) static constexpr std::array<Words, 3> kWords = [] {
+    std::array<Words, 3> words{};
+    for (std::size_t i = 0; const auto& [c0, c1, c2] : Function::kTable) {
+      words[0].at(i) = c0 >> kLowBits;
+      words[1].at(i) = c1;
+      words[2].at(i++) = c2 << kLowBits | (c0 & low_bits(kLowBits));
+    }
+    return words;
+  }();
+
+  static special::Segment segment(u32 first, u32 second, u32 third) {
+    return {s64{first} << kLowBits | (third & ~(~0U << kLowBits)), static_cast<s32>(second),
+            static_cast<s32>(third) >> kLowBits};
+  }
+};
+
+/// special::evaluate() for a whole warp.
+template <class Function>
+void emit_on_chip(Body& d, Slot result, Slot source) {
+  map_warps(d, result, std::array{source}, [](auto unit, const Lanes& x) TCSIM_INLINED {
+    using Table = Coefficients<Function>;
+    const Lanes arguments =
+        lanes_of([&](int i) { return Function::argument(special::Float(x[i])); });
+    const Lanes segments = lanes_of([&](int i) { return arguments[i] >> special::kOffsetBits; });
+    const Lanes first = look_up(unit, Table::kWords[0], segments);
+    const Lanes second = look_up(unit, Table::kWords[1], segments);
+    const Lanes third = look_up(unit, Table::kWords[2], segments);
+    // Short loops are unrolled, so that the host overlaps the long chains of two vectors.
+    const auto offsets = array_of<s32>([&](int i) { return special::offset_of(arguments[i]); });
+    const auto squares = array_of<s32>([&](int i) { return special::square(offsets[i]); });
+    const auto sums = array_of<s64>([&](int i) {
+      return special::interpolate(Table::segment(first[i], second[i], third[i]), offsets[i],
+                                  squares[i]);
+    });
+    return lanes_of([&](int i) { return Function::result(special::Float(x[i]), sums[i]); });
+  });
 }
 
-template <u32 (*kFunction)(u32)>
-void emit_on_chip(Body& d, Slot result, Slot source) {
-  map_slots<u32, u32>(d, result, {source}, [](u32 x) { return kFunction(x); });
+template <bool kIsCosine>
+void emit_wave(Body& d, Slot result, Slot radians) {
+  const Slot turns = d.temporary(1);
+  map_rounded<float, float>(d, Rounding::toward_zero, turns, {radians},
+                            [](float x) { return x * kTurnsPerRadian; });
+  emit_on_chip<special::Wave<kIsCosine>>(d, result, turns);
 }
 
 /// How ptxas keeps a subnormal argument or result out of the unit, for a form with no .ftz.
@@ -60,20 +100,19 @@ const std::map<std::string_view, Approximation>& approximations() {
   constexpr std::string_view kWithHalves = "f32 f16 f16x2 bf16 bf16x2";
   static const std::map<std::string_view, Approximation> table{
       {"rcp",
-       {"f32 f64", emit_on_chip<reciprocal>, [](double x) { return 1 / x; }, Scaling::reciprocal}},
-      {"sqrt", {"f32", emit_on_chip<root>, [](double x) { return std::sqrt(x); }, Scaling::root}},
+       {"f32 f64", emit_on_chip<special::Reciprocal>, [](double x) { return 1 / x; },
+        Scaling::reciprocal}},
+      {"sqrt", {"f32", emit_on_chip<Root>, [](double x) { return std::sqrt(x); }, Scaling::root}},
       {"rsqrt",
-       {"f32 f64", emit_on_chip<reciprocal_root>, [](double x) { return 1 / std::sqrt(x); },
+       {"f32 f64", emit_on_chip<ReciprocalRoot>, [](double x) { return 1 / std::sqrt(x); },
         Scaling::reciprocal_root}},
       {"lg2",
-       {"f32", emit_on_chip<special::log2>, [](double x) { return std::log2(x); },
-        Scaling::logarithm}},
+       {"f32", emit_on_chip<Log2>, [](double x) { return std::log2(x); }, Scaling::logarithm}},
       {"ex2",
-       {kWithHalves, emit_on_chip<special::exp2>, [](double x) { return std::exp2(x); },
-        Scaling::power}},
-      {"sin", {"f32", emit_on_chip<in_radians<sine>>, [](double x) { return std::sin(x); }}},
-      {"cos", {"f32", emit_on_chip<in_radians<cosine>>, [](double x) { return std::cos(x); }}},
-      {"tanh", {kWithHalves, emit_on_chip<special::tanh>, [](double x) { return std::tanh(x); }}},
+       {kWithHalves, emit_on_chip<Exp2>, [](double x) { return std::exp2(x); }, Scaling::power}},
+      {"sin", {"f32", emit_wave<false>, [](double x) { return std::sin(x); }}},
+      {"cos", {"f32", emit_wave<true>, [](double x) { return std::cos(x); }}},
+      {"tanh", {kWithHalves, emit_on_chip<Tanh>, [](double x) { return std::tanh(x); }}},
   };
   return table;
 }
@@ -124,39 +163,57 @@ void emit_halves(Decoder& d, const Approximation& how, Type t) {
     if (t.is(Format::f16))
       map_slots<float, float>(d, wide, {wide},
                               [](float x) { return pick(x >= 0x1p16F, INFINITY, x); });
-    return Wide{wide};
+    return wide;
   };
-  if (t.count == 1) return emit_rounded(d, {rules}, d.destination(0, t), half(0));
+  if (t.count == 1) return emit_rounded(d, {rules}, d.destination(0, t), {half(0)});
   emit_rounded_pair(d, {rules}, d.destination(0, t), {half(0), half(16)}, 16);
 }
 
+constexpr u32 kF64Fields = 0x7ff;
+
+/// The even power of two that takes a normal f64, given by its upper word, into [1, 4).
+s32 even_exponent(u32 upper) { return (static_cast<s32>(upper >> 20 & kF64Fields) - 1023) & ~1; }
+
 /// The unit sees only the upper word of an f64, and gives only that.
-u64 of_upper_word(bool is_root, u64 bits) {
-  const FloatRules rules{.format = Format::f64, .ftz = true};
-  const u64 upper = ~low_bits(32);
-  const auto x = std::bit_cast<double>(rules.flush(bits & upper));
-  const int exponent = std::isnormal(x) ? std::ilogb(x) & ~1 : 0;
-  const double result =
-      std::ldexp(double{host::value((is_root ? special::reciprocal_root : special::reciprocal)(
-                     host::raw(static_cast<float>(std::ldexp(x, -exponent)))))},
-                 is_root ? -exponent / 2 : -exponent);
-  return (std::isnan(result) ? rules.info().canonical_nan()
-                             : rules.flush(std::bit_cast<u64>(result))) &
-         upper;
+void emit_of_upper_word(Body& d, const Approximation& how, Slot result, Slot upper) {
+  const Slot single = d.temporary(1);
+  map_slots<u32, u32>(d, single, {upper}, [](u32 x) {
+    const u32 field = x >> 20 & kF64Fields;
+    const u32 exponent =
+        choose(field == kF64Fields, 255U, choose(field == 0, 0U, 128 - (field & 1)));
+    return (x & host::kSign) | exponent << 23 | x << 12 >> 9;
+  });
+  how.emit_on_chip(d, single, single);
+  const int halves = how.scaling == Scaling::reciprocal_root ? 1 : 0;
+  map_slots<WordPair, u32, u32>(d, result, {upper, single}, [halves](u32 x, u32 y) {
+    const auto exponent = static_cast<s32>(y >> 23 & 0xff);
+    const s32 field = exponent - 127 + 1023 - (even_exponent(x) >> halves);
+    const u32 finite = choose(std::min(exponent, field) <= 0, 0U, field << 20 | y << 9 >> 12);
+    const u32 number = (y & host::kSign) | choose(exponent == 255, kF64Fields << 20, finite);
+    return WordPair{0, choose(host::is_nan(y), host::kNan, number)};
+  });
 }
 
-/// The unit's estimate, refined by one third-order step.
-u64 refined_reciprocal_root(u64 bits) {
-  const auto x = std::bit_cast<double>(bits);
-  if (std::isnan(x)) return ref::propagate_nan_f64({bits});
-  if (x < 0) return 0xfff8'0000'0000'0000;
-  if (x == 0 || std::isinf(x)) return std::bit_cast<u64>(1 / x);
-  const bool is_scaled = !std::isnormal(x);
-  const double scaled = is_scaled ? x * 0x1p54 : x;
-  const auto estimate = std::bit_cast<double>(of_upper_word(true, std::bit_cast<u64>(scaled)));
-  const double error = std::fma(scaled, -(estimate * estimate), 1.0);
-  const double root = std::fma(std::fma(error, 0.375, 0.5), estimate * error, estimate);
-  return std::bit_cast<u64>(is_scaled ? root * 0x1p27 : root);
+/// The unit's estimate, refined by one third-order step. A subnormal is scaled up first.
+void emit_refined_reciprocal_root(Body& d, const Approximation& how, Slot result, Slot source) {
+  const auto if_subnormal = [](double x, double factor) {
+    return std::bit_cast<double>(
+        choose(x < 0x1p-1022, std::bit_cast<u64>(factor), std::bit_cast<u64>(1.0)));
+  };
+  const Slot scaled = d.temporary(2);
+  const Slot estimate = d.temporary(2);
+  map_slots<double, double>(d, scaled, {source},
+                            [if_subnormal](double x) { return x * if_subnormal(x, 0x1p54); });
+  emit_of_upper_word(d, how, estimate, scaled + 1);
+  map_slots<u64, double, double>(d, result, {source, estimate}, [if_subnormal](double x, double y) {
+    const double error = std::fma(x * if_subnormal(x, 0x1p54), -(y * y), 1.0);
+    const double root =
+        std::fma(std::fma(error, 0.375, 0.5), y * error, y) * if_subnormal(x, 0x1p27);
+    // The error is a NaN for a zero or an infinity, whose estimate is exact.
+    const u64 number = choose(std::isnan(error), std::bit_cast<u64>(y), std::bit_cast<u64>(root));
+    return choose(std::isnan(x), std::bit_cast<u64>(x) | u64{1} << 51,
+                  choose(x < 0, u64{0xfff8} << 48, number));
+  });
 }
 
 }  // namespace
@@ -179,9 +236,9 @@ void decode_approximation(Decoder& d) {
   if (!t.is(Format::f32)) emit_evidence(d);
   if (t.element_bits() == 16) return emit_halves(d, how, t);
   if (t.is(Format::f64)) {
-    return map<u64, u64>(d, {t, t}, [ftz, is_root = mnemonic == "rsqrt"](u64 x) {
-      return ftz ? of_upper_word(is_root, x) : refined_reciprocal_root(x);
-    });
+    const Slot source = d.source(1, t);
+    return ftz ? emit_of_upper_word(d, how, d.destination(0, t), source + 1)
+               : emit_refined_reciprocal_root(d, how, d.destination(0, t), source);
   }
   d.emit_after_passes([&how, ftz, may_fold = mnemonic != "tanh", result = d.destination(0, t),
                        source = d.source(1, t)](Body& body) {

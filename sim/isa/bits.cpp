@@ -77,36 +77,37 @@ void funnel_shift(Decoder& d) {
   });
 }
 
+/// A shift that gives 0 for a count beyond the word.
+template <class T>
+T shifted(T x, u32 count) {
+  return count < 8 * sizeof x ? x << count : 0;
+}
+
+/// A word whose low `count` bits are set. GCC does not vectorise the shift of a 64-bit constant, so
+/// for those `all` must be a variable.
+template <class T>
+T ones(u32 count, T all = ~T{0}) {
+  return ~shifted(all, count);
+}
+
 void extract_field(Decoder& d) {
   const Type t = d.type("u32 u64 s32 s64");
   // For 64 bits, ptxas does not reduce the position and length to 8 bits as the ISA says.
   const u32 mask = t.bits == 32 ? 0xff : ~0U;
   with_word(t, [&]<class T>(T) {
-    map<T, T, u32, u32>(
-        d, {t, t, kU32, kU32}, [mask, is_signed = t.is_signed()](T a, u32 b, u32 c) -> T {
-          constexpr u32 kBits = 8 * sizeof a;
-          const u32 length = std::min(c & mask, kBits);
-          const u32 end = std::min(std::min(b & mask, kBits) + length, kBits);
-          const u32 first = std::min(b & mask, end);
-          if (length == 0) return 0;
-          const T top = a << (kBits - end);
-          const u32 shift = kBits - end + first;
-          if (is_signed)
-            return static_cast<std::make_signed_t<T>>(top) >> std::min(shift, kBits - 1);
-          return shift < kBits ? top >> shift : 0;
-        });
+    map<T, T, u32, u32>(d, {t, t, kU32, kU32},
+                        [mask, all = static_cast<T>(low_bits(t.bits)),
+                         extends = t.is_signed() ? ~T{0} : 0](T a, u32 b, u32 c) {
+                          // The bits above a signed word are copies of its sign.
+                          constexpr u32 kLast = 8 * sizeof a - 1;
+                          const T above = (0 - (a >> kLast)) & extends;
+                          const T moved =
+                              ((b & mask) > kLast ? 0 : (a ^ above) >> (b & mask)) ^ above;
+                          const T field = ones(c & mask, all);
+                          const T sign = (field - (field >> 1)) & extends;
+                          return ((moved & field) ^ sign) - sign;
+                        });
   });
-}
-
-/// A shift that gives 0 for a count beyond the word.
-template <class T>
-T shifted(T x, u32 count) {
-  return choose(count < 8 * sizeof x, static_cast<T>(x << count % (8 * sizeof x)), T{0});
-}
-
-template <class T>
-T ones(u32 count) {
-  return ~shifted(~T{0}, count);
 }
 
 void insert_field(Decoder& d) {
@@ -119,8 +120,8 @@ void insert_field(Decoder& d) {
       });
   with_word(t, [&]<class T>(T) {
     map_slots<T, T, T, u32>(d, d.destination(0, t), {d.source(1, t), d.source(2, t), place},
-                            [](T a, T b, u32 at) {
-                              const T field = shifted(ones<T>(at >> 8), at & 0xff);
+                            [all = static_cast<T>(low_bits(t.bits))](T a, T b, u32 at) {
+                              const T field = shifted(ones(at >> 8, all), at & 0xff);
                               return (b & ~field) | (shifted(a, at & 0xff) & field);
                             });
   });
@@ -147,45 +148,50 @@ void bit_mask(Decoder& d) {
 template <class T>
 constexpr int kLogOfBits = std::countr_zero(8 * sizeof(T));
 
-// Vector units before AVX-512 cannot count bits, so these work on all the fields of a word at once.
-template <class T>
-T count_ones(T x) {
-  x -= x >> 1 & ~T{0} / 3;
-  x = (x & ~T{0} / 5) + (x >> 2 & ~T{0} / 5);
-  x = (x + (x >> 4)) & ~T{0} / 17;
-  T total = x;
-#pragma GCC unroll 8
-  for (u32 bytes = 1; bytes < sizeof x; ++bytes) total += x >> 8 * bytes;
-  return total & 0x7f;
+// Vector units before AVX-512 cannot count bits, so this works on all the fields of a word at once.
+u32 count_ones(u32 x) {
+  x -= x >> 1 & 0x5555'5555;
+  x = (x & 0x3333'3333) + (x >> 2 & 0x3333'3333);
+  return ((x + (x >> 4)) & 0x0f0f'0f0f) * 0x0101'0101 >> 24;
 }
+u32 count_ones(WordPair x) { return count_ones(x.low) + count_ones(x.high); }
 
-template <class T>
-T width_of(T x) {
-#pragma GCC unroll 8
-  for (int step = 0; step < kLogOfBits<T>; ++step) x |= x >> (1 << step);
-  return count_ones(x);
+/// The exponent of an f32 gives the width. Clearing the bit below the leading one keeps the
+/// conversion from rounding up.
+u32 width_of(u32 x) {
+  const auto half = static_cast<float>(static_cast<s32>(x >> 1 & ~(x >> 2)));
+  return choose(x < 2, x, (std::bit_cast<u32>(half) >> 23) - 125);
+}
+u32 width_of(WordPair x) {
+  return width_of(choose(x.high != 0, x.high, x.low)) + choose(x.high != 0, 32U, 0U);
 }
 
 void population_count(Decoder& d) {
   const Type t = d.type("b32 b64");
-  with_word(t, [&]<class T>(T) { map<u32, T>(d, {kU32, t}, [](T a) { return count_ones(a); }); });
+  with_words(t, [&]<class T>(T) { map<u32, T>(d, {kU32, t}, [](T a) { return count_ones(a); }); });
 }
 
 void leading_zeros(Decoder& d) {
   const Type t = d.type("b32 b64");
-  with_word(t, [&]<class T>(T) {
-    map<u32, T>(d, {kU32, t}, [](T a) { return T{8 * sizeof a} - width_of(a); });
+  with_words(t, [&]<class T>(T) {
+    map<u32, T>(d, {kU32, t}, [](T a) { return u32{8 * sizeof a} - width_of(a); });
   });
+}
+
+u32 without_sign(u32 x, u32 is_signed) { return x ^ (0 - (x >> 31 & is_signed)); }
+WordPair without_sign(WordPair x, u32 is_signed) {
+  const u32 flip = 0 - (x.high >> 31 & is_signed);
+  return x ^ WordPair { flip, flip };
 }
 
 void find_top_bit(Decoder& d) {
   const bool as_shift = d.take("shiftamt");
   const Type t = d.type("u32 u64 s32 s64");
-  with_word(t, [&]<class T>(T) {
-    constexpr T kLast = 8 * sizeof(T) - 1;
-    map<u32, T>(d, {kU32, t}, [flip = as_shift ? kLast : 0, is_signed = T{t.is_signed()}](T a) {
-      const T width = width_of(a ^ (0 - (a >> kLast & is_signed)));
-      return choose(width == 0, ~T{0}, (width - 1) ^ flip);
+  with_words(t, [&]<class T>(T) {
+    constexpr u32 kLast = 8 * sizeof(T) - 1;
+    map<u32, T>(d, {kU32, t}, [flip = as_shift ? kLast : 0, is_signed = u32{t.is_signed()}](T a) {
+      const u32 width = width_of(without_sign(a, is_signed));
+      return choose(width == 0, ~0U, (width - 1) ^ flip);
     });
   });
 }

@@ -42,7 +42,8 @@ class Body {
   /// emit() for a hot step, which is compiled for each vector unit. See handlers.h.
   template <class Run>
   Op& emit_vectorised(Run run, Flow flow = Flow::plain) {
-    if constexpr (std::is_empty_v<Run> && !std::is_invocable_v<Run, Warp&, LaneMask>) {
+    if constexpr (std::is_empty_v<Run> &&
+                  std::is_invocable_v<Run, Portable, const Op&, Warp&, LaneMask>) {
       return append(flow, vector_handler<Run>());
     } else {
       return append(flow, vector_handler<Run>(), new StateOf<Run>(std::move(run)));

@@ -37,56 +37,76 @@ u32 take_comparison(Decoder& d, Type type) {
   return word.ends_with('u') ? ordered.at(word.substr(0, 2)) | kUnordered : ordered.at(word);
 }
 
-template <class T>
-u32 relation(T a, T b) {
-  const u32 found = (a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0);
-  return std::is_floating_point_v<T> && found == 0 ? kUnordered : found;
-}
+/// The Word that a comparison gives for each relation of two floats.
+template <class Word>
+class Outcomes {
+ public:
+  Outcomes(u32 wanted, u32 truth) {
+    const auto word = [&](u32 relation) { return (wanted & relation) != 0 ? truth : 0; };
+    unordered_ = word(kUnordered);
+    less_ = word(kLess) ^ unordered_;
+    equal_ = word(kEqual) ^ unordered_;
+    greater_ = word(kGreater) ^ unordered_;
+  }
+
+  template <class T>
+  Word operator()(T a, T b, bool is_ordered = true) const {
+    const Word change = choose<Word>(a < b, less_, 0) | choose<Word>(a == b, equal_, 0) |
+                        choose<Word>(a > b, greater_, 0);
+    return unordered_ ^ choose<Word>(is_ordered, change, 0);
+  }
+
+ private:
+  Word unordered_;
+  Word less_, equal_, greater_;  ///< The bits in which each differs from `unordered_`.
+};
 
 /// Emits an integer comparison as `a == b` or `a < b`, with the operands exchanged or the result
 /// negated as needed.
-void emit_integer_comparison(Body& d, Type t, u32 wanted, Slot result, std::array<Slot, 2> in) {
-  const u32 negate = std::has_single_bit(wanted) ? 0 : 1;
-  const u32 tested = negate != 0 ? wanted ^ (kLess | kEqual | kGreater) : wanted;
+void emit_integer_comparison(Body& d, Type t, u32 wanted, u32 truth, Slot result,
+                             std::array<Slot, 2> in) {
+  const bool negates = !std::has_single_bit(wanted);
+  const u32 tested = negates ? wanted ^ (kLess | kEqual | kGreater) : wanted;
+  const auto word = [truth, negate = negates ? truth : 0](bool holds) {
+    return choose(holds, truth, 0U) ^ negate;
+  };
   if (tested == kEqual && t.bits == 64) {
-    return map_slots<u32, WordPair, WordPair>(d, result, in, [negate](WordPair a, WordPair b) {
-      return static_cast<u32>(((a.low ^ b.low) | (a.high ^ b.high)) == 0) ^ negate;
+    return map_slots<u32, WordPair, WordPair>(d, result, in, [word](WordPair a, WordPair b) {
+      return word(((a.low ^ b.low) | (a.high ^ b.high)) == 0);
     });
   }
   if (tested == kEqual) {
-    return map_slots<u32, u32, u32>(
-        d, result, in, [negate, mask = static_cast<u32>(low_bits(t.bits))](u32 a, u32 b) {
-          return static_cast<u32>(((a ^ b) & mask) == 0) ^ negate;
-        });
+    return map_slots<u32, u32, u32>(d, result, in, [word, mask = word_mask(t)](u32 a, u32 b) {
+      return word(((a ^ b) & mask) == 0);
+    });
   }
   if (tested == kGreater) std::swap(in[0], in[1]);
   with_integer(t, [&]<class T>(T) {
-    map_slots<u32, T, T>(d, result, in,
-                         [negate](T a, T b) { return static_cast<u32>(a < b) ^ negate; });
+    map_slots<u32, T, T>(d, result, in, [word](T a, T b) { return word(a < b); });
   });
 }
 
-/// Compares operands 1 and 2 into `result`: bit 16 i for their i-th elements.
-void emit_comparison(Decoder& d, Type t, Slot result) {
+/// Compares operands 1 and 2 into `result`, which is `truth` or 0. A packed type has one such
+/// result in each half.
+void emit_comparison(Decoder& d, Type t, Slot result, u32 truth = 1) {
   if (t.is(Format::bf16)) d.require({90});
   const u32 wanted = take_comparison(d, t);
   const FloatRules rules{.format = t.format,
                          .ftz = (t.is(Format::f32) || t.is(Format::f16)) && d.take("ftz")};
   const std::array in{d.source(1, t), d.source(2, t)};
-  const auto on_host = [&]<class T>(T) {
-    map_slots<u32, T, T>(d, result, in,
-                         [wanted](T a, T b) { return (relation(a, b) & wanted) != 0; });
-  };
-  if (!t.is_float()) return emit_integer_comparison(d, t, wanted, result, in);
-  if (t.is(Format::f64)) return on_host(double{});
-  if (t.is(Format::f32) && !rules.ftz) return on_host(float{});
-  map_elements(d, t, result, {in[0], in[1], in[1]},
-               [wanted, f = host::Fields(rules.info(), rules.ftz)](u32 a, u32 b, u32) {
-                 const u32 found =
-                     choose(std::max(f.magnitude(a), f.magnitude(b)) > f.infinity, kUnordered,
-                            relation(f.order(f.flush(a)), f.order(f.flush(b))));
-                 return static_cast<u32>((found & wanted) != 0);
-               });
+  if (!t.is_float()) return emit_integer_comparison(d, t, wanted, truth, result, in);
+  if (t.is(Format::f64))
+    return map_slots<u32, double, double>(d, result, in, Outcomes<u64>(wanted, truth));
+  if (t.is(Format::f32) && !rules.ftz)
+    return map_slots<u32, float, float>(d, result, in, Outcomes<u32>(wanted, truth));
+  with_element(t, [&]<class T>(T) {
+    map_elements<T>(d, t, result, {in[0], in[1], in[1]},
+                    [outcome = Outcomes<T>(wanted, truth),
+                     f = host::Fields<T>(rules.info(), rules.ftz)](T a, T b, T) {
+                      return outcome(f.order(a), f.order(b),
+                                     std::max(f.magnitude(a), f.magnitude(b)) <= f.infinity);
+                    });
+  });
 }
 
 /// The optional `.and`, `.or` or `.xor` with operand 3.
@@ -116,11 +136,14 @@ void set_predicate(Decoder& d) {
                              [=](u32 bits, u32 c) { return combine(bits >> shift ^ flip, c); });
   };
   if (second == d.sink()) return emit_result(first, 0, 0);
-  // A temporary, since either result may also be the predicate operand.
-  const Slot kept = d.temporary(1);
-  emit_result(kept, 0, 0);
-  emit_result(second, t.count == 2 ? 16 : 0, t.count == 2 ? 0 : 1);
-  if (first != second) emit_copy(d, first, kept, 1);
+  const auto emit_second = [&, result = second] {
+    emit_result(result, t.count == 2 ? 16 : 0, t.count == 2 ? 0 : 1);
+  };
+  if (first == second) return emit_second();
+  // Either result may also be the predicate operand, and is then written last.
+  if (first == combine.predicate) emit_second();
+  emit_result(first, 0, 0);
+  if (first != combine.predicate) emit_second();
 }
 
 void set_value(Decoder& d) {
@@ -128,12 +151,15 @@ void set_value(Decoder& d) {
   const Type t = d.type(kCompareTypes);
   if (out.is_float() ? out.count != t.count : out.bits < 16 * t.count)
     bad_input("its two types do not go together");
-  const Slot holds = d.temporary(1);
-  emit_comparison(d, t, holds);
-  const Combination combine(d);
   const int bits = out.bits / t.count;
   const auto truth =
       static_cast<u32>(out.is_float() ? ref::info(out.format).one() : low_bits(bits));
+  if (d.operand_count() == 3 && bits <= t.element_bits())
+    return emit_comparison(d, t, d.destination(0, out), truth);
+
+  const Slot holds = d.temporary(1);
+  emit_comparison(d, t, holds);
+  const Combination combine(d);
   map_slots<u32, u32, u32>(d, d.destination(0, out), {holds, combine.predicate},
                            [=, upper = t.count == 2 ? truth << 16 : 0](u32 found, u32 c) {
                              return (-combine(found, c) & truth) |

@@ -1,9 +1,8 @@
 // cvt and cvt.pack.
 #include "sim/isa/convert_packed.h"
 #include "sim/isa/float_steps.h"
-#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
-#include "sim/machine/float_rules.h"
+#include "sim/isa/vector_unit.h"
 
 namespace tcsim::sim {
 namespace {
@@ -45,32 +44,42 @@ class Conversion {
   }
 
  private:
-  /// Emits a conversion in the host's arithmetic if it is a common one: widening with no modifier,
-  /// or narrowing with only .rn. Returns whether it did.
+  /// Emits a conversion between f32 and a 16-bit float in one step if it is a common one: widening
+  /// with no modifier, or narrowing with only .rn. Returns whether it did.
   bool decode_on_host() {
-    const auto on_host = [&](auto function) {
-      if (to_.count == 1) {
-        map_slots<u32, u32>(d_, result_, {source_}, function);
-      } else {
-        map_slots<u32, u32, u32>(
-            d_, result_, {source_, d_.source(2, from_)},
-            [function](u32 high, u32 low) { return function(high) << 16 | function(low); });
-      }
-      return true;
-    };
     if (in_.ftz || out_.ftz || from_.count != 1) return false;
-    if (d_.remaining().empty() && to_ == kF32) {
-      if (from_.is(Format::f16)) return on_host([](u32 x) { return host::from_f16(x); });
-      if (from_.is(Format::bf16)) return on_host([](u32 x) { return x << 16; });
+    if (d_.remaining().empty() && to_ == kF32 && from_.is(Format::f16)) {
+      map_warps(d_, result_, std::array{source_}, [](auto unit, const Lanes& x) TCSIM_INLINED {
+        const auto values = from_f16(unit, array_of<u16>([&](int lane) { return x[lane]; }));
+        return lanes_of([&](int lane) { return host::bits(values[lane]); });
+      });
+      return true;
     }
-    const bool to_half = from_ == kF32 && (to_.is(Format::f16) || to_.is(Format::bf16));
-    if (!(to_half || ((from_ == kS32 || from_ == kU32) && to_ == kF32)) ||
+    if (from_ != kF32 || !(to_.is(Format::f16) || to_.is(Format::bf16)) ||
         d_.remaining().size() != 1 || !d_.rounding("rn"))
       return false;
-    if (to_.is(Format::f16)) return on_host([](u32 x) { return host::to_f16(x); });
-    if (to_.is(Format::bf16)) return on_host([](u32 x) { return host::to_bf16(x); });
-    if (from_ == kU32) return on_host([](u32 x) { return host::raw(static_cast<float>(x)); });
-    return on_host([](u32 x) { return host::raw(static_cast<float>(static_cast<s32>(x))); });
+    const std::array pair = to_.count == 1 ? std::array{source_, d_.constant(0)}
+                                           : std::array{d_.source(2, from_), source_};
+    if (to_.is(Format::f16)) {
+      map_warps(d_, result_, pair,
+                [](auto unit, const Lanes& low, const Lanes& high) TCSIM_INLINED {
+                  const auto rounded = [unit](const Lanes& x) TCSIM_INLINED {
+                    return to_f16(unit, array_of<float>([&](int lane) {
+                                    return host::value(host::bits(host::value(x[lane])));
+                                  }));
+                  };
+                  const auto lows = rounded(low);
+                  const auto highs = rounded(high);
+                  return lanes_of([&](int lane) { return u32{highs[lane]} << 16 | lows[lane]; });
+                });
+    } else if (to_.count == 1) {
+      map_slots<u32, u32>(d_, result_, {source_}, [](u32 x) { return host::to_bf16(x); });
+    } else {
+      map_slots<u32, u32, u32>(d_, result_, pair, [](u32 low, u32 high) {
+        return host::to_bf16(high) << 16 | host::to_bf16(low);
+      });
+    }
+    return true;
   }
 
   Rounding take_rounding(std::string_view choices) {
@@ -79,15 +88,31 @@ class Conversion {
     return rounding.value_or(Rounding::nearest_even);
   }
 
+  /// Limits the source to the range of the result's type, and extends it to a whole Word.
+  template <class Word>
+  void emit_saturated(Slot result) {
+    using Signed = std::make_signed_t<Word>;
+    const auto largest = [](Type type) { return low_bits(type.bits - (type.is_signed() ? 1 : 0)); };
+    const auto mask = static_cast<Word>(low_bits(from_.bits));
+    const auto most = static_cast<Word>(std::min(largest(to_), largest(from_)));
+    const auto emit = [&](auto limit) {
+      if (to_.bits > 32) return map_slots<Word, Word>(d_, result, {source_}, limit);
+      map_slots<u32, Word>(d_, result, {source_}, limit);
+    };
+    if (!from_.is_signed())
+      return emit([mask, most](Word x) { return std::min(x & mask, Word{most}); });
+    emit([mask, most, sign = mask - (mask >> 1), least = to_.is_signed() ? ~most : 0](Word x) {
+      const auto value = static_cast<Signed>(((x & mask) ^ sign) - sign);
+      return std::min(std::max(value, static_cast<Signed>(least)), static_cast<Signed>(most));
+    });
+  }
+
   void between_integers() {
     if (d_.take("sat")) {
-      const u64 most = low_bits(to_.is_signed() ? to_.bits - 1 : to_.bits);
-      const s64 least = to_.is_signed() ? static_cast<s64>(~most) : 0;
-      const u64 sign = from_.is_signed() ? u64{1} << 63 : 0;
-      return each_slot(d_, {result_, to_}, {{source_, from_}}, [=](u64 a) {
-        return choose((a & sign) != 0, static_cast<u64>(std::max(static_cast<s64>(a), least)),
-                      std::min(a, most));
-      });
+      if (from_.bits == 64) return emit_saturated<u64>(result_);
+      emit_saturated<u32>(result_);
+      if (to_.bits < 64) return;
+      source_ = result_;
     }
     // The source is extended as its type says, and so is the result, for a wider register.
     const auto extension = [](Type type) {
@@ -112,12 +137,7 @@ class Conversion {
   void integer_to_float() {
     out_.rounding = take_rounding("rn rz rm rp");
     out_.sat = d_.take("sat");
-    if (to_.bits < 64 || from_.bits < 64 || out_.rounding == Rounding::nearest_even)
-      return emit_rounded(d_, {out_}, result_,
-                          emit_from_integer(d_, from_, source_, to_.bits < 64));
-    each_slot(d_, {result_, to_}, {{source_, from_}}, [out = out_, from = from_](u64 a) {
-      return out.out(ref::from_integer(value_of(a, from)));
-    });
+    emit_from_integer(d_, out_, result_, from_, source_);
   }
 
   void float_to_integer() {
@@ -162,13 +182,17 @@ class Conversion {
         return choose(is_finite(rounded), rounded, rounded - back);
       });
     }
+    if (to_.is(Format::f16) && from.bits <= 8 && from.is_signed && !saturate)
+      return emit_widened_to_f16x2(d_, from_.format, from_.element_bits(), out_.relu, result_,
+                                   source_);
     const Narrowing how{out_, saturate, (to.bits == 64 || from.bits == 64) && !out_.sat};
     const Wide first = emit_widened(d_, in_, source_);
     if (to_.count == 1)
       return emit_rounded(d_, how, result_, integral ? emit_integral(d_, first, *integral) : first);
     const std::array pair =
-        from_.count == 1 ? std::array{Wide{d_.source(2, from_)}, first}
-                         : std::array{first, emit_widened(d_, in_, source_, from_.element_bits())};
+        from_.count == 1
+            ? std::array{d_.source(2, from_), first.slot}
+            : std::array{first.slot, emit_widened(d_, in_, source_, from_.element_bits()).slot};
     emit_rounded_pair(d_, how, result_, pair, to_.element_bits());
   }
 
@@ -190,13 +214,16 @@ void convert(Decoder& d) {
 void convert_and_pack(Decoder& d) {
   d.take_one("sat");
   const Type to = d.type("u16 s16 u8 s8 u4 s4 u2 s2");
-  std::vector types{kU32, d.type("s32"), kS32};
-  if (to.bits < 16) types.push_back(d.type("b32"));
-  each(d, types,
-       [bits = to.bits, mask = low_bits(to.bits), clamp = Clamp(to.bits, to.is_signed())](
-           s64 a, s64 b, u64 c) {
-         return (c << bits | (clamp(a) & mask)) << bits | (clamp(b) & mask);
-       });
+  const std::array in{d.source(1, d.type("s32")), d.source(2, kS32),
+                      to.bits < 16 ? d.source(3, d.type("b32")) : d.constant(0)};
+  const Clamp clamp(to.bits, to.is_signed());
+  map_slots<u32, s32, s32, u32>(
+      d, d.destination(0, kU32), in,
+      [bits = to.bits, mask = word_mask(to), least = static_cast<s32>(clamp.least),
+       most = static_cast<s32>(clamp.most)](s32 a, s32 b, u32 c) {
+        const auto field = [&](s32 x) { return std::min(std::max(x, +least), +most) & mask; };
+        return (c << bits | field(a)) << bits | field(b);
+      });
 }
 
 }  // namespace

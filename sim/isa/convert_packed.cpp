@@ -1,48 +1,44 @@
 #include "sim/isa/convert_packed.h"
 
 #include "sim/isa/float_steps.h"
+#include "sim/isa/host_float.h"
 #include "sim/isa/lanewise.h"
-#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {
 
-/// A random fraction in [0, 1), as an integer of `bits` bits.
-struct Dither {
-  u32 count;
-  int bits;
-};
-
-/// The random bits for one element of a result, counted from the low end. With four elements, each
+/// The random bits for each element of a result, counted from the low end. With four elements, each
 /// pair shares 16 bits, which the pair's upper element reads in reverse. The ISA shows this only in
 /// a figure; vkuzo/quant_cast_bench measured it for e4m3 and e2m1.
-Dither dither_of(Type to, u32 random, int element) {
-  const int half = to.count == 2 ? element : element / 2;
-  u32 bits = random >> 16 * half & 0xffff;
-  if (to.is(Format::f16)) return {bits & 0x1fff, 13};
-  if (to.is(Format::e2m1)) bits = (random >> 8 * half & 0xff) | (random >> (8 + 8 * half) & 0xff00);
-  if (to.count == 2 || element % 2 == 0) return {bits, 16};
-  u32 reversed = 0;
-  for (int i = 0; i < 16; ++i) reversed |= (bits >> i & 1) << (15 - i);
-  return {reversed, 16};
+std::vector<Dither> emit_dithers(Body& d, Type to, Slot random) {
+  const int bits = to.is(Format::f16) ? 13 : 16;
+  if (to.count == 2) return {{random, 0, bits}, {random, 16, bits}};
+  const Slot shared = d.temporary(2);
+  const u32 middle = to.is(Format::e2m1) ? 0xff00 : 0;  // e2m1 exchanges the two middle bytes.
+  map_slots<WordPair, u32>(d, shared, {random}, [middle](u32 x) {
+    const auto exchange = [](u32 word, u32 mask, int distance) {
+      const u32 differing = (word ^ word >> distance) & mask;
+      return word ^ differing ^ differing << distance;
+    };
+    const u32 forward = exchange(x, middle, 8);
+    const u32 nibbles = exchange(exchange(forward, 0x00ff'00ff, 8), 0x0f0f'0f0f, 4);
+    return WordPair{forward, exchange(exchange(nibbles, 0x3333'3333, 2), 0x5555'5555, 1)};
+  });
+  return {{shared, 0, bits}, {shared + 1, 0, bits}, {shared, 16, bits}, {shared + 1, 16, bits}};
 }
 
-/// Adds a random fraction of the format's last place to the magnitude.
-Real add_dither(const Real& value, const ref::FormatInfo& format, Dither dither) {
-  if (value.kind != Real::Kind::finite || value.is_zero()) return value;
-  const int last_place =
-      std::max(ref::leading_exponent(value), format.min_exponent()) - format.fraction_bits;
-  const Real amount = ref::from_integer(dither.count, last_place - dither.bits);
-  return ref::add(value, value.negative ? -amount : amount, Rounding::toward_zero);
-}
+constexpr s32 kFixedFractionBits = 6;
 
-constexpr int kFixedFractionBits = 6;
-
-u64 to_fixed(const Real& value, bool relu) {
-  if (value.is_nan()) return 0x7f;
-  if (relu && value.negative) return 0;
-  const Real units = ref::multiply(value, ref::from_integer(1, kFixedFractionBits));
-  return ref::to_integer(units, Rounding::nearest_even, 8, true) & 0xff;
+/// An f32 over the ue8m0 factor `scale`, as the byte of an s2f6 that is at least `least`.
+u32 to_fixed(float x, u32 scale, float least) {
+  // The power of two can be outside the range of f32, so it is applied in two parts.
+  const s32 power = kFixedFractionBits + 127 - static_cast<s32>(scale);
+  const auto factor = [](s32 exponent) { return host::value((exponent + 127) << 23); };
+  const float units = x * factor(power >> 1) * factor(power - (power >> 1));
+  const u32 within = choose(units < 127, choose(units > least, host::raw(units), host::raw(least)),
+                            host::raw(127));
+  // The addition rounds to a whole number, which is then in the low bits.
+  return choose(scale == 0xff, 0x7fU, host::raw(host::value(within) + 0x1.8p23F) & 0xff);
 }
 
 void note_evidence(Decoder& d, std::string_view source) {
@@ -57,27 +53,22 @@ void decode_stochastic_conversion(Decoder& d) {
   d.take("rs");
   const Type to = d.type("f16x2 bf16x2 e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1x4");
   d.type("f32");
-  const FloatRules rules{
-      .format = to.format, .rounding = Rounding::toward_zero, .relu = d.take("relu")};
+  const FloatRules rules{.format = to.format, .relu = d.take("relu")};
   const bool saturates = to.count == 4 ? !d.take_one("satfinite").empty() : d.take("satfinite");
   const std::vector<Slot> sources = to.count == 4
                                         ? d.source_words(1, 4, kF32)
                                         : std::vector{d.source(1, kF32), d.source(2, kF32)};
   const Slot random = d.source(to.count == 4 ? 2 : 3, kB32);
   note_evidence(d, to.count == 4 ? "the PTX ISA and vkuzo/quant_cast_bench" : "the PTX ISA");
-  d.emit([=, result = d.destination(0, to, Fit::or_wider)](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      u64 packed = 0;
-      for (int element = to.count; const Slot source : sources) {
-        const Real value = add_dither(ref::unpack(Format::f32, warp[source][lane]), rules.info(),
-                                      dither_of(to, warp[random][lane], --element));
-        packed =
-            packed << to.element_bits() |
-            rules.out(value, {}, saturates ? ref::Overflow::saturate : ref::Overflow::infinite);
-      }
-      warp[result][lane] = static_cast<u32>(packed);
-    });
-  });
+  const std::vector<Dither> dithers = emit_dithers(d, to, random);
+  const Slot result = d.destination(0, to, Fit::or_wider);
+  const Slot packed = d.temporary(1);
+  for (int element = to.count; const Slot source : sources) {
+    const Slot upper = element == to.count ? d.constant(0) : packed;
+    --element;
+    emit_dithered(d, {rules, saturates}, element == 0 ? result : packed, source, dithers[element],
+                  upper, to.element_bits());
+  }
 }
 
 void decode_scaled_conversion(Decoder& d) {
@@ -92,35 +83,32 @@ void decode_scaled_conversion(Decoder& d) {
   const Slot a = d.source(next++, from, Fit::or_wider);
   const Slot b = from.count == 1 ? d.source(next++, from) : a;
   const Slot scales = d.take(kScaled) ? d.source(next, kB16) : d.constant(0x7f7f);
-  if (from.is_float() && to.is_float()) {
-    const auto element = [&](int i) {
-      const Slot product = d.temporary(2);
-      map_slots<double, float, float>(
-          d, product,
-          {emit_widened(d, {from.format}, a, i * from.element_bits()).slot,
-           emit_widened(d, {Format::ue8m0}, scales, 8 * i).slot},
-          [](double value, double factor) { return value * factor; });
-      return Wide{product, true};
-    };
-    return emit_rounded_pair(d, {rules, saturates}, d.destination(0, kB32, Fit::or_wider),
-                             {element(0), element(1)}, 16);
-  }
-  const auto convert = [=](u64 bits, u64 scale) {
-    const Real value = from.is_float()
-                           ? ref::unpack(from.format, bits)
-                           : ref::from_integer(extend(bits, 8, true), -kFixedFractionBits);
-    const Real factor = ref::unpack(Format::ue8m0, scale);
-    if (!to.is_float()) return to_fixed(ref::divide(value, factor), rules.relu);
-    return rules.out(ref::multiply(value, factor), {},
-                     saturates ? ref::Overflow::saturate : ref::Overflow::ieee);
+  const Slot result = d.destination(0, {Type::Kind::untyped, to.bits}, Fit::or_wider);
+  const auto element = [&](int i) {
+    if (from.count == 1) return i == 0 ? b : a;
+    if (from.is_float()) return emit_widened(d, {from.format}, a, i * from.element_bits()).slot;
+    const Slot value = d.temporary(1);
+    map_slots<float, u32>(d, value, {a}, [shift = 24 - 8 * i](u32 x) {
+      return static_cast<float>(static_cast<s32>(x << shift) >> 24) / (1 << kFixedFractionBits);
+    });
+    return value;
   };
-  const Type packed{Type::Kind::untyped, to.bits};
-  const int shift = from.count == 1 ? 0 : from.element_bits();
-  each_slot(d, {d.destination(0, packed, Fit::or_wider), packed},
-            {{a, kB32}, {b, kB32}, {scales, kB16}}, [=](u64 high, u64 low, u64 scale) {
-              return convert(high >> shift, scale >> 8) << to.element_bits() |
-                     convert(low, scale & 0xff);
-            });
+  const std::array values{element(0), element(1)};
+  if (!to.is_float()) {
+    return map_slots<u32, float, float, u32>(
+        d, result, {values[0], values[1], scales},
+        [least = rules.relu ? 0.0F : -128.0F](float low, float high, u32 scale) {
+          return to_fixed(high, scale >> 8 & 0xff, least) << 8 | to_fixed(low, scale & 0xff, least);
+        });
+  }
+  // A product is exact in f32, unless it is too large for bf16 too.
+  const Slot products = d.temporary(2);
+  map_slots<WordPair, float, float, u32>(
+      d, products, {values[0], values[1], scales}, [](float low, float high, u32 scale) {
+        return WordPair{host::raw(low * host::value(host::from_ue8m0(scale))),
+                        host::raw(high * host::value(host::from_ue8m0(scale >> 8)))};
+      });
+  emit_rounded_pair(d, {rules, saturates}, result, {products, products + 1}, 16);
 }
 
 }  // namespace tcsim::sim

@@ -3,9 +3,8 @@
 
 #include "sim/isa/approximate.h"
 #include "sim/isa/float_steps.h"
-#include "sim/isa/host_float.h"
-#include "sim/isa/lanewise.h"
-#include "sim/machine/float_rules.h"
+#include "sim/isa/host_rounding.h"
+#include "sim/isa/vector_unit.h"
 
 namespace tcsim::sim {
 namespace {
@@ -32,61 +31,39 @@ FloatRules take_rules(Decoder& d, Type type, bool must_round, bool may_saturate)
   return rules;
 }
 
-// Each operation is given twice: exactly, and in the host's floats. Only an f64 with a directed
-// rounding needs the first.
+// Each operation is the host's own, which IEEE 754 defines as the chip's but for NaNs and flushing.
 struct Add {
   static constexpr int kSources = 2;
-  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
-    return ref::add(a, b, mode);
-  }
   static auto host(auto a, auto b, auto /*c*/) { return a + b; }
 };
 
 struct Subtract {
   static constexpr int kSources = 2;
-  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding mode) {
-    return ref::add(a, -b, mode);
-  }
   static auto host(auto a, auto b, auto /*c*/) { return a - b; }
 };
 
 struct Multiply {
   static constexpr int kSources = 2;
-  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding /*mode*/) {
-    return ref::multiply(a, b);
-  }
   static auto host(auto a, auto b, auto /*c*/) { return a * b; }
 };
 
 struct MultiplyAdd {
   static constexpr int kSources = 3;
-  static Real exact(const Real& a, const Real& b, const Real& c, Rounding mode) {
-    return ref::add(ref::multiply(a, b), c, mode);
-  }
   static auto host(auto a, auto b, auto c) { return std::fma(a, b, c); }
 };
 
 struct Divide {
   static constexpr int kSources = 2;
-  static Real exact(const Real& a, const Real& b, const Real& /*c*/, Rounding /*mode*/) {
-    return ref::divide(a, b);
-  }
   static auto host(auto a, auto b, auto /*c*/) { return a / b; }
 };
 
 struct Reciprocal {
   static constexpr int kSources = 1;
-  static Real exact(const Real& a, const Real& /*b*/, const Real& /*c*/, Rounding /*mode*/) {
-    return ref::divide(ref::from_integer(1), a);
-  }
   static auto host(auto a, auto /*b*/, auto /*c*/) { return 1 / a; }
 };
 
 struct SquareRoot {
   static constexpr int kSources = 1;
-  static Real exact(const Real& a, const Real& /*b*/, const Real& /*c*/, Rounding /*mode*/) {
-    return ref::square_root(a);
-  }
   static auto host(auto a, auto /*b*/, auto /*c*/) { return std::sqrt(a); }
 };
 
@@ -102,107 +79,133 @@ u64 nan_result(u64 a, u64 b, u64 c) {
   };
   constexpr u64 kDefault = 0xfff8'0000'0000'0000;
   if (std::is_same_v<Arithmetic, Divide>) return or_else(a, or_else(b, kDefault));
+  if (Arithmetic::kSources == 1) return or_else(a, kDefault);
+  if (Arithmetic::kSources == 2) return or_else(b, or_else(a, kDefault));
   return or_else(b, or_else(c, or_else(a, kDefault)));
 }
 
+/// The result of an f32 form with .ftz. A tiny sum is exact, and no root is tiny.
 template <class Arithmetic>
-void emit_on_host(Body& d, Slot result, std::array<Slot, 3> in, bool ftz) {
-  if (!ftz)
-    return map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
-      return host::bits(Arithmetic::host(a, b, c));
-    });
-  map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
-    using host::flush;
-    const float value = Arithmetic::host(flush(a), flush(b), flush(c));
-    if (!kMultiplies<Arithmetic>) return host::bits(flush(value));
-    return host::bits(flush(value, Arithmetic::host(2 * flush(a), flush(b), 2 * flush(c))));
-  });
+float flushed_result(float a, float b, float c) {
+  using host::flush;
+  const float value = Arithmetic::host(flush(a), flush(b), flush(c));
+  if (std::is_same_v<Arithmetic, Reciprocal>) return flush(value, 2 / flush(a));
+  if (kMultiplies<Arithmetic> || std::is_same_v<Arithmetic, Divide>)
+    return flush(value, Arithmetic::host(2 * flush(a), flush(b), 2 * flush(c)));
+  return flush(value);
 }
 
-/// A sum or a product of 16-bit floats can be rounded to f32 first with no harm, since f32 has more
-/// than twice their precision (Figueroa, 1995).
 template <class Arithmetic>
-void emit_half(Body& d, Type t, Slot result, std::array<Slot, 3> in) {
-  constexpr bool kFused = Arithmetic::kSources == 3;
-  if (t.is(Format::f16)) {
-    return map_elements(d, t, result, in, [](u32 a, u32 b, u32 c) {
-      const auto wide = [](u32 x) { return host::value(host::from_f16(x)); };
-      return host::to_f16(kFused ? host::sum_to_odd(wide(a) * wide(b), wide(c))
-                                 : host::raw(Arithmetic::host(wide(a), wide(b), 0.0F)));
-    });
+void emit_f32(Body& d, const FloatRules& rules, Slot result, std::array<Slot, 3> in) {
+  const host::Limits<u32> limits(rules.info(), rules.sat);
+  if (rules.ftz) {
+    return map_rounded<u32, float, float, float>(
+        d, rules.rounding, result, in, [limits](float a, float b, float c) {
+          return limits(host::raw(flushed_result<Arithmetic>(a, b, c)));
+        });
   }
-  map_elements(d, t, result, in, [](u32 a, u32 b, u32 c) {
-    const auto wide = [](u32 x) { return host::value(x << 16); };
-    return host::to_bf16(kFused ? host::fma_to_odd(wide(a), wide(b), wide(c))
-                                : host::raw(Arithmetic::host(wide(a), wide(b), 0.0F)));
+  if (rules.sat || rules.rounding != Rounding::nearest_even) {
+    return map_rounded<u32, float, float, float>(
+        d, rules.rounding, result, in, [limits](float a, float b, float c) {
+          return limits(host::raw(Arithmetic::host(a, b, c)));
+        });
+  }
+  map_slots<u32, float, float, float>(d, result, in, [](float a, float b, float c) {
+    return host::bits(Arithmetic::host(a, b, c));
   });
 }
 
-/// The result for three f32 sources, as an f64 that any rounding to fewer bits can start from. A
-/// product is exact. A quotient or a root is never so near a number of 25 bits as to round to it.
 template <class Arithmetic>
-Wide emit_wide(Body& d, std::array<Slot, 3> in, Rounding rounding) {
-  const Slot wide = d.temporary(2);
-  // A sum that cancels is -0 when rounding down, as the negated sum of the negated terms is.
-  const double sign = rounding == Rounding::down ? -1 : 1;
-  map_slots<double, float, float, float>(d, wide, in, [sign](double a, double b, double c) {
-    const auto sum = [sign](double x, double y) {
-      return sign * std::bit_cast<double>(host::sum_to_odd(sign * x, sign * y));
+void emit_f64(Body& d, Rounding rounding, Slot result, std::array<Slot, 3> in) {
+  map_rounded<u64, u64, u64, u64>(d, rounding, result, in, [](u64 a, u64 b, u64 c) {
+    const double value = Arithmetic::host(std::bit_cast<double>(a), std::bit_cast<double>(b),
+                                          std::bit_cast<double>(c));
+    return choose(std::isnan(value), nan_result<Arithmetic>(a, b, c), std::bit_cast<u64>(value));
+  });
+}
+
+// A sum or a product of 16-bit floats can be rounded to f32 first with no harm, since f32 has more
+// than twice their precision (Figueroa, 1995). A fused multiply-add is rounded to odd.
+
+template <class Arithmetic, bool kFlushes>
+void emit_f16(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in) {
+  const auto step = [limits = host::Limits<u16>(rules.info(), rules.sat, rules.relu),
+                     mask = word_mask(t)](auto unit, const Lanes& x, const Lanes& y,
+                                          const Lanes& z) TCSIM_INLINED {
+    const auto widened = [unit](const Lanes& words) TCSIM_INLINED {
+      const host::Fields<u16> fields(ref::info(Format::f16), kFlushes);
+      return from_f16(unit, array_of<u16, kHalves>(
+                                [&](int i) { return fields.flush(element_of<u16>(words, i)); }));
     };
-    if (std::is_same_v<Arithmetic, Add>) return sum(a, b);
-    if (std::is_same_v<Arithmetic, Subtract>) return sum(a, -b);
-    return std::is_same_v<Arithmetic, MultiplyAdd> ? sum(a * b, c) : Arithmetic::host(a, b, c);
-  });
-  return {wide, true};
+    const auto a = widened(x);
+    const auto b = widened(y);
+    const auto c = widened(z);
+    const Halves halves =
+        to_f16(unit, array_of<float, kHalves>([&](int i) {
+                 constexpr float kLeastKept =
+                     0x1p-14F - 0x1p-26F;  // It rounds up to the least normal f16.
+                 const u32 bits = Arithmetic::kSources == 3
+                                      ? host::sum_to_odd(a[i] * b[i], c[i])
+                                      : host::raw(Arithmetic::host(a[i], b[i], 0.0F));
+                 const bool is_tiny = kFlushes && std::abs(host::value(bits)) < kLeastKept;
+                 return host::value(choose(is_tiny, bits & host::kSign, bits));
+               }));
+    const Lanes words = from_halves([&](int i) { return limits(halves[i]); });
+    return lanes_of([&](int lane) { return words[lane] & mask; });
+  };
+  map_warps(d, result, in, step);
 }
 
-/// Any form of at most 32 bits an element. `formats` has the rules of each source.
 template <class Arithmetic>
-void emit_in_steps(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in,
-                   const std::array<FloatRules, 3>& formats) {
-  const auto element = [&](Slot word, int shift) {
-    std::array<Slot, 3> wide = in;
-    for (int i = 0; i < Arithmetic::kSources; ++i)
-      wide.at(i) = emit_widened(d, formats.at(i), in.at(i) + word, shift).slot;
-    return emit_wide<Arithmetic>(d, wide, rules.rounding);
+void emit_bf16(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in) {
+  const auto step = [limits = host::Limits<u16>(rules.info(), false, rules.relu),
+                     mask = word_mask(t)](auto, const Lanes& a, const Lanes& b, const Lanes& c) {
+    const auto compute = [&](std::array<Lanes, 2>& out) {
+      const auto low = [](u32 x) { return host::value(x << 16); };
+      const auto high = [](u32 x) { return host::value(x & 0xffff'0000); };
+      for (int i = 0; i < kWarpSize; ++i) {
+        out[0][i] = host::raw(Arithmetic::host(low(a[i]), low(b[i]), low(c[i])));
+        out[1][i] = host::raw(Arithmetic::host(high(a[i]), high(b[i]), high(c[i])));
+      }
+    };
+    std::array<std::array<Lanes, 2>, 2> bounds;  // NOLINT(*-member-init)
+    constexpr bool kFused = Arithmetic::kSources == 3;
+    if constexpr (kFused) {
+      const auto compute_rounded = [&](Rounding rounding, std::array<Lanes, 2>& out) {
+        const HostRounding mode(rounding, &out);
+        compute(out);
+      };
+      compute_rounded(Rounding::down, bounds[0]);
+      compute_rounded(Rounding::up, bounds[1]);
+    } else {
+      compute(bounds[0]);
+    }
+    // The host's NaN has no bit in its low half, so rounding leaves it a NaN.
+    const Lanes pairs = lanes_of([&](int i) {
+      const auto rounded = [&](int half) {
+        const u32 x =
+            kFused ? host::to_odd(bounds[0][half][i], bounds[1][half][i]) : bounds[0][half][i];
+        return x + 0x7fff + (x >> 16 & 1);
+      };
+      return (rounded(1) & 0xffff'0000) | rounded(0) >> 16;
+    });
+    const Lanes words = from_halves([&](int i) { return limits(element_of<u16>(pairs, i)); });
+    return lanes_of([&](int lane) { return words[lane] & mask; });
   };
-  if (t.count == 2 && t.bits == 32)
-    return emit_rounded_pair(d, {rules}, result, {element(0, 0), element(0, 16)}, 16);
-  for (Slot word = 0; std::cmp_less(word, t.count); ++word)
-    emit_rounded(d, {rules}, result + word, element(word, 0));
+  map_warps(d, result, in, step);
 }
 
 template <class Arithmetic>
 void emit_on_slots(Body& d, Type t, const FloatRules& rules, Slot result, std::array<Slot, 3> in) {
-  const bool is_nearest = rules.rounding == Rounding::nearest_even && !rules.sat && !rules.relu;
-  constexpr bool kAdds = std::is_same_v<Arithmetic, Add> || std::is_same_v<Arithmetic, Subtract>;
-  if (t.is(Format::f32) && is_nearest && (!rules.ftz || kAdds || kMultiplies<Arithmetic>)) {
-    for (Slot i = 0; std::cmp_less(i, t.count); ++i)
-      emit_on_host<Arithmetic>(d, result + i, {in[0] + i, in[1] + i, in[2] + i}, rules.ftz);
-    return;
+  if (t.is(Format::f64)) return emit_f64<Arithmetic>(d, rules.rounding, result, in);
+  if constexpr (Arithmetic::kSources > 1 && !std::is_same_v<Arithmetic, Divide>) {
+    if (t.is(Format::bf16)) return emit_bf16<Arithmetic>(d, t, rules, result, in);
+    if (t.is(Format::f16))
+      return (rules.ftz ? emit_f16<Arithmetic, true> : emit_f16<Arithmetic, false>)(d, t, rules,
+                                                                                    result, in);
   }
-  if constexpr (kAdds || kMultiplies<Arithmetic>) {
-    if (t.element_bits() == 16 && is_nearest && !rules.ftz)
-      return emit_half<Arithmetic>(d, t, result, in);
-  }
-  if (!t.is(Format::f64))
-    return emit_in_steps<Arithmetic>(d, t, rules, result, in, {rules, rules, rules});
-  if (is_nearest) {
-    return map_slots<u64, u64, u64, u64>(d, result, in, [](u64 a, u64 b, u64 c) {
-      const double value = Arithmetic::host(std::bit_cast<double>(a), std::bit_cast<double>(b),
-                                            std::bit_cast<double>(c));
-      return choose(std::isnan(value), nan_result<Arithmetic>(a, b, c), std::bit_cast<u64>(value));
-    });
-  }
-  d.emit([=](Warp& warp, LaneMask lanes) {
-    for_lanes(lanes, [&](int lane) {
-      const auto [a, b, c] = std::array{warp.read(in[0], 2, lane), warp.read(in[1], 2, lane),
-                                        warp.read(in[2], 2, lane)};
-      const Real value = Arithmetic::exact(rules.in(a), rules.in(b), rules.in(c), rules.rounding);
-      warp.write(result, 2, lane,
-                 value.is_nan() ? nan_result<Arithmetic>(a, b, c) : rules.out(value));
-    });
-  });
+  for (Slot i = 0; std::cmp_less(i, t.count); ++i)
+    emit_f32<Arithmetic>(d, rules, result + i, {in[0] + i, in[1] + i, in[2] + i});
 }
 
 void emit_product(Body& d, Type t, const FloatRules& rules, Slot result, Slot a, Slot b) {
@@ -258,13 +261,11 @@ void emit_mixed(Decoder& d, const FloatRules& rules) {
   d.require({100});
   const Type half = d.type("f16 bf16");
   std::array<Slot, 3> in{0, 0, d.constant(0)};
-  std::array<FloatRules, 3> formats{};
   for (int i = 0; i < Arithmetic::kSources; ++i) {
     const Type type = i + 1 < Arithmetic::kSources ? half : kF32;
-    in.at(i) = d.source(i + 1, type);
-    formats.at(i).format = type.format;
+    in.at(i) = emit_widened(d, {type.format}, d.source(i + 1, type)).slot;
   }
-  emit_in_steps<Arithmetic>(d, kF32, rules, d.destination(0, kF32), in, formats);
+  emit_f32<Arithmetic>(d, rules, d.destination(0, kF32), in);
 }
 
 /// Gives +0 for a factor that a tensor copy filled in beyond the edge of its tensor.
@@ -273,10 +274,10 @@ void emit_fma_oob(Decoder& d, Type t, const FloatRules& rules) {
   const std::array in{d.source(1, t), d.source(2, t), d.source(3, t)};
   const Slot plain = d.temporary(1);
   emit_on_slots<MultiplyAdd>(d, t, rules, plain, in);
-  map_elements(d, t, d.destination(0, t), {in[0], in[1], plain}, [](u32 a, u32 b, u32 sum) {
-    constexpr u32 kOutOfBoundsNan = 0x7ff7;
-    return choose((a & 0x7fff) == kOutOfBoundsNan, 0U,
-                  choose((b & 0x7fff) == kOutOfBoundsNan, 0U, sum));
+  map_elements<u16>(d, t, d.destination(0, t), {in[0], in[1], plain}, [](u16 a, u16 b, u16 sum) {
+    constexpr u16 kOutOfBoundsNan = 0x7ff7;
+    return choose<u16>((a & 0x7fff) == kOutOfBoundsNan, 0,
+                       choose<u16>((b & 0x7fff) == kOutOfBoundsNan, 0, sum));
   });
 }
 
@@ -325,8 +326,10 @@ void change_sign(Decoder& d) {
                     std::bit_cast<u64>(kNegate ? -a : std::abs(a)));
     });
   }
-  map_elements(d, t, 1, [f = host::Fields(rules.info(), rules.ftz)](u32 a, u32, u32) {
-    return choose(f.is_nan(a), f.nan(), kNegate ? f.flush(a) ^ f.sign : f.flush(a) & ~f.sign);
+  with_element(t, [&]<class T>(T) {
+    map_elements<T>(d, t, 1, [f = host::Fields<T>(rules.info(), rules.ftz)](T a, T, T) {
+      return choose<T>(f.is_nan(a), f.kNan, kNegate ? f.flush(a) ^ f.kSign : f.flush(a) & f.kNan);
+    });
   });
 }
 
@@ -352,20 +355,22 @@ void extremum(Decoder& d) {
   }
   if (t.is(Format::f32) && !rules.ftz && !three && !nan_wins && !xorsign) {
     return map<u32, u32, u32>(d, {t, t, t}, [](u32 a, u32 b) {
-      return host::Fields(ref::info(Format::f32), false).extremum<kGreatest>(a, b, 0);
+      return host::Fields<u32>(ref::info(Format::f32), false).extremum<kGreatest>(a, b, 0);
     });
   }
-  const auto of_two = [f = host::Fields(rules.info(), rules.ftz), ignored = static_cast<u32>(sign),
-                       kept = xorsign ? static_cast<u32>(sign) : 0,
-                       wins = nan_wins ? ~0U : 0](u32 a, u32 b, u32) {
-    const u32 chosen =
-        f.template extremum<kGreatest>(f.flush(a & ~ignored), f.flush(b & ~ignored), wins);
-    return choose(f.is_nan(chosen), chosen, chosen | ((a ^ b) & kept));
-  };
-  if (!three) return map_elements(d, t, 2, of_two);
-  const Slot first = d.temporary(1);
-  map_elements(d, t, first, {d.source(1, t), d.source(2, t), first}, of_two);
-  map_elements(d, t, d.destination(0, t), {first, d.source(3, t), first}, of_two);
+  with_element(t, [&]<class T>(T) {
+    const auto of_two = [f = host::Fields<T>(rules.info(), rules.ftz), used = static_cast<T>(~sign),
+                         kept = static_cast<T>(xorsign ? sign : 0),
+                         wins = static_cast<T>(nan_wins ? ~0U : 0)](T a, T b, T) {
+      // Flushing keeps the order, so it can come last.
+      const T chosen = f.flush(f.template extremum<kGreatest>(a & used, b & used, wins));
+      return choose<T>(chosen == f.kNan, chosen, chosen | ((a ^ b) & kept));
+    };
+    if (!three) return map_elements<T>(d, t, 2, of_two);
+    const Slot first = d.temporary(1);
+    map_elements<T>(d, t, first, {d.source(1, t), d.source(2, t), first}, of_two);
+    map_elements<T>(d, t, d.destination(0, t), {first, d.source(3, t), first}, of_two);
+  });
 }
 
 void copy_sign(Decoder& d) {

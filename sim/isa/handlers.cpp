@@ -4,6 +4,7 @@ namespace tcsim::sim {
 
 #if defined(__x86_64__) && defined(NDEBUG)
 Handler choose_handler(Handler avx512, Handler avx2, Handler baseline) {
+  // Every processor that has these three has F16C too.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
       !__builtin_cpu_supports("bmi2"))
     return baseline;

@@ -71,7 +71,7 @@ void add_or_subtract(Decoder& d) {
   const Type t = d.type(kSubtract ? kIntegerTypes : kPackedToo);
   if (t.count == 2) {
     d.require({90});
-    return map_elements(d, t, 2, [](u32 a, u32 b, u32) { return Function{}(a, b) & 0xffff; });
+    return map_elements<u16>(d, t, 2, [](u16 a, u16 b, u16) { return Function{}(a, b); });
   }
   if (t.bits == 32 && t.is_signed() && d.take("sat")) {
     return map<s32, s32, s32>(d, {t, t, t},
@@ -158,10 +158,13 @@ void integer_extremum(Decoder& d) {
   const bool relu = t.is_signed() && t.bits == 32 && d.take("relu");
   if (relu || t.count == 2) {
     d.require({90});
-    const u32 sign = t.is_signed() ? 1U << (t.element_bits() - 1) : 0;
-    return map_elements(d, t, 2, [sign, zeroes = relu ? sign : 0](u32 a, u32 b, u32) {
-      const u32 chosen = choose(Compare{}(a ^ sign, b ^ sign), a, b);
-      return choose((chosen & zeroes) != 0, 0U, chosen);
+    return with_element(t, [&]<class T>(T) {
+      const T sign = t.is_signed() ? 1U << (t.element_bits() - 1) : 0;
+      map_elements<T>(d, t, 2, [sign, zeroes = static_cast<T>(relu ? sign : 0)](T a, T b, T) {
+        const T chosen =
+            choose(Compare{}(static_cast<T>(a ^ sign), static_cast<T>(b ^ sign)), a, b);
+        return choose<T>((chosen & zeroes) != 0, 0, chosen);
+      });
     });
   }
   with_integer(t, [&]<class T>(T) {

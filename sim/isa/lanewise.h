@@ -5,6 +5,7 @@
 //   each(d, {t, t}, [](u64 a) { return a == 0; });   in 64 bits, extended as the PTX types say
 //
 // Both compute all 32 lanes in a loop that the compiler vectorises, if the function has no branch.
+// map_warps() is for a function that needs several such loops, or vector_unit.h.
 #pragma once
 
 #include <functional>
@@ -14,6 +15,7 @@
 #include "sim/isa/decoder.h"
 #include "sim/isa/instruction_set.h"
 #include "sim/machine/cluster.h"
+#include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
 
@@ -45,63 +47,168 @@ struct WordPair {
   friend WordPair operator^(WordPair a, WordPair b) { return {a.low ^ b.low, a.high ^ b.high}; }
 };
 
-template <class T>
-T lane_value(const Lanes* words, int lane) {
-  if constexpr (std::is_same_v<T, WordPair>) {
-    return {words[0][lane], words[1][lane]};
-  } else if constexpr (sizeof(T) == 8) {
-    return std::bit_cast<T>(words[0][lane] | u64{words[1][lane]} << 32);
-  } else if constexpr (sizeof(T) == 4) {
-    return std::bit_cast<T>(words[0][lane]);
-  } else {
-    return static_cast<T>(words[0][lane]);
-  }
+template <class T, std::size_t kCount = kWarpSize, class Function>
+std::array<T, kCount> array_of(Function function) {
+  std::array<T, kCount> values;  // NOLINT(*-member-init)
+  for (int i = 0; std::cmp_less(i, kCount); ++i) values[i] = static_cast<T>(function(i));
+  return values;
 }
+
+template <class Function>
+Lanes lanes_of(Function function) {
+  Lanes values;
+  for (int lane = 0; lane < kWarpSize; ++lane) values[lane] = function(lane);
+  return values;
+}
+
+/// A slot as the halves of its words, with each lane's low half first. A vector holds twice as many
+/// halves as words.
+constexpr std::size_t kHalves = 2 * std::size_t{kWarpSize};
+using Halves = std::array<u16, kHalves>;
+
+/// The element at `index` of an array that is taken as one of T.
+template <class T>
+T element_of(const auto& array, int index) {
+  using Aliased [[gnu::may_alias]] = T;
+  return reinterpret_cast<const Aliased*>(array.data())[index];
+}
+
+inline Halves halves_of(const Lanes& words) {
+  return array_of<u16, kHalves>([&](int i) { return element_of<u16>(words, i); });
+}
+
+template <class Function>
+Lanes from_halves(Function function) {
+  using Half [[gnu::may_alias]] = u16;
+  Lanes words;
+  for (int i = 0; std::cmp_less(i, kHalves); ++i)
+    reinterpret_cast<Half*>(words.data())[i] = function(i);
+  return words;
+}
+
+/// assign_lanes() in the unit's own vectors, so that `values` can stay in the host's registers.
+template <class Unit>
+void store_lanes(Unit /*unit*/, Lanes& to, const Lanes& values, LaneMask lanes) {
+  if (lanes != kAllLanes) [[unlikely]]
+    return assign_lanes(to, values, lanes);
+  using Vector = typename Unit::Vector;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < sizeof(Lanes) / sizeof(Vector); ++i)
+    reinterpret_cast<Vector*>(to.data())[i] = reinterpret_cast<const Vector*>(values.data())[i];
+}
+
+/// An operand of a Map, as values of a C++ type.
+template <class T>
+class LaneValues {
+ public:
+  explicit LaneValues(const Lanes* words) : words_(words) {}
+
+  T operator[](int lane) const {
+    if constexpr (std::is_same_v<T, WordPair>) {
+      return {words_[0][lane], words_[1][lane]};
+    } else if constexpr (sizeof(T) == 4) {
+      return std::bit_cast<T>(words_[0][lane]);
+    } else {
+      return static_cast<T>(words_[0][lane]);
+    }
+  }
+
+ private:
+  const Lanes* words_;
+};
+
+/// A loop of its own interleaves the words of a 64-bit operand, in one permutation for each vector.
+template <class T>
+requires(std::is_arithmetic_v<T> && sizeof(T) == 8) class LaneValues<T> {
+ public:
+  explicit LaneValues(const Lanes* words) {  // NOLINT(*-member-init)
+    for (std::size_t lane = 0; lane < kWarpSize; ++lane) {
+      interleaved_[2 * lane] = words[0][lane];
+      interleaved_[2 * lane + 1] = words[1][lane];
+    }
+  }
+
+  T operator[](int lane) const { return element_of<T>(interleaved_, lane); }
+
+ private:
+  alignas(Lanes) std::array<u32, 2 * std::size_t{kWarpSize}> interleaved_;
+};
 
 /// `function` is applied to inactive lanes too, so it must be safe for any input.
 template <class Function, class Result, class... Sources>
 struct Map {
   [[no_unique_address]] Function function;
 
-  void operator()(const Op& op, Warp& warp, LaneMask lanes) const {
-    apply(op, warp, lanes, std::index_sequence_for<Sources...>{});
+  template <class Unit>
+  void operator()(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {
+    [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      apply(unit, warp.at_offset(op.registers[0]), lanes,
+            LaneValues<Sources>(warp.at_offset(op.registers[kIndex + 1]))...);
+    }
+    (std::index_sequence_for<Sources...>{});
   }
 
-  template <std::size_t... kIndex>
-  void apply(const Op& op, Warp& warp, LaneMask lanes,
-             std::index_sequence<kIndex...> /*sources*/) const {
-    const std::array<const Lanes*, sizeof...(Sources)> in{
-        warp.at_offset(op.registers[kIndex + 1])...};
-    Lanes* const out = warp.at_offset(op.registers[0]);
+  template <class Unit>
+  void apply(Unit unit, Lanes* out, LaneMask lanes, const LaneValues<Sources>&... in) const {
     const Function copy = function;
+    const auto result = [&](int lane) { return static_cast<Result>(copy(in[lane]...)); };
     Lanes low;
     Lanes high;
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      const auto value = static_cast<Result>(copy(lane_value<Sources>(in[kIndex], lane)...));
-      if constexpr (std::is_same_v<Result, WordPair>) {
+    if constexpr (std::is_same_v<Result, WordPair>) {
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        const WordPair value = result(lane);
         low[lane] = value.low;
         high[lane] = value.high;
-      } else if constexpr (sizeof(Result) == 8) {
-        low[lane] = static_cast<u32>(std::bit_cast<u64>(value));
-        high[lane] = static_cast<u32>(std::bit_cast<u64>(value) >> 32);
-      } else if constexpr (sizeof(Result) == 4) {
-        low[lane] = std::bit_cast<u32>(value);
-      } else {
-        low[lane] = static_cast<u32>(s32{value});
       }
+    } else if constexpr (sizeof(Result) == 8) {
+      const auto values = array_of<Result>(result);
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        low[lane] = element_of<u32>(values, 2 * lane);
+        high[lane] = element_of<u32>(values, 2 * lane + 1);
+      }
+    } else if constexpr (sizeof(Result) == 4) {
+      for (int lane = 0; lane < kWarpSize; ++lane) low[lane] = std::bit_cast<u32>(result(lane));
+    } else {
+      for (int lane = 0; lane < kWarpSize; ++lane) low[lane] = static_cast<u32>(s32{result(lane)});
     }
-    assign_lanes(out[0], low, lanes);
-    if constexpr (sizeof(Result) == 8) assign_lanes(out[1], high, lanes);
+    store_lanes(unit, out[0], low, lanes);
+    if constexpr (sizeof(Result) == 8) store_lanes(unit, out[1], high, lanes);
   }
 };
+
+template <class Function, std::size_t kSources>
+struct WarpMap {
+  [[no_unique_address]] Function function;
+
+  template <class Unit>
+  TCSIM_INLINED void operator()(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {
+    [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) TCSIM_INLINED {
+      const Function copy = function;
+      store_lanes(unit, *warp.at_offset(op.registers[0]),
+                  copy(unit, *warp.at_offset(op.registers[kIndex + 1])...), lanes);
+    }
+    (std::make_index_sequence<kSources>{});
+  }
+};
+
+template <class Step, std::size_t kSources>
+void emit_on_registers(Body& d, Slot result, std::array<Slot, kSources> sources, Step step) {
+  Op& op = d.emit_vectorised(step);
+  static_assert(kSources < std::tuple_size_v<decltype(op.registers)>);
+  op.registers[0] = result;
+  std::copy(sources.begin(), sources.end(), &op.registers[1]);
+}
 
 template <class Result, class... Sources, class Function>
 void map_slots(Body& d, Slot result, std::array<Slot, sizeof...(Sources)> sources,
                Function function) {
-  Op& op = d.emit_vectorised(Map<Function, Result, Sources...>{function});
-  static_assert(sizeof...(Sources) < std::tuple_size_v<decltype(op.registers)>);
-  op.registers[0] = result;
-  std::copy(sources.begin(), sources.end(), &op.registers[1]);
+  emit_on_registers(d, result, sources, Map<Function, Result, Sources...>{function});
+}
+
+/// `function` takes the vector unit and the Lanes of each source, and returns those of the result.
+template <std::size_t kSources, class Function>
+void map_warps(Body& d, Slot result, std::array<Slot, kSources> sources, Function function) {
+  emit_on_registers(d, result, sources, WarpMap<Function, kSources>{function});
 }
 
 template <class Result, class... Sources, class Function>
@@ -137,8 +244,6 @@ struct TypedSlot {
   Type type;
 };
 
-using LaneValues = std::array<u64, kWarpSize>;
-
 /// Calls a function of one to four arguments with the first of these.
 template <class Function>
 u64 call_with(const Function& function, u64 a, u64 b, u64 c, u64 e) {
@@ -169,7 +274,7 @@ struct Extension {
 template <class Function>
 void each_slot(Body& d, TypedSlot result, std::vector<TypedSlot> sources, Function function) {
   d.emit_vectorised([result, sources = std::move(sources), function](Warp& warp, LaneMask lanes) {
-    std::array<LaneValues, 4> in{};
+    std::array<std::array<u64, kWarpSize>, 4> in{};
     for (std::size_t i = 0; i < sources.size(); ++i) {
       const Lanes& low = warp[sources[i].slot];
       const Lanes& high = warp[sources[i].slot + (sources[i].type.words() > 1 ? 1 : 0)];
@@ -200,26 +305,38 @@ void each(Decoder& d, const std::vector<Type>& types, Function function) {
   each_slot(d, {d.destination(0, types[0]), types[0]}, std::move(sources), function);
 }
 
-/// Applies a function of three words to a type of at most 32 bits, or to each half of a packed
-/// pair. The words have no other bits, and neither may the result.
-template <class Function>
+/// Calls `use` with a u16 or a u32, whichever is as wide as an element of `type`.
+template <class Use>
+void with_element(Type type, Use use) {
+  return type.element_bits() == 16 ? use(u16{}) : use(u32{});
+}
+
+/// The bits of a word that a type of at most 32 bits uses.
+inline u32 word_mask(Type type) { return static_cast<u32>(low_bits(type.bits)); }
+
+/// Applies a function of three elements, each a u16 or a u32, to a type of at most 32 bits.
+template <class Element, class Function>
 void map_elements(Body& d, Type type, Slot result, std::array<Slot, 3> in, Function function) {
-  if (type.count == 1) {
-    const auto mask = static_cast<u32>(low_bits(type.bits));
-    return map_slots<u32, u32, u32, u32>(
-        d, result, in, [=](u32 a, u32 b, u32 c) { return function(a & mask, b & mask, c & mask); });
+  if constexpr (sizeof(Element) == 4) {
+    map_slots<u32, u32, u32, u32>(d, result, in, function);
+  } else {
+    map_warps(
+        d, result, in,
+        [function, mask = word_mask(type)](auto, const Lanes& a, const Lanes& b, const Lanes& c) {
+          const Lanes words = from_halves([&](int i) {
+            return function(element_of<u16>(a, i), element_of<u16>(b, i), element_of<u16>(c, i));
+          });
+          return lanes_of([&](int lane) { return words[lane] & mask; });
+        });
   }
-  map_slots<u32, u32, u32, u32>(d, result, in, [=](u32 a, u32 b, u32 c) {
-    return function(a & 0xffff, b & 0xffff, c & 0xffff) | function(a >> 16, b >> 16, c >> 16) << 16;
-  });
 }
 
 /// For `count` source operands and a result that all have one type.
-template <class Function>
+template <class Element, class Function>
 void map_elements(Decoder& d, Type type, int count, Function function) {
   std::array<Slot, 3> in{};
   for (int i = 0; i < 3; ++i) in.at(i) = i < count ? d.source(i + 1, type) : d.constant(0);
-  map_elements(d, type, d.destination(0, type), in, function);
+  map_elements<Element>(d, type, d.destination(0, type), in, function);
 }
 
 /// Copies whole words.
@@ -236,10 +353,5 @@ struct Clamp {
   s64 most;
   s64 least;
 };
-
-/// The number that an extended argument stands for.
-inline s128 value_of(u64 extended, Type type) {
-  return type.is_signed() ? s128{static_cast<s64>(extended)} : s128{extended};
-}
 
 }  // namespace tcsim::sim

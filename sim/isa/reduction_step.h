@@ -6,7 +6,7 @@
 
 namespace tcsim::sim {
 
-/// The step of redux and tcgen05.ld.red. For f32 it is min or max, and takes .abs and .NaN.
+/// The step of tcgen05.ld.red. For f32 it is min or max, and takes .abs and .NaN.
 inline std::function<u64(u64, u64)> take_reduction_step(Decoder& d, std::string_view operation,
                                                         Type type) {
   if (!type.is_float())

@@ -4,43 +4,58 @@
 namespace tcsim::sim {
 namespace {
 
-/// The operation on one element, as a sum of terms that each have a weight of -1, 0 or 1. Weights
-/// in place of a choice of functions let one loop vectorise for all of them.
-struct VideoOperation {
-  s32 least = 0;
-  s32 greatest = 0;
-  s32 difference = 0;
-  s32 halves = 0;
-  u32 relations = 0;  ///< Bit 0 adds 1 if a < b, bit 1 if a == b, and bit 2 if a > b.
-
-  s32 operator()(s32 a, s32 b) const {
-    const s32 sum = least * std::min(a, b) + greatest * std::max(a, b) + difference * (a - b);
-    const u32 relation = static_cast<u32>(a >= b) + static_cast<u32>(a > b);
-    return ((sum + (halves & static_cast<s32>(sum >= 0))) >> halves) +
-           static_cast<s32>(relations >> relation & 1);
-  }
+// The operations on one element, in a signed type of twice its width.
+constexpr auto kSum = [](auto a, auto b) { return a + b; };
+constexpr auto kDifference = [](auto a, auto b) { return a - b; };
+constexpr auto kLeast = [](auto a, auto b) { return std::min(a, b); };
+constexpr auto kGreatest = [](auto a, auto b) { return std::max(a, b); };
+constexpr auto kDistance = [](auto a, auto b) { return std::max(a, b) - std::min(a, b); };
+constexpr auto kAverage = []<class T>(T a, T b) {
+  const auto sum = static_cast<T>(a + b);
+  return static_cast<T>(sum + (sum >= 0 ? 1 : 0)) >> 1;
 };
 
-const std::map<std::string_view, VideoOperation>& operations() {
-  static const std::map<std::string_view, VideoOperation> table{
-      {"vadd", {1, 1}},
-      {"vsub", {0, 0, 1}},
-      {"vavrg", {1, 1, 0, 1}},
-      {"vabsdiff", {-1, 1}},
-      {"vmin", {1, 0}},
-      {"vmax", {0, 1}},
-      {"lt", {.relations = 0b001}},
-      {"eq", {.relations = 0b010}},
-      {"le", {.relations = 0b011}},
-      {"gt", {.relations = 0b100}},
-      {"ne", {.relations = 0b101}},
-      {"ge", {.relations = 0b110}},
-  };
-  return table;
-}
+/// What the types and modifiers of an instruction say. A Word holds two elements.
+template <class Word>
+struct VideoForm {
+  using Signed = std::make_signed_t<Word>;
+  static constexpr int kBits = 4 * sizeof(Word);
+  static constexpr Word kMask = low_bits(kBits);
 
-template <int kBits>
+  template <class Operation>
+  Lanes apply(Operation operation, const Lanes& a, const Lanes& b, const Lanes& c) const {
+    constexpr int kWords = sizeof(Lanes) / sizeof(Word);
+    std::array<Word, kWords> packed;  // NOLINT(*-member-init)
+    std::array<Signed, kWords> sums;  // NOLINT(*-member-init)
+    for (int i = 0; i < kWords; ++i) {
+      const auto result = [&](int at) {
+        const auto element = [&](const Lanes& words, Word sign) {
+          return static_cast<Signed>(((element_of<Word>(words, i) >> at & kMask) ^ sign) - sign);
+        };
+        return static_cast<Signed>(operation(element(a, a_sign), element(b, b_sign)));
+      };
+      const auto limited = [&](int at) {
+        return static_cast<Word>(std::min(std::max(result(at), Signed{least}), Signed{most}));
+      };
+      packed[i] = limited(kBits) << kBits | (limited(0) & kMask);
+      sums[i] = result(kBits) + result(0);
+    }
+    return lanes_of([&](int lane) {
+      const auto word = element_of<s32>(sums, lane);
+      const u32 sum = c[lane] + (sizeof(Word) == 4 ? word : (word >> 16) + (word << 16 >> 16));
+      return (sum & adds) | (element_of<u32>(packed, lane) & ~adds);
+    });
+  }
+
+  Word a_sign, b_sign;
+  Signed least, most;
+  u32 adds;  ///< All ones for .add.
+};
+
+template <class Word>
 void video(Decoder& d) {
+  using Form = VideoForm<Word>;
+  using Signed = typename Form::Signed;
   std::string_view mnemonic = d.instruction().mnemonic;
   mnemonic.remove_suffix(1);
   for (std::size_t i = 0; i < d.operand_count(); ++i) {
@@ -48,32 +63,38 @@ void video(Decoder& d) {
       unsupported("tcsim does not support the selectors of video instructions");
   }
   const bool compares = mnemonic == "vset";
-  const VideoOperation operation =
-      operations().at(compares ? d.take_one("eq ne lt le gt ge") : mnemonic);
+  const std::string_view relation = compares ? d.take_one("eq ne lt le gt ge") : "";
   const bool d_signed = !compares && d.type("u32 s32").is_signed();
-  const auto take_sign = [&] { return d.type("u32 s32").is_signed() ? 1 << (kBits - 1) : 0; };
-  const s32 a_sign = take_sign();
-  const s32 b_sign = take_sign();
+  const auto take_sign = [&]() -> Word {
+    return d.type("u32 s32").is_signed() ? 1 << (Form::kBits - 1) : 0;
+  };
+  const Word a_sign = take_sign();
+  const Word b_sign = take_sign();
   const bool accumulate = d.take("add");
   const bool saturate = !compares && !accumulate && d.take("sat");
-  const Clamp clamp(saturate ? kBits : 32, d_signed || !saturate);
-  map<u32, u32, u32, u32>(
-      d, {kB32, kB32, kB32, kB32},
-      [=, least = static_cast<s32>(clamp.least), most = static_cast<s32>(clamp.most),
-       adds = accumulate ? ~0U : 0](u32 a, u32 b, u32 sum) {
-        constexpr u32 kMask = low_bits(kBits);
-        u32 packed = 0;
-#pragma GCC unroll 4
-        for (int at = 0; at < 32; at += kBits) {
-          const auto element = [at](u32 word, s32 sign) {
-            return (static_cast<s32>(word >> at & kMask) ^ sign) - sign;
-          };
-          const s32 value = operation(element(a, a_sign), element(b, b_sign));
-          sum += value;
-          packed |= (std::min(std::max(value, least), most) & kMask) << at;
-        }
-        return (sum & adds) | (packed & ~adds);
-      });
+  const Clamp clamp(saturate ? Form::kBits : 2 * Form::kBits, d_signed || !saturate);
+  const Form form{a_sign, b_sign, static_cast<Signed>(clamp.least), static_cast<Signed>(clamp.most),
+                  accumulate ? ~0U : 0};
+  const std::array in{d.source(1, kB32), d.source(2, kB32), d.source(3, kB32)};
+  const auto emit = [&](auto operation) {
+    map_warps(d, d.destination(0, kB32), in,
+              [form, operation](auto, const Lanes& a, const Lanes& b, const Lanes& c) {
+                return form.apply(operation, a, b, c);
+              });
+  };
+  if (mnemonic == "vadd") return emit(kSum);
+  if (mnemonic == "vsub") return emit(kDifference);
+  if (mnemonic == "vavrg") return emit(kAverage);
+  if (mnemonic == "vabsdiff") return emit(kDistance);
+  if (mnemonic == "vmin") return emit(kLeast);
+  if (mnemonic == "vmax") return emit(kGreatest);
+  const auto is = [&](std::initializer_list<std::string_view> names) -> Word {
+    return one_of(relation, names);
+  };
+  emit([less = is({"ne", "lt", "le"}), equal = is({"eq", "le", "ge"}),
+        greater = is({"ne", "gt", "ge"})](Signed a, Signed b) {
+    return choose(a < b, less, choose(a > b, greater, equal));
+  });
 }
 
 }  // namespace
@@ -82,7 +103,7 @@ void add_video_instructions(InstructionSet& set) {
   for (const std::string_view name :
        {"vadd2", "vsub2", "vavrg2", "vabsdiff2", "vmin2", "vmax2", "vset2", "vadd4", "vsub4",
         "vavrg4", "vabsdiff4", "vmin4", "vmax4", "vset4"}) {
-    set.add(name, name.ends_with('4') ? video<8> : video<16>);
+    set.add(name, name.ends_with('4') ? video<u16> : video<u32>);
   }
 }
 

@@ -54,6 +54,12 @@ void run_if_complete(Warp& warp, const Op& op, LaneMask here, LaneMask members) 
 
 }  // namespace
 
+bool is_for_whole_warp(const Warp& warp, const Op& op, LaneMask lanes) {
+  if (op.handler == nullptr) return false;
+  for (const LaneMask members : warp[op.collective->members]) lanes &= members;
+  return lanes == kAllLanes;
+}
+
 void arrive_at_collective(Warp& warp, const Op& op, LaneMask lanes) {
   while (lanes != 0) {
     const LaneMask members = warp[op.collective->members][std::countr_zero(lanes)];

@@ -78,6 +78,10 @@ void Warp::run_path(Path& path, u64 last_step) {
     }
     if (op.flow == Flow::plain || (op.flow == Flow::aligned && active == kAllLanes)) {
       op.handler(&op, *this, active);
+    } else if (op.flow == Flow::collective && is_for_whole_warp(*this, op, active)) {
+      enter(op);
+      note_convergence(active);
+      op.handler(&op, *this, active);
     } else if (op.flow != Flow::branch) {
       control = &op;
       pc -= op.following;
