@@ -115,7 +115,7 @@ struct LayoutFlags {
   std::string swizzle;
   std::string major = "k";
   int selector = 0;
-  std::string atoms, tile, block, tv, shared;
+  std::string atoms, tile, block, tv, shared, copy;
   bool strict = false;
 };
 

@@ -136,6 +136,7 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
   cuda::Settings settings{
       launch_flags.arch, flags.multiprocessors, launch_flags.options, policy, "",
       flags.only,        flags.most_captures,   program.ledger_file};
+  settings.options.expect = verdict.review.policy().expect;
   settings.patience = flags.patience;
   const Path open_folder = program.ledger_file.parent_path();
   settings.inspection = inspection_of(launch_flags, open_folder);

@@ -83,10 +83,13 @@ int why(const WhyFlags& flags, const LaunchFlags& launch_flags) {
 }
 
 int explain(const WhyFlags& flags, const LaunchFlags& launch_flags) {
-  const sim::Inference inference =
-      sim::infer_products(load_only_launch(launch_flags), launch_flags.options);
+  RunOptions options = launch_flags.options;
+  options.expect = sim::Policy(launch_flags.policy).expect;
+  const sim::Inference inference = sim::infer_products(load_only_launch(launch_flags), options);
   io::print("{}", flags.json ? render::to_json(inference) : render::to_text(inference));
-  return kDone;
+  if (std::ranges::count(inference.findings, Severity::error, &Finding::severity) != 0)
+    return kFailed;
+  return inference.unchecked.empty() ? kDone : kUnsupported;
 }
 
 int view_run(const WhyFlags& flags, const LaunchFlags& launch_flags) {

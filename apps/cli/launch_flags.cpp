@@ -77,6 +77,14 @@ void entry_option(CommandLine& line, CLI::App& app, const std::string& action,
       ->trigger_on_parse();  // Ties go to the later of an --allow and a --deny.
 }
 
+CLI::Option* expect_option(CommandLine& line, CLI::App& app) {
+  return app
+      .add_option("--expect", line.launch.policy.expect,
+                  "The product that the kernel must compute, such as 'd[m,n] = a[m,k] * b[n,k]'")
+      ->type_name("PRODUCT")
+      ->allow_extra_args(false);
+}
+
 void policy_options(CommandLine& line, CLI::App& app) {
   sim::PolicyOptions& policy = line.launch.policy;
   entry_option(line, app, "allow",
@@ -167,6 +175,7 @@ void add_run(CommandLine& line) {
   path_option(app, "--out", line.launch.out, "Write every buffer to this folder as NAME.npy");
   app.add_option("--arch", line.launch.arch, "The chip to simulate (default: the launch's)");
   simulation_options(line, app);
+  expect_option(line, app)->excludes("--no-check");
   app.add_flag("--banks", line.launch.banks,
                "Count bank conflicts in shared memory, by instruction");
   inspection_options(line, app);
@@ -193,6 +202,7 @@ void add_exec(CommandLine& line) {
   path_option(app, "--report", line.launch.suite.report, "Write the findings as JSON");
   path_option(app, "--junit", line.launch.suite.junit, "Write a JUnit case for each kernel");
   simulation_options(line, app);
+  expect_option(line, app)->excludes("--no-check");
   app.add_option("--patience", line.exec.patience, "Seconds that a kernel may wait for the host")
       ->check(CLI::Range(0.001, 1e9))
       ->capture_default_str();
@@ -274,6 +284,7 @@ void add_explain(CommandLine& line) {
                    [&line] { return explain(line.why, line.launch); });
   launch_argument(line, app);
   app.add_flag("--json", line.why.json, "Print it as JSON");
+  expect_option(line, app);
   one_launch_options(line, app);
 }
 

@@ -77,7 +77,9 @@ int review_each_launch(Suite& suite, const LaunchFlags& flags,
   return suite.finish(review);
 }
 
-RunOptions with_progress(RunOptions options, Suite& suite) {
+RunOptions options_for(const LaunchFlags& flags, const sim::Review& review, Suite& suite) {
+  RunOptions options = flags.options;
+  options.expect = review.policy().expect;
   options.on_progress = [&suite](double fraction) { suite.show_progress(fraction); };
   return options;
 }
@@ -141,7 +143,7 @@ int run(const LaunchFlags& flags) {
     const std::string dumped = flags.dump.line.empty() ? "" : dump(launch, flags, out);
     sim::BankCounter banks;
     const LaunchCase subject{io::kernel_of(launch), launch.origin, launch.ptx_name};
-    const RunOptions options = with_progress(flags.options, suite);
+    const RunOptions options = options_for(flags, review, suite);
     const auto observe = [&](sim::Session& session, const sim::Dispatch& dispatch) {
       const auto launcher = [&](const sim::Dispatch& chosen, const sim::ListenerFactory& more) {
         return session.launch(
@@ -185,7 +187,7 @@ int diff(const LaunchFlags& flags, const GpuFlags& gpu_flags) {
   return review_each_launch(suite, flags, [&](Launch launch, const Path&, sim::Review& review) {
     LaunchCase subject{io::kernel_of(launch), device.card().origin(), launch.ptx_name};
     return subject.judge(gpu::diff(device, std::move(launch), gpu_flags.runs,
-                                   with_progress(flags.options, suite), gpu_flags.ctas),
+                                   options_for(flags, review, suite), gpu_flags.ctas),
                          review);
   });
 }

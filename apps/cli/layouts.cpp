@@ -9,6 +9,7 @@
 #include "apps/render/page.h"
 #include "base/files.h"
 #include "base/terminal.h"
+#include "ref/chart/copy_audit.h"
 #include "ref/chart/difference.h"
 #include "ref/chart/instruction_chart.h"
 #include "ref/chart/spellings.h"
@@ -152,23 +153,40 @@ struct Audit {
   std::vector<ref::Verdict> verdicts;
 };
 
+/// The operands that threads hold, or those that the copy is usually for.
+std::vector<std::string> audited_operands(const ref::TilingRequest& request) {
+  const auto is_a = [&](const std::string& text, std::string_view opcode) {
+    return !text.empty() && spelling(ref::find_form(text, request.arch)).starts_with(opcode);
+  };
+  const bool is_load = is_a(request.copy, "ldmatrix");
+  if (is_a(request.instruction, "tcgen05") || (!request.copy.empty() && !is_load)) return {"c"};
+  std::vector<std::string> operands{"a", "b", "c"};
+  if (is_load) operands.pop_back();
+  if (is_a(request.instruction, "wgmma")) std::erase(operands, "b");
+  return operands;
+}
+
 Audit audit_tiling(const LayoutFlags& flags) {
   const ref::TilingRequest request{
-      flags.instruction, flags.instruction.empty() ? Arch::sm_90a : parse_arch(flags.arch),
-      flags.atoms,       flags.tile,
-      flags.block,       flags.tv,
-      flags.shared,      flags.major == "mn",
-      flags.swizzle};
+      flags.instruction,
+      flags.arch.empty() && flags.instruction.empty() ? Arch::sm_90a : parse_arch(flags.arch),
+      flags.atoms,
+      flags.tile,
+      flags.block,
+      flags.tv,
+      flags.shared,
+      flags.major == "mn",
+      flags.swizzle,
+      flags.copy};
   if (!flags.tv.empty() && flags.operand.empty()) bad_input("--tv needs an --operand");
-  std::vector<std::string> operands{"a", "b", "c"};
-  if (flags.operand.empty() && !flags.instruction.empty() &&
-      spelling(ref::find_form(flags.instruction, request.arch)).starts_with("wgmma"))
-    std::erase(operands, "b");
   Audit all;
-  for (const std::string& name : chosen_operands(flags, operands)) {
+  for (const std::string& name : chosen_operands(flags, audited_operands(request))) {
     if (!one_of(name, {"a", "b", "c", "d"}))
       bad_input("a tiling has no operand '{}'; it has a, b and c", name);
-    const ref::Tiling tiling(request, static_cast<Operand>(name[0] - 'a'));
+    const auto operand = static_cast<Operand>(name[0] - 'a');
+    if (ref::copies_for_tensor_core(request))
+      return {{}, ref::audit_tensor_core_copy(request, operand)};
+    const ref::Tiling tiling(request, operand);
     all.charts.push_back(tiling.chart());
     for (ref::Verdict& verdict : ref::audit(tiling, request)) {
       if (flags.operand.empty() && !one_of(verdict.topic, {"steps", "partial sums", "permutation"}))
@@ -228,7 +246,8 @@ bool names_a_layout(const LayoutFlags& flags) {
 
 int view_layout(const LayoutFlags& flags, const Path& out) {
   const std::string title = fmt::format("{} {}", flags.instruction, flags.arch);
-  if (!flags.atoms.empty() || !flags.tile.empty() || !flags.block.empty() || !flags.tv.empty()) {
+  if (!flags.atoms.empty() || !flags.tile.empty() || !flags.block.empty() || !flags.tv.empty() ||
+      !flags.copy.empty()) {
     const auto [charts, verdicts] = audit_tiling(flags);
     io::write_file(out, render::page_of(title, charts, render::to_text(verdicts)));
     return kDone;

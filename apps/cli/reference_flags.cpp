@@ -47,7 +47,9 @@ void tiling_options(CommandLine& line, CLI::App& app) {
   app.add_option("--block", line.layout.block, "Such as 128x128x32 (default: the tile)");
   app.add_option("--tv", line.layout.tv, "A thread-value layout to audit, in place of the atom's");
   app.add_option("--shared", line.layout.shared,
-                 "The operand's layout in shared memory, over (M,K) or (N,K)");
+                 "The operand's layout in shared memory, over (M,K), (N,K) or (M,N)");
+  app.add_option("--copy", line.layout.copy,
+                 "Ask whether this ldmatrix, stmatrix, tcgen05.ld or tcgen05.st fits the tiling");
 }
 
 void add_product(CommandLine& line, const std::string& name, const std::string& help,

@@ -7,6 +7,7 @@
 #include "apps/cuda/inspection.h"
 #include "apps/cuda/log.h"
 #include "apps/render/progress.h"
+#include "sim/capture/names.h"
 #include "sim/launch/validate.h"
 #include "sim/rules/rule_id.h"
 
@@ -127,8 +128,28 @@ std::vector<std::byte> parameter_block(const sim::Program& program, const Argume
   return block;
 }
 
+/// The addresses among a launch's arguments. One that starts a parameter has that one's name.
+sim::NamedArrays arrays_among_arguments(const sim::Dispatch& dispatch) {
+  const sim::Program& program = dispatch.program;
+  const std::vector<std::string> names =
+      sim::parameter_names(*program.module, *program.kernel().source);
+  sim::NamedArrays named;
+  for (std::size_t index = 0; const sim::Parameter& parameter : program.parameters) {
+    const std::string& name = names.at(index++);
+    for (std::size_t at = 0; at + sizeof(u64) <= parameter.bytes; at += sizeof(u64)) {
+      u64 word = 0;
+      std::memcpy(&word, &dispatch.parameters[parameter.offset + at], sizeof word);
+      const sim::Allocation* allocation = dispatch.memory.near(word);
+      if (allocation != nullptr && allocation->holds(word, 1))
+        named.arrays.push_back({at == 0 ? name : "", word});
+    }
+  }
+  return named;
+}
+
 sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dispatch& dispatch) {
   render::Progress progress(kernel.short_name());
+  session.name_arrays = arrays_among_arguments;
   RunOptions options = settings().options;
   options.on_progress = [&](double fraction) { progress.show(fraction); };
   if (dispatch.order->runs_once) {

@@ -8,7 +8,7 @@
 #include "tcsim/launch.h"
 
 namespace tcsim {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOptions, threads, check, seed, step_budget)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOptions, threads, check, seed, step_budget, expect)
 }
 
 namespace tcsim::cuda {

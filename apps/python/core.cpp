@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/terminal.h"
 #include "ref/catalogue/catalogue.h"
+#include "ref/chart/copy_audit.h"
 #include "ref/chart/instruction_chart.h"
 #include "ref/number/elements.h"
 #include "sim/launch/compare_arrays.h"
@@ -179,16 +180,22 @@ void bind_layouts(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("tile", [](const string& instruction, const string& arch, int operand,
                         std::map<string, string> layouts, bool mn_major) {
-    const ref::TilingRequest request{instruction,       parse_arch(arch), layouts["atoms"],
-                                     layouts["tile"],   layouts["block"], layouts["tv"],
-                                     layouts["shared"], mn_major,         layouts["swizzle"]};
-    const ref::Tiling tiling(request, static_cast<Operand>(operand));
-    const std::vector<ref::Verdict> verdicts = ref::audit(tiling, request);
+    const ref::TilingRequest request{
+        instruction,   parse_arch(arch),  layouts["atoms"], layouts["tile"],    layouts["block"],
+        layouts["tv"], layouts["shared"], mn_major,         layouts["swizzle"], layouts["copy"]};
+    const bool is_in_tmem = ref::copies_for_tensor_core(request);
+    const auto which = static_cast<Operand>(operand);
+    const std::vector<ref::Verdict> verdicts =
+        is_in_tmem ? ref::audit_tensor_core_copy(request, which)
+                   : ref::audit(ref::Tiling(request, which), request);
     std::vector<string> problems;
     for (const ref::Verdict& verdict : verdicts) {
       if (verdict.level == ref::Verdict::Level::problem) problems.push_back(verdict.text);
     }
-    return std::tuple(tiling.chart(), render::to_text(verdicts), problems);
+    return std::tuple(is_in_tmem ? ref::chart_of({instruction, request.arch},
+                                                 which == Operand::a ? "a-tmem" : "d")
+                                 : ref::Tiling(request, which).chart(),
+                      render::to_text(verdicts), problems);
   });
 }
 
@@ -200,11 +207,13 @@ RunOptions options_of(const std::map<string, u64>& given, const Stop& stop) {
 /// Returns the report as a Review takes it, its mismatches as text, what was printed, and the
 /// buffers.
 auto run_launch(Launch& launch, const std::map<string, Bytes>& lent,
-                const std::map<string, u64>& options, const Stop& stop) {
+                const std::map<string, u64>& given, std::vector<string> expect, const Stop& stop) {
+  RunOptions options = options_of(given, stop);
+  options.expect = std::move(expect);
   sim::Hooks hooks;
   for (const auto& [name, bytes] : lent) hooks.lent[name] = bytes_of(bytes);
   const string kernel = io::kernel_of(launch);
-  RunResult result = sim::run(std::move(launch), options_of(options, stop), hooks);
+  RunResult result = sim::run(std::move(launch), options, hooks);
   std::vector<string> texts;
   for (const Mismatch& mismatch : result.report.mismatches)
     texts.push_back(io::printable(to_text(mismatch)));
@@ -269,6 +278,7 @@ void bind_review(nb::module_& module) {
            })
       .def("allows", [](const Review& review,
                         const string& note) { return review.allows(*sim::find_rule(note)); })
+      .def("expect", [](const Review& review) { return review.policy().expect; })
       .def("conclude", &Review::conclude)
       .def("stale", [](const Review& review) { return io::to_text(review.stale()); })
       .def("reservations", [](const Review& review) { return sim::reservations(review.totals()); })

@@ -45,12 +45,44 @@ std::string table_of(const std::vector<sim::Contribution>& products) {
                      fmt::format("{:.9g}", product.d)});
     if (scaled) table.back().insert(table.back().end() - 1, origins_of(product.scales));
   }
-  return to_text(table, "table");
+  return render::to_text(table, "table");
 }
 
 std::string trail_of(const Factor& factor) {
   return fmt::format("{} = {:.9g} is {}\n{}", factor.name, factor.value, factor.origin,
                      io::describe_sites(factor.trail));
+}
+
+std::string place_of(const Site& site) {
+  return site.source.empty() ? fmt::format("ptx {}", site.ptx_line)
+                             : fmt::format("{} (ptx {})", site.source, site.ptx_line);
+}
+
+std::string to_text(const sim::Expression& expression) {
+  if (expression.text.empty()) return "";
+  Table table{{"  where", "value", "at", "is"}};
+  for (const sim::Expression::Part& part : expression.parts) {
+    table.push_back({"  " + part.name, part.value, place_of(part.site),
+                     !part.meaning.empty() ? part.meaning
+                     : part.use            ? "loaded, and used at " + place_of(*part.use)
+                                           : "loaded"});
+  }
+  return fmt::format("\nIt is {}\n{}{}", expression.text, render::to_text(table, "table"),
+                     expression.parts_left_out == 0
+                         ? ""
+                         : fmt::format("  and {} more parts\n", expression.parts_left_out));
+}
+
+Json describe(const sim::Expression& expression) {
+  Json parts = Json::array();
+  for (const sim::Expression::Part& part : expression.parts) {
+    parts.push_back({{"name", part.name},
+                     {"value", part.value},
+                     {"is", part.meaning},
+                     {"at", place_of(part.site)}});
+    if (part.use) parts.back()["used_at"] = place_of(*part.use);
+  }
+  return {{"text", expression.text}, {"parts", parts}};
 }
 
 Json describe(const Factor& factor, bool with_trail) {
@@ -82,7 +114,8 @@ std::string history_of(const sim::Explanation& explanation, Focus focus) {
   const Factor& result = explanation.result;
   std::string text = io::describe_sites(result.trail);
   if (products.empty())
-    return text + fmt::format("It comes from {}, through no MMA.\n", result.origin);
+    return text + fmt::format("It comes from {}, through no MMA.\n", result.origin) +
+           to_text(explanation.expression);
   if (focus.mma == 0 || focus.mma > products.size())
     bad_input("there is no MMA {}: {} has {}", focus.mma, result.name, products.size());
   const sim::Contribution& chosen = products[focus.mma - 1];
@@ -90,9 +123,11 @@ std::string history_of(const sim::Explanation& explanation, Focus focus) {
     bad_input("there is no product {}: an MMA has {}", focus.k, chosen.a.size());
 
   text += io::describe_sites({products.back().site});
-  text += fmt::format("\nIt is the sum of {} MMA{}, from {:.9g} ({}):\n{}", products.size(),
-                      products.size() == 1 ? "" : "s", products[0].c.value, products[0].c.origin,
-                      table_of(products));
+  text += to_text(explanation.expression);
+  text += fmt::format("\n{} the sum of {} MMA{}, from {:.9g} ({}):\n{}",
+                      explanation.expression.text.empty() ? "It is" : "Its nearest product is",
+                      products.size(), products.size() == 1 ? "" : "s", products[0].c.value,
+                      products[0].c.origin, table_of(products));
   text += fmt::format("\nIn MMA {}, product {}:\n{}{}", focus.mma, focus.k,
                       trail_of(chosen.a[focus.k]), trail_of(chosen.b[focus.k]));
   const std::size_t blocks = chosen.scales.size() / 2;
@@ -107,6 +142,7 @@ std::string to_json(const sim::Explanation& explanation, bool every_trail) {
             {"result", describe(explanation.result, true)},
             {"mmas", Json::array()},
             {"findings", Json::array()}};
+  if (!explanation.expression.text.empty()) json["expression"] = describe(explanation.expression);
   for (const sim::Contribution& product : explanation.products) {
     Json& entry = json["mmas"].emplace_back(Json{{"ptx_line", product.site.ptx_line},
                                                  {"site", io::describe_sites({product.site})},

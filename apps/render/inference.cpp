@@ -16,6 +16,15 @@ std::string tiling_of(const sim::ProductSummary& product) {
                      counted(product.warps, "warp"));
 }
 
+std::string verdict_of(const sim::ProductSummary& product) {
+  const ProductVerdict& verdict = product.verdict;
+  return fmt::format("{}: {}.", name(verdict.level),
+                     !verdict.reason.empty() ? verdict.reason
+                     : verdict.declared.empty()
+                         ? "the maps of the hops compose to this product"
+                         : "the maps of the hops compose to " + verdict.declared);
+}
+
 std::string operand_text(const sim::OperandSummary& operand) {
   std::string text = operand.role;
   if (!operand.buffer.empty()) text += " is " + operand.buffer;
@@ -24,9 +33,11 @@ std::string operand_text(const sim::OperandSummary& operand) {
     text += fmt::format("; {} of {} k in shared memory", counted(operand.stages, "stage"),
                         operand.stage_depth);
   text += '\n';
-  for (const Site& site : operand.way) {
+  for (std::size_t hop = 0; const Site& site : operand.way) {
     text += fmt::format("  {}{}ptx {}  {}  {}\n", site.source, site.source.empty() ? "" : ", ",
                         site.ptx_line, site.instruction, site.note);
+    if (const std::optional<std::string>& map = operand.maps.at(hop++); map != "")
+      text += fmt::format("      {}\n", map.value_or("no layout fits this hop"));
   }
   return text;
 }
@@ -50,6 +61,10 @@ nlohmann::ordered_json product_json(const sim::ProductSummary& product, bool for
                         {"stages", operand.stages},
                         {"stage_k", operand.stage_depth},
                         {"way", io::describe(operand.way)}});
+    for (std::size_t hop = 0; hop < operand.maps.size(); ++hop) {
+      if (const std::string map = operand.maps[hop].value_or(""); !map.empty())
+        operands.back()["way"][hop]["map"] = map;
+    }
     if (for_page) operands.back()["excerpt"] = excerpt_json(operand.excerpt);
   }
   nlohmann::ordered_json json{{"formula", product.formula},
@@ -62,7 +77,10 @@ nlohmann::ordered_json product_json(const sim::ProductSummary& product, bool for
                               {"warps", product.warps},
                               {"operands", operands},
                               {"notes", product.notes}};
-  if (for_page) json["tiling"] = tiling_of(product);
+  json["verdict"] = name(product.verdict.level);
+  if (!product.verdict.reason.empty()) json["reason"] = product.verdict.reason;
+  if (!product.verdict.declared.empty()) json["declared"] = product.verdict.declared;
+  if (for_page) json["tiling"] = verdict_of(product) + ' ' + tiling_of(product);
   return json;
 }
 
@@ -71,7 +89,7 @@ nlohmann::ordered_json product_json(const sim::ProductSummary& product, bool for
 std::string to_text(const sim::Inference& inference) {
   std::string text;
   for (const sim::ProductSummary& product : inference.products) {
-    text += fmt::format("{}\n{}\n", product.formula, tiling_of(product));
+    text += fmt::format("{}\n{}\n{}\n", product.formula, verdict_of(product), tiling_of(product));
     for (const std::string& note : product.notes) text += note + '\n';
     text += '\n';
     for (const sim::OperandSummary& operand : product.operands) text += operand_text(operand);
@@ -79,6 +97,8 @@ std::string to_text(const sim::Inference& inference) {
   }
   for (const Finding& finding : inference.findings) text += tcsim::to_text(finding);
   for (const std::string& note : inference.notes) text += note + '\n';
+  for (const std::string& item : inference.unchecked)
+    text += fmt::format("Not checked: {}\n", item);
   return text;
 }
 
@@ -91,7 +111,8 @@ std::string to_json(const sim::Inference& inference, bool for_page) {
   return io::to_text({{"version", 1},
                       {"products", products},
                       {"findings", io::describe(report)["findings"]},
-                      {"notes", inference.notes}});
+                      {"notes", inference.notes},
+                      {"unchecked", inference.unchecked}});
 }
 
 }  // namespace tcsim::render

@@ -198,6 +198,19 @@ struct Mismatch {
   std::optional<Format> format{};  ///< The buffer's `format`.
 };
 
+/// The layout verdict on one matrix product that a kernel computes. docs/explain.md has the terms.
+struct ProductVerdict {
+  enum class Level { proved, unknown, suspected };
+
+  Level level = Level::unknown;
+  std::string instruction{};  ///< The product's first MMA.
+  int ptx_line = 0;
+  std::string reason{};    ///< Unless the product is proved, what stands in the way.
+  std::string declared{};  ///< The item of RunOptions::expect that it was compared with, if any.
+};
+
+std::string_view name(ProductVerdict::Level level);
+
 struct Report {
   Arch arch = Arch::sm_90a;
   std::vector<Finding> findings;
@@ -209,6 +222,7 @@ struct Report {
   std::size_t address_words = 0;  ///< Left out of the comparison, in words of up to eight bytes.
   /// What the checks had to leave out for want of memory. Races there may have been missed.
   std::vector<std::string> unchecked{};
+  std::vector<ProductVerdict> products{};
 
   /// The launch finished, with no mismatch and no error.
   bool ok() const;
@@ -231,6 +245,8 @@ struct RunOptions {
   std::function<void(double fraction)> on_progress{};
   /// The shared address of an mbarrier of the first cluster, whose events are added to `printed`.
   std::optional<std::uint32_t> timeline{};
+  /// The products that the kernel is meant to compute, such as "d[m,n] = a[m,k] * b[n,k]".
+  std::vector<std::string> expect{};
 };
 
 struct RunResult {

@@ -1,5 +1,6 @@
 tcsim_library(chart USES mma SOURCES
   chart.cpp
+  copy_audit.cpp
   descriptor_fit.cpp
   difference.cpp
   instruction_chart.cpp

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "base/edit_distance.h"
 #include "ref/catalogue/catalogue.h"
 
@@ -67,6 +69,36 @@ std::string nearest_spelling(std::string_view text, Arch arch) {
   return best.second;
 }
 
+/// Translates the words of a copy atom's name, such as sm75_u16x8_ldsm_t,
+/// sm100_su4_du8x16_x2_ldsm_n or sm100_tmem_load_16dp256b4x_16b.
+std::string from_cute_copy_name(const std::vector<std::string_view>& parts) {
+  if (parts[1] == "tmem") {
+    const bool loads = parts[2] == "load";
+    const std::vector<std::string_view> sizes = split(parts[3], 'b');  // "16dp256" and "4x"
+    const std::string_view bits = sizes[0].substr(std::min<std::size_t>(4, sizes[0].size()));
+    return fmt::format("tcgen05.{}.{:.2}x{}b{}.x{}{}.b32", loads ? "ld" : "st", sizes[0], bits,
+                       sizes[0] == "16dp32" ? "x2" : "",
+                       sizes.back().substr(0, sizes.back().find('x')),
+                       parts.size() == 4 ? ""
+                       : loads           ? ".pack::16b"
+                                         : ".unpack::16b");
+  }
+  if (parts[1].starts_with("su")) {
+    return fmt::format("ldmatrix.m8n16.{}.b8x16.{}", parts[3],
+                       parts[1] == "su4" ? "b4x16_p64" : "b6x16_p32");
+  }
+  const bool loads = parts[2] == "ldsm";
+  const bool of_bytes = parts[1].starts_with("u8");
+  int count = 0;
+  std::from_chars(parts[1].begin() + (parts[1].find('x') + 1), parts[1].end(), count);
+  const int each = of_bytes ? (loads ? 8 : 4) : parts[1].starts_with("u16") ? 2 : 1;
+  return fmt::format("{}matrix.{}.x{}{}.{}", loads ? "ld" : "st",
+                     !of_bytes ? "m8n8"
+                     : loads   ? "m16n16"
+                               : "m16n8",
+                     count / each, parts[3] == "t" ? ".trans" : "", of_bytes ? "b8" : "b16");
+}
+
 /// Translates a CuTe atom's name, such as SM80_16x8x16_F32F16F16F32_TN or
 /// SM90_64x128x16_F32F16F16_SS, to a PTX spelling.
 std::string from_cute_name(std::string name) {
@@ -74,6 +106,8 @@ std::string from_cute_name(std::string name) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   const std::string bare = name.substr(0, name.find('<'));
   const std::vector<std::string_view> parts = split(bare, '_');
+  if (parts.size() > 3 && (parts[1] == "tmem" || one_of(parts[parts.size() - 2], {"ldsm", "stsm"})))
+    return from_cute_copy_name(parts);
   const std::vector<std::string_view> sizes = split(parts.size() > 3 ? parts[1] : "", 'x');
   if (sizes.size() != 3) bad_input("a CuTe atom's name is like SM80_16x8x16_F32F16F16F32_TN");
   const bool warpgroup = one_of(parts[3], {"ss", "rs"});

@@ -15,6 +15,11 @@ struct TmemTransfer {
   std::string_view shape;
   int repeats;
   bool packed;
+
+  /// The two halves of the shape 16x32bx2 are taken to be adjacent.
+  Fragment fragment() const {
+    return tmem_fragment(shape, repeats, packed, packed ? 2 * repeats : repeats);
+  }
 };
 
 struct TmemCopy {

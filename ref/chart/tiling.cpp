@@ -58,6 +58,15 @@ Tiling::Tiling(const TilingRequest& request, Operand operand)
 void Tiling::take_atom(const TilingRequest& request) {
   if (!request.instruction.empty()) {
     const Form form = find_form(request.instruction, request.arch);
+    if (const auto* copy = std::get_if<TmemTransfer>(&form);
+        copy != nullptr && operand_ > Operand::b) {
+      const Fragment held = copy->fragment();
+      name_ = spelling(form);
+      shape_ = {held.extent().row, held.extent().col, 1};
+      bits_ = held.element_bits;
+      atom_ = thread_value_layout(held, shape_[0]);
+      return;
+    }
     const auto* v = std::get_if<Variant>(&form);
     if (v == nullptr || v->unit == Unit::tcgen05 ||
         (v->unit == Unit::wgmma && operand_ == Operand::b)) {

@@ -14,9 +14,11 @@ struct TilingRequest {
   std::string tile{};   ///< "32x32x16", or "(_,(2,16):(1,8),8)" with permutations.
   std::string block{};  ///< "128x128x32"
   std::string tv{};  ///< A thread-value layout that replaces the atom's own, for the operand shown.
-  std::string shared{};   ///< A's or B's layout in shared memory, over (M,K) or (N,K).
+  std::string shared{};   ///< The layout in shared memory, over (M,K), (N,K) or (M,N).
   bool mn_major = false;  ///< The order of a dense tile, if `shared` is empty.
   std::string swizzle{};  ///< A dense tile's swizzle: "3,3,3" or "none". By default, TMA's widest.
+  std::string
+      copy{};  ///< An ldmatrix, stmatrix, tcgen05.ld or tcgen05.st to audit against the tiling.
 };
 
 /// Axes are numbered M, N, K. An operand has the two that CuTe gives it: (M,K), (N,K) or (M,N).

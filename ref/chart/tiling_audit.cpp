@@ -1,41 +1,35 @@
-// Checks a tiling: coverage, K steps, store widths, ldmatrix and bank conflicts.
+// Checks a tiling: coverage, K steps and store widths, and then its copy.
 #include <fmt/format.h>
 
 #include <map>
 #include <set>
 
 #include "base/ranges.h"
-#include "ref/chart/tiling.h"
-#include "ref/layout/banks.h"
+#include "ref/chart/copy_audit.h"
 
 namespace tcsim::ref {
 namespace {
 
 using enum Verdict::Level;
 
-/// The element offsets of the eight rows of one matrix of an ldmatrix.
-using Rows = std::array<int, 8>;
-
 class Auditor {
  public:
   Auditor(const Tiling& tiling, const TilingRequest& request)
-      : tiling_(tiling),
-        request_(request),
-        chart_(tiling.chart()),
-        per_row_(128 / tiling.element_bits()) {
-    for (std::size_t index = 0; index < tiling.threads().size(); ++index)
-      index_of_[tiling.threads()[index]] = index;
-  }
+      : tiling_(tiling), request_(request), chart_(tiling.chart()) {}
 
   std::vector<Verdict> run() && {
     check_threads();
     const bool in_range = check_range();
     check_coverage();
     for (const int axis : tiling_.axes()) check_permutation(axis);
-    if (request_.instruction.empty()) return std::move(verdicts_);
-    check_copy_steps();
-    if (tiling_.atoms(2) > 1) check_partial_sums();
-    if (in_range) tiling_.operand() <= Operand::b ? check_ldmatrix() : check_stores();
+    const bool is_factor = tiling_.operand() <= Operand::b;
+    if (!request_.instruction.empty()) {
+      check_copy_steps();
+      if (tiling_.atoms(2) > 1) check_partial_sums();
+      if (in_range && !is_factor) check_stores();
+    }
+    if (in_range && (!request_.copy.empty() || (is_factor && !request_.instruction.empty())))
+      std::ranges::move(audit_copy(tiling_, request_), std::back_inserter(verdicts_));
     return std::move(verdicts_);
   }
 
@@ -47,7 +41,8 @@ class Auditor {
   }
 
   void check_threads() {
-    if (index_of_.size() != tiling_.threads().size())
+    if (std::set(tiling_.threads().begin(), tiling_.threads().end()).size() !=
+        tiling_.threads().size())
       say(problem, "threads", "the atom layout gives one thread to several atoms");
     const auto& own = tiling_.replaced();
     for (int index = 0; own && index < std::max(own->size(), tiling_.atom().size()); ++index) {
@@ -165,124 +160,9 @@ class Auditor {
         lanes * store < 128 ? "; a whole 128-byte row in one store needs a shuffle" : "");
   }
 
-  CuteLayout shared_layout() const {
-    const int lines = tiling_.block(tiling_.axes()[0]);
-    const int depth = tiling_.block(2);
-    if (request_.shared.empty())
-      return CuteLayout(
-          {{{lines, request_.mn_major ? 1 : depth}}, {{depth, request_.mn_major ? lines : 1}}});
-    CuteLayout layout = CuteLayout::parse(request_.shared);
-    if (layout.size(0) != lines || layout.size(1) != depth)
-      bad_input("the shared layout is {} x {}, but the block has {} x {}", layout.size(0),
-                layout.size(1), lines, depth);
-    return layout;
-  }
-
-  /// The requested swizzle. The default for a dense tile is the widest TMA swizzle that fits a row.
-  CuteSwizzle swizzle() const {
-    if (request_.swizzle == "none" || (request_.swizzle.empty() && !request_.shared.empty()))
-      return {};
-    if (!request_.swizzle.empty()) return CuteSwizzle::parse(request_.swizzle);
-    const auto chunks = static_cast<u32>(
-        std::max(1, tiling_.block(request_.mn_major ? tiling_.axes()[0] : 2) / per_row_));
-    return {std::min(3, std::countr_zero(chunks)), std::countr_zero(static_cast<u32>(per_row_)), 3};
-  }
-
-  /// The eight rows from which ldmatrix would fill one register of a warp, or nullopt if some row
-  /// is not 16 contiguous, aligned bytes.
-  std::optional<Rows> rows_of(const CuteLayout& shared, int warp, int first_value,
-                              bool transposed) const {
-    const int packed = per_row_ / 4;
-    Rows rows{};
-    for (int i = 0; i < 8 * per_row_; ++i) {
-      const int row = i / per_row_;
-      const int col = i % per_row_;
-      const auto index =
-          index_of_.find(warp * kWarpSize + (transposed ? 4 * col + row / 2 : i / packed));
-      if (index == index_of_.end()) return std::nullopt;
-      const Cell cell =
-          tiling_.element(index->second, first_value + (transposed ? row % 2 : i % packed));
-      const int offset = shared(cell.row + shared.size(0) * cell.col);
-      if (col == 0) rows.at(row) = offset;
-      if (offset != rows.at(row) + col || offset % per_row_ != col) return std::nullopt;
-    }
-    return rows;
-  }
-
-  std::optional<std::set<Rows>> all_rows(const CuteLayout& shared, bool transposed) const {
-    if (per_row_ < 4 || (transposed && per_row_ != 8) || tiling_.values() % (per_row_ / 4) != 0)
-      return std::nullopt;
-    std::set<Rows> all;
-    for (int warp = 0; warp <= index_of_.rbegin()->first / kWarpSize; ++warp) {
-      for (int value = 0; value < tiling_.values(); value += per_row_ / 4) {
-        const std::optional<Rows> rows = rows_of(shared, warp, value, transposed);
-        if (!rows) return std::nullopt;
-        all.insert(*rows);
-      }
-    }
-    return all;
-  }
-
-  /// The worst bank conflict under two composed swizzles. Stops at the first worse than `enough`.
-  int conflict(const std::set<Rows>& all, CuteSwizzle first, CuteSwizzle second = {},
-               int enough = 8) const {
-    BankUse use;
-    for (auto rows = all.begin(); rows != all.end() && use.worst <= enough; ++rows) {
-      std::array<LaneAccess, 8> accesses{};
-      for (int lane = 0; lane < 8; ++lane)
-        accesses.at(lane) = {lane, static_cast<u32>(second(first(rows->at(lane))) / per_row_ * 16)};
-      use += use_of_banks(accesses, 16);
-    }
-    return use.worst;
-  }
-
-  /// Searches for one swizzle, or a composition of two, that removes every conflict.
-  std::string remedy(const std::set<Rows>& all) const {
-    const int base = std::countr_zero(static_cast<u32>(per_row_));
-    std::vector<CuteSwizzle> swizzles{{}};
-    for (int bits = 1; bits <= 3; ++bits) {
-      for (int first = 0; first + bits <= 3; ++first) {
-        for (int shift = 3 - first; shift <= 10; ++shift)
-          swizzles.push_back({bits, base + first, shift});
-      }
-    }
-    for (const CuteSwizzle second : swizzles) {
-      for (const CuteSwizzle first : swizzles) {
-        if (conflict(all, first, second, 1) == 1)
-          return fmt::format("{}{} removes it", second.bits == 0 ? "" : to_string(second) + " o ",
-                             to_string(first));
-      }
-    }
-    return "no swizzle removes it";
-  }
-
-  void check_ldmatrix() {
-    const CuteLayout shared = shared_layout();
-    const CuteSwizzle given = swizzle();
-    const std::string_view tile = !request_.shared.empty() ? "this"
-                                  : request_.mn_major      ? "an M- or N-major"
-                                                           : "a K-major";
-    for (const bool transposed : {false, true}) {
-      const auto all = given.bits == 0 || 1 << given.base >= per_row_ ? all_rows(shared, transposed)
-                                                                      : std::nullopt;
-      if (!all) continue;
-      say(ok, "ldmatrix", "ldmatrix{} can load it from {} tile", transposed ? ".trans" : "", tile);
-      const int ways = conflict(*all, given);
-      const std::string under = given.bits != 0           ? "under " + to_string(given)
-                                : request_.shared.empty() ? "with no swizzle"
-                                                          : "in this layout";
-      return ways == 1 ? say(ok, "banks", "conflict-free {}", under)
-                       : say(note, "banks", "a {}-way conflict {}; {}", ways, under, remedy(*all));
-    }
-    say(note, "ldmatrix",
-        "it cannot load this: {} tile has no 16-byte rows that fill the lanes' registers", tile);
-  }
-
   const Tiling& tiling_;
   const TilingRequest& request_;
   Chart chart_;
-  int per_row_;  ///< The elements in 16 bytes.
-  std::map<int, std::size_t> index_of_;
   std::vector<Verdict> verdicts_;
 };
 

@@ -1,5 +1,7 @@
 tcsim_library(inspect USES launch SOURCES
   bank_counter.cpp
+  element.cpp
+  expression.cpp
   history.cpp
   observed_launch.cpp
   product_view.cpp

@@ -91,11 +91,11 @@ std::optional<u32> History::writer_of(const Moment& moment) const {
 }
 
 Trail History::trail_from(const Moment& start) const {
-  struct Visit {
+  struct Reached {
     Moment moment;
     std::size_t parent;
   };
-  std::vector<Visit> visits{{start, 0}};
+  std::vector<Reached> visits{{start, 0}};
   std::set<Moment> seen{start};
   std::pair<int, std::size_t> best{-1, 0};  // Worth (2 for an MMA, 1 for an input) and visit.
   for (std::size_t i = 0; i < visits.size() && best.first < 2; ++i) {

@@ -1,10 +1,7 @@
 #include "sim/inspect/why.h"
 
-#include <charconv>
-
 #include "ref/number/elements.h"
-#include "sim/inspect/history.h"
-#include "sim/inspect/observed_launch.h"
+#include "sim/inspect/expression.h"
 #include "sim/inspect/product_view.h"
 #include "sim/launch/element_type.h"
 
@@ -102,8 +99,15 @@ class Explainer {
     // No instruction reads the value at the moment that was asked about.
     if (start.time != history_.end()) out_.result.trail.erase(out_.result.trail.begin());
     while (ends_in_product(trail)) trail = add_product(trail, chain.emplace_front());
+    ExpressionGraph graph(replay_, history_, start);
+    for (ExpressionGraph::Sample& each : graph.samples()) {
+      samples_.emplace(each.moment.time, [&each](const Cluster& cluster) {
+        each.bits = read_place(cluster, each.moment.place, each.type.bits);
+      });
+    }
     if (!samples_.empty())
       replay_.observe(cluster_, [&](Cluster&) { return std::make_unique<Sampler>(samples_); });
+    out_.expression = graph.finish([&](u32 time) { return site_of(time, ""); });
     for (Pending& pending : chain) out_.products.push_back(std::move(pending).finish());
     return std::move(out_);
   }
@@ -232,46 +236,6 @@ class Explainer {
 };
 
 }  // namespace
-
-Element Element::parse(std::string_view text, const Launch& launch) {
-  const std::size_t open = text.rfind('[');
-  std::string bare(text.substr(std::min(open, text.size())));
-  std::erase(bare, ' ');
-  if (!bare.ends_with(']')) bad_input("'{}' is no element, such as d[3,5]", text);
-  // A name may have spaces in it, and even around it.
-  std::string_view wanted = text.substr(0, open);
-  auto buffer = std::ranges::find(launch.buffers, wanted, &Buffer::name);
-  if (buffer == launch.buffers.end()) {
-    wanted = wanted.substr(0, wanted.find_last_not_of(' ') + 1);
-    wanted.remove_prefix(std::min(wanted.find_first_not_of(' '), wanted.size()));
-    buffer = std::ranges::find(launch.buffers, wanted, &Buffer::name);
-  }
-  if (buffer == launch.buffers.end()) bad_input("the launch has no buffer '{}'", wanted);
-  if (buffer->data.dtype().size > sizeof(u64))
-    unsupported("the elements of '{}' are over 8 bytes", buffer->name);
-  const std::vector<std::string_view> numbers =
-      split(std::string_view(bare).substr(1, bare.size() - 2), ',');
-  const std::vector<std::size_t> shape =
-      numbers.size() == 1 ? std::vector{buffer->data.size()} : buffer->data.shape();
-  Element element{static_cast<std::size_t>(buffer - launch.buffers.begin())};
-  for (std::size_t axis = 0; axis < numbers.size(); ++axis) {
-    std::size_t number = 0;
-    const auto [rest, error] = std::from_chars(numbers[axis].begin(), numbers[axis].end(), number);
-    if (numbers.size() != shape.size() || error != std::errc{} || rest != numbers[axis].end() ||
-        number >= shape[axis]) {
-      bad_input("'{}' is not within {}, whose shape is {}", text, buffer->name,
-                list_text(buffer->data.shape()));
-    }
-    element.index = element.index * shape[axis] + number;
-  }
-  return element;
-}
-
-std::string Element::name(const Launch& launch) const {
-  std::string place = list_text(coordinates(launch.buffers[buffer].data.shape(), index));
-  std::erase(place, ' ');
-  return launch.buffers[buffer].name + place;
-}
 
 Explanation explain(const Launch& launch, const RunOptions& options, Element element) {
   ObservedLaunch replay(launch, options);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ref/layout/fragment.h"
-#include "tcsim/launch.h"
+#include "sim/inspect/element.h"
 
 namespace tcsim::ir {
 struct Instruction;
@@ -12,16 +12,6 @@ namespace tcsim::sim {
 
 class ObservedLaunch;
 struct Place;
-
-/// An element of a buffer, by its place in C order.
-struct Element {
-  std::size_t buffer = 0;
-  std::size_t index = 0;
-
-  /// Reads "d[3,5]", or "d[77]" for the 77th of any shape.
-  static Element parse(std::string_view text, const Launch& launch);
-  std::string name(const Launch& launch) const;
-};
 
 /// One number that went into an MMA.
 struct Factor {
@@ -45,10 +35,25 @@ struct Contribution {
   double d = 0;
 };
 
+/// An output as a formula of inputs, of sums of MMAs (P1) and of shared parts (t1).
+struct Expression {
+  struct Part {
+    std::string name;
+    std::string value{};        ///< Empty if the part is never in a register by itself.
+    std::string meaning{};      ///< Empty for an input.
+    Site site{};                ///< Where the part is loaded or computed.
+    std::optional<Site> use{};  ///< Where arithmetic reads an input.
+  };
+  std::string text{};
+  std::vector<Part> parts{};
+  std::size_t parts_left_out = 0;
+};
+
 struct Explanation {
   Element element;
   u64 bits = 0;
-  Factor result;                       ///< Its trail leads to the last MMA, if there is one.
+  Factor result;  ///< Its trail leads to the last MMA, if there is one.
+  Expression expression;
   std::vector<Contribution> products;  ///< In the order in which they ran.
   std::vector<Finding> findings;       ///< The launch's layout findings.
   std::vector<Array> tmem;  ///< The TMEM of the last MMA's CTAs when the result was read.

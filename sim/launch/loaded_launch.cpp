@@ -37,6 +37,12 @@ LoadedLaunch::LoadedLaunch(Launch& launch, const ModelEditor& edit_model, const 
   }
   resolve_addresses(program);
   dispatch_.emplace(Dispatch{program, geometry, parameters_, session_.memory});
+  NamedArrays named{{}, true};
+  for (std::size_t i = 0; const Buffer& buffer : launch.buffers) {
+    named.arrays.push_back({buffer.name, places_[i++].address, buffer.data.shape(),
+                            8 * static_cast<int>(buffer.data.dtype().size)});
+  }
+  session_.name_arrays = [named](const Dispatch&) { return named; };
 }
 
 /// A module variable has a place of its own, which its buffer is copied to.

@@ -49,6 +49,15 @@ Json describe(const Finding& finding) {
           {"sites", io::describe(finding.sites)}};
 }
 
+Json describe(const ProductVerdict& product) {
+  Json json{{"verdict", name(product.level)},
+            {"instruction", product.instruction},
+            {"ptx_line", product.ptx_line}};
+  if (!product.reason.empty()) json["reason"] = product.reason;
+  if (!product.declared.empty()) json["declared"] = product.declared;
+  return json;
+}
+
 Json describe(const Mismatch& mismatch) {
   Json first = Json::array();
   for (const Mismatch::Element& element : mismatch.first) {
@@ -128,6 +137,8 @@ Json describe(const Report& report) {
             {"evidence", Json::array()}};
   if (report.address_words != 0) json["address_words"] = report.address_words;
   if (!report.unchecked.empty()) json["unchecked"] = report.unchecked;
+  for (const ProductVerdict& product : report.products)
+    json["products"].push_back(describe(product));
   for (const Finding& finding : report.findings) json["findings"].push_back(describe(finding));
   for (const Mismatch& mismatch : report.mismatches)
     json["mismatches"].push_back(describe(mismatch));
@@ -159,6 +170,10 @@ std::string kernel_of(const Launch& launch) try {
 }
 
 }  // namespace io
+
+std::string_view name(ProductVerdict::Level level) {
+  return std::array{"proved", "unknown", "suspected"}.at(static_cast<std::size_t>(level));
+}
 
 bool Report::ok() const {
   return finished && mismatches.empty() &&

@@ -1,10 +1,14 @@
 tcsim_library(products USES flow chart SOURCES
   address_tables.cpp
   contraction.cpp
+  declared.cpp
   diagnosis.cpp
   follow.cpp
+  hop_maps.cpp
   infer.cpp
   label_rules.cpp
+  latitude.cpp
+  losses.cpp
   meant_matrix.cpp
   other_addresses.cpp
   other_scales.cpp

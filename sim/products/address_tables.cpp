@@ -23,6 +23,13 @@ bool AddressTable::has_column(int k) const {
   return false;
 }
 
+bool AddressTable::is_one_to_one() const {
+  std::vector<Position> all = positions;
+  std::erase(all, kHole);
+  std::ranges::sort(all);
+  return std::ranges::adjacent_find(all) == all.end();
+}
+
 AddressTables AddressTables::with(Change change) const {
   AddressTables changed = *this;
   changed.numberings_.clear();
@@ -130,9 +137,11 @@ const AddressTable& AddressTables::of(const MmaOperand& operand) {
       const int k = across ? outer : inner;
       const Origin origin = follower.from_operand(operand, reading, line, k);
       const bool is_result = origin.kind == Origin::Kind::result;
-      // Results that share a byte have one label between them.
-      if (is_result && (k * operand.bits % 8 != 0 || depth_ > kMostDepth)) continue;
-      table.flags |= is_result ? origin.flags & (kShuffled | kIndexed) : origin.flags;
+      // Elements that were computed into one byte have one label between them.
+      if ((is_result || (origin.flags & kConverted) != 0) &&
+          (k * operand.bits % 8 != 0 || depth_ > kMostDepth))
+        continue;
+      table.flags |= is_result ? origin.flags & kIndexed : origin.flags;
       if (is_result) {
         table.producers.insert(origin.accumulator());
         table.results.resize(table.positions.size());
@@ -164,7 +173,7 @@ void AddressTables::add_output(AddressTable& table, Origin origin, Position at,
   if (table.positions[cell] == kHole) {
     table.positions[cell] = at;
     table.sinks[cell] = sink;
-    table.flags |= origin.flags & (kShuffled | kIndexed | kStaged);
+    table.flags |= origin.flags & (kIndexed | kStaged);
   } else if (table.positions[cell] != at && (origin.flags & kStaged) != 0 && !table.stray &&
              // A running sum may be stored again once it has grown.
              (steps.empty() || steps.back().time <= table.sinks[cell].writer.time)) {
@@ -182,6 +191,7 @@ const std::map<u32, AddressTable>& AddressTables::outputs() {
   const Follower follower(trace_, change_for(Role::output, nullptr));
   for (const u32 time : trace_.outputs) {
     const Move& move = trace_.moves[time];
+    if (move.kind == Move::Kind::store && move.stored.empty()) continue;
     for (u32 piece = 0; piece < move.pieces.size(); ++piece) {
       const u64 to = follower.destination({time, piece});
       u64 last = ~u64{0};

@@ -7,6 +7,7 @@
 
 #include "sim/machine/global_memory.h"
 #include "sim/products/follow.h"
+#include "sim/products/infer.h"
 
 namespace tcsim::sim::products {
 
@@ -14,6 +15,7 @@ namespace tcsim::sim::products {
 using Position = s64;
 constexpr Position kHole = -1;  ///< A constant, such as the zeros beyond a matrix's edge.
 constexpr Position kUnwritten = -2;
+constexpr Position kWordBits = 32;  ///< The unit within which formats pack narrow elements.
 constexpr Position kFirstResult = Position{1} << 62;
 
 /// An allocation, or the results of one product. Empty for constants.
@@ -50,18 +52,25 @@ struct AddressTable {
 
   Position at(int line, int k) const { return positions[line * depth + k]; }
   bool has_column(int k) const;
+  /// Whether no two elements have the same position.
+  bool is_one_to_one() const;
 };
 
 /// Builds the tables of a trace on demand, and keeps them.
 class AddressTables {
  public:
-  AddressTables(const Trace& trace, const GlobalMemory& memory) : trace_(trace), memory_(memory) {}
+  /// Of each sum, at most `most_steps` MMAs are examined.
+  AddressTables(const Trace& trace, const GlobalMemory& memory, const Expectations& expected,
+                std::size_t most_steps)
+      : trace_(trace), memory_(memory), expected_(expected), most_steps_(most_steps) {}
 
   /// A copy with one more change, which must be to another role or other MMAs than earlier ones.
   AddressTables with(Change change) const;
 
   const Trace& trace() const { return trace_; }
   const GlobalMemory& memory() const { return memory_; }
+  const Expectations& expected() const { return expected_; }
+  std::size_t most_steps() const { return most_steps_; }
   const AddressTable& of(const MmaOperand& operand);
   /// The table of each accumulator that is stored. Only the first buffer that it goes to counts.
   const std::map<u32, AddressTable>& outputs();
@@ -86,6 +95,8 @@ class AddressTables {
 
   const Trace& trace_;
   const GlobalMemory& memory_;
+  const Expectations& expected_;
+  std::size_t most_steps_;
   std::vector<std::shared_ptr<const Change>> changes_;
   std::unordered_map<const MmaOperand*, std::shared_ptr<const AddressTable>> tables_;
   std::shared_ptr<const std::map<u32, AddressTable>> outputs_;

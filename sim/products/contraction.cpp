@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "sim/products/declared.h"
 #include "sim/products/uses.h"
 
 namespace tcsim::sim::products {
@@ -15,8 +16,7 @@ constexpr std::size_t kChainsPerWarp = 32;
 
 class Grouping {
  public:
-  Grouping(AddressTables& tables, std::size_t most_steps)
-      : tables_(tables), most_steps_(most_steps) {}
+  explicit Grouping(AddressTables& tables) : tables_(tables), most_steps_(tables.most_steps()) {}
 
   std::vector<Contraction> run() && {
     for (const auto& [accumulator, table] : tables_.outputs()) add_used(accumulator);
@@ -50,7 +50,11 @@ class Grouping {
       pending.pop_back();
       if (!added) continue;
       std::vector<const Mma*>& steps = entry->second = tables_.steps_of(entry->first);
-      steps.resize(std::min(steps.size(), most_steps_));
+      // Of a long sum, the last MMAs are kept too, since they have the ragged end of k.
+      if (steps.size() > most_steps_) {
+        const auto kept = static_cast<std::ptrdiff_t>(most_steps_ / 4);
+        steps.erase(steps.begin() + 3 * kept, steps.end() - kept);
+      }
       std::ranges::copy(tables_.trace().accumulators[entry->first].gates,
                         std::back_inserter(pending));
       for (const Mma* step : steps) {
@@ -226,6 +230,14 @@ std::pair<Position, Position> bounds_of(std::span<const Position> terms) {
   return bounds.value_or(std::pair(0, 0));
 }
 
+bool overlaps(const Fit& fit) {
+  const auto span = [](const Terms& terms) {
+    return bounds_of(terms).second - bounds_of(terms).first;
+  };
+  return span(fit.lines) >= stride_of(fit.columns) && span(fit.columns) >= stride_of(fit.lines) &&
+         span(fit.lines) != 0 && span(fit.columns) != 0;
+}
+
 bool Chain::is_live_column(Role role, int column) const {
   return role == Role::output ||
          live_ks[column * tables[Role::b][0]->depth / tables[role][0]->depth];
@@ -259,10 +271,11 @@ bool Contraction::is_broken(Role role) const {
                              [&](const Break& each) { return each.roles == std::vector{role}; });
 }
 
-std::vector<Contraction> find_contractions(AddressTables& tables, std::size_t most_steps) {
-  std::vector<Contraction> all = Grouping(tables, most_steps).run();
+std::vector<Contraction> find_contractions(AddressTables& tables) {
+  std::vector<Contraction> all = Grouping(tables).run();
   examine_by_use(tables.trace(), all);
   mark_complex(all);
+  for (Contraction& each : all) compare_with_declared(tables, each);
   return all;
 }
 

@@ -32,6 +32,9 @@ Terms mapped(const Terms& terms, const std::function<Position(Position)>& functi
 /// The least and the greatest known term.
 std::pair<Position, Position> bounds_of(std::span<const Position> terms);
 
+/// Whether neither index of a fit stays within one stride of the other.
+bool overlaps(const Fit& fit);
+
 /// The MMAs that add to one accumulator, as steps along k.
 struct Chain {
   u32 accumulator = 0;
@@ -64,6 +67,7 @@ struct Break {
     mismatched,  ///< Two matrices' lines or k differ in some other way.
     misplaced,   ///< Each chain is regular, but the chains do not fit together.
     uneven,      ///< The matrix overlaps itself, or its chains have different strides.
+    undeclared,  ///< An output gets other elements than the user declared.
   };
 
   Kind kind = Kind::scattered;
@@ -86,11 +90,10 @@ struct Contraction {
   /// Whether two sums pair the same tiles crosswise, as those of a real and an imaginary part do.
   /// The two parts then look like values of k. This is tested only if there are breaks.
   bool is_complex = false;
+  const DeclaredProduct* declared = nullptr;  ///< The declaration that it was compared with.
+  std::string departure{};  ///< The first element that is not as declared, if that can be told.
 
-  /// Whether a break may be only a matter of where the real and imaginary parts lie.
-  bool is_due_to_parts(const Break& found) const {
-    return is_complex && found.kind > Break::Kind::scattered;
-  }
+  bool has_flag(Role role, u8 flag) const { return (flags[role] & flag) != 0; }
 
   /// An operand's strides in bits. Each is 0 if it is not known.
   struct Strides {
@@ -103,8 +106,7 @@ struct Contraction {
   bool is_broken(Role role) const;
 };
 
-/// The products of a trace, in the order in which they begin. Only the first `most_steps` MMAs of a
-/// chain are examined.
-std::vector<Contraction> find_contractions(AddressTables& tables, std::size_t most_steps);
+/// The products of a trace, in the order in which they begin.
+std::vector<Contraction> find_contractions(AddressTables& tables);
 
 }  // namespace tcsim::sim::products

@@ -1,34 +1,14 @@
 #include "sim/products/diagnosis.h"
 
-#include "ref/mma/matrix_move.h"
+#include "sim/products/latitude.h"
+#include "sim/products/losses.h"
 #include "sim/products/regularity.h"
 #include "sim/products/repairs.h"
 
 namespace tcsim::sim::products {
 namespace {
 
-bool is_ldmatrix(const ir::Instruction& instruction) {
-  const auto* const* move = std::get_if<const ref::MatrixMove*>(&instruction.form);
-  return move != nullptr && (*move)->kind == ref::MatrixMove::Kind::ldmatrix;
-}
-
 using enum Break::Kind;
-
-/// The positions of an operand's elements, each once, in rising order.
-Terms distinct_elements(const Contraction& contraction, Role role) {
-  std::set<const AddressTable*> tables;
-  Terms all;
-  for (const Chain& chain : contraction.chains) {
-    for (const AddressTable* table : chain.tables[role]) {
-      if (tables.insert(table).second)
-        std::ranges::copy_if(table->positions, std::back_inserter(all),
-                             [&](Position at) { return contraction.sources[role].holds(at); });
-    }
-  }
-  std::ranges::sort(all);
-  all.erase(std::unique(all.begin(), all.end()), all.end());
-  return all;
-}
 
 /// Counts the `elements` that are not in `known` and that no MMA of the trace reads. Both lists
 /// must be sorted.
@@ -42,13 +22,6 @@ std::size_t count_unread(AddressTables& tables, const Terms& elements, const Ter
   return unread.size();
 }
 
-bool has_repeats(const AddressTable& table) {
-  Terms all = table.positions;
-  std::erase(all, kHole);
-  std::ranges::sort(all);
-  return std::ranges::adjacent_find(all) != all.end();
-}
-
 /// What is known about one operand that a break names.
 class Suspect {
  public:
@@ -59,9 +32,11 @@ class Suspect {
         break_(found),
         role_(role),
         spot_(spot_of(contraction, found, role)),
-        sample_(first_spot(*spot_.chain, role, spot_.step())) {}
+        sample_(first_spot(*spot_.chain, role, spot_.step())),
+        latitude_(latitude_of(trace_, contraction, found, role)) {}
 
   const Spot& spot() const { return spot_; }
+  const Latitude& latitude() const { return latitude_; }
 
   /// An element of another instruction's step that may be at fault instead.
   std::optional<Spot> rival() const {
@@ -80,12 +55,8 @@ class Suspect {
     return *coverage_;
   }
 
-  bool is_excused() {
-    if (all_.is_due_to_parts(break_)) return true;
-    if (has_flag(kCombined) || (may_be_prepared() && !wastes_data())) return true;
-    return contains(break_.roles, Role::output) &&
-           is_partial_sum(trace_, first_spot(*spot_.chain, Role::output));
-  }
+  /// Whether anything can count against the operand.
+  bool can_be_judged() { return !latitude_.is_total && (!latitude_.is_flat || wastes_data()); }
 
   std::vector<Change> candidates() {
     if (role_ == Role::metadata) return {};
@@ -93,112 +64,66 @@ class Suspect {
     std::vector<Change> changes = other_settings(tables_, all_, spot_);
     if (const std::optional<Spot> other = rival())
       std::ranges::move(other_settings(tables_, all_, *other), std::back_inserter(changes));
-    if (has_flag(kIndexed)) return changes;
-    const bool in_global = break_.kind <= permuted || (role_ == Role::output && overwrites());
-    if (is_sure_sign())
-      std::ranges::move(other_addresses(tables_, all_, role_, in_global),
+    if (latitude_.is_indexed) return changes;
+    const bool is_sure = break_.kind <= permuted || break_.kind == undeclared ||
+                         (role_ == Role::output && overwrites(trace_, all_));
+    // New addresses can make anything regular, so a break must be more than an unusual layout.
+    if (is_sure || (break_.kind == uneven ? wastes_data() : is_staged(trace_, sample_)))
+      std::ranges::move(other_addresses(tables_, all_, role_, is_sure && !latitude_.is_packed),
                         std::back_inserter(changes));
-    if (!in_global)
+    if (!is_sure && !latitude_.is_packed)
       std::ranges::move(other_register_orders(tables_, all_, role_), std::back_inserter(changes));
     return changes;
   }
 
   /// A fix may not use fewer elements, nor make a matrix of a small table. For a weak break, it may
   /// not leave much more of the tiles unread, as it would for weights that alternate with a gate's.
-  bool keeps_elements(const Trial& mended) const {
+  bool keeps_elements(const Change& change, const Trial& mended) const {
+    bool splits_word = false;
+    if (latitude_.is_packed && change.move != 0) {
+      for_each_element(sample_, [&](const Spot& each) {
+        splits_word |= (position_in(mended, each) - each.position()) % kWordBits != 0;
+      });
+    }
+    if (splits_word) return false;
     const Terms before = distinct_elements(all_, role_);
     const Terms after = distinct_elements(mended.contraction, role_);
-    const bool must_gain = may_be_prepared() || (role_ == Role::output && break_.kind == foreign);
+    const bool must_gain = latitude_.is_flat || (role_ == Role::output && break_.kind == foreign);
     if (after.size() < before.size() + (must_gain ? 1 : 0)) return false;
     if (role_ == Role::output) return true;
     if (!is_staged(trace_, sample_)) return after.size() <= 4 * before.size();
-    if (break_.kind <= permuted) return true;
+    if (break_.kind <= permuted || break_.kind == undeclared) return true;
     return count_unread(*mended.tables, before, after) <=
            count_unread(tables_, after, before) + before.size() / 4;
   }
 
+  /// Whether a hop loses data, or takes a plain matrix out of order.
   bool is_guilty_with_no_fix() {
-    if (has_flag(kIndexed) || break_.kind > permuted) return false;
+    if (latitude_.is_indexed || break_.kind > permuted) return false;
     if (role_ == Role::output && break_.kind == repeated)
-      return overwrites() && !all_.is_broken(Role::a) && !all_.is_broken(Role::b);
-    if (role_ == Role::output && break_.kind == foreign) return drops_results();
+      return overwrites(trace_, all_) && !all_.is_broken(Role::a) && !all_.is_broken(Role::b);
+    if (role_ == Role::output && break_.kind == foreign) return drops_results(tables_, all_);
+    if (is_factor() && break_.kind != permuted &&
+        (repeats_some_products(tables_, all_, break_) ||
+         (repeated_register(spot_) && all_.breaks.size() == 1)))
+      return true;
+    const bool is_one_to_one = spot_.table().is_one_to_one();
+    if (latitude_.is_packed && break_.kind != unwritten && is_one_to_one) return false;
     if (break_.kind == permuted) return true;
-    if (!is_staged(trace_, sample_) || (is_factor() && may_be_prepared())) return false;
-    if (break_.kind == scattered && !is_separable(*spot_.chain, role_, spot_.step()) &&
-        !has_repeats(spot_.table()) && !may_be_prepared())
+    if (!is_staged(trace_, sample_) || (is_factor() && latitude_.is_flat)) return false;
+    if (break_.kind == scattered && is_one_to_one && !latitude_.is_flat &&
+        !is_separable(*spot_.chain, role_, spot_.step()))
       return true;
     // One element may be split over several MMAs for precision, and one scale may serve several.
     const bool may_repeat =
-        (all_.flags[role_] & kConverted) != 0 || (one_of(role_, {Role::scale_a, Role::scale_b}) &&
-                                                  spot_.operand()->words.empty() && break_.along_k);
+        all_.has_flag(role_, kConverted) || (one_of(role_, {Role::scale_a, Role::scale_b}) &&
+                                             spot_.operand()->words.empty() && break_.along_k);
     return !(break_.kind == repeated && may_repeat) && wastes_data();
   }
 
  private:
-  bool has_flag(u8 flag) const {
-    return std::ranges::any_of(break_.roles,
-                               [&](Role role) { return (all_.flags[role] & flag) != 0; });
-  }
-
   bool is_factor() const { return role_ == Role::a || role_ == Role::b; }
-
-  /// Whether the data may have been laid out in advance for the way in which it is read.
-  bool may_be_prepared() const {
-    return break_.kind != permuted && !is_by_ldmatrix() && is_verbatim(trace_, sample_);
-  }
-
-  /// New addresses can make anything regular, so a break must be more than an unusual layout.
-  bool is_sure_sign() {
-    if (break_.kind <= permuted || (role_ == Role::output && overwrites())) return true;
-    return break_.kind == uneven ? wastes_data() : is_staged(trace_, sample_);
-  }
-
   bool wastes_data() { return !coverage().unread.empty(); }
-
-  /// Data that is laid out in advance is fetched in bulk, or in the order of the lanes, which needs
-  /// no ldmatrix.
-  bool is_by_ldmatrix() const {
-    const std::vector<Hop> hops = hops_to(trace_, sample_);
-    return is_factor() && one_of(break_.kind, {scattered, mismatched}) && !hops.empty() &&
-           is_ldmatrix(*trace_.moves[hops.front().move].instruction) &&
-           trace_.moves[hops.back().move].instruction->operation != Operation::bulk_load;
-  }
-
-  /// Whether some products of real rows and columns are neither stored nor reduced.
-  bool drops_results() const {
-    std::set<const Mma*> stored;
-    for (const Chain& chain : all_.chains) {
-      stored.insert(chain.steps[0]);
-      const AddressTable& output = *chain.tables[Role::output][0];
-      if (trace_.accumulators[chain.accumulator].absorbed.rows.any()) return false;
-      for (int cell = 0; cell < output.lines * output.depth; ++cell) {
-        if (output.positions[cell] == kHole &&
-            chain.tables[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
-            chain.tables[Role::b][0]->at(cell % output.depth, 0) >= 0)
-          return true;
-      }
-    }
-    return std::ranges::any_of(trace_.accumulators, [&](const Accumulator& each) {
-      const auto is_real = [&](Role role) {
-        return tables_.of(*each.steps[0].operands[role]).source == all_.sources[role];
-      };
-      return each.steps.size() >= all_.chains[0].steps.size() && each.move < trace_.outputs[0] &&
-             !stored.contains(each.steps.data()) && each.absorbed.rows.none() && is_real(Role::a) &&
-             is_real(Role::b);
-    });
-  }
-
-  /// Whether plain stores put two results in one place.
-  bool overwrites() const {
-    const Operation store =
-        trace_.moves[hops_to(trace_, sample_).at(0).move].instruction->operation;
-    std::size_t stored = 0;
-    for (const Chain& chain : all_.chains)
-      stored += std::ranges::count_if(chain.tables[role_][0]->positions,
-                                      [](Position at) { return at >= 0; });
-    return !one_of(store, {Operation::atomic, Operation::reduction, Operation::bulk_reduction}) &&
-           distinct_elements(all_, role_).size() < stored;
-  }
 
   AddressTables& tables_;
   const Trace& trace_;
@@ -207,13 +132,14 @@ class Suspect {
   Role role_;
   Spot spot_;
   Spot sample_;  ///< An element of `spot_`'s step that is not a constant.
+  Latitude latitude_;
   std::optional<Coverage> coverage_;
 };
 
 /// The contraction that has the chain's first step in the same accumulator, after one more change.
 std::optional<Trial> try_change(const Trial& trial, const Change& change, const Chain& chain) {
   auto tables = std::make_shared<AddressTables>(trial.tables->with(change));
-  for (Contraction& each : find_contractions(*tables, kExaminedSteps)) {
+  for (Contraction& each : find_contractions(*tables)) {
     if (std::ranges::any_of(each.chains, [&](const Chain& other) {
           return other.accumulator == chain.accumulator && contains(other.steps, chain.steps[0]);
         }))
@@ -244,13 +170,13 @@ std::optional<std::pair<Change, Trial>> best_change(const Trial& trial,
   std::get<bool>(to_beat) = false;
   for (const Role role : first.roles) {
     Suspect suspect(*trial.tables, all, first, role);
-    if (std::ranges::find(made, role, &Change::role) != made.end() || suspect.is_excused())
+    if (std::ranges::find(made, role, &Change::role) != made.end() || !suspect.can_be_judged())
       continue;
     for (Change& change : suspect.candidates()) {
       std::optional<Trial> next = try_change(trial, change, all.chains[first.chain]);
       if (!next || next->contraction.is_broken(role)) continue;
       const Contraction& mended = next->contraction;
-      if (rank_of(mended) >= to_beat || !suspect.keeps_elements(*next)) continue;
+      if (rank_of(mended) >= to_beat || !suspect.keeps_elements(change, *next)) continue;
       to_beat = rank_of(mended);
       best.emplace(std::move(change), *std::move(next));
       if (to_beat == Rank{}) return best;
@@ -290,6 +216,8 @@ std::vector<Diagnosis> find_fixes(AddressTables& tables, const Contraction& cont
     const Role changed = change.role;
     if (const std::optional<Spot> spot = first_difference(contraction, *mended, changed)) {
       all.push_back({.spot = *spot,
+                     .meant = position_in(*mended, *spot),
+                     .strides = mended->contraction.strides(changed),
                      .coverage = coverage_of(tables, *spot, mended->contraction.sources[changed]),
                      .fix = std::move(change),
                      .mended = mended});
@@ -313,12 +241,34 @@ void find_partial_fix(AddressTables& tables, const Contraction& contraction, con
   for (Change& change : other_settings(tables, contraction, diagnosis.spot)) {
     if (change.transposes) continue;
     std::optional<Trial> next = try_change(given, change, *diagnosis.spot.chain);
-    if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(*next)) continue;
+    if (!next || next->contraction.is_broken(role) || !suspect.keeps_elements(change, *next))
+      continue;
     diagnosis.spot = first_difference(contraction, *next, role).value_or(diagnosis.spot);
+    diagnosis.meant = position_in(*next, diagnosis.spot);
+    diagnosis.strides = next->contraction.strides(role);
     diagnosis.fix = std::move(change);
     diagnosis.mended = std::make_shared<const Trial>(*std::move(next));
     return;
   }
+}
+
+/// With no fix, the first wrong element is the first that departs from the matrix that most of the
+/// operand's elements agree on.
+void find_outlier(const Trace& trace, const Contraction& contraction, Diagnosis& diagnosis) {
+  std::vector<Numbered> elements = number_elements(contraction, diagnosis.spot.role);
+  const std::size_t count = elements.size();
+  const std::vector<Matrix> likely =
+      count == 0 ? std::vector<Matrix>() : likely_matrices(trace, contraction, elements);
+  if (likely.empty()) return;
+  std::erase_if(elements, [&](const Numbered& each) {
+    return each.spot.position() == likely[0].at(each.line, each.column);
+  });
+  if (elements.empty() || 2 * elements.size() > count) return;
+  if (elements[0].spot.operand()->instruction != diagnosis.spot.operand()->instruction)
+    diagnosis.others.push_back(diagnosis.spot);
+  diagnosis.spot = elements[0].spot;
+  diagnosis.meant = likely[0].at(elements[0].line, elements[0].column);
+  diagnosis.strides = {likely[0].down, likely[0].right};
 }
 
 }  // namespace
@@ -336,10 +286,11 @@ std::vector<Diagnosis> diagnose(AddressTables& tables, const Contraction& contra
   if (!all.empty()) return all;
   for (const Break& found : contraction.breaks) {
     Suspect suspect(tables, contraction, found, found.roles[0]);
-    if (found.kind > mismatched || suspect.is_excused()) continue;
+    if (found.kind > mismatched || !suspect.can_be_judged()) continue;
     Diagnosis diagnosis{found.kind, found.along_k, suspect.spot()};
     const bool is_guilty = suspect.is_guilty_with_no_fix();
-    if (one_of(found.roles[0], {Role::a, Role::b}) &&
+    const bool is_factor = one_of(found.roles[0], {Role::a, Role::b});
+    if (is_factor && (is_guilty || !suspect.latitude().is_packed) &&
         (found.kind == mismatched ? all.empty() : is_guilty && found.kind != permuted))
       find_partial_fix(tables, contraction, suspect, diagnosis);
     // A setting that gives the operand constant strides is no accident, even if other breaks
@@ -347,6 +298,8 @@ std::vector<Diagnosis> diagnose(AddressTables& tables, const Contraction& contra
     if (!is_guilty && !(diagnosis.mended &&
                         diagnosis.mended->contraction.breaks.size() < contraction.breaks.size()))
       continue;
+    if (is_factor && !diagnosis.fix && found.kind != permuted)
+      find_outlier(tables.trace(), contraction, diagnosis);
     diagnosis.coverage = suspect.coverage();
     for (const Role role : std::span(found.roles).subspan(1))
       diagnosis.others.push_back(spot_of(contraction, found, role));
@@ -354,6 +307,8 @@ std::vector<Diagnosis> diagnose(AddressTables& tables, const Contraction& contra
       diagnosis.others.push_back(*rival);
     all.push_back(std::move(diagnosis));
   }
+  if (const Break& last = contraction.breaks.back(); all.empty() && last.kind == undeclared)
+    all.push_back({undeclared, false, spot_of(contraction, last, last.roles[0])});
   return all;
 }
 

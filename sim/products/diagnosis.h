@@ -1,17 +1,13 @@
-// Decides which breaks are faults.
+// Finds the hop that stands in the way of a broken product.
 //
-// Any kernel is right for some layout of its inputs, so an irregular product proves nothing. A
-// break counts if a small change makes the whole product a plain one when the trace is replayed
-// with it, or if it wastes data in a way that no layout explains: it reads some elements twice, or
-// the wrong memory, while others that were fetched for it are never read.
+// A hop is in the way if the product is whole once that hop alone is changed, which a replay of the
+// trace shows; or if it loses data (losses.h); or if it puts a plain matrix out of order. The first
+// and the last presume a plain matrix in global memory, and count only as far as latitude.h allows.
 #pragma once
 
-#include "sim/products/route.h"
+#include "sim/products/meant_matrix.h"
 
 namespace tcsim::sim::products {
-
-/// The MMAs of each chain that are examined for faults. Later ones repeat the same code.
-constexpr std::size_t kExaminedSteps = 64;
 
 /// A contraction as it would be with some changes, and the tables that it points into.
 struct Trial {
@@ -24,7 +20,9 @@ struct Diagnosis {
   bool along_k = false;
   /// The first element that the fix changes, or else the element that shows the break.
   Spot spot;
-  std::vector<Spot> others{};  ///< Elements of other operands or steps that may be at fault.
+  Position meant = kHole;          ///< The position that the element should have, if that is known.
+  Contraction::Strides strides{};  ///< Of the matrix that is meant.
+  std::vector<Spot> others{};      ///< Elements of other operands or steps that may be at fault.
   Coverage coverage{};
   std::optional<Change> fix{};
   /// The contraction with this fix and the fixes of its other diagnoses.

@@ -98,8 +98,8 @@ void Follower::pass_write(Cursor& at, Writer writer, u32 bit) const {
         writer.time,
         static_cast<u8>(at.flags | move.flags | (is_shared(piece.to) ? kStaged : 0))};
   if (move.kind == Move::Kind::product) {
-    at.label = {writer.time, static_cast<u16>(piece.from % 256 + bit / 32),
-                static_cast<u8>(piece.from / 256), kResult};
+    at.label = Label(writer.time, static_cast<int>(piece.from % 256 + bit / 32),
+                     static_cast<int>(piece.from / 256), kResult);
   } else if (move.kind == Move::Kind::copy) {
     at.bit_address =
         bit / 8 < piece.bytes && piece.from != 0 ? 8 * source(writer.time, writer.piece) + bit : 0;
@@ -139,7 +139,7 @@ Origin Follower::follow(Cursor at) const {
     if (at.label.is_summary()) return {};
     if (at.label) {
       at.flags |= at.label.flags;
-      if ((at.label.flags & kResult) != 0) {
+      if (at.label.has(kResult)) {
         return {result, at.flags,
                 u64{trace_.moves[at.label.move].accumulator} << 16 | at.label.piece << 8 |
                     at.label.bit};

@@ -5,23 +5,40 @@ namespace {
 
 using flow::Dependence;
 
-/// The label of bits that keep their values. Part of a byte counts as unpacked from a bit field.
-Label moved(const flow::ResultByte<Label>& result, const Dependence& from) {
-  const Label label = result.source(from);
-  return from.bits == 8 && from.bit % 8 == 0 ? label
-                                             : label.plus_bits(from.bit % 8).with(kCombined);
+/// The label of at most eight bits that keep their values, but may move within their byte.
+Label field(const flow::ResultByte<Label>& result, const Dependence& from) {
+  const int skipped = from.bit % 8;
+  const Label low = result.source(from);
+  if (from.bits == 8 && skipped == 0) return low;
+  const Label high = skipped + from.bits > 8 ? result.source(from, 1) : Label();
+  const auto data_of = [](Label byte) { return byte ? ~u32{byte.gaps} & 0xff : 0; };
+  const u32 kept = (data_of(low) | data_of(high) << 8) & ((1U << from.bits) - 1) << skipped;
+  if (kept == 0) return {};
+  const int lowest = std::countr_zero(kept);
+  Label label = lowest < 8 ? low : high;
+  label = label.plus_bits(lowest % 8 - std::countr_zero(data_of(label)));
+  label.gaps = ~(kept >> skipped << from.shift) & 0xff;
+  return label.with(label.has(kResult | kConverted) ? 0 : kUnpacked);
 }
 
-/// The first label in an element. An element that is only partly data counts as combined.
+/// The first label in an element that arithmetic reads.
 Label element(const flow::ResultByte<Label>& result, const Dependence& from) {
   if (from.bits <= 32 && !result.registers[from.slot + (from.bit >> 5)]) return {};
-  const int last = (from.bit % 8 + from.bits - 1) / 8;
-  for (int byte = 0; byte <= last; ++byte) {
-    if (const Label label = result.source(from, byte))
-      return label.plus_bits(from.bit % 8)
-          .with(byte == 0 && result.source(from, last) ? 0 : kCombined);
+  Label first = from.bits < 8 ? field(result, from) : result.source(from);
+  const int last = (from.bits - 1) / 8;
+  if (last != 0 && (!first || first.gaps != 0 || !result.source(from, last))) {
+    int fields = 0;
+    for (int byte = last; byte >= 0; --byte) {
+      const Label label = result.source(from, byte);
+      if (!label) continue;
+      first = label;
+      fields += byte == 0 || label.gaps != 0 || !result.source(from, byte - 1) ? 1 : 0;
+    }
+    // Integer arithmetic can work on several fields of a word at once.
+    first = first.with(fields > 1 ? kMerged : first.has(kConverted) ? 0 : kUnpacked);
   }
-  return {};
+  first.gaps = 0;
+  return first;
 }
 
 }  // namespace
@@ -34,15 +51,18 @@ Label LabelRules::derive(const flow::ResultByte<Label>& result) {
     if (from.kind == Dependence::Kind::rejected) {
       // A result that is masked by a constant keeps its place in the matrix.
       const Label other = result.source(from);
-      if (!merged && (other.flags & kResult) != 0) return other.with(kMasked);
+      if (!merged && other.has(kResult)) return other.with(kMasked);
+    } else if (operation == Operation::bit_and && from.bit == 13 && from.bits == 3) {
+      // Clearing the low 13 bits converts an f32 to tf32.
+      return element(result, {.slot = from.slot, .bits = 32}).with(kConverted);
     } else if (from.is_copy() || flow::is_logic(operation)) {
-      const Label label = moved(result, from).with(from.lane < 0 ? 0 : kShuffled);
+      const Label label = field(result, from);
       merged = merged ? combine(Operation::bitwise, merged, label) : label;
     } else if (operation == Operation::convert) {
-      // Narrow weights are often stored in the order that the widening conversion wants them in.
-      const bool widens = from.bits < result.instruction.types.front().element_bits();
+      const bool widens =
+          from.bits <= 8 && from.bits < result.instruction.types.front().element_bits();
       return from.kind == Dependence::Kind::converted
-                 ? element(result, from).with(widens ? kCombined : kConverted)
+                 ? element(result, from).with(widens ? kUnpacked | kConverted : kConverted)
                  : Label{};
     } else {
       const Operation part = operation != Operation::multiply_add ? operation
@@ -63,15 +83,36 @@ Label LabelRules::combine(Operation operation, Label x, Label y) {
     const bool goes_on =
         operation == Operation::extremum || (operation == Operation::add && x.move == Label::kSum);
     if (goes_on) absorb(follower_.from_label(y));
-    return goes_on || y.is_summary() || (y.flags & kScalar) != 0 ? x : y;
+    return goes_on || y.is_summary() || y.has(kScalar) ? x : y;
   }
+  // Logic that joins nearby fields of one load reassembles a number, such as an fp4 as a bf16.
+  if (operation == Operation::bitwise && x.move == y.move && x.piece == y.piece &&
+      (x.gaps | y.gaps) == 0xff && x.has(kUnpacked) && std::abs(x.bit - y.bit) < 4)
+    return x.bit < y.bit ? x : y;
   const Origin first = follower_.from_label(x);
   const Origin second = follower_.from_label(y);
   if (first.kind == Origin::Kind::result && second.kind == first.kind)
     return merge_results(operation, first, second);
   if (first.kind != second.kind) return first.kind > second.kind ? x : y;
-  if ((x.flags & kScalar) != (y.flags & kScalar)) return (x.flags & kScalar) != 0 ? y : x;
-  return x.with(kCombined);
+  if (x.has(kScalar) != y.has(kScalar)) return x.has(kScalar) ? y : x;
+  return merge_inputs(x, first, y, second);
+}
+
+/// Of two inputs, the one that is combined far less often is the element, and the other its scale
+/// or its zero point.
+Label LabelRules::merge_inputs(Label x, Origin of_x, Label y, Origin of_y) {
+  constexpr u32 kFarLess = 3;
+  const auto count = [&](Origin origin) {
+    if ((origin.flags & kMerged) != 0) return u32{0};
+    if (reuse_.empty() && trace_.reuse[origin.at]++ == 0) trace_.bytes += 4 * sizeof(u64);
+    const auto known = reuse_.find(origin.at);
+    return known == reuse_.end() ? 0 : known->second;
+  };
+  const u32 first = count(of_x);
+  const u32 second = count(of_y);
+  if (first != 0 && kFarLess * first <= second) return x;
+  if (second != 0 && kFarLess * second <= first) return y;
+  return (first == 0 && second != 0 ? y : x).with(kMerged);
 }
 
 /// The same cell of two accumulators makes a sum of the two, or else one gates the other. Different
@@ -85,7 +126,7 @@ Label LabelRules::merge_results(Operation operation, Origin x, Origin y) {
   if (x.at != y.at && (!same_cell || reduces)) {
     absorb(x);
     absorb(y);
-    return {operation == Operation::extremum ? Label::kMaximum : Label::kSum};
+    return Label(operation == Operation::extremum ? Label::kMaximum : Label::kSum);
   }
   u32 merged = x.accumulator();
   Accumulator& first = trace_.accumulators[merged];
@@ -97,8 +138,7 @@ Label LabelRules::merge_results(Operation operation, Origin x, Origin y) {
   } else if (x.at != y.at) {
     first.gates.insert(y.accumulator());
   }
-  return {trace_.accumulators[merged].move, static_cast<u16>(x.col()), static_cast<u8>(x.row()),
-          static_cast<u8>(x.flags | kResult)};
+  return Label(trace_.accumulators[merged].move, x.col(), x.row(), x.flags | kResult);
 }
 
 void LabelRules::absorb(Origin origin) {

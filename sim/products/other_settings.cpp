@@ -2,6 +2,7 @@
 
 #include "ref/chart/descriptor_fit.h"
 #include "ref/mma/matrix_move.h"
+#include "sim/products/regularity.h"
 #include "sim/products/repairs.h"
 
 namespace tcsim::sim::products {
@@ -50,9 +51,9 @@ class Search {
         operand_(spot.operand()),
         source_(contraction.sources[spot.role]),
         products_(products_of(contraction)),
-        hops_(hops_to(trace_, spot.position() >= 0
-                                  ? spot
-                                  : first_spot(*spot.chain, spot.role, spot.step()))) {}
+        is_packed_(contraction.has_flag(spot.role, kUnpacked) &&
+                   !is_separable(*spot.chain, spot.role, spot.step())),
+        hops_(typical_hops(trace_, spot)) {}
 
   std::vector<Change> run() && {
     const std::optional<ref::SharedOperand> shared =
@@ -89,7 +90,8 @@ class Search {
       const Position here = at(line, k);
       differs |= here != kHole && here != spot_.table().at(line, k);
       holes += here == kHole ? 1 : 0;
-      return here == kHole || here == first + line * down + k * right;
+      return here == kHole || here == (is_packed_ ? at(line, 0) + at(0, k) - first
+                                                  : first + line * down + k * right);
     };
     if (down < 0 || right < 0 || !fits(operand_->lines - 1, 0) || !fits(0, operand_->depth - 1))
       return std::nullopt;
@@ -290,6 +292,7 @@ class Search {
   const MmaOperand* operand_;
   Source source_;
   std::set<const ir::Instruction*> products_;
+  bool is_packed_;  ///< Whether a term for the line and one for k will do in place of strides.
   std::vector<Hop> hops_;
   /// Keyed by the number of holes, and then in order of discovery.
   std::multimap<int, Change> found_;

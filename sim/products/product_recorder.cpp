@@ -152,6 +152,31 @@ std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int row
                                                   : std::nullopt;
 }
 
+std::optional<u32> ProductRecorder::continued(MmaOperand c, Value words) {
+  c.words = std::move(words);
+  const auto origin = [&](int cell) {
+    return follower_.from_operand(c, {}, cell / c.depth, cell % c.depth);
+  };
+  const auto last = static_cast<int>(c.places->size()) - 1;
+  const auto by_corners = continued(origin(0), origin(last), c.lines, c.depth);
+  // A short list of registers is typed by hand, so lane 0's cells are compared one by one.
+  const Origin first = origin(0);
+  if (first.kind != Origin::Kind::result || c.words.size() > 4) return by_corners;
+  Accumulator& sums = trace_.accumulators[first.accumulator()];
+  std::vector<Accumulator::Crossing> crossings;
+  for (int cell = 0; cell <= last; ++cell) {
+    if (((*c.places)[cell] >> 5 & 31) != 0) continue;
+    const Origin given = origin(cell);
+    if (given.kind != first.kind || given.accumulator() != first.accumulator()) return by_corners;
+    const ref::Cell place{cell / c.depth, cell % c.depth};
+    if (place != ref::Cell{given.row(), given.col()})
+      crossings.push_back({sums.steps.size(), place, {given.row(), given.col()}});
+  }
+  if (crossings.size() != 1 || sums.rows != c.lines || sums.cols != c.depth) return by_corners;
+  sums.crossing = sums.crossing.value_or(crossings[0]);
+  return first.accumulator();
+}
+
 ProductRecorder::Value ProductRecorder::label_cells(u32 first_accumulator,
                                                     const std::vector<MmaOperand>& fragment) const {
   std::vector<std::array<SlotLabels::Word, kWarpSize>> labels;
@@ -161,8 +186,8 @@ ProductRecorder::Value ProductRecorder::label_cells(u32 first_accumulator,
       for (u32 bit = place % 32; bit < place % 32 + part.bits; bit += 8) {
         const std::size_t word = (place >> 10) + bit / 32;
         labels.resize(std::max(labels.size(), word + 1));
-        labels[word][place >> 5 & 31][bit % 32 / 8] = {move, static_cast<u16>(cell % part.depth),
-                                                       static_cast<u8>(cell / part.depth), kResult};
+        labels[word][place >> 5 & 31][bit % 32 / 8] =
+            Label(move, cell % part.depth, cell / part.depth, kResult);
       }
       ++cell;
     }
@@ -185,10 +210,8 @@ void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
 
   std::optional<u32> accumulator;
   if ((event == nullptr || event->accumulates) && variant.c == variant.d) {
-    MmaOperand c = cells[0];
-    c.words = registers.read(instruction.operand(event == nullptr ? 3 : 0));
-    accumulator = continued(follower_.from_operand(c, {}, 0, 0),
-                            follower_.from_operand(c, {}, rows - 1, cols - 1), rows, cols);
+    accumulator =
+        continued(cells[0], registers.read(instruction.operand(event == nullptr ? 3 : 0)));
     if (accumulator && *accumulator + cells.size() > trace_.accumulators.size())
       accumulator.reset();
   }

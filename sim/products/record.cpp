@@ -21,11 +21,11 @@ using flow::Transfer;
 
 class Recorder final : public flow::Tracker<Label> {
  public:
-  Recorder(Trace& trace, const Cluster& own)
+  Recorder(Trace& trace, const Cluster& own, const Reuse& reuse)
       : Tracker(own),
         trace_(trace),
         products_(trace, own.grid().program.arch),
-        rules_(trace),
+        rules_(trace, reuse),
         warps_(own.warps().size()) {}
 
   bool wants_details() const override { return true; }
@@ -68,7 +68,7 @@ class Recorder final : public flow::Tracker<Label> {
               ? event.actor.warp->read(operand.slot, 2, std::countr_zero(event.actor.lanes))
               : operand.value;
       // The copy unpacks narrow elements.
-      if (move.pieces[0].bytes == 1) move.flags |= kCombined;
+      if (move.pieces[0].bytes == 1) move.flags |= kUnpacked;
     }
     trace_.add_write(std::move(move), to_tmem ? 0
                                       : instruction.operation == Operation::async_copy
@@ -122,12 +122,11 @@ class Recorder final : public flow::Tracker<Label> {
     const u32 time = trace_.add_load(std::move(move));
     check_size();
     return from.gather<Label>([time, flags = is_scalar ? u8{kScalar} : u8{0}](Transfer::Offset at) {
-      return Label{time, static_cast<u16>(at.bit), static_cast<u8>(at.piece), flags};
+      return Label(time, at.bit, at.piece, flags);
     });
   }
 
   void store(const Transfer& to, std::vector<Label> labels) override {
-    if (labels.empty() && !is_on_chip(to.addresses.back())) return;
     Move move = move_of(Move::Kind::store, to.actor);
     move.pieces.reserve(to.addresses.size());
     for (const u64 at : to.addresses)
@@ -187,12 +186,15 @@ bool may_signal(const ir::Instruction& instruction) {
 
 }  // namespace
 
-Trace record_first_cluster(const Program& program, const FirstClusterRun& run) {
+Trace record_cluster(const Program& program, const ClusterRun& run, u64 cluster,
+                     const Reuse& reuse) {
   Trace trace;
+  trace.cluster = cluster;
   trace.may_signal = program.has(may_signal);
   try {
     const Outcome outcome =
-        run([&](Cluster& cluster) { return std::make_unique<Recorder>(trace, cluster); });
+        run(cluster, [&](Cluster& own) { return std::make_unique<Recorder>(trace, own, reuse); });
+    trace.is_whole = outcome.finished;
     if (!outcome.finished) {
       trace.cut = outcome.findings.empty()
                       ? "it waits for another cluster"

@@ -1,4 +1,4 @@
-// Runs the first cluster of a launch, and records its trace.
+// Runs one cluster of a launch, and records its trace.
 #pragma once
 
 #include "sim/products/infer.h"
@@ -8,6 +8,7 @@ namespace tcsim::sim::products {
 
 /// The program must have been built as observed. The trace ends early if the cluster faults, waits
 /// for another, starts on further tiles or does too much.
-Trace record_first_cluster(const Program& program, const FirstClusterRun& run);
+Trace record_cluster(const Program& program, const ClusterRun& run, u64 cluster,
+                     const Reuse& reuse = {});
 
 }  // namespace tcsim::sim::products

@@ -52,6 +52,23 @@ int first_known(const Terms& terms) {
   return found == terms.end() ? 0 : static_cast<int>(found - terms.begin());
 }
 
+/// A format may pack a few values of one index into a word, and lay the words out along the other
+/// index. Returns the terms as they would be if the words were adjacent.
+Terms close_gaps(const Terms& terms) {
+  std::set<Position> sorted(terms.begin(), terms.end());
+  sorted.erase(kUnknown);
+  const Position field = stride_of(terms);
+  if (field == 0) return terms;
+  const Position least = *sorted.begin();
+  Position word = field;
+  while (word < kWordBits && sorted.contains(least + word)) word += field;
+  const auto next = sorted.lower_bound(least + word);
+  if (word > kWordBits || next == sorted.end()) return terms;
+  return mapped(terms, [&, pitch = *next - least](Position term) {
+    return least + (term - least) / pitch * word + (term - least) % pitch;
+  });
+}
+
 /// Compares the terms that two matrices have for one index, such as k. Each side is rescaled to
 /// start at 0 with a stride of 1, and terms that either side lacks are left out.
 struct Pairing {
@@ -94,14 +111,6 @@ struct Pairing {
   std::array<Terms, 2> sides;
 };
 
-bool overlaps(const Fit& fit) {
-  const auto span = [](const Terms& terms) {
-    return bounds_of(terms).second - bounds_of(terms).first;
-  };
-  return span(fit.lines) >= stride_of(fit.columns) && span(fit.columns) >= stride_of(fit.lines) &&
-         span(fit.lines) != 0 && span(fit.columns) != 0;
-}
-
 bool have_same_steps(const Terms& x, const Terms& y) {
   std::optional<Position> distance;
   for (std::size_t i = 0; i < x.size() && x.size() == y.size(); ++i) {
@@ -123,6 +132,9 @@ class Examiner {
     for (std::size_t index = 0; index < kRoles; ++index) {
       add([&](Chain& chain) { return fit(chain, static_cast<Role>(index)); });
     }
+    if (is_split_for_precision())
+      std::erase_if(all_.breaks,
+                    [](const Break& each) { return each.kind == repeated && each.along_k; });
     const std::size_t own = all_.breaks.size();
     add_between(Role::a, Role::b,
                 [](const Fit& a, const Fit& b) { return Pairing(a.columns, b.columns); });
@@ -176,6 +188,23 @@ class Examiner {
     return std::nullopt;
   }
 
+  /// Whether a converted factor is split into parts, so that most products come several times.
+  bool is_split_for_precision() const {
+    const std::optional<Fit>& a = all_.chains[0].fits[Role::a];
+    const std::optional<Fit>& b = all_.chains[0].fits[Role::b];
+    if (all_.breaks.empty() || !a || !b || !Pairing(a->columns, b->columns).agrees() ||
+        !(all_.has_flag(Role::a, kConverted) || all_.has_flag(Role::b, kConverted)))
+      return false;
+    Terms ks = a->columns;
+    std::erase(ks, kUnknown);
+    return 2 * std::set(ks.begin(), ks.end()).size() <= ks.size();
+  }
+
+  Fit unpacked(const Fit& fit, Role role) const {
+    return all_.has_flag(role, kUnpacked) ? Fit{close_gaps(fit.lines), close_gaps(fit.columns)}
+                                          : fit;
+  }
+
   template <class Pair>
   void add_between(Role x, Role y, Pair pair) {
     if (all_.is_broken(x) || all_.is_broken(y)) return;
@@ -183,7 +212,8 @@ class Examiner {
       const std::optional<Fit>& first = chain.fits[x];
       const std::optional<Fit>& second = chain.fits[y];
       if (!first || !second) return std::nullopt;
-      const Pairing pairing = pair(*first, *second);
+      Pairing pairing = pair(*first, *second);
+      if (!pairing.agrees()) pairing = pair(unpacked(*first, x), unpacked(*second, y));
       if (pairing.agrees()) return std::nullopt;
       const int index = pairing.first_difference();
       const bool blames_first = pairing.blames_first();
@@ -277,7 +307,8 @@ class Examiner {
     });
   }
 
-  /// Whether a chain's output is as far from the first chain's as its lines of A and B are.
+  /// Whether a chain's output is as far from an earlier chain's as its lines of A and B are. Chains
+  /// that are linked by no line of either factor may belong to different batches.
   std::optional<Break> check_place(const Chain& chain) {
     const std::optional<Fit>& a = chain.fits[Role::a];
     const std::optional<Fit>& b = chain.fits[Role::b];
@@ -292,14 +323,15 @@ class Examiner {
       return std::array<s128, 4>{anchor(*a, row), anchor(*b, col), d->lines[row], d->columns[col]};
     };
     const auto here = position(0);
-    if (!first_place_) first_place_ = {here, position(1)};
-    const auto& first = first_place_->first;
-    const auto step = [&](std::size_t i) {
-      return first_place_->second.at(i) - first_place_->first.at(i);
+    const auto next = position(1);
+    const auto step = [&](std::size_t i) { return next.at(i) - here.at(i); };
+    const auto is_in_step = [&](Role role, Position line) {
+      const auto& first = first_places_[role].try_emplace(line, here).first->second;
+      return (here[2] + here[3] - first[2] - first[3]) * step(0) * step(1) ==
+             (here[0] - first[0]) * step(2) * step(1) + (here[1] - first[1]) * step(3) * step(0);
     };
-    if ((here[2] + here[3] - first[2] - first[3]) * step(0) * step(1) ==
-        (here[0] - first[0]) * step(2) * step(1) + (here[1] - first[1]) * step(3) * step(0))
-      return std::nullopt;
+    const bool follows_a = is_in_step(Role::a, anchor(*a, rows.indices[0]));
+    if (is_in_step(Role::b, anchor(*b, cols.indices[0])) && follows_a) return std::nullopt;
     return Break{
         misplaced, {Role::a, Role::b, Role::output}, 0, rows.indices[0], first_known(a->columns)};
   }
@@ -308,15 +340,18 @@ class Examiner {
     const std::optional<Fit>& fit = chain.fits[role];
     const std::optional<Fit>& first = all_.chains[0].fits[role];
     if (!fit || !first) return std::nullopt;
-    if (!overlaps(*fit) && have_same_steps(fit->lines, first->lines)) return std::nullopt;
+    const bool is_packed = all_.has_flag(role, kUnpacked) && chain.tables[role][0]->is_one_to_one();
+    if ((is_packed || !overlaps(*fit)) && have_same_steps(fit->lines, first->lines))
+      return std::nullopt;
     return Break{uneven, {role}, 0, first_known(fit->lines), first_known(fit->columns)};
   }
 
   Contraction& all_;
   /// For each line of scales, the role and the line of data that it was first used with.
   std::map<Position, std::pair<Role, Position>> owners_;
-  /// Two elements of the first chain: where their lines of A and B are, and their output's terms.
-  std::optional<std::pair<std::array<s128, 4>, std::array<s128, 4>>> first_place_;
+  /// For each line of a factor, an element of the first chain that starts with it: where the
+  /// element's lines of A and B are, and its output's terms.
+  ByRole<std::map<Position, std::array<s128, 4>>> first_places_;
 };
 
 }  // namespace

@@ -3,18 +3,6 @@
 namespace tcsim::sim::products {
 namespace {
 
-/// Calls `visit(spot)` with each element of a step that is used, and is not a constant.
-template <class Visit>
-void for_each_element(const Spot& spot, Visit visit) {
-  const AddressTable& table = spot.table();
-  for (int line = 0; line < table.lines; ++line) {
-    for (int k = 0; k < table.depth; ++k) {
-      const Spot each{spot.chain, spot.role, line, spot.step() * table.depth + k};
-      if (table.at(line, k) >= 0 && spot.chain->is_live(spot.role, line, each.column)) visit(each);
-    }
-  }
-}
-
 /// The bytes of shared memory that `ld` reads, each with the move that wrote it. Such bytes may be
 /// used by other code than an MMA, or be masked, so they never count as unread.
 std::set<std::pair<u64, u32>> plainly_loaded(const Trace& trace) {
@@ -60,6 +48,19 @@ std::vector<Hop> hops_to(const Trace& trace, const Spot& spot) {
   return hops;
 }
 
+std::vector<Hop> typical_hops(const Trace& trace, const Spot& spot) {
+  const std::vector<Hop> hops =
+      hops_to(trace, spot.position() >= 0 ? spot : first_spot(*spot.chain, spot.role, spot.step()));
+  return hops.empty() ? hops_to(trace, first_spot(*spot.chain, spot.role)) : hops;
+}
+
+bool adds_to_memory(const Trace& trace, const Chain& chain) {
+  return chain.is_stored &&
+         one_of(trace.moves[hops_to(trace, first_spot(chain, Role::output)).at(0).move]
+                    .instruction->operation,
+                {Operation::atomic, Operation::reduction, Operation::bulk_reduction});
+}
+
 std::optional<Hop> shared_write(const Trace& trace, std::span<const Hop> hops) {
   const auto found = std::ranges::find_if(hops, [&](const Hop& hop) {
     return is_shared(hop.address) && trace.moves[hop.move].kind != Move::Kind::load;
@@ -72,32 +73,6 @@ bool is_staged(const Trace& trace, const Spot& spot) {
   return std::ranges::any_of(hops_to(trace, spot), [](const Hop& hop) {
     return is_shared(hop.address) || hop.address - kCellWindow < kWindowBytes;
   });
-}
-
-bool is_verbatim(const Trace& trace, const Spot& spot) {
-  std::set<u64> distances;
-  bool is_declared = false;
-  for_each_element(spot, [&](const Spot& each) {
-    const std::vector<Hop> hops = hops_to(trace, each);
-    for (const Hop& hop : hops) is_declared |= trace.moves[hop.move].box.has_value();
-    if (const std::optional<Hop> write = shared_write(trace, hops))
-      distances.insert(each.position() / 8 - write->address);
-  });
-  // Each CTA of a pair has its own half of B.
-  const MmaOperand* operand = spot.operand();
-  return !is_declared && !distances.empty() &&
-         std::ssize(distances) <= (operand != nullptr ? operand->ctas : 1);
-}
-
-bool is_partial_sum(const Trace& trace, const Spot& spot) {
-  if (spot.role != Role::output || !trace.may_signal) return false;
-  const std::vector<Hop> hops = hops_to(trace, spot);
-  if (hops.empty() || shared_write(trace, hops)) return false;
-  const std::vector<Move::Piece>& lanes = trace.moves[hops[0].move].pieces;
-  const auto has_gap = [](const Move::Piece& x, const Move::Piece& y) {
-    return x.to + x.bytes != y.to;
-  };
-  return lanes.size() == kWarpSize && std::ranges::adjacent_find(lanes, has_gap) == lanes.end();
 }
 
 std::vector<StagedByte> staged_bytes(const Trace& trace, Origin::Kind kind, Source source,

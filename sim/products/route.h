@@ -20,6 +20,18 @@ struct Spot {
   const MmaOperand* operand() const { return chain->steps[step()]->operands[role]; }
 };
 
+/// Calls `visit(spot)` with each element of a step that is used, and is not a constant.
+template <class Visit>
+void for_each_element(const Spot& spot, Visit visit) {
+  const AddressTable& table = spot.table();
+  for (int line = 0; line < table.lines; ++line) {
+    for (int k = 0; k < table.depth; ++k) {
+      const Spot each{spot.chain, spot.role, line, spot.step() * table.depth + k};
+      if (table.at(line, k) >= 0 && spot.chain->is_live(spot.role, line, each.column)) visit(each);
+    }
+  }
+}
+
 /// The element that a break names. For the break's other roles, the first element of the same step
 /// that is not a constant.
 Spot spot_of(const Contraction& contraction, const Break& found, Role role);
@@ -28,19 +40,14 @@ Spot first_spot(const Chain& chain, Role role, int step = 0);
 
 /// An element's hops as the kernel ran, the latest first. An output's latest hop is its store.
 std::vector<Hop> hops_to(const Trace& trace, const Spot& spot);
+/// The hops of an element or, for one that has no origin, those of an element near it.
+std::vector<Hop> typical_hops(const Trace& trace, const Spot& spot);
+/// Whether a chain's results are added to global memory, as in split K.
+bool adds_to_memory(const Trace& trace, const Chain& chain);
 /// The latest hop that wrote shared memory.
 std::optional<Hop> shared_write(const Trace& trace, std::span<const Hop> hops);
 /// Whether an element of an operand has been in shared memory or in TMEM.
 bool is_staged(const Trace& trace, const Spot& spot);
-
-/// Whether the step's elements lie in shared memory just as they do in global memory, and no tensor
-/// map declares a shape for them. The data may then have been laid out for the kernel beforehand.
-bool is_verbatim(const Trace& trace, const Spot& spot);
-
-/// Whether a result goes from registers to global memory in the order of the lanes, in a kernel
-/// that signals to other clusters. Stream-K hands on partial sums so, and those need not form a
-/// matrix.
-bool is_partial_sum(const Trace& trace, const Spot& spot);
 
 /// A byte that was put in shared memory.
 struct StagedByte {

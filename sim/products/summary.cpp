@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "sim/products/hop_maps.h"
+#include "sim/products/latitude.h"
+
 namespace tcsim::sim::products {
 namespace {
 
@@ -54,13 +57,15 @@ class Summariser {
         std::ranges::find(diagnoses_, role, [](const Diagnosis& each) { return each.spot.role; });
     return found == diagnoses_.end() ? nullptr : &*found;
   }
-  bool has_flag(Role role, u8 flag) const { return (all_.flags[role] & flag) != 0; }
+  /// The contraction with its fixes, if it has any.
+  const Contraction& mended() const {
+    return !diagnoses_.empty() && diagnoses_[0].mended ? diagnoses_[0].mended->contraction : all_;
+  }
 
   int count_lines(Role role) const {
     std::set<Position> lines;
     int most = 0;
-    const bool is_mended = !diagnoses_.empty() && diagnoses_[0].mended;
-    for (const Chain& chain : (is_mended ? diagnoses_[0].mended->contraction : all_).chains) {
+    for (const Chain& chain : mended().chains) {
       most = std::max(most, static_cast<int>(chain.live.of(role).count()));
       const std::optional<Fit>& fit = chain.fits[role];
       if (!fit) continue;
@@ -72,6 +77,12 @@ class Summariser {
     return std::max(most, static_cast<int>(lines.size()));
   }
 
+  /// Whether an index moves within a packed word by a shorter stride than from word to word.
+  bool is_interleaved(Role role) const {
+    const std::optional<Fit>& fit = all_.chains[0].fits[role];
+    return fit && (all_.declared != nullptr || all_.has_flag(role, kUnpacked)) && overlaps(*fit);
+  }
+
   /// "a[m,k]", with the index that has the longer stride first.
   std::string term(Role role, const std::string& buffer, char line, char column) const {
     if (buffer.empty()) return fmt::format("{}[{},{}]", name(role), line, column);
@@ -79,10 +90,10 @@ class Summariser {
     if (diagnosis_of(role) != nullptr || (found != nullptr && found->kind <= scattered))
       return buffer + "[?]";
     std::array<std::string, 2> indices{std::string(1, line), std::string(1, column)};
-    if (found != nullptr && has_flag(role, kIndexed)) {
+    if (found != nullptr && all_.has_flag(role, kIndexed)) {
       std::string& gathered = indices.at(found->along_k ? 1 : 0);
       gathered = fmt::format("index({})", gathered);
-    } else if (found != nullptr) {
+    } else if (found != nullptr || is_interleaved(role)) {
       return fmt::format("{}[offset({}) + offset({})]", buffer, line, column);
     }
     if (const auto [down, right] = all_.strides(role); down != 0 && down < right)
@@ -99,12 +110,7 @@ class Summariser {
       return text + fmt::format(" * {}({},k/{})", wording_.name_of(all_.sources[scale]), line,
                                 variant_.shape.k / variant_.scaling.count);
     };
-    const std::vector<Hop> stores = all_.chains[0].is_stored
-                                        ? hops_to(trace_, first_spot(all_.chains[0], Role::output))
-                                        : std::vector<Hop>();
-    const bool adds = !stores.empty() &&
-                      one_of(trace_.moves[stores[0].move].instruction->operation,
-                             {Operation::atomic, Operation::reduction, Operation::bulk_reduction});
+    const bool adds = adds_to_memory(trace_, all_.chains[0]);
     out_.formula = fmt::format(
         "{} {} sum over k < {} of {} * {}",
         term(Role::output, wording_.name_of_output(all_), 'm', 'n'), adds ? "+=" : "=",
@@ -118,7 +124,7 @@ class Summariser {
                                        : "computed in the kernel from no input";
     if (source.is_result()) return "the results of an earlier product, element by element";
     const auto [down, right] = all_.strides(role);
-    if (break_of(role) != nullptr || down == 0 || right == 0 ||
+    if (break_of(role) != nullptr || is_interleaved(role) || down == 0 || right == 0 ||
         !one_of(role, {Role::a, Role::b, Role::output}))
       return "";
     const char line = role == Role::b ? 'n' : 'm';
@@ -147,12 +153,10 @@ class Summariser {
 
   OperandSummary::Excerpt excerpt_at(const Spot& middle, const Diagnosis* diagnosis) const {
     constexpr int kSide = 16;
-    const Contraction& numbering =
-        diagnosis != nullptr && diagnosis->mended ? diagnosis->mended->contraction : all_;
-    const Source source = numbering.sources[middle.role];
+    const Source source = mended().sources[middle.role];
     const auto text = [&](Position at) -> std::string {
       if (!source.holds(at)) return at == kHole ? "" : "?";
-      return Wording::coordinates(numbering, middle.role, at)
+      return Wording::coordinates(source, mended().strides(middle.role), middle.role, at)
           .value_or(fmt::format("+{}", (at - source.first) / 8));
     };
     OperandSummary::Excerpt excerpt{middle.line / kSide * kSide, middle.k() / kSide * kSide};
@@ -181,6 +185,8 @@ class Summariser {
     const Spot spot = diagnosis != nullptr ? diagnosis->spot : first_spot(all_.chains[0], role);
     summary.way = wording_.sites_of(spot);
     std::ranges::reverse(summary.way);
+    summary.maps = hop_maps(trace_, spot, mended().strides(role));
+    std::ranges::reverse(summary.maps);
     summary.excerpt = excerpt_at(spot, diagnosis);
     if (role == Role::a || role == Role::b) count_stages(role, summary);
     return summary;
@@ -205,60 +211,13 @@ class Summariser {
       out_.notes.push_back(permuted_k);
   }
 
-  std::string doubt(const Break& found) const {
-    const std::string_view role = name(found.roles[0]);
-    if (all_.is_due_to_parts(found))
-      return "Cannot tell whether the factors and the output agree: their tiles meet crosswise, as "
-             "the parts of complex numbers do, and k counts each part.";
-    const std::string_view index = found.along_k ? "k" : "rows or columns";
-    if (std::ranges::any_of(found.roles, [&](Role each) { return has_flag(each, kIndexed); }))
-      return fmt::format("{} is addressed through indices in memory, which are not checked.", role);
-    if (has_flag(found.roles[0], kCombined))
-      return fmt::format(
-          "Cannot tell whether {} is right: it is unpacked or merged with other data on its way.",
-          role);
-    switch (found.kind) {
-      case unwritten:
-        return fmt::format("Cannot tell what {} is: part of it is memory that nothing wrote.",
-                           role);
-      case foreign:
-        return found.roles[0] == Role::output
-                   ? "Cannot tell whether D is right: results are stored twice, or among other "
-                     "data."
-                   : fmt::format("Cannot tell whether {} is right: it comes from several buffers.",
-                                 role);
-      case scattered:
-        return fmt::format(
-            "Cannot tell what {} is: it is not a plain matrix in memory, which is right only if "
-            "its data is "
-            "laid out to match.",
-            role);
-      case repeated:
-        return fmt::format(
-            "Cannot tell whether {} is right: it repeats some of its {}, as a broadcast or a split "
-            "product does.",
-            role, index);
-      case misplaced:
-        return "Each accumulator is regular, but together they do not form one matrix: they may be "
-               "other tiles, batches or parts of K.";
-      case uneven:
-        return fmt::format(
-            "The rows of {} overlap or are unevenly spaced, as those of a convolution (im2col) or "
-            "a blocked layout are.",
-            role);
-      default:
-        return fmt::format(
-            "Cannot tell whether {} and {} agree on their {}: the strides differ, as in a "
-            "convolution (im2col) or a blocked layout.",
-            role, found.roles.size() > 1 ? name(found.roles[1]) : "its data", index);
-    }
-  }
-
   void add_notes() {
     for (const Role role : {Role::a, Role::b}) {
       note_ks(role);
-      if (all_.sources[role] && has_flag(role, kConverted | kCombined))
-        out_.notes.push_back(fmt::format("{} is converted or scaled on its way.", name(role)));
+      if (all_.sources[role] && all_.has_flag(role, kUnpacked | kConverted))
+        out_.notes.push_back(
+            fmt::format("{} is {} on its way.", name(role),
+                        all_.has_flag(role, kUnpacked) ? "unpacked" : "converted or scaled"));
     }
     if (const Chain& first = all_.chains[0];
         !first.is_stored && first.numbers.lines.empty() && first.numbers.columns.empty())
@@ -268,10 +227,6 @@ class Summariser {
     if (variant_.is_sparse())
       out_.notes.emplace_back(
           "A is sparse: it stores half of each row, and the metadata says which half.");
-    for (const Break& found : all_.breaks) {
-      if (std::string note = doubt(found); diagnoses_.empty() && !contains(out_.notes, note))
-        out_.notes.push_back(std::move(note));
-    }
   }
 
   const Wording& wording_;
@@ -282,7 +237,74 @@ class Summariser {
   ProductSummary out_;
 };
 
+/// What a break shows of the operand that it names first.
+std::string describe(const Break& found) {
+  const std::string_view index = found.along_k ? "k" : "rows or columns";
+  switch (found.kind) {
+    case unwritten:
+      return "is in part memory that nothing wrote";
+    case foreign:
+      return found.roles[0] == Role::output ? "is stored twice, or among other data"
+                                            : "comes from several buffers";
+    case scattered:
+      return "is no plain matrix in memory";
+    case repeated:
+      return fmt::format("repeats some of its {}, as a broadcast or a split product does", index);
+    case misplaced:
+      return "is a matrix for each accumulator, but not for all: they may be other tiles, batches "
+             "or parts of K";
+    case uneven:
+      return "has rows that overlap or are unevenly spaced, as in a convolution (im2col) or a "
+             "blocked layout";
+    default:
+      return fmt::format(
+          "and {} differ in their {}, as in a convolution (im2col) or a blocked layout",
+          found.roles.size() > 1 ? name(found.roles[1]) : "its use", index);
+  }
+}
+
+/// Names the hop that cannot be fitted: the first that has no map, or else the one that accesses
+/// global memory, whose map is not that of the other matrices.
+std::string unfitted_hop(const Wording& wording, const Contraction& contraction) {
+  const Break& found = contraction.breaks[0];
+  const Role role = found.roles[0];
+  const Latitude latitude = latitude_of(wording.trace(), contraction, found, role);
+  const Spot spot =
+      first_spot(contraction.chains[found.chain], role, spot_of(contraction, found, role).step());
+  std::vector<Site> sites = wording.sites_of(spot);
+  std::vector<std::optional<std::string>> maps = hop_maps(wording.trace(), spot, {});
+  if (role != Role::output) {
+    std::ranges::reverse(sites);
+    std::ranges::reverse(maps);
+  }
+  const auto unfitted = std::ranges::find_if(maps, [](const auto& map) { return !map; });
+  const Site& hop = sites.at(unfitted == maps.end() ? 0 : unfitted - maps.begin());
+  return fmt::format("cannot fit the {} at {}{}ptx {}: {} {}{}{}", hop.instruction, hop.source,
+                     hop.source.empty() ? "" : ", ", hop.ptx_line, name(role), describe(found),
+                     latitude.reason.empty() ? "" : "; ", latitude.reason);
+}
+
 }  // namespace
+
+ProductVerdict verdict_on(const Wording& wording, const Contraction& contraction,
+                          std::span<const Finding> findings) {
+  using enum ProductVerdict::Level;
+  const ir::Instruction& first = *contraction.chains[0].steps[0]->instruction;
+  ProductVerdict verdict{unknown, std::string(first.mnemonic), first.line};
+  if (contraction.declared != nullptr) verdict.declared = contraction.declared->text;
+  if (!findings.empty()) {
+    verdict.level = suspected;
+    verdict.reason = findings[0].message;
+  } else if (!contraction.breaks.empty()) {
+    verdict.reason = unfitted_hop(wording, contraction);
+  } else if (!contraction.sources[Role::a] || !contraction.sources[Role::b]) {
+    verdict.reason = fmt::format("no hop leads from global memory to {}",
+                                 contraction.sources[Role::a] ? 'B' : 'A');
+  } else {
+    verdict.level = proved;
+  }
+  return verdict;
+}
 
 ProductSummary summarise(const Wording& wording, const Contraction& contraction,
                          std::span<const Diagnosis> diagnoses) {

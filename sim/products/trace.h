@@ -20,9 +20,9 @@ namespace tcsim::sim::products {
 enum Flag : u8 {
   kResult = 1,     ///< The label names a cell of an accumulator.
   kScalar = 2,     ///< Every lane loaded the same bytes, as of a factor or a pointer.
-  kShuffled = 4,   ///< The value moved to another lane.
-  kConverted = 8,  ///< The value is a function of that one element.
-  kCombined = 16,  ///< The value was unpacked from bit fields, or merged with other data.
+  kUnpacked = 4,   ///< The value was widened from a byte or from a field of bits.
+  kConverted = 8,  ///< The value is a function of that one element, and perhaps of its scales.
+  kMerged = 16,    ///< The value also depends on other elements, which have as good a claim.
   kIndexed = 32,   ///< One of its addresses was computed from data, as in a gather.
   kStaged = 64,    ///< The value passed through shared memory.
   kMasked = 128,   ///< A constant was selected in place of this result.
@@ -31,25 +31,39 @@ enum Flag : u8 {
 struct Label {
   /// Special values of `move`, for a maximum or a sum over several results, as softmax has for each
   /// row. Such a label is called a summary.
-  static constexpr u32 kMaximum = ~u32{0};
+  static constexpr u32 kMaximum = (1 << 24) - 1;
   static constexpr u32 kSum = kMaximum - 1;
 
-  u32 move = 0;  ///< 0 for a value that depends on no data.
-  u16 bit = 0;   ///< The offset within the piece. For a result, its column.
-  u8 piece = 0;  ///< Which lane's bytes or matrix row of the load. For a result, its row.
+  Label() = default;
+  explicit Label(u32 time, int first_bit = 0, int which_piece = 0, int with_flags = 0)
+      : move(time),
+        bit(static_cast<u16>(first_bit)),
+        piece(static_cast<u8>(which_piece)),
+        flags(static_cast<u8>(with_flags)) {}
+
+  u32 move : 24 = 0;  ///< 0 for a value that depends on no data.
+  u32 gaps : 8 = 0;   ///< The bits of the byte that are not data. `bit` is of the lowest that is.
+  u16 bit = 0;        ///< The offset within the piece. For a result, its column.
+  u8 piece = 0;       ///< Which lane's bytes or matrix row of the load. For a result, its row.
   u8 flags = 0;
 
   explicit operator bool() const { return move != 0; }
   bool operator==(const Label&) const = default;
+  bool has(u8 flag) const { return (flags & flag) != 0; }
   bool is_summary() const { return move >= kSum; }
   bool is_same_element(Label other) const {
     return move == other.move && bit == other.bit && piece == other.piece;
   }
   Label with(u8 more) const {
-    return {move, bit, piece, static_cast<u8>(move == 0 ? 0 : flags | more)};
+    Label marked = *this;
+    marked.flags |= move == 0 ? 0 : more;
+    return marked;
   }
+  /// The label of a higher bit of the byte. Only bits that are still as they were loaded differ.
   Label plus_bits(int count) const {
-    return {move, static_cast<u16>((flags & kResult) != 0 ? bit : bit + count), piece, flags};
+    Label later = *this;
+    later.bit += has(kResult | kConverted) ? 0 : count;
+    return later;
   }
 };
 
@@ -75,6 +89,10 @@ struct Move {
 
 enum class Role : u8 { a, b, scale_a, scale_b, metadata, output };
 constexpr std::size_t kRoles = 6;
+
+constexpr std::string_view name(Role role) {
+  return std::array{"A", "B", "SFA", "SFB", "metadata", "D"}.at(static_cast<std::size_t>(role));
+}
 
 template <class T>
 struct ByRole : std::array<T, kRoles> {
@@ -135,7 +153,18 @@ struct Accumulator {
   std::set<u32> gates{};  ///< Accumulators that multiply this one cell by cell, as in SwiGLU.
   /// The lines whose results are reduced or packed, and so are followed no further.
   Lines absorbed{};
+  /// A step whose C has one cell of this accumulator in the place of another.
+  struct Crossing {
+    std::size_t step = 0;
+    ref::Cell place;
+    ref::Cell given;
+  };
+  std::optional<Crossing> crossing{};
 };
+
+/// How often each input, by its address in bits, was combined with another input. A weight is
+/// combined once, and its scale many times.
+using Reuse = std::unordered_map<u64, u32>;
 
 /// Whether a generic address is in shared or local memory, or in TMEM.
 constexpr bool is_on_chip(u64 address) { return !is_global(address); }
@@ -162,7 +191,10 @@ class Trace {
   std::deque<Accumulator> accumulators;
   bool may_signal = false;  ///< The kernel has code that could set a flag for another cluster.
   u64 bytes = 0;            ///< The host memory taken, apart from the log of writes.
-  std::string cut;          ///< Why the trace ends before the cluster does. Empty if it does not.
+  u64 cluster = 0;
+  bool is_whole = false;  ///< Whether the trace reaches the cluster's end.
+  std::string cut;        ///< Why it does not, unless it has merely seen enough tiles.
+  Reuse reuse;
 
  private:
   flow::WriteLog writes_;

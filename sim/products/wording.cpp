@@ -58,11 +58,6 @@ std::optional<std::string> split_atom(const Spot& spot) {
 
 }  // namespace
 
-std::string_view name(Role role) {
-  constexpr ByRole<std::string_view> kNames{{"A", "B", "SFA", "SFB", "metadata", "D"}};
-  return kNames[role];
-}
-
 Wording::Wording(const Dispatch& dispatch, AddressTables& tables,
                  const std::vector<Contraction>& contractions)
     : dispatch_(dispatch), tables_(tables) {
@@ -94,10 +89,9 @@ std::string Wording::name_of_output(const Contraction& contraction) const {
                                        : tables_.results_of(sources[Role::a], sources[Role::b]));
 }
 
-std::optional<std::string> Wording::coordinates(const Contraction& contraction, Role role,
-                                                Position at) {
-  const auto [down, right] = contraction.strides(role);
-  const Source source = contraction.sources[role];
+std::optional<std::string> Wording::coordinates(Source source, Contraction::Strides strides,
+                                                Role role, Position at) {
+  const auto [down, right] = strides;
   if (!source.holds(at) || down == 0 || right == 0 || down == right ||
       !one_of(role, {Role::a, Role::b, Role::output}))
     return std::nullopt;
@@ -117,7 +111,8 @@ std::string Wording::describe(Position at) const {
 
 Site Wording::site_of(const ir::Instruction& instruction, u32 warp, std::string note) const {
   const auto warps = static_cast<u32>(ceil_div<u64>(volume(dispatch_.geometry.block), kWarpSize));
-  return sim::site_of(dispatch_.program, instruction, dispatch_.geometry.cta_id(0, warp / warps),
+  return sim::site_of(dispatch_.program, instruction,
+                      dispatch_.geometry.cta_id(trace().cluster, warp / warps),
                       static_cast<int>(warp % warps), std::move(note));
 }
 
@@ -139,12 +134,9 @@ std::string Wording::describe(const Hop& hop) const {
 
 std::vector<Site> Wording::sites_of(const Spot& spot) const {
   std::vector<Site> sites;
-  std::vector<Hop> hops = hops_to(trace(), spot);
   const MmaOperand* operand = spot.operand();
   const bool is_own = spot.position() >= 0;
-  if (!is_own) hops = hops_to(trace(), first_spot(*spot.chain, spot.role, spot.step()));
-  if (hops.empty()) hops = hops_to(trace(), first_spot(*spot.chain, spot.role));
-  for (const Hop& hop : hops) {
+  for (const Hop& hop : typical_hops(trace(), spot)) {
     const Move& move = trace().moves[hop.move];
     if (move.kind != Move::Kind::product)
       sites.push_back(
@@ -171,11 +163,10 @@ std::string Wording::symptom(const Diagnosis& diagnosis) const {
   const Spot& spot = diagnosis.spot;
   const bool is_output = spot.role == Role::output;
   const std::string_view verb = is_output ? "is stored at" : "reads";
-  if (diagnosis.mended) {
-    const Contraction& mended = diagnosis.mended->contraction;
-    const Position meant = position_in(*diagnosis.mended, spot);
-    const auto right = coordinates(mended, spot.role, meant);
-    const auto wrong = coordinates(mended, spot.role, spot.position());
+  if (const Position meant = diagnosis.meant; meant != kHole) {
+    const Source source = tables_.source_of(meant);
+    const auto right = coordinates(source, diagnosis.strides, spot.role, meant);
+    const auto wrong = coordinates(source, diagnosis.strides, spot.role, spot.position());
     if (!right)
       return fmt::format("{} {} {}, where {} is meant", element_of(spot), verb,
                          describe(spot.position()), describe(meant));
@@ -211,7 +202,8 @@ std::string Wording::symptom(const Diagnosis& diagnosis) const {
   }
 }
 
-Finding Wording::finding(const Diagnosis& diagnosis, bool with_others) const {
+Finding Wording::finding(const Contraction& contraction, const Diagnosis& diagnosis,
+                         bool with_others) const {
   const Spot& spot = diagnosis.spot;
   std::vector<Site> sites = sites_of(spot);
   // The reader and the writer disagree, so their sites come before the MMA's.
@@ -235,6 +227,15 @@ Finding Wording::finding(const Diagnosis& diagnosis, bool with_others) const {
                                      with_others ? ", and the other layout warning mended" : "")
                        : fmt::format("with {}, {} is a regular matrix", change, name(spot.role)));
     if (!diagnosis.fix->detail.empty()) help.push_back(diagnosis.fix->detail);
+  } else if (const std::optional<std::string> twice = repeated_register(spot)) {
+    help.push_back(*twice);
+  } else if (diagnosis.kind == Break::Kind::repeated && diagnosis.along_k &&
+             repeats_some_products(tables_, contraction, contraction.breaks[0])) {
+    help.emplace_back(
+        "the sum takes this product twice; where a tile reaches beyond the end of k, it must be "
+        "filled with zeros");
+  } else if (diagnosis.kind == Break::Kind::undeclared) {
+    help.push_back(fmt::format("the declaration is '{}'", contraction.declared->text));
   } else {
     help.push_back(
         split_atom(spot).value_or("no single change of a descriptor, a swizzle or an address rule "
@@ -246,10 +247,28 @@ Finding Wording::finding(const Diagnosis& diagnosis, bool with_others) const {
   if (!diagnosis.coverage.reread.empty())
     help.push_back(
         fmt::format("this MMA reads {} more than once", describe_bytes(diagnosis.coverage.reread)));
-  const RuleId rule =
-      spot.role == Role::output ? RuleId("layout/output") : RuleId("layout/operand");
-  return make_finding(rule, fmt::format("{}: {}", rule->summary, symptom(diagnosis)),
-                      std::move(sites), fmt::format("{}", fmt::join(help, "; ")));
+  const RuleId rule = contraction.declared != nullptr ? RuleId("layout/declared")
+                      : spot.role == Role::output     ? RuleId("layout/output")
+                                                      : RuleId("layout/operand");
+  return make_finding(
+      rule,
+      fmt::format("{}: {}", rule->summary,
+                  contraction.departure.empty() ? symptom(diagnosis) : contraction.departure),
+      std::move(sites), fmt::format("{}", fmt::join(help, "; ")));
+}
+
+Finding Wording::finding(const Contraction& contraction, const Loss& loss) const {
+  std::vector<Site> sites;
+  for (const auto& [time, note] : loss.moves)
+    sites.push_back(site_of(*trace().moves[time].instruction, trace().moves[time].warp, note));
+  for (Site& site : sites_of(loss.spot)) {
+    site.note = loss.moves.empty() ? site.note : "for other elements: " + site.note;
+    if (std::ranges::find(sites, site.ptx_line, &Site::ptx_line) == sites.end())
+      sites.push_back(std::move(site));
+  }
+  const RuleId rule = contraction.declared != nullptr ? RuleId("layout/declared") : loss.rule;
+  return make_finding(rule, fmt::format("{}: {}", rule->summary, loss.fact), std::move(sites),
+                      loss.help);
 }
 
 }  // namespace tcsim::sim::products

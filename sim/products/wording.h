@@ -3,11 +3,9 @@
 
 #include "sim/machine/grid.h"
 #include "sim/products/diagnosis.h"
+#include "sim/products/losses.h"
 
 namespace tcsim::sim::products {
-
-/// "A", "SFB"
-std::string_view name(Role role);
 
 class Wording {
  public:
@@ -19,13 +17,15 @@ class Wording {
   std::string name_of(Source source) const;
   /// The name of the buffer or the intermediate result that a contraction computes.
   std::string name_of_output(const Contraction& contraction) const;
-  /// An element's row and column in a matrix of a contraction, if it has them.
-  static std::optional<std::string> coordinates(const Contraction& contraction, Role role,
-                                                Position at);
+  /// An element's row and column in a matrix, if it has them.
+  static std::optional<std::string> coordinates(Source source, Contraction::Strides strides,
+                                                Role role, Position at);
   /// The MMA and the hops of an element, the latest first.
   std::vector<Site> sites_of(const Spot& spot) const;
   /// `with_others` says that the fix needs those of other findings.
-  Finding finding(const Diagnosis& diagnosis, bool with_others) const;
+  Finding finding(const Contraction& contraction, const Diagnosis& diagnosis,
+                  bool with_others) const;
+  Finding finding(const Contraction& contraction, const Loss& loss) const;
 
  private:
   Site site_of(const ir::Instruction& instruction, u32 warp, std::string note) const;

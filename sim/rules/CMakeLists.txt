@@ -1,5 +1,6 @@
 tcsim_library(rules USES base SOURCES
   baseline.cpp
+  declared_product.cpp
   finding_set.cpp
   kernel_name.cpp
   policy.cpp

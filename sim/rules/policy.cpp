@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/base.h"
+#include "sim/rules/declared_product.h"
 #include "sim/rules/kernel_name.h"
 
 namespace tcsim::sim {
@@ -75,6 +76,7 @@ Policy::Policy(const PolicyOptions& options) {
     entry.origin = flag;
     entries.push_back(std::move(entry));
   }
+  for (const std::string& text : options.expect) expect.push_back(DeclaredProduct(text).text);
   if (!options.warnings.empty()) set_warnings(options.warnings);
   if (!options.baseline.empty()) baseline = (folder / options.baseline).lexically_normal();
   updates_baseline = options.update_baseline;

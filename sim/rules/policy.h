@@ -22,6 +22,7 @@ struct PolicyOptions {
   std::string warnings{};
   std::string baseline{};
   bool update_baseline = false;
+  std::vector<std::string> expect{};  ///< Texts that DeclaredProduct parses.
 };
 
 struct PolicyEntry {
@@ -57,6 +58,7 @@ struct Policy {
   std::string warnings = "brief";
   std::filesystem::path baseline;  ///< Absolute, or empty.
   bool updates_baseline = false;
+  std::vector<std::string> expect;  ///< The declared products, which are known to parse.
 };
 
 /// Reads a tcsim.toml, or [tool.tcsim] of a pyproject.toml. Throws InputError, with the line.

@@ -12,7 +12,7 @@
 namespace tcsim::sim {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PolicyOptions, entries, folder, settings, warnings, baseline,
-                                   update_baseline)
+                                   update_baseline, expect)
 
 /// The `context` of a finding: its `identity` and `pattern` as finding_set.h defines them, and the
 /// `frames` of each site with their whole paths.

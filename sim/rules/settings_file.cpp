@@ -4,6 +4,7 @@
 
 #include "base/base.h"
 #include "base/files.h"
+#include "sim/rules/declared_product.h"
 #include "sim/rules/policy.h"
 
 namespace tcsim::sim {
@@ -60,6 +61,14 @@ class SettingsReader {
         fail(value, fmt::format(R"({0} must be a list, as in {0} = ["race/no-syncwarp"])", key));
       for (const toml::node& item : *value.as_array())
         entries_.emplace(item.source().begin, read_entry(key == "allow", item));
+    } else if (key == "expect") {
+      if (!value.is_array())
+        fail(value, R"(expect must be a list, as in expect = ["d[m,n] = a[m,k] * b[n,k]"])");
+      for (const toml::node& item : *value.as_array()) {
+        const std::string text = string_of("a product", item);
+        with_context([&] { return place_of(item); },
+                     [&] { policy_.expect.push_back(DeclaredProduct(text).text); });
+      }
     } else if (key == "warnings") {
       const std::string mode = string_of(key, value);
       with_context([&] { return place_of(value); }, [&] { policy_.set_warnings(mode); });
@@ -67,7 +76,8 @@ class SettingsReader {
       policy_.baseline = (file_.parent_path() / string_of(key, value)).lexically_normal();
     } else {
       fail(value,
-           fmt::format("unknown key '{}'; the keys are allow, deny, baseline and warnings", key));
+           fmt::format("unknown key '{}'; the keys are allow, deny, baseline, expect and warnings",
+                       key));
     }
   }
 

@@ -740,6 +740,13 @@ inline constexpr Rule kRules[]{
      "The accumulators do not reach global memory as a regular matrix. `tcsim explain` shows where "
      "they go.",
      ""},
+    {"layout/unused", layout, warning, success, "tcsim", "fetched data is never multiplied",
+     "Rows, columns or values of k are copied to shared memory, no MMA reads them, and the outputs "
+     "that they belong to go without them.",
+     "check the bounds of the loops over the tile"},
+    {"layout/declared", layout, error, success, "tcsim",
+     "the kernel does not compute the declared product",
+     "An output gets other elements than `--expect` declares. The finding names the first.", ""},
 
     // Traps.
     {"trap/assertion", trap, error, assertion, "CUDA C++ Programming Guide: Assertion",
@@ -777,6 +784,10 @@ inline constexpr Rule kRules[]{
      "the kernel is still printing after 64 MiB of output",
      "A card's printf buffer holds far less, and drops the rest.",
      "if the printf is not in an endless loop, print from fewer threads"},
+    {"unproved", layout, note, success, "tcsim", "a declared product could not be checked",
+     "`--expect` declares a product that no kernel was seen to store, or whose arrays have sizes "
+     "that tcsim cannot tell.",
+     "see what `tcsim explain` finds; give the sizes, as in `for k < 256`"},
     {"history-limit", race, note, success, "tcsim",
      "some accesses were not checked for races, for want of memory",
      "The launch needed more history than tcsim keeps. The note says which accesses were left out.",

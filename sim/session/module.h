@@ -29,8 +29,8 @@ class Module {
   const std::string text;
   const ptx::Module parsed;
   const Statics statics;
-  /// The findings of each layout check so far, by program and by a hash of the launch's sizes.
-  std::map<std::pair<const Program*, u64>, std::vector<Finding>> layout_findings;
+  /// The result of each layout check so far, by program and by a hash of the launch's sizes.
+  std::map<std::pair<const Program*, u64>, Report> layout_reports;
   /// The identities of the races whose values have been shown to matter.
   std::set<std::string> harmful_races;
 

@@ -6,11 +6,16 @@
 #include "sim/check/miscompiles.h"
 #include "sim/check/wrapped_offsets.h"
 #include "sim/rules/finding_set.h"
+#include "sim/rules/kernel_name.h"
 #include "sim/rules/rule.h"
 #include "sim/session/checked_run.h"
 
 namespace tcsim::sim {
 namespace {
+
+bool has_products(const Program& program) {
+  return program.has(std::mem_fn(&ir::Instruction::is_product));
+}
 
 /// A hash of the launch's geometry and parameters, but not of which buffers they point to.
 u64 hash_of_sizes(const Dispatch& dispatch) {
@@ -29,13 +34,13 @@ u64 hash_of_sizes(const Dispatch& dispatch) {
   return hash;
 }
 
-/// Product inference traces the first cluster by itself, with no regard to other streams.
-FirstClusterRun first_cluster_of(Dispatch dispatch, const RunOptions& options) {
+/// Product inference traces one cluster at a time, with no regard to other streams.
+ClusterRun lone_clusters_of(Dispatch dispatch, const RunOptions& options) {
   dispatch.order = nullptr;
-  return [dispatch, &options](const ListenerFactory& listeners) {
+  return [dispatch, &options](u64 cluster, const ListenerFactory& listeners) {
     return Replay(dispatch,
                   {.step_budget = options.step_budget, .on_progress = options.on_progress})
-        .run({.lone_cluster = 0}, listeners);
+        .run({.lone_cluster = cluster}, listeners);
   };
 }
 
@@ -98,7 +103,7 @@ Module& Session::load(std::string ptx, const ModuleOptions& options) {
 
 LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options,
                              const LaunchObserver& observer) {
-  const std::vector<Finding> layouts = check_products(dispatch, options);
+  const Report layouts = check_products(dispatch, options);
   const std::vector<Finding> wraps = check_offsets(dispatch, options);
   Replay replay(dispatch, options);
   // Undoing a launch that takes turns with other work would undo that work's writes too.
@@ -119,10 +124,12 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   mark_consequence(outcome.findings);
   // The fault that stopped a launch stays its last finding.
   outcome.findings.insert(
-      outcome.findings.end() - (fault_among(outcome.findings) != nullptr ? 1 : 0), layouts.begin(),
-      layouts.end());
+      outcome.findings.end() - (fault_among(outcome.findings) != nullptr ? 1 : 0),
+      layouts.findings.begin(), layouts.findings.end());
+  std::ranges::copy(layouts.unchecked, std::back_inserter(outcome.unchecked));
   result.printed = std::move(outcome.printed);
   result.report = report_of(dispatch.program, std::move(outcome));
+  result.report.products = layouts.products;
   return result;
 }
 
@@ -138,7 +145,8 @@ Dispatch Session::observed(const Dispatch& dispatch) {
 
 Inference Session::infer_products(const Dispatch& dispatch, const RunOptions& options) {
   const Dispatch traced = observed(dispatch);
-  return sim::infer_products(traced, first_cluster_of(traced, options));
+  return sim::infer_products(traced, lone_clusters_of(traced, options),
+                             expectations_of(dispatch, options));
 }
 
 std::vector<std::string> Session::new_remarks(const Program& program, std::string_view name) {
@@ -175,15 +183,34 @@ std::vector<Finding> Session::check_offsets(Dispatch dispatch, const RunOptions&
   return findings.take();
 }
 
-std::vector<Finding> Session::check_products(const Dispatch& dispatch, const RunOptions& options) {
-  if (!options.check || !dispatch.program.has(std::mem_fn(&ir::Instruction::is_product))) return {};
-  auto& known = module_of(dispatch.program).layout_findings;
-  const std::pair key(&dispatch.program, hash_of_sizes(dispatch));
+Expectations Session::expectations_of(const Dispatch& dispatch, const RunOptions& options) const {
+  if (options.expect.empty()) return {};
+  Expectations all{{}, name_arrays(dispatch)};
+  for (const std::string& text : options.expect) {
+    DeclaredProduct product(text);
+    // With no kernel named, a program's declaration is not meant for its kernels that have no MMA.
+    if (product.kernel.empty()
+            ? all.named.is_complete || has_products(dispatch.program)
+            : matches_kernel(product.kernel, dispatch.program.kernel().source->name))
+      all.products.push_back(std::move(product));
+  }
+  return all;
+}
+
+Report Session::check_products(const Dispatch& dispatch, const RunOptions& options) {
+  if (!options.check) return {};
+  const Expectations expectations = expectations_of(dispatch, options);
+  if (expectations.products.empty() && !has_products(dispatch.program)) return {};
+  u64 hash = hash_of_sizes(dispatch);
+  for (const DeclaredProduct& product : expectations.products)
+    hash = mix_hash(hash, std::hash<std::string>()(product.text));
+  auto& known = module_of(dispatch.program).layout_reports;
+  const std::pair key(&dispatch.program, hash);
   if (const auto found = known.find(key); found != known.end()) return found->second;
   const Dispatch traced = observed(dispatch);
-  std::vector<Finding> findings = find_wrong_layouts(traced, first_cluster_of(traced, options));
-  std::ranges::move(find_miscompiles(dispatch.program), std::back_inserter(findings));
-  return known[key] = std::move(findings);
+  Report report = judge_products(traced, lone_clusters_of(traced, options), expectations);
+  std::ranges::move(find_miscompiles(dispatch.program), std::back_inserter(report.findings));
+  return known[key] = std::move(report);
 }
 
 }  // namespace tcsim::sim

@@ -48,10 +48,16 @@ class Session {
 
   GlobalMemory memory;
   UndefinedResults undefined_results{memory};
+  /// Gives the names by which a declared product may refer to a launch's arrays.
+  std::function<NamedArrays(const Dispatch&)> name_arrays = [](const Dispatch&) {
+    return NamedArrays();
+  };
 
  private:
   /// Wrong layouts and known miscompiles. A kernel is traced once for each set of sizes.
-  std::vector<Finding> check_products(const Dispatch& dispatch, const RunOptions& options);
+  /// Fills in only the report's findings, products and unchecked.
+  Report check_products(const Dispatch& dispatch, const RunOptions& options);
+  Expectations expectations_of(const Dispatch& dispatch, const RunOptions& options) const;
 
   /// Offsets that overflow 32 bits, which only a launch with a huge buffer can have.
   std::vector<Finding> check_offsets(Dispatch dispatch, const RunOptions& options);

@@ -35,6 +35,11 @@ void Verdict::add_entry(Json entry) {
       late_findings.push_back(finding);
   }
   for (const Json& item : entry.value("evidence", Json::array())) add_once("evidence", item);
+  for (Json product : entry.value("products", Json::array())) {
+    product["kernel"] = entry["kernel"];
+    add_once("products", product);
+    compared_.insert(product.value("declared", ""));
+  }
   for (const std::string& item : entry.value("unchecked", std::vector<std::string>())) {
     if (!add_once("unchecked", item)) continue;
     add_once("notes", "not checked in " + item);
@@ -86,6 +91,10 @@ void Verdict::conclude(int program_status, const std::set<std::string>& stopped)
     } else {
       add_once("notes", text);
     }
+  }
+  for (const std::string& product : review.policy().expect) {
+    if (launches != 0 && !compared_.contains(product) && limits.empty())
+      add_limit("unproved", fmt::format("no kernel was seen to store '{}'", product));
   }
   if (launches == 0 && limits.empty() && unsupported.empty() && program_status == 0 &&
       !has_errors())

@@ -5,6 +5,7 @@
 //
 //   launches                       a count to add
 //   findings, evidence, unchecked  lists, as in a launch's report
+//   products                       likewise
 //   kernel, allowed, hidden        as a Review takes them and leaves them
 //   refused                        the serial number of a refused launch
 //   if_unread, read_as             findings that replace `findings`, unless the `read` of some
@@ -69,6 +70,7 @@ class Verdict {
   std::vector<Json> deferred_;  ///< Entries whose meaning depends on how the program ends.
   std::set<std::string> read_;
   std::set<std::string> programs_;
+  std::set<std::string> compared_;  ///< The declared products that some kernel was held to.
 };
 
 }  // namespace tcsim::sim

@@ -42,7 +42,10 @@ SUCCESS = re.compile(r"\b(pass|passed|successful)\b", re.IGNORECASE)
 TIMED_OUT = 124
 # These examples fail for reasons of their own, which docs/corpus.md explains.
 FAULTY = {
+    "13_fused_two_gemms_grouped_f16_sm80_rf",
     "37_gemm_layernorm",
+    "41_fused_multihead_attention_fixed_seqlen",
+    "41_fused_multihead_attention_variable_seqlen",
     "47_ampere_gemm_universal_streamk_broadcast",
     "86_blackwell_mixed_dtype",
 }
@@ -75,6 +78,14 @@ def read_examples(cutlass: Path) -> list[Example]:
 
 def counted(words: Counter[str]) -> str:
     return ", ".join(f"{count} {word}" for word, count in words.most_common())
+
+
+def layout_verdicts(report: Any) -> Counter[str]:
+    """Counts the kernels by the worst verdict on any of their products."""
+    worst: dict[str, str] = {}
+    for level in ("proved", "unknown", "suspected"):
+        worst |= {p["kernel"]: level for p in report.get("products", []) if p["verdict"] == level}
+    return Counter(worst.values())
 
 
 def own_check(status: int, output: str, report: Any) -> str:
@@ -154,7 +165,7 @@ class Corpus:
 
     def row(self, example: Example) -> list[str]:
         if not self.build(example):
-            return [example.name, example.arch, "does not build", "", "", "", ""]
+            return [example.name, example.arch, "does not build", "", "", "", "", ""]
         shutil.rmtree(self.folder(example), ignore_errors=True)
         self.folder(example).mkdir(parents=True)
         program = ["--", self.binary(example), *example.arguments]
@@ -168,6 +179,7 @@ class Corpus:
             if finding["severity"] == "error"
         )
         row = [example.name, example.arch, check, str(report.get("launches", "")), counted(errors)]
+        row.append(counted(layout_verdicts(report)))
         if example.arch not in self.options.card:
             return [*row, "", ""]
         return [
@@ -201,14 +213,15 @@ def main() -> int:
         for example in read_examples(options.cutlass)
         if any(fnmatch(example.name, only) or example.arch == only for only in options.only)
     ]
-    print("| Example | Chip | Its own check | Launches | Errors | `diff` of captures | `diff --` |")
-    print("|---|---|---|---|---|---|---|")
+    columns = "Launches | Errors | Layouts | `diff` of captures | `diff --`"
+    print(f"| Example | Chip | Its own check | {columns} |")
+    print("|---|---|---|---|---|---|---|---|")
     checks: Counter[str] = Counter()
     all_well = True
     with ThreadPoolExecutor(options.jobs) as pool:
         for row in pool.map(Corpus(options).row, examples):
             print(f"| {' | '.join(row)} |", flush=True)
-            name, _, check, _, _, *diffs = row
+            name, _, check, _, _, _, *diffs = row
             checks[check] += 1
             agrees = all(re.fullmatch(r"(\d+ same|no launch)?", verdicts) for verdicts in diffs)
             all_well &= name in FAULTY or (check in {"passes", "has none"} and agrees)

@@ -77,6 +77,7 @@ def tile(
     tv: str = "",
     shared: str = "",
     swizzle: str = "",
+    copy: str = "",
     major: Major = "k",
 ) -> Layout:
     """As `tcsim tile`: one operand of a CuTe TiledMMA, with its audit."""
@@ -89,6 +90,7 @@ def tile(
         "tv": tv,
         "shared": shared,
         "swizzle": swizzle,
+        "copy": copy,
     }
     return Layout(
         *_core.tile(instruction, arch, "abcd".index(operand.lower()), layouts, _is_mn(major))

@@ -75,10 +75,11 @@ class Result(_Printable):
 
 @dataclass(frozen=True, repr=False)
 class Explanation(_Printable):
-    """`mmas` has every product, as `tcsim why --json` gives them."""
+    """`mmas` and `expression` are as `tcsim why --json` gives them."""
 
     mmas: list[dict[str, Any]]
     text: str
+    expression: dict[str, Any] | None = None
 
 
 class KernelError(_core.Error):
@@ -131,3 +132,8 @@ def has_error(entry: Entry) -> bool:
 def announce(entry: Entry) -> None:
     for observe in observers:
         observe(entry)
+
+
+def limit_of(entry: Entry) -> Exception | None:
+    """The error for what a judged entry says was left unchecked, unless that is allowed."""
+    return _core.UnsupportedError(f"not checked: {entry['limits'][0]}") if entry["limits"] else None

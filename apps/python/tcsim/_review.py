@@ -24,6 +24,7 @@ class Review:
     baseline: File = None
     update_baseline: bool = False
     settings: File = None
+    expect: list[str] = field(default_factory=list)
     folder: str = field(default_factory=os.getcwd)
 
     @cached_property
@@ -36,20 +37,26 @@ class Review:
             "warnings": self.warnings or "",
             "baseline": os.fspath(self.baseline or ""),
             "update_baseline": self.update_baseline,
+            "expect": self.expect,
         }
         return _core.Review(_to_json(options))
 
-    def refined(self, allow: Iterable[str], deny: Iterable[str], **options: Any) -> "Review":
+    def refined(
+        self, allow: Iterable[str], deny: Iterable[str], expect: Iterable[str] = (), **options: Any
+    ) -> "Review":
         """A Review with more entries, and with each of the options that is set."""
         entries = [
             (action, rule)
             for action, rules in (("allow", allow), ("deny", deny))
             for rule in ([rules] if isinstance(rules, str) else rules)
         ]
+        products = [expect] if isinstance(expect, str) else list(expect)
         changes = {name: value for name, value in options.items() if value}
         for name in changes.keys() & {"baseline", "settings"}:
             changes[name] = Path(changes[name]).absolute()
-        return replace(self, entries=self.entries + entries, **changes)
+        return replace(
+            self, entries=self.entries + entries, expect=self.expect + products, **changes
+        )
 
     def apply(self, entry: Entry) -> Entry:
         judged: Entry = json.loads(self.native.apply(_to_json(entry)))

@@ -1,7 +1,7 @@
 """Running launches, and following their outputs back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from . import _core
 from ._launch import Launch, Memory
 from ._native import from_native, interruptibly
-from ._results import Explanation, KernelError, Result, announce, has_error, result_of
+from ._results import Explanation, KernelError, Result, announce, has_error, limit_of, result_of
 from ._review import current_review
 
 Source = Launch | str | PathLike[str]
@@ -28,6 +28,7 @@ def run(
     threads: int = 0,
     max_steps: int = MAX_STEPS,
     raises: bool = True,
+    expect: Collection[str] = (),
     read_from: Folders = (),
     **shape: Any,
 ) -> Result:
@@ -36,6 +37,7 @@ def run(
     Raises KernelError for an error finding or a mismatch, unless `raises` is false. A launch
     folder may read files, and quote source, only in itself and in the folders of `read_from`.
     The policy is that of the enclosing `simulate` block or pytest run, or else of tcsim.toml.
+    `expect` declares the products that the kernel must compute.
     """
     if isinstance(source, str) and ".version" in source:
         source = Launch(source, args, **shape)
@@ -44,9 +46,13 @@ def run(
     launch, memory = _load(source, arch, read_from, lend=True)
     lent = {name: array.reshape(-1).view(np.uint8) for name, array in memory.buffers.items()}
     options = checked_options(seed, max_steps, threads, check)
-    text, mismatches, printed, buffers = interruptibly(lambda stop: launch.run(lent, options, stop))
+    review = current_review()
+    products = review.native.expect() + ([expect] if isinstance(expect, str) else list(expect))
+    text, mismatches, printed, buffers = interruptibly(
+        lambda stop: launch.run(lent, options, products, stop)
+    )
     memory.write_back()
-    entry = current_review().apply(json.loads(text))
+    entry = review.apply(json.loads(text))
     ok = entry["finished"] and not mismatches and not has_error(entry)
     allowed = f"; {len(entry['allowed'])} allowed" if entry["allowed"] else ""
     result = result_of(
@@ -57,6 +63,8 @@ def run(
         bytes(printed).decode(errors="replace"),
     )
     announce(result._entry)
+    if raises and ok and (limit := limit_of(entry)):
+        raise limit
     if raises and not result.ok:
         raise KernelError(result)
     return result
@@ -78,7 +86,8 @@ def why(
     text, details = interruptibly(
         lambda stop: launch.why(element, mma, k, checked_options(seed, max_steps), stop)
     )
-    return Explanation(json.loads(details)["mmas"], text)
+    found = json.loads(details)
+    return Explanation(found["mmas"], text, found.get("expression"))
 
 
 def _load(

@@ -19,6 +19,7 @@ from ._results import (
     announce,
     finding_from,
     has_error,
+    limit_of,
     published,
     result_of,
 )
@@ -39,6 +40,7 @@ class Tally:
         self.stale: dict[str, Any] = {}  # What the Review adds to the report at the end.
         self.evidence: list[dict[str, str]] = []
         self.unchecked: list[str] = []
+        self.products: list[dict[str, Any]] = []
         self.notes: list[str] = []
         self.unsupported: str | None = None
 
@@ -52,6 +54,8 @@ class Tally:
             self.allowed.setdefault(_cause(found), found)
         self.evidence += [e for e in entry.get("evidence", []) if e not in self.evidence]
         self.unchecked += [u for u in entry.get("unchecked", []) if u not in self.unchecked]
+        products = [each | {"kernel": entry["kernel"]} for each in entry.get("products", [])]
+        self.products += [each for each in products if each not in self.products]
         if "note" in entry and entry["note"] not in self.notes:
             self.notes.append(entry["note"])
 
@@ -78,6 +82,7 @@ class Tally:
             "notes": self.notes,
             "refused": self.refused,
             **self.stale,
+            **({"products": self.products} if self.products else {}),
             **({} if self.unsupported is None else {"unsupported": self.unsupported}),
         }
 
@@ -166,7 +171,7 @@ class Session:
         result = run(launch, raises=False, **options)
         print(result.printed, end="")
         self._tally.add(result._entry)
-        if raises and not has_error(result._entry) and (limit := _limit_of(result._entry)):
+        if raises and not has_error(result._entry) and (limit := limit_of(result._entry)):
             raise limit
         if raises and not result.ok:
             raise KernelError(result)
@@ -178,13 +183,9 @@ class Session:
         if "unsupported" in entry:
             return UnsupportedError(entry["unsupported"])
         if not has_error(entry):
-            return _limit_of(entry)
+            return limit_of(entry)
         summary = f"{entry['findings'][0]['kernel']} failed on {self.arch}"
         return KernelError(result_of(entry, False, summary, {}, ""))
-
-
-def _limit_of(entry: Entry) -> Exception | None:
-    return UnsupportedError(f"not checked: {entry['limits'][0]}") if entry["limits"] else None
 
 
 def _is_held(entry: Entry) -> bool:

@@ -30,6 +30,7 @@ def simulate(
     report: str | PathLike[str] | None = None,
     allow: Collection[str] = (),
     deny: Collection[str] = (),
+    expect: Collection[str] = (),
     warnings: str | None = None,
     baseline: File = None,
     update_baseline: bool = False,
@@ -54,6 +55,7 @@ def simulate(
     review = current_review().refined(
         allow,
         deny,
+        expect,
         warnings=warnings,
         baseline=baseline,
         update_baseline=update_baseline,
@@ -66,7 +68,8 @@ def simulate(
         if report is not None:
             session._tally.save(report, passed)  # No earlier verdict outlives a crash.
             stack.callback(lambda: session._tally.save(report, passed))
-        _ = review.native  # A bad policy is refused before any kernel runs.
+        # This also refuses a bad policy before any kernel runs.
+        card_settings["options"]["expect"] = review.native.expect()
         if not reviews or update_baseline or sarif or baseline:
             sarif = sarif and Path(sarif).absolute()
             stack.callback(lambda: _conclude(session, passed and check, sarif or None))
@@ -92,6 +95,10 @@ def simulate(
             session.check(last=True)
         if capture is not None and only != "*" and not any(Path(capture).iterdir()):
             session.note(f"only={only!r} matches none of the kernels that ran")
+        compared = {product.get("declared") for product in session._tally.products}
+        for product in [expect] if isinstance(expect, str) else expect:
+            if check and product not in compared and not review.native.allows("unproved"):
+                raise _core.UnsupportedError(f"no kernel was seen to store '{product}' [unproved]")
         passed = not session._tally.lacks_launch(review)
 
 

@@ -6,6 +6,7 @@ import pytest
 import tcsim
 
 from tests.apps.python.test_pytest_option import run_pytest
+from tests.sim.products.tiled import tiled
 from tests.sim.rules.test_policy import RACE, RULE, WARNING, project
 
 
@@ -56,4 +57,15 @@ def test_a_block_takes_the_flags(tmp_path):
         with tcsim.simulate("sm_80", **options):
             assert tcsim.run("launch").report["allowed"]
     with pytest.raises(tcsim.KernelError), tcsim.simulate("sm_80", allow=["race"], deny=[RULE]):
+        tcsim.run("launch")
+
+
+def test_run_holds_a_kernel_to_a_declared_product(tmp_path):
+    tiled().save(tmp_path / "launch")
+    (product,) = tcsim.run("launch", expect="d[m,n] = a[m,k] * b[n,k]").report["products"]
+    assert product["verdict"] == "proved"
+    with pytest.raises(tcsim.UnsupportedError, match="unproved"):
+        tcsim.run("launch", expect=["a[m,n] = d[m,k] * b[n,k]"])
+    (tmp_path / "tcsim.toml").write_text('expect = ["d[m,n] = a[m,k] * b[k,n]"]')
+    with pytest.raises(tcsim.KernelError, match="declared product"):
         tcsim.run("launch")

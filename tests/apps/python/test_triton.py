@@ -141,3 +141,15 @@ def test_a_finding_points_at_the_python_line():
         mark[1,](*tensors(np.zeros(128, np.int32)))
     file, line = caught.value.findings[0].sites[0].source.split(":")
     assert "It has no mask" in Path(__file__).with_name(file).read_text().split("\n")[int(line) - 1]
+
+
+def test_a_declared_product_names_a_kernel_s_parameters():
+    a, b, d = normal(64, 64), normal(64, 64), np.zeros((64, 64), np.float32)
+
+    def launch(product):
+        with simulate("sm_90a", expect=product):
+            kernels.gemm[1, 1](*tensors(a, b, d), 64, 64, 64, 64, 64, 32)
+
+    launch("d[m,n] = a[m,k] * b[k,n]")
+    with pytest.raises(tcsim.KernelError, match=r"in place of a\[0,0\] \* b\[1,0\]"):
+        launch("d[m,n] = a[m,k] * b[n,k]")

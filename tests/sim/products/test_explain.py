@@ -61,7 +61,8 @@ def test_every_recorded_product_is_plain(tcsim):
 def test_data_that_is_laid_out_in_advance_gets_no_warning(tcsim, shared):
     assert "warning[layout]" not in tcsim("run", TRACES / "quirks", shared / "launches/wgmma")
     (product,) = explain(tcsim, TRACES / "quirks/lbo_is_used")["products"]
-    assert any(note.startswith("Cannot tell") for note in product["notes"])
+    assert product["verdict"] == "unknown"
+    assert "may have been laid out in advance" in product["reason"]
 
 
 def test_a_kernel_with_no_mma_is_said_to_have_none(tcsim):
@@ -75,11 +76,11 @@ UNUSUAL = {
     "batches": "sum over k < 64 of x[m,k] * w[k,n]",
     "permuted_k": "permuted order",
     "flipped_filter": "im2col",
-    "reflected_edges": "Cannot tell",
+    "reflected_edges": "cannot fit",
     "packed_weights": "unpacked",
     "gram": "x[m,k] * x[n,k]",
     "toeplitz": "x[offset(m) + offset(k)]",
-    "fourier": "Cannot tell",
+    "fourier": "cannot fit",
     "interleaved_gate": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",
     "gated": "t1[m,n] = sum over k < 128 of x[m,k] * w[k,n]",
     "gate_in_blocks": "t1[m,n] = sum over k < 64 of x[m,k] * w[k,n]",

@@ -1,0 +1,263 @@
+#include "sim/products/losses.h"
+
+#include <fmt/format.h>
+
+namespace tcsim::sim::products {
+namespace {
+
+/// The elements of a plain factor that were copied to shared memory, by their row and their k.
+class FetchedFactor {
+ public:
+  struct Element {
+    Position line, k, position;
+    u32 move;
+  };
+
+  FetchedFactor(AddressTables& tables, const Contraction& all, Role role)
+      : tables_(tables), source_(all.sources[role]), strides_(all.strides(role)) {
+    const Spot first = first_spot(all.chains[0], role);
+    if (strides_.line == 0 || strides_.column == 0 || strides_.line == strides_.column) return;
+    first_line = coordinates(first.position()).line;
+    for (const Chain& chain : all.chains) {
+      const Spot own = first_spot(chain, role);
+      for (int line = 0; line < own.table().lines; ++line)
+        add(own.table().at(line, own.k()), &Element::line, lines);
+    }
+    const Follower follower(tables.trace());
+    for (const Mma* step : tables.steps_of(first.chain->accumulator)) {
+      const MmaOperand& operand = *step->operands[role];
+      for (int k = 0; k < operand.depth && first.line < operand.lines; ++k)
+        add(position_of(follower.from_operand(operand, operand.reading, first.line, k)),
+            &Element::k, ks);
+    }
+    if (!ks.empty()) add_unused(follower);
+  }
+
+  bool is_multiplied(const Element& element) const {
+    return std::ranges::any_of(tables_.trace().operands, [&](const MmaOperand& operand) {
+      return contains(tables_.of(operand).positions, element.position);
+    });
+  }
+
+  Position first_line = 0;
+  std::set<Position> lines, ks;  ///< Those that the product uses.
+  /// One fetched element for each other line, and for each later k.
+  std::map<Position, Element> other_lines, other_ks;
+
+ private:
+  static Position position_of(Origin origin) {
+    return origin.kind == Origin::Kind::input ? static_cast<Position>(origin.at) : kHole;
+  }
+
+  Element coordinates(Position at, u32 move = 0) const {
+    const auto [least, most] = std::minmax(strides_.line, strides_.column);
+    const Position major = (at - source_.first) / most;
+    const Position minor = (at - source_.first) % most / least;
+    return strides_.line == most ? Element{major, minor, at, move}
+                                 : Element{minor, major, at, move};
+  }
+
+  void add(Position at, Position Element::*index, std::set<Position>& used) const {
+    if (source_.holds(at)) used.insert(coordinates(at).*index);
+  }
+
+  /// Looks at the first element of each 16 bytes that were written to shared memory.
+  void add_unused(const Follower& follower) {
+    const std::vector<Move>& moves = tables_.trace().moves;
+    for (u32 time = 1; time < moves.size(); ++time) {
+      const Move& move = moves[time];
+      if (move.kind == Move::Kind::load || move.pieces.empty() || !is_shared(move.pieces[0].to))
+        continue;
+      for (u32 piece = 0; piece < move.pieces.size(); ++piece) {
+        for (u32 byte = 0; byte < move.pieces[piece].bytes; byte += 16) {
+          const Position at = position_of(follower.from_write({time, piece}, byte));
+          if (!source_.holds(at)) break;
+          const Element element = coordinates(at, time);
+          if (element.line == first_line && element.k > *ks.begin() && !ks.contains(element.k))
+            other_ks.try_emplace(element.k - *ks.begin(), element);
+          if (!lines.contains(element.line) && ks.contains(element.k))
+            other_lines.try_emplace(element.line, element);
+        }
+      }
+    }
+  }
+
+  AddressTables& tables_;
+  Source source_;
+  Contraction::Strides strides_;
+};
+
+/// The last move that stored to a position of global memory, and whether it stored a result.
+std::optional<std::pair<u32, bool>> last_store(const Trace& trace, Position at) {
+  for (auto time = trace.outputs.rbegin(); time != trace.outputs.rend(); ++time) {
+    for (u32 index = 0; const Move::Piece& piece : trace.moves[*time].pieces) {
+      const Writer writer{*time, index++};
+      if (const u64 byte = at / 8 - piece.to; byte < piece.bytes)
+        return std::pair(*time, Follower(trace).from_write(writer, static_cast<u32>(byte)).kind ==
+                                    Origin::Kind::result);
+    }
+  }
+  return std::nullopt;
+}
+
+/// A fetched row whose output is stored without it, or is left out by the launch's only cluster.
+std::optional<Loss> lost_line(const Trace& trace, const Contraction& all, Role role,
+                              const FetchedFactor& factor, bool is_only_cluster) {
+  const Spot spot = first_spot(all.chains[0], role);
+  const Spot output = first_spot(all.chains[0], Role::output);
+  const Contraction::Strides strides = all.strides(Role::output);
+  if (factor.other_lines.empty() || spot.line != (role == Role::a ? output.line : output.column))
+    return std::nullopt;
+  const auto& [line, element] = *factor.other_lines.begin();
+  const Position place = output.position() + (line - factor.first_line) *
+                                                 (role == Role::a ? strides.line : strides.column);
+  const auto store = last_store(trace, place);
+  const bool is_row_end =
+      strides.line != 0 && strides.column != 0 &&
+      (role == Role::a) == (strides.line < strides.column) &&
+      std::abs(place - output.position()) >= std::max(strides.line, strides.column);
+  if (is_row_end || !all.sources[Role::output].holds(place) ||
+      (store ? store->second : !is_only_cluster) || factor.is_multiplied(element))
+    return std::nullopt;
+  const std::string_view noun = role == Role::a ? "row" : "column";
+  Loss loss{"layout/unused",
+            fmt::format("no MMA reads {0} {1} of {2}, and that {0} of D is {3}", noun, line,
+                        name(role), store ? "stored without a result" : "never stored"),
+            fmt::format("the MMAs take {} {}s of the tile; check the bounds of their loops",
+                        factor.lines.size(), noun),
+            spot,
+            {{element.move, fmt::format("fetches {} {}", noun, line)}}};
+  if (store) loss.moves.emplace_back(store->first, "stores no MMA's result for it");
+  return loss;
+}
+
+}  // namespace
+
+Terms distinct_elements(const Contraction& contraction, Role role) {
+  std::set<const AddressTable*> tables;
+  Terms all;
+  for (const Chain& chain : contraction.chains) {
+    for (const AddressTable* table : chain.tables[role]) {
+      if (tables.insert(table).second)
+        std::ranges::copy_if(table->positions, std::back_inserter(all),
+                             [&](Position at) { return contraction.sources[role].holds(at); });
+    }
+  }
+  std::ranges::sort(all);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+bool overwrites(const Trace& trace, const Contraction& contraction) {
+  std::size_t stored = 0;
+  for (const Chain& chain : contraction.chains)
+    stored += std::ranges::count_if(chain.tables[Role::output][0]->positions,
+                                    [](Position at) { return at >= 0; });
+  return !adds_to_memory(trace, contraction.chains[0]) &&
+         distinct_elements(contraction, Role::output).size() < stored;
+}
+
+bool drops_results(AddressTables& tables, const Contraction& contraction) {
+  const Trace& trace = tables.trace();
+  std::set<const Mma*> stored;
+  for (const Chain& chain : contraction.chains) {
+    stored.insert(chain.steps[0]);
+    const AddressTable& output = *chain.tables[Role::output][0];
+    if (trace.accumulators[chain.accumulator].absorbed.rows.any()) return false;
+    for (int cell = 0; cell < output.lines * output.depth; ++cell) {
+      if (output.positions[cell] == kHole &&
+          chain.tables[Role::a][0]->at(cell / output.depth, 0) >= 0 &&
+          chain.tables[Role::b][0]->at(cell % output.depth, 0) >= 0)
+        return true;
+    }
+  }
+  const Spot first = first_spot(contraction.chains[0], Role::output);
+  const u32 first_store = hops_to(trace, first).at(0).move;
+  return std::ranges::any_of(trace.accumulators, [&](const Accumulator& each) {
+    const auto is_real = [&](Role role) {
+      return tables.of(*each.steps[0].operands[role]).source == contraction.sources[role];
+    };
+    return each.steps.size() >= first.chain->steps.size() && each.move < first_store &&
+           !stored.contains(each.steps.data()) && each.absorbed.rows.none() && is_real(Role::a) &&
+           is_real(Role::b);
+  });
+}
+
+bool repeats_some_products(const AddressTables& tables, const Contraction& contraction,
+                           const Break& found) {
+  const Chain& chain = contraction.chains[found.chain];
+  const std::optional<Fit>& a = chain.fits[Role::a];
+  const std::optional<Fit>& b = chain.fits[Role::b];
+  if (found.roles[0] != Role::a || !found.along_k || !a || !b ||
+      a->columns.size() != b->columns.size() || chain.steps.size() >= tables.most_steps() ||
+      contraction.has_flag(Role::a, kConverted) || contraction.has_flag(Role::b, kConverted))
+    return false;
+  std::map<std::pair<Position, Position>, int> uses;
+  for (std::size_t k = 0; k < a->columns.size(); ++k) {
+    if (a->columns[k] != kUnknown) ++uses[{a->columns[k], b->columns[k]}];
+  }
+  return uses[{a->columns[found.column], b->columns[found.column]}] > 1 &&
+         std::ranges::any_of(uses, [](const auto& use) { return use.second == 1; });
+}
+
+std::optional<std::string> repeated_register(const Spot& spot) {
+  if (!one_of(spot.role, {Role::a, Role::b})) return std::nullopt;
+  const flow::ValueLabels<Label>& words = spot.operand()->words;
+  const std::size_t each = ceil_div(spot.operand()->bits, 32);
+  for (std::size_t second = each; second < words.size(); second += each) {
+    for (std::size_t first = 0; first < second && words[second]; first += each) {
+      bool is_same = true;
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        is_same &= words[first][lane] == words[second][lane];
+      if (is_same)
+        return fmt::format(
+            "registers {} and {} of {}'s operand list, counted from 0, hold the same data",
+            first / each, second / each, name(spot.role));
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction, bool is_last) {
+  const Trace& trace = tables.trace();
+  for (const Role role : {Role::a, Role::b}) {
+    if (!contraction.sources[role]) return std::nullopt;
+  }
+  for (const Chain& chain : contraction.chains) {
+    if (const auto& crossing = trace.accumulators[chain.accumulator].crossing) {
+      return Loss{"layout/operand",
+                  fmt::format("C[{},{}] is D[{},{}] of the MMA before", crossing->place.row,
+                              crossing->place.col, crossing->given.row, crossing->given.col),
+                  "the operand list of C or of D names one register twice, and leaves one out",
+                  first_spot(chain, Role::output)};
+    }
+  }
+  const Chain& chain = contraction.chains[0];
+  if (!contraction.breaks.empty() || !chain.is_stored || !trace.is_whole ||
+      contraction.sources[Role::a].is_result() || contraction.sources[Role::b].is_result())
+    return std::nullopt;
+  const FetchedFactor a(tables, contraction, Role::a);
+  const FetchedFactor b(tables, contraction, Role::b);
+  for (const auto& [role, factor] : {std::pair(Role::a, &a), {Role::b, &b}}) {
+    if (auto loss = lost_line(trace, contraction, role, *factor, is_last && trace.cluster == 0))
+      return loss;
+  }
+  for (const auto& [k, element] : a.other_ks) {
+    const auto partner = b.other_ks.find(k);
+    if (partner == b.other_ks.end()) continue;
+    const bool is_at_end = element.k > *a.ks.rbegin();
+    if ((is_at_end && !is_last) || a.is_multiplied(element) || b.is_multiplied(partner->second))
+      break;
+    return Loss{"layout/unused",
+                fmt::format("k = {} is fetched for both A and B, and no MMA reads it", element.k),
+                is_at_end
+                    ? "the sum ends early; check the bound of the loop over k, and that the "
+                      "pipeline's last stages are multiplied"
+                    : "the sum skips a part of each tile; check the loop over k within a tile",
+                first_spot(chain, Role::a, static_cast<int>(chain.steps.size()) - 1),
+                {{element.move, "fetches it for A"}, {partner->second.move, "fetches it for B"}}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace tcsim::sim::products

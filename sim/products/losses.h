@@ -1,0 +1,35 @@
+// Ways in which a hop loses or duplicates data. No layout of the inputs explains them.
+#pragma once
+
+#include "sim/products/route.h"
+#include "sim/rules/rule_id.h"
+
+namespace tcsim::sim::products {
+
+/// The positions of an operand's elements, each once, in rising order.
+Terms distinct_elements(const Contraction& contraction, Role role);
+/// Whether plain stores put two results in one place.
+bool overwrites(const Trace& trace, const Contraction& contraction);
+/// Whether some products of real rows and columns are neither stored nor reduced.
+bool drops_results(AddressTables& tables, const Contraction& contraction);
+/// Whether a sum takes the product that a break names twice, and others once, as it does when a
+/// stale tile fills the ragged end of k.
+bool repeats_some_products(const AddressTables& tables, const Contraction& contraction,
+                           const Break& found);
+/// Says so if the spot's MMA has the same data in two registers of the operand.
+std::optional<std::string> repeated_register(const Spot& spot);
+
+/// A loss that leaves every operand a regular matrix.
+struct Loss {
+  RuleId rule;
+  std::string fact;
+  std::string help;
+  Spot spot;
+  std::vector<std::pair<u32, std::string>> moves{};  ///< The moves that show it, each with a note.
+};
+
+/// Finds sums that change cells between MMAs, and data that is fetched and never multiplied. Only
+/// the last cluster shows the end of k, since others may fetch ahead into the next part of it.
+std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction, bool is_last);
+
+}  // namespace tcsim::sim::products
