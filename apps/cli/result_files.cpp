@@ -18,8 +18,8 @@ std::vector<std::string> unchecked_in(const Outcome& outcome) {
 
 void merge(const Case& done, Json& whole) {
   const Json& own = *done.outcome.report;
-  for (const char* key : {"findings", "allowed", "mismatches"}) {
-    for (Json item : own[key]) {
+  for (const char* key : {"findings", "allowed", "mismatches", "products"}) {
+    for (Json item : own.value(key, Json::array())) {
       item["case"] = done.name;
       whole[key].push_back(std::move(item));
     }

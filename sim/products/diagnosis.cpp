@@ -56,7 +56,9 @@ class Suspect {
   }
 
   /// Whether anything can count against the operand.
-  bool can_be_judged() { return !latitude_.is_total && (!latitude_.is_flat || wastes_data()); }
+  bool can_be_judged() {
+    return !latitude_.is_total && (!latitude_.is_flat || wastes_data() || loses_fields());
+  }
 
   std::vector<Change> candidates() {
     if (role_ == Role::metadata) return {};
@@ -107,6 +109,7 @@ class Suspect {
         (repeats_some_products(tables_, all_, break_) ||
          (repeated_register(spot_) && all_.breaks.size() == 1)))
       return true;
+    if (loses_fields()) return true;
     const bool is_one_to_one = spot_.table().is_one_to_one();
     if (latitude_.is_packed && break_.kind != unwritten && is_one_to_one) return false;
     if (break_.kind == permuted) return true;
@@ -123,6 +126,9 @@ class Suspect {
 
  private:
   bool is_factor() const { return role_ == Role::a || role_ == Role::b; }
+  bool loses_fields() {
+    return is_factor() && all_.has_flag(role_, kUnpacked) && drops_fields(tables_, all_, spot_);
+  }
   bool wastes_data() { return !coverage().unread.empty(); }
 
   AddressTables& tables_;

@@ -41,19 +41,29 @@ class Analysis {
     products::require_named_arrays(expected_);
     const std::span<const u64> sample = dispatch_.sample;
     const u64 count = sample.empty() ? volume(dispatch_.geometry.clusters()) : sample.size();
-    const auto visit = [&](u64 index) {
-      if (const u64 cluster = sample.empty() ? index : sample[index]; !contains(visited_, cluster))
-        examine(products::record_cluster(dispatch_.program, run_, visited_.emplace_back(cluster)));
+    const auto cluster_at = [&](u64 index) { return sample.empty() ? index : sample[index]; };
+    const auto visit = [&](u64 cluster) {
+      if (visited_.insert(cluster).second) examine(record(cluster));
     };
-    visit(0);
-    visit(count - 1);
+    const u64 last = cluster_at(count - 1);
+    visited_.insert(cluster_at(0));
+    {
+      const products::Trace first = record(cluster_at(0));
+      examine(first);
+      if (count > 1 && !needs_last_ && repeats_trace(first, run_, last)) visited_.insert(last);
+    }
+    visit(last);
     for (u64 probe = 0; probe < kMostProbes && out_.products.empty(); ++probe)
-      visit(probe == 0 ? std::min<u64>(1, count - 1) : count * probe / kMostProbes);
+      visit(cluster_at(probe == 0 ? std::min<u64>(1, count - 1) : count * probe / kMostProbes));
     add_notes();
     return std::move(out_);
   }
 
  private:
+  products::Trace record(u64 cluster, const products::Reuse& reuse = {}) const {
+    return products::record_cluster(dispatch_.program, run_, cluster, reuse);
+  }
+
   void examine(const products::Trace& trace, bool knows_reuse = false) {
     const bool takes_all = describes_ || !expected_.products.empty();
     products::AddressTables tables(trace, dispatch_.memory, expected_,
@@ -64,8 +74,7 @@ class Analysis {
                                       each.has_flag(Role::b, products::kMerged));
     };
     if (!knows_reuse && !trace.reuse.empty() && std::ranges::any_of(contractions, may_follow_scale))
-      return examine(products::record_cluster(dispatch_.program, run_, trace.cluster, trace.reuse),
-                     true);
+      return examine(record(trace.cluster, trace.reuse), true);
 
     runs_mma_ |= !trace.accumulators.empty();
     if (!trace.cut.empty()) {
@@ -74,21 +83,25 @@ class Analysis {
     }
     const products::Wording wording(dispatch_, tables, contractions);
     const bool is_first = out_.products.empty();
-    const bool is_last = trace.cluster + 1 == volume(dispatch_.geometry.clusters());
+    const u64 clusters = volume(dispatch_.geometry.clusters());
     bool has_fault = false;
     for (const Contraction& each : contractions) {
       if (is_padding(each, contractions, is_first)) continue;
       // The results of a faulty product are numbered wrongly too.
       const bool inherits_fault =
           has_fault && (each.sources[Role::a].is_result() || each.sources[Role::b].is_result());
+      const std::optional<products::Loss> loss = find_loss(tables, each, clusters == 1);
       const auto diagnoses =
-          inherits_fault ? std::vector<products::Diagnosis>() : diagnose(tables, each);
+          inherits_fault || loss ? std::vector<products::Diagnosis>() : diagnose(tables, each);
       std::vector<Finding> findings;
       findings.reserve(diagnoses.size());
       for (const products::Diagnosis& diagnosis : diagnoses)
         findings.push_back(wording.finding(each, diagnosis, diagnoses.size() > 1));
-      if (const auto loss = findings.empty() ? find_loss(tables, each, is_last) : std::nullopt)
+      if (loss && loss->is_at_end_of_k && trace.cluster + 1 != clusters) {
+        needs_last_ = true;
+      } else if (loss) {
         findings.push_back(wording.finding(each, *loss));
+      }
       has_fault |= !findings.empty();
       const ProductVerdict verdict = verdict_on(wording, each, findings);
       compared_.insert(verdict.declared);
@@ -147,7 +160,9 @@ class Analysis {
   const Expectations& expected_;
   bool describes_;
   bool runs_mma_ = false;
-  std::vector<u64> visited_;
+  /// Whether the last cluster must be traced even if its accesses are like the first one's.
+  bool needs_last_ = !expected_.products.empty();
+  std::set<u64> visited_;
   std::vector<products::ByRole<products::Source>> sources_;  ///< Of each product in `out_`.
   std::set<std::string> compared_;
   Inference out_;

@@ -18,7 +18,8 @@ Label field(const flow::ResultByte<Label>& result, const Dependence& from) {
   Label label = lowest < 8 ? low : high;
   label = label.plus_bits(lowest % 8 - std::countr_zero(data_of(label)));
   label.gaps = ~(kept >> skipped << from.shift) & 0xff;
-  return label.with(label.has(kResult | kConverted) ? 0 : kUnpacked);
+  if (label.has(kResult | kConverted)) return label;
+  return label.with(label.gaps == 0 ? kUnpacked : kUnpacked | kMasked);
 }
 
 /// The first label in an element that arithmetic reads.
@@ -56,7 +57,10 @@ Label LabelRules::derive(const flow::ResultByte<Label>& result) {
       // Clearing the low 13 bits converts an f32 to tf32.
       return element(result, {.slot = from.slot, .bits = 32}).with(kConverted);
     } else if (from.is_copy() || flow::is_logic(operation)) {
-      const Label label = field(result, from);
+      // A prmt whose selector is data looks a value up in a table.
+      const bool looks_up = operation == Operation::permute_bytes &&
+                            result.registers.has_labels(result.instruction.operands.back());
+      const Label label = field(result, from).with(looks_up ? kIndexed : 0);
       merged = merged ? combine(Operation::bitwise, merged, label) : label;
     } else if (operation == Operation::convert) {
       const bool widens =

@@ -5,6 +5,12 @@
 namespace tcsim::sim::products {
 namespace {
 
+bool is_multiplied(AddressTables& tables, Position at) {
+  return std::ranges::any_of(tables.trace().operands, [&](const MmaOperand& operand) {
+    return contains(tables.of(operand).positions, at);
+  });
+}
+
 /// The elements of a plain factor that were copied to shared memory, by their row and their k.
 class FetchedFactor {
  public:
@@ -31,12 +37,6 @@ class FetchedFactor {
             &Element::k, ks);
     }
     if (!ks.empty()) add_unused(follower);
-  }
-
-  bool is_multiplied(const Element& element) const {
-    return std::ranges::any_of(tables_.trace().operands, [&](const MmaOperand& operand) {
-      return contains(tables_.of(operand).positions, element.position);
-    });
   }
 
   Position first_line = 0;
@@ -101,7 +101,7 @@ std::optional<std::pair<u32, bool>> last_store(const Trace& trace, Position at) 
 }
 
 /// A fetched row whose output is stored without it, or is left out by the launch's only cluster.
-std::optional<Loss> lost_line(const Trace& trace, const Contraction& all, Role role,
+std::optional<Loss> lost_line(AddressTables& tables, const Contraction& all, Role role,
                               const FetchedFactor& factor, bool is_only_cluster) {
   const Spot spot = first_spot(all.chains[0], role);
   const Spot output = first_spot(all.chains[0], Role::output);
@@ -111,13 +111,13 @@ std::optional<Loss> lost_line(const Trace& trace, const Contraction& all, Role r
   const auto& [line, element] = *factor.other_lines.begin();
   const Position place = output.position() + (line - factor.first_line) *
                                                  (role == Role::a ? strides.line : strides.column);
-  const auto store = last_store(trace, place);
+  const auto store = last_store(tables.trace(), place);
   const bool is_row_end =
       strides.line != 0 && strides.column != 0 &&
       (role == Role::a) == (strides.line < strides.column) &&
       std::abs(place - output.position()) >= std::max(strides.line, strides.column);
   if (is_row_end || !all.sources[Role::output].holds(place) ||
-      (store ? store->second : !is_only_cluster) || factor.is_multiplied(element))
+      (store ? store->second : !is_only_cluster) || is_multiplied(tables, element.position))
     return std::nullopt;
   const std::string_view noun = role == Role::a ? "row" : "column";
   Loss loss{"layout/unused",
@@ -200,6 +200,21 @@ bool repeats_some_products(const AddressTables& tables, const Contraction& contr
          std::ranges::any_of(uses, [](const auto& use) { return use.second == 1; });
 }
 
+bool drops_fields(AddressTables& tables, const Contraction& contraction, const Spot& spot) {
+  std::map<Position, int> uses;
+  for_each_element(spot, [&](const Spot& each) { ++uses[each.position()]; });
+  const auto most = std::ranges::max_element(uses, {}, [](const auto& use) { return use.second; });
+  // What comes more often than twice is a scale.
+  if (most == uses.end() || most->second != 2) return false;
+  const Position field = stride_of(distinct_elements(contraction, spot.role));
+  if (field % 8 == 0 && (field == 0 || contraction.has_flag(spot.role, kMasked))) return field != 0;
+  const Position word = most->first / kWordBits * kWordBits;
+  for (Position at = word + (most->first - word) % field; at < word + kWordBits; at += field) {
+    if (!is_multiplied(tables, at)) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> repeated_register(const Spot& spot) {
   if (!one_of(spot.role, {Role::a, Role::b})) return std::nullopt;
   const flow::ValueLabels<Label>& words = spot.operand()->words;
@@ -218,7 +233,8 @@ std::optional<std::string> repeated_register(const Spot& spot) {
   return std::nullopt;
 }
 
-std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction, bool is_last) {
+std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction,
+                              bool is_only_cluster) {
   const Trace& trace = tables.trace();
   for (const Role role : {Role::a, Role::b}) {
     if (!contraction.sources[role]) return std::nullopt;
@@ -239,14 +255,13 @@ std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contract
   const FetchedFactor a(tables, contraction, Role::a);
   const FetchedFactor b(tables, contraction, Role::b);
   for (const auto& [role, factor] : {std::pair(Role::a, &a), {Role::b, &b}}) {
-    if (auto loss = lost_line(trace, contraction, role, *factor, is_last && trace.cluster == 0))
-      return loss;
+    if (auto loss = lost_line(tables, contraction, role, *factor, is_only_cluster)) return loss;
   }
   for (const auto& [k, element] : a.other_ks) {
     const auto partner = b.other_ks.find(k);
     if (partner == b.other_ks.end()) continue;
     const bool is_at_end = element.k > *a.ks.rbegin();
-    if ((is_at_end && !is_last) || a.is_multiplied(element) || b.is_multiplied(partner->second))
+    if (is_multiplied(tables, element.position) || is_multiplied(tables, partner->second.position))
       break;
     return Loss{"layout/unused",
                 fmt::format("k = {} is fetched for both A and B, and no MMA reads it", element.k),
@@ -255,7 +270,8 @@ std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contract
                       "pipeline's last stages are multiplied"
                     : "the sum skips a part of each tile; check the loop over k within a tile",
                 first_spot(chain, Role::a, static_cast<int>(chain.steps.size()) - 1),
-                {{element.move, "fetches it for A"}, {partner->second.move, "fetches it for B"}}};
+                {{element.move, "fetches it for A"}, {partner->second.move, "fetches it for B"}},
+                is_at_end};
   }
   return std::nullopt;
 }

@@ -16,6 +16,8 @@ bool drops_results(AddressTables& tables, const Contraction& contraction);
 /// stale tile fills the ragged end of k.
 bool repeats_some_products(const AddressTables& tables, const Contraction& contraction,
                            const Break& found);
+/// Whether a step unpacks some fields twice, and others of the same word never.
+bool drops_fields(AddressTables& tables, const Contraction& contraction, const Spot& spot);
 /// Says so if the spot's MMA has the same data in two registers of the operand.
 std::optional<std::string> repeated_register(const Spot& spot);
 
@@ -26,10 +28,13 @@ struct Loss {
   std::string help;
   Spot spot;
   std::vector<std::pair<u32, std::string>> moves{};  ///< The moves that show it, each with a note.
+  /// Whether only the last cluster can show it, since others may fetch ahead into the next part of
+  /// k.
+  bool is_at_end_of_k = false;
 };
 
-/// Finds sums that change cells between MMAs, and data that is fetched and never multiplied. Only
-/// the last cluster shows the end of k, since others may fetch ahead into the next part of it.
-std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction, bool is_last);
+/// Finds sums that change cells between MMAs, and data that is fetched and never multiplied.
+std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction,
+                              bool is_only_cluster);
 
 }  // namespace tcsim::sim::products

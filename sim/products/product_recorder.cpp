@@ -152,29 +152,23 @@ std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int row
                                                   : std::nullopt;
 }
 
-std::optional<u32> ProductRecorder::continued(MmaOperand c, Value words) {
-  c.words = std::move(words);
-  const auto origin = [&](int cell) {
-    return follower_.from_operand(c, {}, cell / c.depth, cell % c.depth);
-  };
-  const auto last = static_cast<int>(c.places->size()) - 1;
-  const auto by_corners = continued(origin(0), origin(last), c.lines, c.depth);
-  // A short list of registers is typed by hand, so lane 0's cells are compared one by one.
-  const Origin first = origin(0);
-  if (first.kind != Origin::Kind::result || c.words.size() > 4) return by_corners;
-  Accumulator& sums = trace_.accumulators[first.accumulator()];
-  std::vector<Accumulator::Crossing> crossings;
-  for (int cell = 0; cell <= last; ++cell) {
-    if (((*c.places)[cell] >> 5 & 31) != 0) continue;
-    const Origin given = origin(cell);
-    if (given.kind != first.kind || given.accumulator() != first.accumulator()) return by_corners;
-    const ref::Cell place{cell / c.depth, cell % c.depth};
-    if (place != ref::Cell{given.row(), given.col()})
-      crossings.push_back({sums.steps.size(), place, {given.row(), given.col()}});
+std::optional<u32> ProductRecorder::crossed(const ref::Variant& variant, const Value& c) {
+  const Label first = c[0][0][0];
+  const u32 accumulator = first.has(kResult) ? trace_.moves[first.move].accumulator : ~0U;
+  const auto cells = cells_.find({accumulator, &variant});
+  const std::size_t each = ceil_div(ref::info(variant.d).bits, 32);
+  if (cells == cells_.end() || c.size() < 4 * each) return std::nullopt;
+  std::optional<Accumulator::Crossing> found;
+  for (std::size_t word = 0; word < c.size(); word += each) {
+    const Label given = c[word][0][0];
+    const Label own = cells->second[word][0][0];
+    if (given.is_same_element(own)) continue;
+    if (found || given.move != own.move) return std::nullopt;
+    found = {{own.piece, own.bit}, {given.piece, given.bit}};
   }
-  if (crossings.size() != 1 || sums.rows != c.lines || sums.cols != c.depth) return by_corners;
-  sums.crossing = sums.crossing.value_or(crossings[0]);
-  return first.accumulator();
+  if (!found) return std::nullopt;
+  trace_.accumulators[accumulator].crossing = found;
+  return accumulator;
 }
 
 ProductRecorder::Value ProductRecorder::label_cells(u32 first_accumulator,
@@ -210,8 +204,12 @@ void ProductRecorder::add_in_registers(const Actor& actor, Registers& registers,
 
   std::optional<u32> accumulator;
   if ((event == nullptr || event->accumulates) && variant.c == variant.d) {
-    accumulator =
-        continued(cells[0], registers.read(instruction.operand(event == nullptr ? 3 : 0)));
+    MmaOperand c = cells[0];
+    c.words = registers.read(instruction.operand(event == nullptr ? 3 : 0));
+    accumulator = crossed(variant, c.words);
+    if (!accumulator)
+      accumulator = continued(follower_.from_operand(c, {}, 0, 0),
+                              follower_.from_operand(c, {}, rows - 1, cols - 1), rows, cols);
     if (accumulator && *accumulator + cells.size() > trace_.accumulators.size())
       accumulator.reset();
   }

@@ -33,9 +33,8 @@ class ProductRecorder {
 
   /// The accumulator that an MMA continues, given the origins of the first and last cells of its C.
   std::optional<u32> continued(Origin first, Origin last, int rows, int cols) const;
-  /// The accumulator that a C in registers continues. One misplaced cell is noted as the
-  /// accumulator's crossing.
-  std::optional<u32> continued(MmaOperand c, Value words);
+  /// The accumulator that a C continues with just one register out of place, which it notes.
+  std::optional<u32> crossed(const ref::Variant& variant, const Value& c);
   Value label_cells(u32 first_accumulator, const std::vector<MmaOperand>& fragment) const;
 
   Trace& trace_;

@@ -1,5 +1,6 @@
 #include "sim/products/record.h"
 
+#include "base/hash.h"
 #include "sim/products/label_rules.h"
 #include "sim/products/product_recorder.h"
 
@@ -19,6 +20,29 @@ struct Cut {
 
 using flow::Transfer;
 
+/// Hashes a cluster's accesses, with global addresses counted from its first in each allocation.
+class AccessHash final : public Listener {
+ public:
+  AccessHash(const Cluster& cluster, u64& hash) : memory_(cluster.grid().memory), hash_(hash) {}
+
+  bool wants_details() const override { return true; }
+  void on_access(const AccessEvent& event) override {
+    hash_ = mix_hash(mix_hash(hash_, event.actor.instruction().line), event.actor.lanes);
+    for (const Range& range : event.ranges) {
+      const u64 address = range.address;
+      const u64 first = is_global(address)
+                            ? firsts_.try_emplace(memory_.near(address), address).first->second
+                            : 0;
+      hash_ = mix_hash(hash_, (address - first) << 8 ^ range.bytes);
+    }
+  }
+
+ private:
+  const GlobalMemory& memory_;
+  u64& hash_;
+  std::map<const Allocation*, u64> firsts_;
+};
+
 class Recorder final : public flow::Tracker<Label> {
  public:
   Recorder(Trace& trace, const Cluster& own, const Reuse& reuse)
@@ -26,6 +50,7 @@ class Recorder final : public flow::Tracker<Label> {
         trace_(trace),
         products_(trace, own.grid().program.arch),
         rules_(trace, reuse),
+        accesses_(own, trace.access_hash),
         warps_(own.warps().size()) {}
 
   bool wants_details() const override { return true; }
@@ -49,6 +74,7 @@ class Recorder final : public flow::Tracker<Label> {
   }
 
   void on_access(const AccessEvent& event) override {
+    accesses_.on_access(event);
     if (!event.ranges.empty() &&
         !one_of(space_of(event.ranges[0].address), {Space::param, Space::constant}))
       Tracker::on_access(event);
@@ -173,6 +199,7 @@ class Recorder final : public flow::Tracker<Label> {
   Trace& trace_;
   ProductRecorder products_;
   LabelRules rules_;
+  AccessHash accesses_;
   std::vector<WarpState> warps_;
   std::size_t examined_outputs_ = 0;
 };
@@ -204,6 +231,12 @@ Trace record_cluster(const Program& program, const ClusterRun& run, u64 cluster,
     trace.cut = std::move(cut.reason);
   }
   return trace;
+}
+
+bool repeats_trace(const Trace& trace, const ClusterRun& run, u64 cluster) {
+  u64 hash = 0;
+  const auto listen = [&](Cluster& own) { return std::make_unique<AccessHash>(own, hash); };
+  return trace.is_whole && run(cluster, listen).finished && hash == trace.access_hash;
 }
 
 }  // namespace tcsim::sim::products

@@ -11,4 +11,8 @@ namespace tcsim::sim::products {
 Trace record_cluster(const Program& program, const ClusterRun& run, u64 cluster,
                      const Reuse& reuse = {});
 
+/// Whether a cluster makes the same accesses as a traced one, but for where its tiles start. That
+/// costs far less than a trace.
+bool repeats_trace(const Trace& trace, const ClusterRun& run, u64 cluster);
+
 }  // namespace tcsim::sim::products

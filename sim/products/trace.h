@@ -25,7 +25,7 @@ enum Flag : u8 {
   kMerged = 16,    ///< The value also depends on other elements, which have as good a claim.
   kIndexed = 32,   ///< One of its addresses was computed from data, as in a gather.
   kStaged = 64,    ///< The value passed through shared memory.
-  kMasked = 128,   ///< A constant was selected in place of this result.
+  kMasked = 128,   ///< A constant replaced this result, or some bits of this input's byte.
 };
 
 struct Label {
@@ -155,7 +155,6 @@ struct Accumulator {
   Lines absorbed{};
   /// A step whose C has one cell of this accumulator in the place of another.
   struct Crossing {
-    std::size_t step = 0;
     ref::Cell place;
     ref::Cell given;
   };
@@ -194,6 +193,7 @@ class Trace {
   u64 cluster = 0;
   bool is_whole = false;  ///< Whether the trace reaches the cluster's end.
   std::string cut;        ///< Why it does not, unless it has merely seen enough tiles.
+  u64 access_hash = 0;
   Reuse reuse;
 
  private:

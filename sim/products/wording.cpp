@@ -234,6 +234,11 @@ Finding Wording::finding(const Contraction& contraction, const Diagnosis& diagno
     help.emplace_back(
         "the sum takes this product twice; where a tile reaches beyond the end of k, it must be "
         "filled with zeros");
+  } else if (contraction.has_flag(spot.role, kUnpacked) &&
+             drops_fields(tables_, contraction, spot)) {
+    help.emplace_back(
+        "one field of a packed word is unpacked twice, and another never; check the shifts and the "
+        "masks");
   } else if (diagnosis.kind == Break::Kind::undeclared) {
     help.push_back(fmt::format("the declaration is '{}'", contraction.declared->text));
   } else {

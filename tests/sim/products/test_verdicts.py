@@ -72,6 +72,17 @@ def test_an_unpacked_tile_that_lacks_its_swizzle_gets_the_fix(tcsim, packing):
     assert "swizzled by Swizzle<3,4,3>" in finding["help"]
 
 
+@pytest.mark.parametrize("fault", [Fault.low_nibbles_twice, Fault.one_nibble_twice])
+def test_a_field_that_is_unpacked_twice_is_suspected(tcsim, fault):
+    (finding,) = run(tcsim, tiled(fault, "quantised"), 1)["findings"]
+    assert "unpacked twice, and another never" in finding["help"]
+
+
+def test_a_sum_that_ends_early_is_found_where_all_clusters_are_alike(tcsim):
+    (finding,) = run(tcsim, tiled(Fault.last_tile_left_out, rows=64), 1)["findings"]
+    assert finding["rule"] == "layout/unused"
+
+
 def test_a_finding_in_the_last_cluster_names_that_cluster(tcsim):
     (finding,) = run(tcsim, tiled(Fault.edge_tile_unswizzled), 1)["findings"]
     assert {tuple(site["cta"]) for site in finding["sites"]} == {(2, 0, 0)}

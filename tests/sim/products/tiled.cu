@@ -26,6 +26,8 @@ enum Fault {
   kRegisterOfBTwice,
   kRegisterOfCTwice,
   kUnpackedTileUnswizzled,
+  kLowNibblesTwice,
+  kOneNibbleTwice,
   kOuterCtasIdle,  // This is no fault.
 };
 
@@ -106,7 +108,8 @@ extern "C" __global__ void quantised(const __half* a, const unsigned* b, float* 
                                      int depth, int fault, const float* scales, int format) {
   const auto weight = [=](int n, int k) {
     const unsigned word = b[format == 1 ? k / 8 * 16 + n : n * depth / 8 + k / 8];
-    const int field = format == 2 ? k % 8 / 2 + k % 2 * 4 : k % 8;
+    int field = format == 2 ? k % 8 / 2 + k % 2 * 4 : k % 8;
+    if (fault == kLowNibblesTwice || (fault == kOneNibbleTwice && field == 5)) field &= 6;
     return __half(
         __fmul_rn(scales[(n * depth + k) / 16], static_cast<int>(word >> 4 * field & 15) - 8));
   };
