@@ -12,10 +12,13 @@ GlobalChecker::Buffer& GlobalChecker::buffer_at(u64 address) {
   const Allocation& allocation = tracked.allocation;
   auto found = buffers_.find(allocation.address);
   if (found == buffers_.end())
-    found =
-        buffers_
-            .emplace(allocation.address, Buffer{allocation.bytes, allocation.address, &tracked, {}})
-            .first;
+    found = buffers_
+                .emplace(allocation.address, Buffer{allocation.bytes,
+                                                    allocation.address,
+                                                    &tracked,
+                                                    {},
+                                                    tracked.footprint[AccessClass::read].is_full()})
+                .first;
   return *(recent = &found->second);
 }
 
@@ -30,6 +33,7 @@ void GlobalChecker::on_lane_access(const LaneAccessEvent& event) {
     launch_.move_up(tracked, Tracking::grid);
   if (!note_use(access)) return cluster_.mute_reads(owner_, access.buffer.address);
   for_each_range(event, [&](u64 address, u64 count) { note_range(access, address, count); });
+  if (access.use == AccessClass::read) mute_repeated_reads(access.buffer);
   if (tracked.tracking >= Tracking::cluster) {
     ShadowEntry& now = races_.begin(event);
     for_each_page(event, now, [&](u64 address) { access_page(access, now, address); });
@@ -67,10 +71,21 @@ bool GlobalChecker::note_use(const Use& access) {
   return !reads || tracked.initialized != nullptr;
 }
 
+void GlobalChecker::mute_repeated_reads(const Buffer& buffer) {
+  const TrackedAllocation& tracked = *buffer.tracked;
+  if (tracked.tracking != Tracking::bytes || tracked.initialized != nullptr ||
+      streams_.follows(tracked))
+    return;
+  cluster_.mute_reads(owner_, buffer.address,
+                      buffer.was_all_read ? nullptr : &tracked.footprint[AccessClass::read]);
+}
+
 void GlobalChecker::note_range(const Use& access, u64 address, u64 count) {
   TrackedAllocation& tracked = *access.buffer.tracked;
   const u64 offset = address - access.buffer.address;
   if (access.kind != AccessKind::read) tracked.journal.keep(offset, count);
+  if (access.kind == AccessKind::atomic && !launch_.has_updated_global)
+    launch_.has_updated_global = true;
   streams_.on_access(access.actor, access.kind, access.use, tracked, offset, count);
   if (tracked.tracking >= Tracking::cluster) return;
   if (tracked.initialized != nullptr && access.kind != AccessKind::write)

@@ -26,6 +26,7 @@ class GlobalChecker {
     u64 address;
     TrackedAllocation* tracked;
     PageTable pages;
+    bool was_all_read;  ///< When the cluster first used it.
   };
   struct Use {
     Buffer& buffer;
@@ -38,6 +39,8 @@ class GlobalChecker {
   /// Records that the allocation is read or written. Returns whether the access's bytes must be
   /// tracked too.
   bool note_use(const Use& access);
+  /// Stops the events for reads of bytes that the footprint has, if they would change nothing.
+  void mute_repeated_reads(const Buffer& buffer);
   void note_range(const Use& access, u64 address, u64 count);
   void add_to_footprint(const Use& access, u64 offset, u64 count);
   void check_written(const Use& access, u64 offset, u64 count);

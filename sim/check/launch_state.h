@@ -108,7 +108,8 @@ class LaunchState {
   std::atomic<bool> has_race_between_clusters = false;
   /// Whether a thread has acquired through an atomic, as when it takes a lock or a ticket.
   std::atomic<bool> has_taken_turns = false;
-  std::atomic<bool> has_read_poison = false;  ///< In global memory that was never written.
+  std::atomic<bool> has_read_poison = false;     ///< In global memory that was never written.
+  std::atomic<bool> has_updated_global = false;  ///< By an atomic or a reduction.
 
  private:
   const Dispatch& dispatch_;

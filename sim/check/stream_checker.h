@@ -23,6 +23,10 @@ class StreamChecker {
     if (tracked.concurrent != nullptr) check(actor, kind, use, tracked, offset, count);
     if (logs_accesses_) log(actor, use, tracked.allocation, offset, count);
   }
+  /// Whether on_access has anything to do for an allocation.
+  bool follows(const TrackedAllocation& tracked) const {
+    return tracked.concurrent != nullptr || logs_accesses_;
+  }
   void on_strong_access(const LaneAccessEvent& event, const TrackedAllocation& tracked);
   void on_dependency_wait(const Actor& actor);
   /// Adds what has been logged to the launch's footprint. Call when the cluster ends, and for a

@@ -1,8 +1,8 @@
 // Turns a function object, the step, into an op's handler. A step is called as `step(Warp&,
 // LaneMask)` or, if it only computes Op::registers, as `step(const Op&, Warp&, LaneMask)`. A
-// vectorised step may also have a fast path, `try_first`, which takes the latter arguments and
-// returns whether it did the work. A step that only computes registers may take a first argument
-// more, which names the vector unit that it is compiled for.
+// step that only computes registers may take a first argument more, which names the vector
+// unit that it is compiled for. A vectorised step may also have a fast path, `try_first`, which
+// takes those four arguments and returns whether it did the work.
 #pragma once
 
 #include "sim/machine/warp.h"
@@ -47,8 +47,8 @@ template <class Step>
 
 template <class Step, class Unit = Portable>
 [[gnu::always_inline]] inline void run_vectorised(const Op* op, Warp& warp, LaneMask lanes) {
-  if constexpr (requires { &Step::try_first; }) {
-    if (!static_cast<const StateOf<Step>&>(*op->state).step.try_first(*op, warp, lanes))
+  if constexpr (requires { &Step::template try_first<Unit>; }) {
+    if (!static_cast<const StateOf<Step>&>(*op->state).step.try_first(Unit{}, *op, warp, lanes))
       return handle<Step>(op, warp, lanes);
     op->next(op + 1, warp, lanes);
   } else {

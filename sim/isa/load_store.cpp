@@ -1,6 +1,7 @@
 // ld and st, and the hints to caches.
 #include "sim/isa/lanewise.h"
 #include "sim/isa/memory_modifiers.h"
+#include "sim/isa/vector_unit.h"
 #include "sim/machine/region.h"
 #include "sim/machine/vectorize.h"
 
@@ -163,23 +164,67 @@ void load_weakly(Warp& warp, LaneMask lanes, const Transfer& t) {
   for_lanes(lanes, [&](int lane) { read_pieces<Piece>(warp, lane, t.slots, from[lane]); });
 }
 
-/// A load whose lanes all read the same bytes. Op::registers has its first word and its base.
+/// Sets `base` from the two words of a base address.
+template <class Unit>
+TCSIM_INLINED inline void examine_base(Unit unit, const Warp& warp, LaneMask lanes,
+                                       const Lanes* words, StridedBase& base) {
+  const int leader = std::countr_zero(lanes);
+  const u32 low = words[0][leader];
+  const u32 high = words[1][leader];
+  base.lanes = lanes;
+  base.stride = lanes == kAllLanes ? words[0][1] - low : 0;
+  base.bytes = {};
+  const Lanes differing = lanes_of([&, stride = base.stride](int lane) {
+    const u32 is_off = (lanes & kLaneBits[lane]) == 0 ? ~0U : 0U;
+    return ((words[0][lane] ^ (low + lane * stride)) | (words[1][lane] ^ high)) & ~is_off;
+  });
+  if (!is_zero(unit, differing) || (low + u64{base.stride} * (kWarpSize - 1)) >> 32 != 0) return;
+  const u64 address = low | u64{high} << 32;
+  const GlobalMemory& memory = warp.grid().memory;
+  const Allocation* allocation = memory.on_device_near(address);
+  if (allocation == nullptr || allocation->address == memory.heap_address) return;
+  const Cluster::MutedReads* muted = warp.cluster().muted_reads(allocation->address);
+  if (muted == nullptr && warp.cluster().listener() != nullptr) return;
+  base.offset = address - allocation->address;
+  base.bytes = {allocation->bytes.data(), allocation->bytes.size()};
+  base.muted = muted != nullptr ? muted->bytes : nullptr;
+}
+
+/// A load of global memory, with a fast path for a StridedBase. Op::registers has its first word
+/// and its base.
 template <class Piece, bool kRepeatsBase>
-struct Broadcast {
+struct StridedLoad {
   Transfer t;
 
-  bool try_first(const Op& op, Warp& warp, LaneMask lanes) const {
-    BroadcastBase& base = warp.broadcast;
-    if (!kRepeatsBase) base = examine_base(warp, lanes, warp.at_offset(op.registers[1]));
+  template <class Unit>
+  TCSIM_INLINED bool try_first(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {
+    StridedBase& base = warp.last_base;
+    if (!kRepeatsBase) examine_base(unit, warp, lanes, warp.at_offset(op.registers[1]), base);
     const u64 offset = base.offset + t.address.offset;
+    const u64 stride = base.stride;
     if (base.lanes != lanes || offset >= base.bytes.size() ||
-        base.bytes.size() - offset < t.access.bytes || (offset & (t.access.bytes - 1)) != 0)
+        base.bytes.size() - offset < stride * (kWarpSize - 1) + t.access.bytes ||
+        ((offset | stride) & (t.access.bytes - 1)) != 0 ||
+        (base.muted != nullptr &&
+         (stride != 0 || !base.muted->word_contains(offset, t.access.bytes))))
       return false;
     const std::byte* from = &base.bytes[offset];
-    fill_lanes(*warp.at_offset(op.registers[0]), word_at<Piece>(from), lanes);
-    for (u32 i = 1; i < t.access.bytes / sizeof(Piece); ++i)
-      fill_lanes(warp[t.slots[i]], word_at<Piece>(from + i * sizeof(Piece)), lanes);
-    return true;
+    const u32 pieces = t.access.bytes / sizeof(Piece);
+    Lanes* to = warp.at_offset(op.registers[0]);
+    for (u32 i = 0;; to = &warp[t.slots[i]], from += sizeof(Piece)) {
+      const auto load = [&](u64 step) {
+        store_lanes(unit, *to,
+                    lanes_of([&](int lane) { return word_at<Piece>(from + lane * step); }), lanes);
+      };
+      if (stride == 0) {
+        load(0);
+      } else if (stride == sizeof(Piece)) {
+        load(sizeof(Piece));
+      } else {
+        load(stride);
+      }
+      if (++i == pieces) return true;
+    }
   }
   void operator()(Warp& warp, LaneMask lanes) const { load_weakly<Piece>(warp, lanes, t); }
 };
@@ -190,8 +235,8 @@ void emit_weak_load(Body& d, const Transfer& t) {
     d.emit([t](Warp& warp, LaneMask lanes) { load_weakly<Piece>(warp, lanes, t); });
     return;
   }
-  Op& op = d.instruction().repeats_base ? d.emit_vectorised(Broadcast<Piece, true>{t})
-                                        : d.emit_vectorised(Broadcast<Piece, false>{t});
+  Op& op = d.instruction().repeats_base ? d.emit_vectorised(StridedLoad<Piece, true>{t})
+                                        : d.emit_vectorised(StridedLoad<Piece, false>{t});
   op.registers = {t.slots[0], t.address.base};
 }
 

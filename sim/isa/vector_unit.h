@@ -37,6 +37,12 @@ Lanes look_up(Portable /*unit*/, const std::array<u32, kSize>& table, const Lane
   return entries;
 }
 
+inline bool is_zero(Portable /*unit*/, const Lanes& words) {
+  u32 any = 0;
+  for (const u32 word : words) any |= word;
+  return any == 0;
+}
+
 #ifdef __x86_64__
 // NOLINTBEGIN(*-member-init, portability-simd-intrinsics)
 template <std::size_t kCount>
@@ -116,6 +122,12 @@ template <std::size_t kSize>
     _mm512_store_si512(&entries[lane], found);
   }
   return entries;
+}
+
+[[gnu::target("avx512f")]] inline bool is_zero(Avx512 /*unit*/, const Lanes& words) {
+  const __m512i any =
+      _mm512_or_si512(_mm512_load_si512(words.data()), _mm512_load_si512(&words[16]));
+  return _mm512_test_epi32_mask(any, any) == 0;
 }
 // NOLINTEND(*-member-init, portability-simd-intrinsics)
 #endif

@@ -23,8 +23,10 @@ ByteSet::~ByteSet() {
 }
 
 bool ByteSet::is_full() const {
-  full_up_to_ = find(full_up_to_, size_ - full_up_to_, false).value_or(size_);
-  return full_up_to_ == size_;
+  const u64 known = full_up_to_;
+  const u64 end = find(known, size_ - known, false).value_or(size_);
+  if (end != known) full_up_to_ = end;
+  return end == size_;
 }
 
 std::atomic<u64>& ByteSet::writable_word(u64 index) {
@@ -64,7 +66,7 @@ void ByteSet::add(const ByteSet& other) {
 }
 
 void ByteSet::remove(u64 first, u64 count) {
-  full_up_to_ = std::min(full_up_to_, first);
+  full_up_to_ = std::min(full_up_to_.load(), first);
   for_words_of(first, count, [&](u64 index, u64 bits) {
     if ((word(index) & bits) != 0) writable_word(index) &= ~bits;
     return false;

@@ -31,12 +31,15 @@ class ByteSet {
 
   u64 size() const { return size_; }
   bool is_empty() const { return !has_any_.load(); }
-  /// Whether the set has every byte. Call it only while no other thread adds.
+  /// Whether the set has every byte. Repeated calls together take linear time.
   bool is_full() const;
 
   /// Whether the set has every byte of the range.
   bool contains(u64 first, u64 count) const {
-    if (first % 64 + count > 64) return !find(first, count, false);
+    return first % 64 + count > 64 ? !find(first, count, false) : word_contains(first, count);
+  }
+  /// contains() for a range that crosses no multiple of 64.
+  bool word_contains(u64 first, u64 count) const {
     const u64 bits = low_bits(static_cast<int>(count)) << first % 64;
     return (word(first / 64) & bits) == bits;
   }
@@ -78,7 +81,7 @@ class ByteSet {
   u64 size_;
   std::vector<std::atomic<Chunk*>> chunks_;
   std::atomic<bool> has_any_ = false;
-  mutable u64 full_up_to_ = 0;
+  mutable std::atomic<u64> full_up_to_ = 0;
 };
 
 }  // namespace tcsim::sim

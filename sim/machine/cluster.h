@@ -115,12 +115,19 @@ class Cluster {
   Listener* inspector() const {
     return listener_ && listener_->wants_details() ? listener_.get() : nullptr;
   }
-  /// Stops the events for weak reads of an allocation. Has no effect if other listeners run too.
-  void mute_reads(const Listener& listener, u64 allocation) {
-    if (&listener == listener_.get()) muted_[muted_index(allocation)] = allocation;
+  /// The weak reads of an allocation that need no events.
+  struct MutedReads {
+    u64 allocation = 0;
+    const ByteSet* bytes = nullptr;  ///< The reads that stay within these bytes, or all if null.
+  };
+  /// Has no effect if other listeners run too.
+  void mute_reads(const Listener& listener, u64 allocation, const ByteSet* bytes = nullptr) {
+    if (&listener == listener_.get()) muted_[muted_index(allocation)] = {allocation, bytes};
   }
-  bool are_reads_muted(u64 allocation) const {
-    return muted_[muted_index(allocation)] == allocation;
+  /// Null if every read of the allocation needs its event.
+  const MutedReads* muted_reads(u64 allocation) const {
+    const MutedReads& muted = muted_[muted_index(allocation)];
+    return muted.allocation == allocation ? &muted : nullptr;
   }
   /// A warp's number in the cluster.
   u32 index_of(const Warp& warp) const {
@@ -167,7 +174,7 @@ class Cluster {
   std::vector<Warp*> order_;
   Barrier barrier_{"the cluster barrier", live_warps_};
   std::unique_ptr<Listener> listener_;
-  std::array<u64, kMutedAllocations> muted_{};
+  std::array<MutedReads, kMutedAllocations> muted_{};
   std::optional<std::mt19937_64> random_;
   u64 async_ids_ = 0;
   std::deque<u64> last_async_ids_;  ///< In lockstep, the last id of each recent round.

@@ -77,6 +77,18 @@ struct NearAccess {
   std::byte* operator[](int lane) const { return host + static_cast<s32>(offsets[lane]); }
 };
 
+/// Whether a read of global memory needs no event. `offset` is the leader's, in its allocation.
+inline bool is_muted(const Cluster::MutedReads* muted, const NearAccess& read, u64 offset,
+                     u32 bytes) {
+  if (muted == nullptr || muted->bytes == nullptr) return muted != nullptr;
+  if (read.shape != AddressShape::scattered)
+    return muted->bytes->contains(offset,
+                                  read.shape == AddressShape::uniform ? bytes : bytes * kWarpSize);
+  return std::ranges::all_of(read.offsets, [&](s32 from_leader) {
+    return muted->bytes->contains(offset + from_leader, bytes);
+  });
+}
+
 /// Fills in `out` if the access is a NearAccess. Otherwise returns false, and the caller uses
 /// locate(). In local memory, `out.generic` and the offsets hold for every lane, but `out.host`
 /// only for the leader.
@@ -110,9 +122,9 @@ struct NearAccess {
   if (differing != 0) {
     // How far below and above the leader a lane may be, without leaving the region or wrapping.
     constexpr u64 kNear = 1 << 30;
-    const auto below = static_cast<u32>(std::min({offset, u64{first_low}, kNear}));
-    const auto span =
-        static_cast<u32>(below + std::min({size - offset - access.bytes, u64{~first_low}, kNear}));
+    const auto below = static_cast<u32>(std::min(offset, std::min(u64{first_low}, +kNear)));
+    const auto span = static_cast<u32>(
+        below + std::min(size - offset - access.bytes, std::min(u64{~first_low}, +kNear)));
     const u32 step = access.bytes;
     u32 furthest = 0;
     u32 out_of_line = 0;
@@ -128,32 +140,15 @@ struct NearAccess {
   out.space = region.space;
   Cluster& cluster = warp.cluster();
 
-  out.is_announced = cluster.listener() != nullptr &&
-                     (region.space == Space::global
-                          ? writes || !cluster.are_reads_muted(region.generic)
-                          : region.space == Space::shared || (region.space == Space::local &&
-                                                              warp.stacks.shadow.has_unwritten()));
+  out.is_announced =
+      cluster.listener() != nullptr &&
+      (region.space == Space::global
+           ? writes || !is_muted(cluster.muted_reads(region.generic), out, offset, access.bytes)
+           : region.space == Space::shared ||
+                 (region.space == Space::local && warp.stacks.shadow.has_unwritten()));
   if (writes && region.space != Space::local)
     cluster.activity.note_write(region.space == Space::global);
   return warp.grid().has_fast_accesses;
-}
-
-inline BroadcastBase examine_base(const Warp& warp, LaneMask lanes, const Lanes* words) {
-  const int leader = std::countr_zero(lanes);
-  const u32 low = words[0][leader];
-  const u32 high = words[1][leader];
-  u32 differing = 0;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    const u32 is_off = (lanes & kLaneBits[lane]) == 0 ? ~0U : 0U;
-    differing |= ((words[0][lane] ^ low) | (words[1][lane] ^ high)) & ~is_off;
-  }
-  const u64 base = low | u64{high} << 32;
-  const Allocation* allocation = differing == 0 ? warp.grid().memory.on_device_near(base) : nullptr;
-  const Cluster& cluster = warp.cluster();
-  if (allocation == nullptr || allocation->address == warp.grid().memory.heap_address ||
-      (cluster.listener() != nullptr && !cluster.are_reads_muted(allocation->address)))
-    return {lanes};
-  return {lanes, base - allocation->address, allocation->bytes};
 }
 
 /// Puts a weak access in the event stream, or in the shadow of local memory. Call it if

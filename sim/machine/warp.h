@@ -29,14 +29,16 @@ struct BarrierState {
   std::optional<u64> cluster_phase;  ///< Set from a barrier.cluster.arrive until the wait.
 };
 
-/// The base address of the warp's last load that may be a broadcast. Later loads from the same base
-/// reuse the look-up.
-struct BroadcastBase {
+/// The base address of the warp's last plain load of global memory, if it rises by a fixed stride
+/// from lane to lane. Later loads from the same base reuse the look-up.
+struct StridedBase {
   LaneMask lanes = 0;
-  u64 offset = 0;  ///< In `bytes`.
-  /// The base's allocation. Empty unless all lanes have the same base and no listener wants their
-  /// reads.
+  u32 stride = 0;  ///< 0 for a broadcast. Any other needs all lanes.
+  u64 offset = 0;  ///< The first lane's, in `bytes`.
+  /// The base's allocation. Empty unless the base has a stride, and some reads of the allocation
+  /// need no events.
   std::span<const std::byte> bytes{};
+  const ByteSet* muted = nullptr;  ///< The bytes whose reads need none, or null for all.
 };
 
 class Warp : public RegisterFile {
@@ -106,7 +108,7 @@ class Warp : public RegisterFile {
   AsyncUnits async{*this};
   std::pair<const Op*, LaneMask> last_tile{};  ///< The tile loop that lanes last entered.
   BarrierState barrier;
-  BroadcastBase broadcast;
+  StridedBase last_base;
 
  private:
   static constexpr u64 kCyclesPerStep = 4;
