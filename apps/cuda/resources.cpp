@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "apps/cuda/elf_file.h"
+#include "apps/cuda/ptx_store.h"
 #include "base/files.h"
 #include "sim/ptx/lexer.h"
 
@@ -47,6 +49,38 @@ void run_quietly(std::vector<std::string> command, const std::filesystem::path& 
   posix_spawn_file_actions_destroy(&actions);
 }
 
+/// What tells the ptxas on the PATH from any other, or nothing if there is none.
+std::string identity_of_ptxas() {
+  const char* const search = std::getenv("PATH");
+  for (const std::string_view folder : split(search != nullptr ? search : "", ':')) {
+    const std::filesystem::path file = std::filesystem::path(folder) / "ptxas";
+    struct stat status {};
+    if (stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+        access(file.c_str(), X_OK) == 0)
+      return fmt::format("{} {} {}.{}", file.string(), status.st_size, status.st_mtim.tv_sec,
+                         status.st_mtim.tv_nsec);
+  }
+  return "";
+}
+
+std::string checksum_of(std::string_view bytes) {
+  return fmt::format("{:016x}", std::hash<std::string_view>{}(bytes));
+}
+
+/// A file of the cache holds a checksum and a cubin. One that is missing or damaged gives nothing.
+std::string read_cached(const std::filesystem::path& file) try {
+  const std::string bytes = io::read_file(file);
+  const std::string cubin = bytes.substr(std::min(bytes.size(), checksum_of("").size()));
+  return bytes.starts_with(checksum_of(cubin)) ? cubin : "";
+} catch (const InputError&) {
+  return "";
+}
+
+void write_cached(const std::filesystem::path& file, const std::string& cubin) try {
+  io::write_file(file, checksum_of(cubin) + cubin);
+} catch (const InputError&) {  // With no room for a cache, ptxas runs each time.
+}
+
 }  // namespace
 
 std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_view kernel) {
@@ -76,6 +110,11 @@ std::optional<Resources> resources_in_cubin(std::string_view cubin, std::string_
 
 Assembly assemble(std::string_view ptx, std::string_view kernels, const ref::Chip& chip,
                   const std::filesystem::path& folder) {
+  const std::filesystem::path cached =
+      cache_folder() / "ptxas" /
+      fmt::format("{}-{}-{}", checksum_of(ptx), ptx.size(),
+                  checksum_of(fmt::format("{} {} {}", identity_of_ptxas(), chip.name, kernels)));
+  if (std::string cubin = read_cached(cached); !cubin.empty()) return {std::move(cubin), ""};
   const auto file = [&](std::string_view kind) {
     return folder / fmt::format("{}.{}", getpid(), kind);
   };
@@ -92,7 +131,10 @@ Assembly assemble(std::string_view ptx, std::string_view kernels, const ref::Chi
   remove(file("ptx"));
   Assembly assembly{take("cubin"), ""};
   const std::string log = take("log");
-  if (!assembly.cubin.empty()) return assembly;
+  if (!assembly.cubin.empty()) {
+    write_cached(cached, assembly.cubin);
+    return assembly;
+  }
   // The driver has no limit of 48 KB on static shared memory, and may be newer than this ptxas.
   for (const std::string_view excuse :
        {"Unsupported .version", "not defined for option", "too much shared data"}) {

@@ -22,7 +22,7 @@ struct Assembly {
 };
 
 /// Runs the ptxas on the PATH on a comma-separated list of kernels, or on all if that is empty,
-/// with temporary files in `folder`.
+/// with temporary files in `folder`. The user's cache keeps each cubin for later runs.
 Assembly assemble(std::string_view ptx, std::string_view kernels, const ref::Chip& chip,
                   const std::filesystem::path& folder);
 
