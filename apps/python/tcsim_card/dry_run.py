@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from . import card
-from .tensors import tensors_in
+from .tensors import SEQUENCES, tensors_in
 
 Native = Callable[..., Any]
 Layout = tuple[Any, ...]  # A dtype, a shape and strides.
@@ -135,9 +135,9 @@ def _layout(tensor: Any) -> Layout:
 
 
 def _signature(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, SEQUENCES):
         return tuple(map(_signature, value))
-    if not torch.is_tensor(value):
+    if not isinstance(value, torch.Tensor):
         return type(value), value
     alignment = value.storage_offset() % 16 if value.layout == torch.strided else value.layout
     return *_layout(value), value.is_cuda, alignment

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, c_uint64
+from ctypes import CFUNCTYPE, c_uint64, memmove
 from itertools import product
 from math import prod
 from typing import Any
@@ -12,23 +12,31 @@ import torch
 from . import card
 
 CPU = torch.device("cpu")
+SEQUENCES = (list, tuple)
 _MOST_SLICES = (
     256  # A view with more 2D slices counts as one range, from its first byte to its last.
 )
+_SMALL_BYTES = 1 << 20  # Below this, PyTorch's threads make a copy no faster.
 _in_flight: deque[Any] = deque()  # Pinned storages that a copy may still be using.
 _graph_calls: list[Any] = []  # The functions that CUDA graphs call, which ctypes must not free.
 
 
 def map_tensors(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [map_tensors(function, part) for part in value]
-    return function(value) if isinstance(value, torch.Tensor) else value
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    return [map_tensors(function, x) for x in value] if isinstance(value, SEQUENCES) else value
 
 
 def tensors_in(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [tensor for part in value for tensor in tensors_in(part)]
-    return [value] if isinstance(value, torch.Tensor) else []
+    if isinstance(value, torch.Tensor):
+        return [value]
+    tensors = []
+    for part in value if isinstance(value, SEQUENCES) else ():
+        if isinstance(part, torch.Tensor):
+            tensors.append(part)
+        elif isinstance(part, SEQUENCES):
+            tensors += tensors_in(part)
+    return tensors
 
 
 def _parts(tensor: Any) -> list[Any]:
@@ -73,8 +81,10 @@ def host_view(tensor: Any) -> Any:
     shared = torch._C._construct_storage_from_data_pointer(address, CPU, storage.nbytes())
     view = torch.empty(0, dtype=tensor.dtype)
     view.set_(shared, tensor.storage_offset(), tensor.shape, tensor.stride())
-    torch._C._set_conj(view, tensor.is_conj())
-    torch._C._set_neg(view, tensor.is_neg())
+    if tensor.is_conj():
+        torch._C._set_conj(view, True)
+    if tensor.is_neg():
+        torch._C._set_neg(view, True)
     return view
 
 
@@ -85,7 +95,13 @@ def to_device(result: Any, strides: Any = None) -> Any:
         tensor = torch.empty_like(result, device="cuda")
     else:
         tensor = torch.empty_strided(result.shape, strides, dtype=result.dtype, device="cuda")
-    host_view(tensor).copy_(result)
+    is_plain = result.is_cpu and result.data_ptr() and not (result.is_conj() or result.is_neg())
+    is_dense = result.is_contiguous() and tensor.is_contiguous()
+    if is_plain and is_dense and 0 < tensor.nbytes < _SMALL_BYTES:
+        address = card.library().tcsim_host_address(tensor.data_ptr())
+        memmove(address, result.data_ptr(), tensor.nbytes)
+    else:
+        host_view(tensor).copy_(result)
     return tensor
 
 
@@ -125,6 +141,9 @@ def _hold_pinned(tensors: list[Any]) -> None:
 
 def _slices(tensor: Any) -> Iterator[tuple[int, int, int, int]]:
     """A tensor's bytes as 2D slices: an address, a width, a count of rows and their pitch."""
+    if tensor.is_contiguous():
+        yield tensor.data_ptr(), tensor.nbytes, 1, 0
+        return
     axes: list[tuple[int, int]] = [(1, tensor.itemsize)]  # A step in bytes, and a count.
     for stride, count in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
         step, (last_step, last_count) = stride * tensor.itemsize, axes[-1]

@@ -112,6 +112,8 @@ class Dependence:
 
 def _span(tensor: Any) -> int:
     """The number of bytes from a tensor's first to its last."""
+    if tensor.is_contiguous():
+        return int(tensor.nbytes)
     last = sum(step * (size - 1) for step, size in zip(tensor.stride(), tensor.shape, strict=True))
     return int((last + 1) * tensor.itemsize)
 
