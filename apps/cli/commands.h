@@ -43,6 +43,8 @@ struct LaunchFlags {
 struct ExecFlags {
   std::uint32_t multiprocessors = 0;
   double patience = 120;
+  std::vector<std::string> skip_checks;
+  bool times = false;
   Path capture;
   std::string only = "*";
   std::uint64_t most_captures = 100;

@@ -1,6 +1,8 @@
 // exec: a program runs with the stand-ins of apps/cuda in place of CUDA's libraries.
 #include <fmt/format.h>
 
+#include <chrono>
+
 #include "apps/cli/instrument_files.h"
 #include "apps/cli/monitored_program.h"
 #include "apps/cli/result_files.h"
@@ -34,7 +36,8 @@ void offer_libraries(const ScratchFolder& scratch) {
 
 std::string last_line(const sim::Verdict& verdict, int program_status, const LaunchFlags& flags) {
   const std::string reservations = sim::reservations(verdict.review.totals());
-  const bool is_clean = verdict.status() == 0 && verdict.refused == 0 && reservations.empty();
+  const bool is_clean =
+      verdict.status() == 0 && verdict.refused == 0 && verdict.skipped == 0 && reservations.empty();
   std::string text = "no kernel ran, so none was checked";
   if (verdict.launches != 0) {
     text = fmt::format("{} launch{} on {}{}", verdict.launches, verdict.launches == 1 ? "" : "es",
@@ -45,6 +48,9 @@ std::string last_line(const sim::Verdict& verdict, int program_status, const Lau
                                               : "");
   }
   text += reservations;
+  if (verdict.skipped != 0)
+    text +=
+        fmt::format("; {} kernel{} unchecked", verdict.skipped, verdict.skipped == 1 ? "" : "s");
   if (const u64 refused = verdict.refused; refused != 0)
     text += fmt::format("; {} launch{} refused", refused, refused == 1 ? " was" : "es were");
   if (program_status != 0)
@@ -86,6 +92,32 @@ void print_late_errors(const sim::Verdict& verdict) {
   }
 }
 
+void print_times(const Json& times, double whole) {
+  constexpr std::size_t kMostLines = 15;
+  const auto print = [whole](double seconds, const std::string& what) {
+    io::print(stderr, "{:9.2f} s {:3.0f}%  {}\n", seconds, 100 * seconds / whole, what);
+  };
+  io::print(stderr, "tcsim: where {:.2f} s went:\n", whole);
+  double in_work = 0;
+  double unlisted = 0;
+  for (std::size_t line = 0; const Json& time : times) {
+    const double seconds = time["seconds"];
+    const u64 runs = time["runs"];
+    const u64 reused = time["reused"];
+    in_work += seconds;
+    if (++line > kMostLines) {
+      unlisted += seconds;
+      continue;
+    }
+    print(seconds, time["work"].get<std::string>() +
+                       (runs > 1 ? fmt::format(", {} times", runs) : "") +
+                       (reused != 0 ? fmt::format(", {} reused", reused) : ""));
+  }
+  if (times.size() > kMostLines)
+    print(unlisted, fmt::format("{} others", times.size() - kMostLines));
+  if (in_work < whole) print(whole - in_work, "the program's host code, and loading its kernels");
+}
+
 void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags& flags,
                const LaunchFlags& launch_flags) {
   for (const Json& note : report["notes"])
@@ -93,6 +125,10 @@ void summarize(const sim::Verdict& verdict, const Json& report, const ExecFlags&
   if (flags.only != "*" && !flags.capture.empty() && io::last_number_in(flags.capture) == 0) {
     io::print(stderr, "tcsim: note: --only '{}' matches none of the kernels that ran: {}\n",
               flags.only, fmt::join(verdict.review.kernels(), ", "));
+  }
+  if (!flags.skip_checks.empty() && verdict.skipped == 0 && launch_flags.options.check) {
+    io::print(stderr, "tcsim: note: --skip-checks skipped none of the kernels that ran: {}\n",
+              fmt::join(verdict.review.kernels(), ", "));
   }
   std::string text = last_line(verdict, report["status"], launch_flags);
   if (!flags.capture.empty() && flags.keeps_capture)
@@ -138,6 +174,8 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
       flags.only,        flags.most_captures,   program.ledger_file};
   settings.options.expect = verdict.review.policy().expect;
   settings.patience = flags.patience;
+  settings.skip_checks = flags.skip_checks;
+  settings.times = flags.times;
   const Path open_folder = program.ledger_file.parent_path();
   settings.inspection = inspection_of(launch_flags, open_folder);
   InstrumentFiles instruments(launch_flags);
@@ -149,15 +187,20 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
   offer_libraries(program.scratch);
   setenv(cuda::kSettingsVariable, nlohmann::json(settings).dump().c_str(), 1);
 
+  const auto start = std::chrono::steady_clock::now();
   const int program_status = program.run();
   print_late_errors(verdict);
+  if (flags.times)
+    print_times(verdict.times(),
+                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   if (!launch_flags.dump.line.empty() && !exists(open_folder / cuda::Inspection::kDumpMark))
     io::print(stderr, "tcsim: note: nothing was dumped: in every launch, {}\n",
               launch_flags.dump.describe_miss());
   if (instruments.is_wanted()) instruments.collect(open_folder);
   instruments.write();
   conclude_review(verdict.review, launch_flags,
-                  program_status == 0 && verdict.unsupported.empty() && verdict.limits.empty());
+                  program_status == 0 && verdict.unsupported.empty() && verdict.limits.empty() &&
+                      verdict.skipped == 0);
   const Json report = verdict.report();
   if (verdict.unsupported.empty()) summarize(verdict, report, flags, launch_flags);
   if (!launch_flags.suite.report.empty())

@@ -203,6 +203,17 @@ void add_exec(CommandLine& line) {
   path_option(app, "--junit", line.launch.suite.junit, "Write a JUnit case for each kernel");
   simulation_options(line, app);
   expect_option(line, app)->excludes("--no-check");
+  app.add_option_function<std::string>(
+         "--skip-checks",
+         [&line](const std::string& pattern) {
+           auto& entries = line.launch.policy.entries;
+           if (line.exec.skip_checks.empty())
+             entries.emplace(entries.begin(), "allow", "skipped-checks");
+           line.exec.skip_checks.push_back(pattern);
+         },
+         "Run the kernels whose names match, such as '*reference*', with no checks")
+      ->trigger_on_parse();
+  app.add_flag("--times", line.exec.times, "Print where the time went, by kernel");
   app.add_option("--patience", line.exec.patience, "Seconds that a kernel may wait for the host")
       ->check(CLI::Range(0.001, 1e9))
       ->capture_default_str();

@@ -9,7 +9,9 @@
 #include "apps/render/progress.h"
 #include "sim/capture/names.h"
 #include "sim/launch/validate.h"
+#include "sim/rules/kernel_name.h"
 #include "sim/rules/rule_id.h"
+#include "sim/session/write_recorder.h"
 
 namespace tcsim::cuda {
 namespace {
@@ -165,7 +167,17 @@ sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dis
         auto captured = chosen.order->runs_once
                             ? std::nullopt
                             : run_and_save(session, kernel, chosen, options, listeners);
-        return captured ? *std::move(captured) : session.launch(chosen, options, {listeners});
+        if (captured) return *std::move(captured);
+        const auto matches = [&](const std::string& pattern) {
+          return sim::matches_kernel(pattern, kernel.source.name);
+        };
+        if (std::ranges::none_of(settings().skip_checks, matches))
+          return session.launch(chosen, options, {listeners});
+        if (options.check && sim::can_use_flags(chosen.program))
+          log_note(fmt::format(
+              "{} was checked despite --skip-checks, since it may order other work through flags",
+              kernel.short_name()));
+        return session.launch_unchecked(chosen, options, {listeners});
       });
 }
 

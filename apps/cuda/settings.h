@@ -50,9 +50,12 @@ struct Settings {
   bool embedded = false;
   double patience = 120;  ///< The seconds that a kernel may wait for the host.
   Inspection inspection{};
+  std::vector<std::string> skip_checks{};  ///< Patterns for the names of kernels.
+  bool times = false;                      ///< Whether to log the time of each piece of work.
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, arch, multiprocessors, options, policy, capture, only,
-                                   most_captures, log, embedded, patience, inspection)
+                                   most_captures, log, embedded, patience, inspection, skip_checks,
+                                   times)
 
 }  // namespace tcsim::cuda

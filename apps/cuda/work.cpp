@@ -2,6 +2,7 @@
 
 #include "apps/cuda/launch.h"
 #include "apps/cuda/log.h"
+#include "apps/cuda/work_timer.h"
 #include "sim/rules/rule_id.h"
 
 namespace tcsim::cuda {
@@ -94,6 +95,7 @@ void perform(const Work& work, const Order& order, const Turn& turn) {
   Context& context = Context::get();
   const std::string name = name_of(work);
   const std::string description = fmt::format("{} in {}", name, order.stream);
+  WorkTimer timer;
   std::optional<DeviceTurn> device(std::in_place, context.host_watch);
   sim::RunningWork running(context.history, order, description);
   sim::LaunchOrder place{&running, turn.takes_turns, turn.make_way};
@@ -101,7 +103,9 @@ void perform(const Work& work, const Order& order, const Turn& turn) {
     place.make_way = [&](bool has_progressed) {
       if (place.end_turn) remember(context, running, place.end_turn(), turn);
       device.reset();
+      timer.log(name, false);
       const bool may_go_on = turn.make_way(has_progressed);
+      timer.resume();
       device.emplace(context.host_watch);
       return may_go_on;
     };
@@ -120,6 +124,7 @@ void perform(const Work& work, const Order& order, const Turn& turn) {
       report(context, name, description, other, finding);
   }
   remember(context, running, std::move(place.footprint), turn);
+  timer.log(name, true);
   // After a fault every wait fails, and so could never end the watch.
   if (context.fault != Status::success) context.host_watch.learn(StreamClock(~u64{0}));
   if (const auto& conflict = running.thread_conflict) {

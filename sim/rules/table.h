@@ -792,6 +792,8 @@ inline constexpr Rule kRules[]{
      "some accesses were not checked for races, for want of memory",
      "The launch needed more history than tcsim keeps. The note says which accesses were left out.",
      "test with a smaller input"},
+    {"skipped-checks", race, note, success, "tcsim", "a kernel ran with no checks",
+     "The kernel's name matches a pattern of --skip-checks, which also allows this note.", ""},
     {"took-turns", race, note, success, "tcsim",
      "a kernel took turns with other work, and was not fully checked",
      "The kernel waited for another kernel or for the host, so it could not be run again. It "

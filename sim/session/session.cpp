@@ -8,7 +8,8 @@
 #include "sim/rules/finding_set.h"
 #include "sim/rules/kernel_name.h"
 #include "sim/rules/rule.h"
-#include "sim/session/checked_run.h"
+#include "sim/rules/rule_id.h"
+#include "sim/session/write_recorder.h"
 
 namespace tcsim::sim {
 namespace {
@@ -103,6 +104,12 @@ Module& Session::load(std::string ptx, const ModuleOptions& options) {
 
 LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options,
                              const LaunchObserver& observer) {
+  LaunchCache::Entry* const cached =
+      observer.listeners || observer.on_end ? nullptr : cache_.find(dispatch, options);
+  if (cached != nullptr) {
+    if (const Report* report = cache_.reuse(*cached, dispatch, undefined_results))
+      return {*report, ""};
+  }
   const Report layouts = check_products(dispatch, options);
   const std::vector<Finding> wraps = check_offsets(dispatch, options);
   Replay replay(dispatch, options);
@@ -130,6 +137,33 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   result.printed = std::move(outcome.printed);
   result.report = report_of(dispatch.program, std::move(outcome));
   result.report.products = layouts.products;
+  if (cached != nullptr && result.printed.empty()) cache_.add(*cached, replay, run, result.report);
+  return result;
+}
+
+LaunchResult Session::launch_unchecked(const Dispatch& dispatch, const RunOptions& options,
+                                       const LaunchObserver& observer) {
+  if (!options.check || can_use_flags(dispatch.program)) return launch(dispatch, options, observer);
+  RunOptions unchecked = options;
+  unchecked.check = false;
+  WriteRecorder recorder(memory);
+  LaunchResult result =
+      launch(dispatch, unchecked,
+             {combine_listeners({recorder.listeners(), observer.listeners}), observer.on_end});
+  // The kernel may have masked the undefined results that it read.
+  for (const Allocation* allocation : recorder.allocations_read) {
+    std::ranges::move(undefined_results.causes_in(*allocation, 0, allocation->bytes.size()),
+                      std::back_inserter(result.settled));
+  }
+  for (const auto& [address, touched] : recorder.footprint.allocations) {
+    const std::shared_ptr<ByteSet>& initialized = memory.near(address)->initialized;
+    for (const AccessClass use : {AccessClass::write, AccessClass::coherent_write}) {
+      if (initialized) initialized->add(touched[use]);
+    }
+  }
+  if (dispatch.order != nullptr) dispatch.order->footprint = std::move(recorder.footprint);
+  result.report.unchecked.push_back(
+      make_note("skipped-checks", "all but the faults that stop a GPU"));
   return result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/products/infer.h"
+#include "sim/session/launch_cache.h"
 #include "sim/session/module.h"
 #include "sim/session/undefined_results.h"
 
@@ -30,13 +31,22 @@ class Session {
   /// Throws InputError or UnsupportedError for PTX that cannot be loaded.
   Module& load(std::string ptx, const ModuleOptions& options = {});
   /// Frees the module's variables.
-  void unload(const Module& module) { modules_.erase(&module.parsed); }
+  void unload(const Module& module) {
+    cache_.clear();
+    modules_.erase(&module.parsed);
+  }
   Module& module_of(const Program& program) { return *modules_.at(program.module); }
 
   /// Runs a kernel with the checks that the options ask for. Memory keeps its results, also after a
   /// fault; but if anything is thrown, a checked launch is undone.
   LaunchResult launch(const Dispatch& dispatch, const RunOptions& options,
                       const LaunchObserver& observer = {});
+  /// Runs a launch of a checked program with no checks, and reports that. Later work is still
+  /// checked against its writes. A kernel that can use flags is checked all the same.
+  LaunchResult launch_unchecked(const Dispatch& dispatch, const RunOptions& options,
+                                const LaunchObserver& observer = {});
+  /// How many launches so far took their outcome from an earlier one.
+  u64 reuses() const { return cache_.reuses(); }
   /// The matrix products that a launch would compute. Memory stays as it is.
   Inference infer_products(const Dispatch& dispatch, const RunOptions& options);
   /// The launch with a program in which each instruction tells the listener before it runs.
@@ -62,6 +72,7 @@ class Session {
   /// Offsets that overflow 32 bits, which only a launch with a huge buffer can have.
   std::vector<Finding> check_offsets(Dispatch dispatch, const RunOptions& options);
 
+  LaunchCache cache_;
   bool has_remarked_on_tiles_ = false;
   bool has_remarked_on_stages_ = false;
   std::map<const ptx::Module*, std::unique_ptr<Module>> modules_;

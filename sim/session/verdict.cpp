@@ -27,6 +27,16 @@ void Verdict::add(std::string_view lines) {
 void Verdict::add_entry(Json entry) {
   if (entry.contains("refused") || entry.contains("if_unread") || entry.contains("unfinished"))
     return deferred_.push_back(entry);
+  if (entry.contains("time")) {
+    const Json& time = entry["time"];
+    const auto [total, is_new] = times_.try_emplace(time["work"], time);
+    if (is_new) return;
+    total->second["seconds"] =
+        total->second["seconds"].get<double>() + time["seconds"].get<double>();
+    for (const char* count : {"runs", "reused"})
+      total->second[count] = total->second[count].get<u64>() + time[count].get<u64>();
+    return;
+  }
   launches += entry.value("launches", u64{0});
   review.apply(entry);
   for (const Json& finding : entry["findings"]) {
@@ -43,6 +53,7 @@ void Verdict::add_entry(Json entry) {
   for (const std::string& item : entry.value("unchecked", std::vector<std::string>())) {
     if (!add_once("unchecked", item)) continue;
     add_once("notes", "not checked in " + item);
+    skipped += item.ends_with(make_note("skipped-checks", "")) ? 1 : 0;
     if (contains(entry["limits"], Json(item))) limits.push_back("not checked: " + item);
   }
   if (entry.contains("note")) add_once("notes", entry["note"]);
@@ -107,6 +118,15 @@ int Verdict::status() const {
   return is_limited || !unsupported.empty() ? 3 : program_status_;
 }
 
+Verdict::Json Verdict::times() const {
+  std::vector<Json> all;
+  all.reserve(times_.size());
+  for (const auto& [work, total] : times_) all.push_back(total);
+  std::ranges::stable_sort(all, std::greater{},
+                           [](const Json& each) { return each["seconds"].get<double>(); });
+  return all;
+}
+
 Verdict::Json Verdict::report() const {
   Json whole = report_;
   whole.update(published(review.totals()));
@@ -114,6 +134,7 @@ Verdict::Json Verdict::report() const {
                 {"launches", launches},
                 {"refused", refused},
                 {"status", program_status_}});
+  if (!times_.empty()) whole["times"] = times();
   if (!unsupported.empty()) whole["unsupported"] = unsupported;
   return whole;
 }

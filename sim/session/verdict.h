@@ -13,9 +13,11 @@
 //   note                           a remark for the user, which leaves the status alone
 //   unsupported                    why a process could not go on
 //   unfinished, waiting            work that began and never ended, and whether it was blocked
+//   time                           `seconds`, `runs` and `reused` to add to those of its `work`
 //   program                        an executable that uses CUDA
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "sim/rules/review.h"
@@ -42,9 +44,13 @@ class Verdict {
   /// As `tcsim exec --report` writes it.
   Json report() const;
 
+  /// Where the time went, with the longest first. Empty unless the processes logged their times.
+  Json times() const;
+
   Review review;  ///< Has judged every finding so far.
   u64 launches = 0;
   u64 refused = 0;
+  u64 skipped = 0;                  ///< The kernels whose checks were skipped.
   std::string unsupported;          ///< Why a process gave up, if one did.
   std::vector<std::string> limits;  ///< The notes that stand in the way of status 0.
   std::vector<Json> late_findings;  ///< The findings that no process has printed.
@@ -71,6 +77,7 @@ class Verdict {
   std::set<std::string> read_;
   std::set<std::string> programs_;
   std::set<std::string> compared_;  ///< The declared products that some kernel was held to.
+  std::map<std::string, Json> times_;  ///< By work.
 };
 
 }  // namespace tcsim::sim
