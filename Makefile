@@ -13,7 +13,7 @@
 BUILD_PACKAGES := g++ ccache cmake ninja-build libcli11-dev libedit-dev libeigen3-dev libfmt-dev \
   libhwy-dev liblz4-dev libtbb-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev chromium clang lcov libclang-rt-dev python3-dev python3-venv
-LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev
+LINT_PACKAGES := clang-format clang-tidy libbenchmark-dev ocl-icd-opencl-dev
 FULL_PACKAGES := qemu-user g++-aarch64-linux-gnu
 
 JOBS ?= $(shell nproc)
@@ -110,7 +110,7 @@ corpus-python: all .venv/ready
 	done
 
 bench: .venv/ready
-	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev
+	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd
 	cmake --preset release -DTCSIM_BUILD_BENCH=ON
 	cmake --build build -j $(JOBS) --target tcsim_bench
 	.venv/bin/python -m bench.workloads build/workloads

@@ -13,9 +13,11 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <functional>
 #include <random>
 
 #include "base/files.h"
+#include "bench/pocl.h"
 #include "bench/scalar_forms.h"
 #include "bench/yardstick.h"
 #include "ref/arithmetic/tile.h"
@@ -37,11 +39,27 @@ const fs::path& scratch() {
   return folder;
 }
 
+/// With TCSIM_BENCH_CPU_TIME, the clock counts the CPU time of this process and its children. On a
+/// busy machine that is steadier than the time that passes, but it shows no gain from threads.
+double now() {
+  if (std::getenv("TCSIM_BENCH_CPU_TIME") == nullptr)
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+  double seconds = 0;
+  for (const auto who : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
+    rusage usage{};
+    getrusage(who, &usage);
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime})
+      seconds += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6;
+  }
+  return seconds;
+}
+
 template <class Work>
 double seconds_of(Work work) {
-  const auto start = std::chrono::steady_clock::now();
+  const double start = now();
   work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return now() - start;
 }
 
 /// Runs a tcsim binary with its output discarded. Returns an upper bound on its peak resident
@@ -171,6 +189,29 @@ void whole_program(benchmark::State& state, const Arguments& program) {
   measure(state, exec(program, {"--no-check"}), {{"checked", exec(program)}});
 }
 
+/// A kernel of plain_kernels.cl. PoCL's time is the kernel's alone, and tcsim's is the program's.
+void over_pocl(benchmark::State& state, const std::string& name) {
+  const Arguments program{TCSIM_WORKLOADS "/references", name};
+  const std::function<void()> native = compile_with_pocl(name);
+  double pocl = std::numeric_limits<double>::infinity();
+  double checked = pocl;
+  double unchecked = pocl;
+  for ([[maybe_unused]] const auto repetition : state) {
+    pocl = std::min(pocl, seconds_of(native));
+    checked = std::min(checked, seconds_of([&] { run_tcsim(TCSIM_BINARY, exec(program), 0); }));
+    unchecked = std::min(
+        unchecked, seconds_of([&] { run_tcsim(TCSIM_BINARY, exec(program, {"--no-check"}), 0); }));
+    state.SetIterationTime(checked);
+  }
+  state.counters["over_PoCL"] = checked / pocl;
+  state.counters["unchecked_over_PoCL"] = unchecked / pocl;
+}
+
+void repeated_launch(benchmark::State& state) {
+  measure(state, exec({TCSIM_WORKLOADS "/references", "gemm"}),
+          {{"launches_x100", exec({TCSIM_WORKLOADS "/references", "repeated"})}});
+}
+
 void empty_launches(benchmark::State& state) {
   const auto run = [](const char* count) {
     return exec({TCSIM_WORKLOADS "/empty_launches", count});
@@ -178,9 +219,14 @@ void empty_launches(benchmark::State& state) {
   measure(state, run("1000"), {{"launches_x10", run("10000")}});
 }
 
+/// Only `cached_x10` can use the cache of ptxas's results.
 void many_kernels(benchmark::State& state) {
-  measure(state, exec({TCSIM_WORKLOADS "/kernels_10"}),
-          {{"kernels_x10", exec({TCSIM_WORKLOADS "/kernels_100"})}});
+  const auto run = [](const char* program, const std::string& cache) {
+    return exec({"env", "XDG_CACHE_HOME=" + cache, fs::path(TCSIM_WORKLOADS) / program});
+  };
+  measure(state, run("kernels_10", "/dev/null"),
+          {{"kernels_x10", run("kernels_100", "/dev/null")},
+           {"cached_x10", run("kernels_100", scratch())}});
 }
 
 /// The row's own time is PyTorch's start-up, which `with_20000` adds that many operators to.
@@ -298,6 +344,8 @@ void add_all() {
       Arguments{TCSIM_CUTLASS_48, "--m=256", "--n=256", "--k=256", "--iterations=1"});
   for (const std::string name : {"fp8_gemm", "softmax"})
     add("program/" + name, whole_program, Arguments{TCSIM_WORKLOADS "/references", name});
+  for (const std::string name : {"gemm", "hash", "softmax"}) add("pocl/" + name, over_pocl, name);
+  add("repeated_launch", repeated_launch);
   add("many_kernels", many_kernels);
   add("aten_operator", aten_operator);
   add("empty_launches", empty_launches);

@@ -3,6 +3,12 @@
 
 #include <string>
 
+#define __kernel __global__
+#define __global
+#define get_group_id(axis) blockIdx.x
+#define get_local_id(axis) threadIdx.x
+#include "plain_kernels.cl"
+
 constexpr int kSize = 512;
 
 __global__ void fill(float* x, __nv_fp8_e4m3* narrow) {
@@ -20,13 +26,6 @@ __global__ void fp8_gemm(const __nv_fp8_e4m3* a, float* d) {
   d[blockIdx.x * kSize + threadIdx.x] = sum;
 }
 
-__global__ void softmax(const float* x, float* d) {
-  const float* row = x + blockIdx.x * kSize;
-  float sum = 0;
-  for (int k = 0; k < kSize; ++k) sum += expf(row[k]);
-  d[blockIdx.x * kSize + threadIdx.x] = expf(row[threadIdx.x]) / sum;
-}
-
 int main(int /*count*/, char** arguments) {
   float* x = nullptr;
   float* d = nullptr;
@@ -35,10 +34,13 @@ int main(int /*count*/, char** arguments) {
   cudaMalloc(&d, sizeof(float) * kSize * kSize);
   cudaMalloc(&narrow, kSize * kSize);
   fill<<<kSize, kSize>>>(x, narrow);
-  if (std::string(arguments[1]) == "fp8_gemm") {
-    fp8_gemm<<<kSize, kSize>>>(narrow, d);
-  } else {
-    softmax<<<kSize, kSize>>>(x, d);
+  const std::string name = arguments[1];
+  if (name == "fp8_gemm") fp8_gemm<<<kSize, kSize>>>(narrow, d);
+  if (name == "gemm") gemm<<<kSize, kSize>>>(x, d);
+  if (name == "hash") hash<<<kSize, kSize>>>(x, d);
+  if (name == "softmax") softmax<<<kSize, kSize>>>(x, d);
+  if (name == "repeated") {
+    for (int i = 0; i < 100; ++i) gemm<<<kSize, kSize>>>(x, d);
   }
   return cudaDeviceSynchronize();
 }

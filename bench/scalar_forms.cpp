@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include <chrono>
+#include <ctime>
 
 #include "gpu/probes/probe.h"
 #include "gpu/probes/scalar_forms.h"
@@ -12,20 +12,19 @@ namespace {
 
 constexpr Arch kArch = Arch::sm_100a;
 
-/// The time of one warp instruction, with checks. A short run's time is taken off a long one's.
+/// The CPU time of one warp instruction, with checks. A short run's time is taken off a long one's.
 double seconds_of(const gpu::ScalarForm& form, int repetitions = 3) {
   constexpr u32 kShort = 64;
-  constexpr u32 kLong = kShort + (1 << 15);
+  constexpr u32 kLong = kShort + (1 << 16);
   const auto fastest = [&](u32 count) {
     const Launch launch = gpu::repeat_scalar_form(form, kArch, count);
-    std::chrono::duration<double> best = std::chrono::hours(1);
+    std::clock_t best = std::numeric_limits<std::clock_t>::max();
     for (int repetition = 0; repetition < repetitions; ++repetition) {
-      const auto start = std::chrono::steady_clock::now();
+      const std::clock_t start = std::clock();
       run(launch, {.threads = 1});
-      best =
-          std::min<std::chrono::duration<double>>(best, std::chrono::steady_clock::now() - start);
+      best = std::min(best, std::clock() - start);
     }
-    return best.count();
+    return static_cast<double>(best) / CLOCKS_PER_SEC;
   };
   return (fastest(kLong) - fastest(kShort)) / (kLong - kShort);
 }
