@@ -141,6 +141,9 @@ const AddressTable& AddressTables::of(const MmaOperand& operand) {
       if ((is_result || (origin.flags & kConverted) != 0) &&
           (k * operand.bits % 8 != 0 || depth_ > kMostDepth))
         continue;
+      // A masked element that is scaled has only the label of its factor.
+      if ((origin.flags & (kScalar | kConverted | kUnpacked | kResult)) == (kScalar | kConverted))
+        continue;
       table.flags |= is_result ? origin.flags & kIndexed : origin.flags;
       if (is_result) {
         table.producers.insert(origin.accumulator());

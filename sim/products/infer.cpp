@@ -2,7 +2,6 @@
 
 #include "sim/products/declared.h"
 #include "sim/products/record.h"
-#include "sim/products/repairs.h"
 #include "sim/products/summary.h"
 
 namespace tcsim::sim {
@@ -17,14 +16,14 @@ constexpr std::size_t kExaminedSteps = 40;
 constexpr u64 kMostProbes = 7;
 
 /// Whether a factor is only zeros, as beyond a ragged edge or in a state's first step, while the
-/// same MMA elsewhere has two real factors.
+/// other factor elsewhere has a real partner.
 bool is_padding(const Contraction& product, std::span<const Contraction> all, bool is_first) {
   const auto has_factors = [](const Contraction& each) {
     return each.sources[Role::a] && each.sources[Role::b];
   };
   const auto is_real_twin = [&](const Contraction& other) {
-    return has_factors(other) &&
-           products::products_of(other).contains(product.chains[0].steps[0]->instruction);
+    return has_factors(other) && (other.sources[Role::a] == product.sources[Role::a] ||
+                                  other.sources[Role::b] == product.sources[Role::b]);
   };
   return !has_factors(product) && product.breaks.empty() &&
          (!is_first || std::ranges::any_of(all, is_real_twin));

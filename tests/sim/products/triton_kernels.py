@@ -199,6 +199,16 @@ def masked_gradient(x, w, table, d):
 
 
 @triton.jit
+def causal_softmax(x, w, table, d):
+    """The first row has one score, which is then also its maximum."""
+    lines = tl.arange(0, 64)
+    tile = lines[:, None] * 64 + lines[None, :]
+    scores = tl.dot(tl.load(x + tile), tl.load(x + 4096 + tile).T)
+    scores = tl.where(lines[:, None] >= lines[None, :], scores, -float("inf"))
+    product(tl.exp2(scores - tl.max(scores, 1)[:, None]).to(tl.float16), tl.load(w + tile), d)
+
+
+@triton.jit
 def running_state(x, w, table, d):
     """Linear attention's state, which is stored before each chunk."""
     lines = tl.arange(0, 64)
