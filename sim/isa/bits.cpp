@@ -152,7 +152,10 @@ constexpr int kLogOfBits = std::countr_zero(8 * sizeof(T));
 u32 count_ones(u32 x) {
   x -= x >> 1 & 0x5555'5555;
   x = (x & 0x3333'3333) + (x >> 2 & 0x3333'3333);
-  return ((x + (x >> 4)) & 0x0f0f'0f0f) * 0x0101'0101 >> 24;
+  x = (x + (x >> 4)) & 0x0f0f'0f0f;
+  // GCC would recognise the usual multiplication here, and count one lane at a time.
+  x += x >> 8;
+  return (x + (x >> 16)) & 0x3f;
 }
 u32 count_ones(WordPair x) { return count_ones(x.low) + count_ones(x.high); }
 
