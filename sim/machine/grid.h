@@ -36,7 +36,7 @@ struct Geometry {
   std::optional<u32> registers{};  ///< Registers for each thread, if the launch gives the count.
   u32 recursion_bytes = ir::kMostLocalBytes;  ///< The stack for recursion: cudaLimitStackSize.
 
-  auto operator<=>(const Geometry&) const = default;
+  auto operator<=>(const Geometry&) const = default;  // NOLINT(*-use-nullptr): a false positive
 
   Dim3 clusters() const {
     return {grid[0] / cluster[0], grid[1] / cluster[1], grid[2] / cluster[2]};
