@@ -344,7 +344,6 @@ void add_all() {
       Arguments{TCSIM_CUTLASS_48, "--m=256", "--n=256", "--k=256", "--iterations=1"});
   for (const std::string name : {"fp8_gemm", "softmax"})
     add("program/" + name, whole_program, Arguments{TCSIM_WORKLOADS "/references", name});
-  for (const std::string name : {"gemm", "hash", "softmax"}) add("pocl/" + name, over_pocl, name);
   add("repeated_launch", repeated_launch);
   add("many_kernels", many_kernels);
   add("aten_operator", aten_operator);
@@ -360,6 +359,8 @@ void add_all() {
   add("growth", growth);
   add("plain_ptx", plain_ptx);
   add("first_result", first_result);
+  // These come late, since PoCL's memory would count in the peak_MB of later rows.
+  for (const std::string name : {"gemm", "hash", "softmax"}) add("pocl/" + name, over_pocl, name);
   add_scalar_forms();
   if (const char* folder = std::getenv("TCSIM_BENCH_LAUNCH"))
     add("loading", loading, std::string(folder));

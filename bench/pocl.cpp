@@ -14,6 +14,8 @@ std::function<void()> compile_with_pocl(const std::string& kernel) {
   constexpr std::size_t kSide = 512;
   setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
   setenv("POCL_DEVICES", "basic", 1);  // The device that runs kernels on the calling thread.
+  // By default, PoCL does not vectorise across the threads of a kernel that has a loop.
+  setenv("POCL_FORCE_PARALLEL_OUTER_LOOP", "1", 1);
   std::vector<float> x(kSide * kSide);
   for (unsigned i = 0; float& value : x)
     value = static_cast<float>(i++ * 2654435761U >> 20) / 1024 - 2;
