@@ -1,8 +1,11 @@
 tcsim_library(debug_ui USES debug render SOURCES
+  command.cpp
   console.cpp
+  control_commands.cpp
   dap_channel.cpp
   dap_server.cpp
   describe.cpp
+  inspection_commands.cpp
   prompt.cpp)
 # Loading libedit and the three libraries that it needs would slow the start of every command, so
 # they are linked statically where they can be.

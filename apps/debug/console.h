@@ -27,7 +27,4 @@ class Console {
   std::size_t finding = 0;        ///< The one that `access` is about.
 };
 
-/// Takes the clauses `cta X,Y,Z`, `warp N` and `visit N` off the end of `text`.
-void take_conditions(std::string_view& text, sim::Breakpoint& breakpoint);
-
 }  // namespace tcsim::debug

@@ -1,5 +1,6 @@
 #include "apps/debug/dap_server.h"
 
+#include "apps/debug/command.h"
 #include "apps/debug/dap_channel.h"
 #include "apps/debug/describe.h"
 #include "apps/render/views.h"
