@@ -65,6 +65,8 @@ void Lexer::skip_blanks() {
     std::size_t length = 0;
     if (rest.starts_with("//")) {
       length = std::min(rest.find('\n'), rest.size());
+      if (rest.starts_with("// begin inline asm")) is_in_inline_assembly_ = true;
+      if (rest.starts_with("// end inline asm")) is_in_inline_assembly_ = false;
     } else if (rest.starts_with("/*")) {
       length = rest.find("*/", 2);
       if (length == std::string_view::npos)

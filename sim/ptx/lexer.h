@@ -38,6 +38,9 @@ class Lexer {
   /// Takes a token of this kind, or throws an error that says that `what` was expected.
   std::string_view expect(Token::Kind kind, std::string_view what);
 
+  /// Whether the next token is between the comments that LLVM puts around inline assembly.
+  bool is_in_inline_assembly() const { return is_in_inline_assembly_; }
+
   /// "kernel.ptx:12", for the next token.
   std::string place() const { return fmt::format("{}:{}", file_, next_.line); }
   /// Throws an InputError at the next token's line.
@@ -57,6 +60,7 @@ class Lexer {
   std::size_t at_ = 0;
   int line_ = 1;
   int last_line_ = 1;
+  bool is_in_inline_assembly_ = false;
   Token next_;
 };
 

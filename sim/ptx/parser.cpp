@@ -137,7 +137,10 @@ class Parser {
             parse_count(lexer_, kAnyCount)};
   }
 
+  /// Within inline assembly, LLVM adds one to the statement's source line for each line of the
+  /// assembly, which may run far past the statement. So the statement's own location stays.
   void location() {
+    const bool is_counted = lexer_.is_in_inline_assembly() && location_ != -1;
     const auto place = file_line_column();
     Location location{place[0], place[1]};
     if (lexer_.accept(",")) {
@@ -151,7 +154,7 @@ class Parser {
       location.inlined_at =
           known != latest_locations_.end() ? known->second : add({caller[0], caller[1]});
     }
-    location_ = latest_locations_[place] = add(location);
+    if (!is_counted) location_ = latest_locations_[place] = add(location);
   }
 
   int add(const Location& location) {

@@ -1,6 +1,7 @@
 """Kernels in CuTe DSL."""
 
 from cutlass import cute
+from cutlass._mlir.dialects import llvm
 
 
 @cute.kernel
@@ -12,3 +13,13 @@ def add_one(x: cute.Tensor):
 @cute.jit
 def increment(x: cute.Tensor):
     add_one(x).launch(grid=[1, 1, 1], block=[32, 1, 1])
+
+
+@cute.kernel
+def trap_in_assembly():
+    llvm.inline_asm(None, [], "{\nbar.warp.sync -1;\ntrap;\n}", "", has_side_effects=True)
+
+
+@cute.jit
+def trap():
+    trap_in_assembly().launch(grid=[1, 1, 1], block=[32, 1, 1])

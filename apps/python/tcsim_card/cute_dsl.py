@@ -1,6 +1,7 @@
 """CuTe DSL. The stand-in redirects its runtime library as that loads, so only PTX is missing."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,8 @@ TESTED = "nvidia-cutlass-dsl 4.9"
 
 
 def adapt(_cute: Any) -> None:
+    from cutlass._mlir import ir
+    from cutlass._mlir.dialects import llvm
     from cutlass.base_dsl.compiler import Compiler
     from cutlass.cutlass_dsl import CuTeDSL
 
@@ -20,6 +23,13 @@ def adapt(_cute: Any) -> None:
     # This setting is part of the cache's key, so cubins that lack PTX are not reused.
     settings.lineinfo = True
     card.on_new_chip.append(lambda: delattr(settings, "arch"))
+
+    @replace(llvm, "inline_asm")
+    def _(inline_asm: Any, *args: Any, loc: Any = None, **kwargs: Any) -> Any:
+        """With no location, the assembly would get the first line of the host function."""
+        caller = sys._getframe(2)
+        loc = loc or ir.Location.file(caller.f_code.co_filename, caller.f_lineno, 0)
+        return inline_asm(*args, loc=loc, **kwargs)
 
     @replace(Compiler, "compile")
     def _(lower: Any, compiler: Any, module: Any, pipeline: str, *args: Any, **kwargs: Any) -> Any:

@@ -38,6 +38,15 @@ def test_a_site_leads_with_the_frame_nearest_to_the_user(tcsim, frames, source):
     assert "code" not in site
 
 
+@pytest.mark.parametrize(
+    ("inside", "after", "line"), [("trap;", "", 7), ("", ".loc 1 8 1\ntrap;", 8)]
+)
+def test_inline_assembly_has_the_line_of_its_statement(tcsim, inside, after, line):
+    code = f".loc 1 7 1\n// begin inline asm\n.loc 1 30 1\n{inside}\n// end inline asm\n{after}"
+    (site,) = tcsim.finding(Launch(ptx.kernel(code, prelude='.file 1 "k.py"')))["sites"]
+    assert site["source"] == f"k.py:{line}"
+
+
 def test_the_line_is_quoted_as_plain_text(tcsim):
     (tcsim.folder / "k.cu").write_bytes(b"first\r\n\twait(\x1b[2Jfull);  \r\n")
     text = tcsim.run(trap_inlined_in(("k.cu", 2), (WRAPPER, 705)), "--read-from=.", status=1)
