@@ -2,7 +2,7 @@
 include(entry_points.cmake)
 tcsim_write_entry_points(missing.cpp)
 file(CONFIGURE OUTPUT exports.map
-  CONTENT "{ global: cu*; _cu*; __cuda*; tcsim_*; nvrtc*; nvml*; __gmon_start__; local: *; };\n")
+  CONTENT "{ global: cu*; _cu*; __cuda*; tcsim_*; nvrtc*; *nvJitLink*; nvml*; __gmon_start__; local: *; };\n")
 
 # Reading device code out of a program, with none of the stand-in's state.
 add_library(tcsim_cuda_images STATIC elf_file.cpp fatbin.cpp line_table.cpp ptx_link.cpp resources.cpp)
@@ -87,6 +87,10 @@ function(tcsim_shell name version source)
 endfunction()
 
 tcsim_shell(cuda 1 empty.cpp)
+# Some programs open the driver by the name that has no version.
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK libcuda.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so SYMBOLIC)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so DESTINATION lib/tcsim)
 tcsim_shell(nvidia-ml 1 empty.cpp)
 foreach(version 12 13)
   tcsim_shell(cudart ${version} cudart.cpp)

@@ -70,6 +70,7 @@ struct Context {
   bool is_initialized = false;     ///< By cuInit, or by any call of the runtime.
   bool is_primary_active = false;  ///< Whether the primary context has been retained.
   bool is_heap_fixed = false;      ///< Whether a kernel of a module that calls malloc has run.
+  bool hides_pools = false;        ///< Set by Warp's adapter while Warp reads the attributes.
   bool is_forked = false;          ///< Whether this is a child of such a process, where calls fail.
   Status fault = Status::success;  ///< Once a kernel has faulted, every call fails.
   bool is_fault_sticky = true;     ///< If not, cudaGetLastError clears it.

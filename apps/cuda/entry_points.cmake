@@ -1,6 +1,6 @@
 # Writes the entry points of names/ that api/ does not define. A per-thread form, with _ptsz or _ptds,
 # calls its plain form, and a function of runtime_forms.txt calls the driver's. Any other says that it
-# is missing when it is called, so that every program loads.
+# is missing when it is called, so that every program loads. NVML has a status for that.
 function(tcsim_write_entry_points output)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names/runtime_forms.txt)
   file(STRINGS names/runtime_forms.txt pairs REGEX "^cuda")
@@ -10,7 +10,7 @@ function(tcsim_write_entry_points output)
   endforeach()
 
   set(code "#include \"apps/cuda/api/generated.h\"\nusing tcsim::cuda::Word;\nextern \"C\" {\n")
-  foreach(library cublas driver runtime)
+  foreach(library cublas driver nvml runtime)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names/${library}.txt)
     file(READ names/${library}.txt text)
     string(REGEX MATCHALL "[^ \n]+" names "${text}")
@@ -19,6 +19,8 @@ function(tcsim_write_entry_points output)
         string(APPEND code "TCSIM_PER_THREAD(${name}, ${CMAKE_MATCH_1})\n")
       elseif(DEFINED driver_form_of_${name})
         string(APPEND code "TCSIM_RUNTIME_FORM(${name}, ${driver_form_of_${name}})\n")
+      elseif(library STREQUAL nvml)
+        string(APPEND code "TCSIM_NVML_NOT_SUPPORTED(${name})\n")
       else()
         string(APPEND code "TCSIM_MISSING(${name})\n")
       endif()

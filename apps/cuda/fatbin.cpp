@@ -294,6 +294,10 @@ bool is_ptx_text(const void* image) {
   return !one_of(magic_of(static_cast<const char*>(image)), {kWrapperMagic, kFatMagic, kElfMagic});
 }
 
+bool is_fat_binary(std::string_view file) {
+  return file.size() >= sizeof(u32) && unaligned<u32>(file.data()) == kFatMagic;
+}
+
 bool is_whole_image(std::string_view file) {
   switch (file.size() < sizeof(u32) ? 0 : unaligned<u32>(file.data())) {
     case kWrapperMagic:

@@ -26,6 +26,7 @@ inline std::string ptx_for(const void* image, const ref::Chip& chip) {
 }
 
 bool is_ptx_text(const void* image);
+bool is_fat_binary(std::string_view file);
 /// Whether the contents of a file can be given to `device_code`: they are PTX, or a cubin or fat
 /// binary that is as long as its header says.
 bool is_whole_image(std::string_view file);

@@ -26,6 +26,12 @@ std::optional<Dim3> cluster_of(const Kernel& kernel, const LaunchRequest& reques
   return Dim3{extent(cluster_x), extent(cluster_y), extent(cluster_z)};
 }
 
+/// A block of one thread stands for the one that .reqntid names. cuTile launches in this way.
+Dim3 block_of(const Kernel& kernel, const LaunchRequest& request) {
+  return request.block == Dim3{1, 1, 1} ? kernel.source.required_block.value_or(request.block)
+                                        : request.block;
+}
+
 struct OutOfRegisters : InputError {
   using InputError::InputError;
 };
@@ -75,7 +81,7 @@ sim::Geometry accept(const Kernel& kernel, const LaunchRequest& request) {
   };
   Launch shape{.ptx = "",
                .grid = request.grid,
-               .block = request.block,
+               .block = block_of(kernel, request),
                .cluster = cluster_of(kernel, request),
                .shared_bytes = static_cast<u32>(std::min<u64>(request.shared_bytes, ~u32{0})),
                .cooperative = request.cooperative};
@@ -181,6 +187,17 @@ sim::LaunchResult simulate(sim::Session& session, Kernel& kernel, const sim::Dis
       });
 }
 
+/// Lets launches finish after a small overrun, so that a test gets the card's result as well as the
+/// finding. `simulate` raises the finding anyway, and a capture must reproduce the fault.
+void allow_for_overruns(sim::GlobalMemory& memory) {
+  const bool goes_on =
+      settings().options.check && !settings().embedded && settings().capture.empty();
+  if (goes_on == (memory.overrun_address != 0)) return;
+  if (!goes_on) return memory.remove(std::exchange(memory.overrun_address, 0));
+  memory.overrun_address =
+      memory.allocate("the bytes beside a buffer", sim::GlobalMemory::kOverrunBytes).address;
+}
+
 }  // namespace
 
 KernelCall accept_launch(Context& context, const void* function, const LaunchRequest& request,
@@ -217,12 +234,13 @@ void run_kernel(Context& context, const KernelCall& call, sim::LaunchOrder& orde
   std::vector<std::byte> parameters = call.parameters;
   context.is_heap_fixed |= kernel.program().module->find_function("malloc") != nullptr;
   if (context.profile) *context.profile += std::string(kernel.source.name) + '\n';
+  allow_for_overruns(context.memory.global);
   auto [report, printed, held, settled, confirmed] =
       simulate(context.session, kernel,
                {kernel.program(), call.geometry, parameters, context.memory.global, &order});
   std::fwrite(printed.data(), 1, printed.size(), stdout);
   std::fflush(stdout);
-  const Finding* fault = sim::fault_among(report.findings);
+  const Finding* fault = report.finished ? nullptr : sim::fault_among(report.findings);
   if (fault != nullptr && !settings().embedded) {
     context.fault = static_cast<Status>(sim::rule_of(*fault).status);
     // A card most often survives a small overrun, so the program's later tests must still run.

@@ -1,5 +1,7 @@
 #include "apps/cuda/module.h"
 
+#include <dlfcn.h>
+
 #include "apps/cuda/device.h"
 #include "apps/cuda/log.h"
 #include "apps/cuda/status.h"
@@ -12,6 +14,14 @@ namespace {
 std::filesystem::path scratch_folder() {
   return settings().log.empty() ? std::filesystem::temp_directory_path()
                                 : std::filesystem::path(settings().log).parent_path();
+}
+
+/// The file name of the shared library that an image is part of, or an empty string.
+std::string library_holding(const void* image) {
+  Dl_info found{};
+  const std::string name =
+      dladdr(image, &found) != 0 ? std::filesystem::path(found.dli_fname).filename() : "";
+  return name.find(".so") != std::string::npos ? name : "";
 }
 
 }  // namespace
@@ -138,7 +148,14 @@ std::optional<Resources> Module::assemble_kernel(std::string_view name) {
 
 sim::Module& Module::loaded() {
   if (loaded_ == nullptr) {
-    DeviceCode code = device_code(image_, chip());
+    const std::string library = library_holding(image_);
+    const auto find = [&] { return device_code(image_, chip()); };
+    DeviceCode code = library.empty() ? find() : with_context([&] { return library; }, find);
+    if (code.ptx.find(".hidden\t.param") != std::string::npos) {
+      unsupported(
+          "the kernel has hidden parameters, which a driver fills by running machine code "
+          "from the cubin; compile a Tile IR kernel with allow_tma=False");
+    }
     if (!code.caveat.empty()) log_note(code.caveat);
     loaded_ = &session_.load(std::move(code.ptx), {.managed = sim::GlobalMemory::Reach::host_too});
     if (cubin_.empty()) cubin_ = std::move(code.cubin);

@@ -91,6 +91,8 @@ void redirect_runtime_in(const link_map& object) try {
   };
   // CUDA 12 removed cudaBindTexture, so a runtime that has it is too old to replace.
   if (functions.empty() || has("cudaBindTexture")) return;
+  // Stubs from Implib.so, such as XLA's, load the right version of the stand-in by themselves.
+  if (has("_cudart_tramp_resolve")) return;
   const std::string shell =
       fmt::format("{}/libcudart.so.{}", folder, has("cudaGetDeviceProperties_v2") ? 12 : 13);
   void* stand_in = dlopen(shell.c_str(), RTLD_NOW | RTLD_NOLOAD);

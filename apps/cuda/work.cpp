@@ -48,8 +48,9 @@ void remember(Context& context, sim::RunningWork& work, sim::Footprint footprint
               const Turn& turn) {
   // Blocks of the heap pass from kernel to kernel through malloc and free, which leave no
   // footprint.
+  const sim::GlobalMemory& global = context.memory.global;
   for (const u64 address :
-       {context.memory.global.heap_address, context.memory.global.grid_barrier_address}) {
+       {global.heap_address, global.grid_barrier_address, global.overrun_address}) {
     footprint.allocations.erase(address);
     footprint.unreleased.erase(address);
   }

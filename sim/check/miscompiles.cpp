@@ -17,17 +17,26 @@ bool shares_fp8_sum(const ir::Instruction& instruction) {
   return first_of_d.is_register() && instruction.operand(3).back().slot == first_of_d.slot;
 }
 
+/// Whether ptxas goes wrong depends on how it splits the address, so every such copy is suspect.
+bool is_hinted_copy(const ir::Instruction& instruction) {
+  return instruction.text.starts_with("cp.async.c") &&
+         instruction.text.find("L2::cache_hint") != std::string_view::npos;
+}
+
 }  // namespace
 
 std::vector<Finding> find_miscompiles(const Program& program) {
   const int sm = ref::chip(program.arch).target.sm;
-  if (sm < 90 || sm >= 120) return {};  // The other chips have an fp8 mma.sync of their own.
+  if (sm < 90) return {};
   FindingSet findings;
   for (const ir::Function& function : program.functions) {
     for (const ir::Instruction& instruction : function.instructions) {
-      if (shares_fp8_sum(instruction))
-        findings.add(
-            make_finding("compiler/fp8-shared-sum", "", {site_of(program, instruction, {}, 0)}));
+      const auto add = [&](RuleId rule) {
+        findings.add(make_finding(rule, "", {site_of(program, instruction, {}, 0)}));
+      };
+      // From sm_120 on, the chips have an fp8 mma.sync of their own.
+      if (sm < 120 && shares_fp8_sum(instruction)) add("compiler/fp8-shared-sum");
+      if (is_hinted_copy(instruction)) add("compiler/cp-async-cache-hint");
     }
   }
   return findings.take();

@@ -185,6 +185,13 @@ std::vector<Cta*> ctas_of(Warp& warp, int cta_group) {
   return {&all[warp.cta().rank & ~1U], &all[warp.cta().rank | 1]};
 }
 
+u64 read_matrix_descriptor(Warp& warp, Slot slot, int lane) {
+  const u64 word = warp.read(slot, 2, lane);
+  if (bit_field(word, 46, 3) != 0) return word;
+  if (warp.checks()) report(warp.actor(lane_bit(lane)), "protocol/descriptor-fixed-field");
+  return word | u64{1} << 46;
+}
+
 void check_unused_bits(const Actor& actor, std::string_view what, u64 value, u64 unused) {
   if ((value & unused) == 0) return;
   report(actor, "protocol/reserved-bits",

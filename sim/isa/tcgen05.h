@@ -25,6 +25,9 @@ int take_cta_group(Decoder& d);
 /// The CTAs that an instruction of the warp works on, the even one first.
 std::vector<Cta*> ctas_of(Warp& warp, int cta_group);
 
+/// Reads a matrix descriptor. One whose fixed field is 0 gets a warning, and the field is set to 1.
+u64 read_matrix_descriptor(Warp& warp, Slot slot, int lane);
+
 /// The bits of a matrix descriptor that belong to no field.
 constexpr u64 kUnusedDescriptorBits = 0xc000'c000;
 

@@ -164,7 +164,7 @@ class Tcgen05MmaBody {
                      form_.weight_stationary ? in.b_descriptor : a);
   }
 
-  Mma::Operands operands(const Warp& warp, int lane) const {
+  Mma::Operands operands(Warp& warp, int lane) const {
     const u32 bits = warp[descriptor_][lane];
     Mma::Operands in{
         with_context([&] { return fmt::format("the instruction descriptor {:#010x}", bits); },
@@ -173,9 +173,9 @@ class Tcgen05MmaBody {
     if (a_in_tmem_) {
       in.a_in_tmem = a_in_tmem_->in(warp, lane);
     } else {
-      in.a_descriptor = warp.read(a_, 2, lane);
+      in.a_descriptor = read_matrix_descriptor(warp, a_, lane);
     }
-    in.b_descriptor = warp.read(b_, 2, lane);
+    in.b_descriptor = read_matrix_descriptor(warp, b_, lane);
     in.metadata = metadata_.in(warp, lane);
     in.scale_a = scale_a_.in(warp, lane);
     in.scale_b = scale_b_.in(warp, lane);

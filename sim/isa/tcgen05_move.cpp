@@ -280,7 +280,7 @@ void tmem_copy(Decoder& d) {
   const int bits = d.take("b8x16") ? d.take_one("b6x16_p32 b4x16_p64")[1] - '0' : 8;
   d.emit([=, to = TmemOperand(d, 0), descriptor = d.source(1, kB64)](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
-      const u64 word = warp.read(descriptor, 2, lane);
+      const u64 word = read_matrix_descriptor(warp, descriptor, lane);
       const auto fields = or_protocol_fault(warp, lane, [&] {
         return with_context([&] { return fmt::format("the descriptor {:#018x}", word); },
                             [&] {

@@ -92,6 +92,10 @@ class GlobalMemory {
   Heap heap;
   u64 heap_address = 0;
   u64 grid_barrier_address = 0;  ///< The driver's workspace for a cooperative launch.
+  /// If not 0, an allocation of kOverrunBytes. A load or store that lands just outside its buffer
+  /// is then reported and made here, and the launch goes on, as it most often does on a card.
+  u64 overrun_address = 0;
+  static constexpr u64 kOverrunBytes = 256 << 20;
 
  private:
   const Allocation* at_host_address(u64 address) const;

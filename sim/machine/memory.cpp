@@ -35,6 +35,46 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
                      access.bytes == 1 ? "" : "s");
 }
 
+/// A card maps memory in pages of this size.
+constexpr u64 kCardPageBytes = 2 << 20;
+
+bool is_far_from(const Region& region, u64 address) {
+  return address + kCardPageBytes - region.address > region.bytes.size() + 2 * kCardPageBytes;
+}
+
+std::string describe_overrun(const Warp& warp, int lane, const Region& region, u64 address,
+                             const Access& access) {
+  return fmt::format("{} at offset {} of {}, which has {} bytes", describe(warp, lane, access),
+                     static_cast<s64>(address - region.address), describe(warp, region),
+                     region.bytes.size());
+}
+
+/// If the launch may go on after an access outside `region`, reports the access, and returns the
+/// bytes that stand for the buffer's surroundings. See GlobalMemory::overrun_address.
+std::optional<Region> survive_overrun(Warp& warp, int lane, const Region& region, u64 address,
+                                      const Access& access) {
+  constexpr u32 kWidestAccess = 32;
+  const GlobalMemory& memory = warp.grid().memory;
+  const bool is_wholly_outside =
+      !region.holds(address, 1) && !region.holds(address + access.bytes - 1, 1);
+  if (memory.overrun_address == 0 || region.space != Space::global || region.generic == 0 ||
+      is_in_heap(warp, region) || is_far_from(region, address) || !is_wholly_outside ||
+      access.bytes > kWidestAccess || address % access.bytes != 0)
+    return std::nullopt;
+  const RuleId rule("out-of-bounds/buffer");
+  const Actor actor = warp.actor(lane_bit(lane));
+  if (warp.cluster().broken_rules.emplace(actor.op, &*rule).second) {
+    warp.cluster().findings.add(make_finding(
+        rule, describe_overrun(warp, lane, region, address, access), {site_of(actor)}));
+  }
+  // Each buffer has a window of its own, so that overruns of two buffers do not seem to race.
+  constexpr u64 kWindow = 2 * kCardPageBytes;
+  const u64 offset = nearest_allocation(region.generic) * kWindow % GlobalMemory::kOverrunBytes +
+                     address % kWindow;
+  return Region{Space::global, address, memory.overrun_address + offset,
+                memory.near(memory.overrun_address)->bytes.subspan(offset, access.bytes)};
+}
+
 [[noreturn]] void fail(Warp& warp, int lane, const Region& region, u64 address,
                        const Access& access) {
   const LaneMask lanes = lane_bit(lane);
@@ -57,23 +97,20 @@ std::string describe(const Warp& warp, int lane, const Access& access) {
         fmt::format("{} at address {:#x}, which is in the heap but in no live block from malloc",
                     what, address));
   }
-  const std::string where =
-      fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
-                  describe(warp, region));
   if (!region.holds(address, access.bytes)) {
-    constexpr u64 kPageBytes = 2 << 20;
-    const bool is_far =
-        address + kPageBytes - region.address > region.bytes.size() + 2 * kPageBytes;
     warp.fault(
-        region.space == Space::shared ? RuleId("out-of-bounds/shared")
-        : is_in_heap(warp, region)    ? RuleId("out-of-bounds/heap-block")
-        : is_far                      ? RuleId("out-of-bounds/no-buffer")
-                                      : RuleId("out-of-bounds/buffer"),
-        lanes, fmt::format("{}, which has {} bytes", where, region.bytes.size()),
+        region.space == Space::shared  ? RuleId("out-of-bounds/shared")
+        : is_in_heap(warp, region)     ? RuleId("out-of-bounds/heap-block")
+        : is_far_from(region, address) ? RuleId("out-of-bounds/no-buffer")
+                                       : RuleId("out-of-bounds/buffer"),
+        lanes, describe_overrun(warp, lane, region, address, access),
         address < region.address && region.holds(address + (u64{1} << 32), 1)
             ? "the place 2^32 bytes further on is inside, so a 32-bit offset may have wrapped"
             : "");
   }
+  const std::string where =
+      fmt::format("{} at offset {} of {}", what, static_cast<s64>(address - region.address),
+                  describe(warp, region));
   if (address % access.alignment != 0) {
     warp.fault("misaligned/address", lanes,
                fmt::format("{}, which is not aligned to {} bytes", where, access.alignment));
@@ -90,7 +127,10 @@ bool allows(const Warp& warp, const Region& region, u64 address, const Access& a
 
 Region checked_region(Warp& warp, int lane, Space space, u64 address, const Access& access) {
   const Region region = find_region(warp, lane, space, address);
-  if (!allows(warp, region, address, access)) fail(warp, lane, region, address, access);
+  if (!allows(warp, region, address, access)) {
+    if (const auto beside = survive_overrun(warp, lane, region, address, access)) return *beside;
+    fail(warp, lane, region, address, access);
+  }
   if (access.kind == AccessKind::write && region.space != Space::local)
     warp.cluster().activity.note_write(region.space == Space::global);
   return region;

@@ -284,7 +284,9 @@ inline constexpr Rule kRules[]{
      "A card faults, or reaches another buffer",
      "an access goes past the end of its buffer, or before its start",
      "Every access is checked to the byte. A card faults only if no page is mapped there, "
-     "so the launch fails, but the program may go on once cudaGetLastError has returned the error.",
+     "so under exec a load or a store that is wholly outside lets the launch finish. Any other "
+     "stops "
+     "it, but the program may go on once cudaGetLastError has returned the error.",
      "check the index, and the guard at the edge"},
     {"out-of-bounds/used-overrun", out_of_bounds, error, success, "A card reads on",
      "a result depends on bytes that a bulk copy reads past the end of its buffer",
@@ -667,6 +669,10 @@ inline constexpr Rule kRules[]{
      "a descriptor sets a reserved bit",
      "tcsim ignores the bit. The usual cause is a field that overflows.",
      "mask each field to its width before it is shifted into place"},
+    {"protocol/descriptor-fixed-field", protocol, warning, success, "PTX ISA: Matrix Descriptors",
+     "bits 46-48 of a tcgen05 matrix descriptor are 0, as in a wgmma descriptor",
+     "tcsim reads the descriptor as if they were 1, which all of Mosaic GPU's kernels rely on.",
+     "set bit 46"},
     {"protocol/scales-of-a-differ", protocol, warning, success,
      "PTX ISA: Block Scaling for tcgen05.mma",
      "the copies of A's scales differ between the quarters of TMEM",
@@ -761,6 +767,13 @@ inline constexpr Rule kRules[]{
      "instructions. The first overwrites the register before the next has read it, so half of the "
      "sums are wrong on a card. tcsim gives the result that the ISA defines.",
      "give each half of C the register of the same half of D"},
+    {"compiler/cp-async-cache-hint", compiler, warning, success, "An H100, with ptxas 13.0.88",
+     "ptxas 12.8 to 13.0 may compile a cp.async with a cache hint into an illegal instruction",
+     "From Hopper on, this happens where ptxas keeps a part of the shared address in a uniform "
+     "register, which the PTX does not show. The launch then fails on a card with status 715. "
+     "tcsim "
+     "warns in kernels that have an MMA, and carries the copy out.",
+     "remove .L2::cache_hint, or assemble with ptxas 13.5"},
 
     // Notes.
     {"no-launch", protocol, note, success, "tcsim", "no kernel ran",

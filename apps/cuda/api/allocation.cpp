@@ -46,12 +46,19 @@ bool give_pointer_attribute(Context& context, void* value, int attribute, u64 ad
     kType,
     kOnDevice,
     kOnHost,
-    kBufferId = 7,
+    kSynchronizes = 6,
+    kBufferId,
     kIsManaged,
     kOrdinal,
-    kStart = 11,
-    kSize
+    kHasIpcHandle,
+    kStart,
+    kSize,
+    kIsMapped,
+    kHandleTypes,
+    kHasRdma,
+    kAccess
   };
+  constexpr u32 kReadWrite = 3;
   const sim::Allocation* allocation = context.memory.allocation_at(address);
   const PointerAttributes found = attributes_of(context.memory, address);
   const bool is_known = allocation != nullptr;
@@ -59,11 +66,17 @@ bool give_pointer_attribute(Context& context, void* value, int attribute, u64 ad
                                           : found.kind == MemoryKind::pinned ? 1
                                                                              : 2},
                                   {kIsManaged, found.kind == MemoryKind::managed},
-                                  {kOrdinal, found.device}};
+                                  {kOrdinal, found.device},
+                                  {kSynchronizes, 0},
+                                  {kHasIpcHandle, 0},
+                                  {kIsMapped, is_known},
+                                  {kHasRdma, 0},
+                                  {kAccess, is_known ? kReadWrite : 0}};
   const std::map<int, u64> wide{{kContext, is_known ? reinterpret_cast<u64>(&context) : 0},
                                 {kOnDevice, found.on_device},
                                 {kOnHost, found.on_host},
                                 {kBufferId, is_known ? allocation->address : 0},
+                                {kHandleTypes, 0},
                                 {kStart, is_known ? allocation->address : 0},
                                 {kSize, is_known ? allocation->bytes.size() : 0}};
   if (narrow.contains(attribute)) {

@@ -84,9 +84,11 @@ Status cuDeviceCanAccessPeer(int* can, int device, int peer) {
 }
 
 Status cuDeviceGetAttribute(int* value, int attribute, int device) {
-  return query([&](Context&) {
+  constexpr int kHasMemoryPools = 115;
+  return query([&](Context& context) {
     require_device(device);
-    give(value, device_attribute(attribute));
+    const bool is_hidden = attribute == kHasMemoryPools && context.hides_pools;
+    give(value, is_hidden ? 0 : device_attribute(attribute));
   });
 }
 

@@ -27,6 +27,10 @@ extern "C" int tcsim_keep(int status);
 #define TCSIM_MISSING(name) \
   [[gnu::weak]] int name(...) { return tcsim_lacks(#name); }
 
+/// NVML_ERROR_NOT_SUPPORTED, which a card returns for a sensor or a link that it does not have.
+#define TCSIM_NVML_NOT_SUPPORTED(name) \
+  [[gnu::weak]] int name(...) { return 3; }
+
 // A forwarded function takes only integers, pointers and structures of them, in at most 16 words of
 // registers and stack. So passing on 16 words works for every signature.
 #define TCSIM_PARAMETERS                                                                          \

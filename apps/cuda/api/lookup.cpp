@@ -68,7 +68,11 @@ int tcsim_lacks(const char* name) {
 }
 
 /// Only NVIDIA's own code asks for the driver's private tables.
-Status cuGetExportTable() {
+Status cuGetExportTable(void** /*table*/, const std::array<u64, 2>* id) {
+  // NVRTC and nvJitLink, shared or static, ask for this table and compile without it.
+  constexpr std::array<u64, 2> kCompilersTable{0x41cc'e63a'd351'91da, 0x28e3'33d5'264f'c0a5};
+  if (id == nullptr) return Status::invalid_value;
+  if (*id == kCompilersTable) return Status::not_found;
   const std::string caller = std::filesystem::path(file_of(__builtin_return_address(0))).filename();
   if (caller.starts_with("libnvrtc") || caller.starts_with("libnvJitLink"))
     return Status::not_found;  // The compilers only want the driver's cache.

@@ -1,4 +1,5 @@
 // NVML, through which frameworks and nvidia-smi look for a card without initialising CUDA.
+// Every other function of names/nvml.txt returns not_supported: there are no sensors and no NVLink.
 #include "apps/cuda/api/entry.h"
 #include "apps/cuda/device.h"
 
@@ -7,6 +8,16 @@ namespace {
 
 /// An nvmlReturn_t.
 enum class NvmlResult { success, invalid_argument = 2, not_supported, too_small = 7 };
+
+/// An nvmlFieldValue_t.
+struct NvmlField {
+  u32 id;
+  u32 scope;
+  std::array<s64, 2> times;
+  u32 type;
+  NvmlResult result;
+  u64 value;
+};
 
 constexpr std::string_view kUuid = "GPU-00000000-0000-0000-0000-000000000000";
 
@@ -75,6 +86,14 @@ NvmlResult nvmlDeviceGetMemoryInfo(void* /*device*/, std::array<u64, 3>* bytes) 
     give(bytes, std::array{total_memory(), free, total_memory() - free});
   });
 }
+NvmlResult nvmlDeviceGetMemoryInfo_v2(void* /*device*/, std::array<u64, 5>* versioned) {
+  return nvml([&](Context& context) {
+    require(versioned != nullptr);
+    const u64 free = context.memory.available();
+    constexpr u64 kReserved = 0;
+    *versioned = {versioned->front(), total_memory(), kReserved, free, total_memory() - free};
+  });
+}
 NvmlResult nvmlDeviceGetMaxClockInfo(void* /*device*/, int clock, unsigned* megahertz) {
   enum : u8 { kMemoryClock = 2, kClockRate = 13, kMemoryClockRate = 36 };
   return nvml_answer(
@@ -87,16 +106,42 @@ NvmlResult nvmlDeviceGetComputeRunningProcesses_v3(void* /*device*/, unsigned* c
   return nvml_answer(count, 0);
 }
 
-// What a simulated card does not have.
-NvmlResult nvmlDeviceGetMigMode() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetNvLinkState() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetNvLinkCapability() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetGpuFabricInfoV() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetPowerUsage() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetTemperature() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetUtilizationRates() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetCurrPcieLinkGeneration() { return NvmlResult::not_supported; }
-NvmlResult nvmlDeviceGetCurrPcieLinkWidth() { return NvmlResult::not_supported; }
+NvmlResult nvmlDeviceGetMinorNumber(void* /*device*/, unsigned* number) {
+  return nvml_answer(number, 0);
+}
+
+// The PCIe link is nominal. Compilers read it for their cost models.
+NvmlResult nvmlDeviceGetMaxPcieLinkGeneration(void* /*device*/, unsigned* generation) {
+  return nvml_answer(generation, chip().target.sm >= 90 ? 5 : chip().target.sm >= 80 ? 4 : 3);
+}
+NvmlResult nvmlDeviceGetCurrPcieLinkGeneration(void* device, unsigned* generation) {
+  return nvmlDeviceGetMaxPcieLinkGeneration(device, generation);
+}
+NvmlResult nvmlDeviceGetMaxPcieLinkWidth(void* /*device*/, unsigned* lanes) {
+  return nvml_answer(lanes, 16);
+}
+NvmlResult nvmlDeviceGetCurrPcieLinkWidth(void* device, unsigned* lanes) {
+  return nvmlDeviceGetMaxPcieLinkWidth(device, lanes);
+}
+
+/// The only field that has a value is the count of NVLinks, which is 0.
+NvmlResult nvmlDeviceGetFieldValues(void* /*device*/, int count, NvmlField* fields) {
+  constexpr u32 kLinkCount = 91;
+  constexpr u32 kUnsigned = 1;
+  if (fields == nullptr || count < 0) return NvmlResult::invalid_argument;
+  for (NvmlField& field : std::span(fields, count)) {
+    const auto result = field.id == kLinkCount ? NvmlResult::success : NvmlResult::not_supported;
+    field = {field.id, field.scope, {}, kUnsigned, result, 0};
+  }
+  return NvmlResult::success;
+}
+
+// The first versions of functions, which a caller that has no header may look up by name.
+NvmlResult nvmlInit() { return nvmlInit_v2(); }
+NvmlResult nvmlDeviceGetCount(unsigned* count) { return nvmlDeviceGetCount_v2(count); }
+NvmlResult nvmlDeviceGetHandleByIndex(unsigned index, void** device) {
+  return nvmlDeviceGetHandleByIndex_v2(index, device);
+}
 
 }  // extern "C"
 }  // namespace tcsim::cuda

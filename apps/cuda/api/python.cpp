@@ -54,6 +54,23 @@ void tcsim_redirect(u64 function, const void* target) {
   if (!write_jump(function, target)) give_up("cannot redirect a function of the framework");
 }
 
+/// Targets for `tcsim_redirect`, which a framework's threads may call without Python's lock.
+int tcsim_succeed() { return 0; }
+Status tcsim_lacks_cudnn() {
+  return give_up(
+      "the program computes with cuDNN, a closed library of machine code, which cannot run here");
+}
+
+/// Makes the device deny that it has memory pools, or admit it again.
+void tcsim_hide_memory_pools(bool hide) {
+  bookkeeping([&](Context& context) { context.hides_pools = hide; });
+}
+
+/// Ends the program with status 3, for what a framework has only as machine code.
+void tcsim_give_up(const char* reason) {
+  bookkeeping([&](Context&) { give_up(reason); });
+}
+
 void tcsim_redirect_loaded() { redirect_loaded_runtimes(); }
 
 /// The host address of a byte of device memory, or null if the byte is in no allocation. Until the

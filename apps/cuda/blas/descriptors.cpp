@@ -141,5 +141,22 @@ Result cublasLtMatmulAlgoInit(void* /*handle*/, int /*compute*/, int /*factors*/
   return initialize(algorithm, made);
 }
 
+/// The one algorithm has no tiles, stages or split K to choose from, and needs no alignment.
+Result cublasLtMatmulAlgoCapGetAttribute(const AlgorithmDescriptor* algorithm, unsigned attribute,
+                                         void* value, u64 room, u64* written) {
+  enum : u8 { kBatches = 3, kOutOfPlace, kTiles = 6, kPointerModes = 11, kEpilogues, kStages };
+  enum : u8 { kAlignmentOfA = 16, kAlignmentOfB, kAlignmentOfC, kAlignmentOfD, kLists = 21 };
+  if (algorithm == nullptr) return Result::invalid_value;
+  if (attribute == kTiles || attribute == kStages)
+    return call([&](Context&) { give_if_asked(written, 0); });
+  Descriptor<int, 96, 4, 4, 4, 4, 4, 4, 0, 4, 0, 0, 4, 4, 4, 0, 4, 8, 4, 4, 4, 4, 4, 4, 4> all;
+  for (const int flag : {kBatches, kOutOfPlace}) all.set(flag, 1);
+  for (const int one : {kAlignmentOfA, kAlignmentOfB, kAlignmentOfC, kAlignmentOfD, kLists})
+    all.set(one, 1);
+  all.set(kPointerModes, 0x1f);
+  all.set(kEpilogues, 0x3ff);
+  return get_attribute(&all, attribute, value, room, written);
+}
+
 }  // extern "C"
 }  // namespace tcsim::cuda::blas

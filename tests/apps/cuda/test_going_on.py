@@ -1,5 +1,6 @@
 """What a program gets after a fault that a card most often survives, and from its build's options."""
 
+import numpy as np
 import pytest
 
 from tests.apps.cuda.programs import build, execute
@@ -28,10 +29,33 @@ def with_main(kernel, launch):
     }}"""
 
 
-@pytest.mark.parametrize(("index", "statuses"), [(64, "700 0 "), (1 << 24, "700 700 ")])
+@pytest.mark.parametrize(("index", "statuses"), [(64, "0 0 "), (-1, "0 0 "), (1 << 24, "700 700 ")])
 def test_only_a_wild_access_ends_all_later_work(tcsim, index, statuses):
     text = with_main("__global__ void k(int* d, int i) { d[i] = 1; }", f"k<<<1, 1>>>(d, {index})")
     assert statuses in execute(tcsim, "--", built(tcsim, text), status=1)
+
+
+def test_a_launch_finishes_after_a_small_overrun(tcsim):
+    kernel = """__global__ void k(int* d) {
+      const int beyond = d[threadIdx.x + 1];
+      __syncthreads();
+      d[threadIdx.x + 64] = 5;
+      d[threadIdx.x] = threadIdx.x == 63 ? beyond : 9;
+    }"""
+    program = built(tcsim, with_main(kernel, "k<<<1, 64>>>(d)"))
+    printed = execute(tcsim, "--", program, status=1)
+    assert "0 0 value 9" in printed
+    assert printed.count("error[") == printed.count("tcsim rules out-of-bounds/buffer") == 2
+    assert "0 0 value 9" in execute(tcsim, "--skip-checks=k", "--", program, status=1)
+    assert "700 0 " in execute(tcsim, "--no-check", "--", program, status=1)
+    assert "700 0 " in execute(tcsim, "--capture=saved", "--", program, status=1)
+    assert "out-of-bounds/buffer" in tcsim("run", "saved", status=1)
+
+
+def test_an_access_across_the_end_stops_only_its_launch(tcsim):
+    launch = "int2* e; cudaMalloc(&e, 12); k<<<1, 2>>>(e)"
+    text = with_main("__global__ void k(int2* e) { e[threadIdx.x] = {1, 2}; }", launch)
+    assert "700 0 " in execute(tcsim, "--", built(tcsim, text), status=1)
 
 
 def test_a_race_gives_the_results_of_warps_that_keep_pace(tcsim):
@@ -88,3 +112,17 @@ def test_a_known_miscompile_is_a_warning(tcsim, c, rules):
         {{%r0, %r1}}, {ptx.registers(2, 4)}, {ptx.registers(6, 2)}, {{%r0, {c}}};"""
     folder = Launch(ptx.kernel(code)).save(tcsim.folder / "launch")
     assert [finding["rule"] for finding in tcsim.report("run", folder)["findings"]] == rules
+
+
+@pytest.mark.parametrize(
+    ("arch", "rules"), [("sm_90a", ["compiler/cp-async-cache-hint"]), ("sm_80", [])]
+)
+def test_a_copy_with_a_cache_hint_is_a_warning_from_hopper_on(tcsim, arch, rules):
+    code = """.shared .align 16 .b8 tile[16];
+        createpolicy.fractional.L2::evict_first.b64 %rd1, 1.0;
+        @%first cp.async.cg.shared.global.L2::cache_hint [tile], [%out], 16, %rd1;
+        cp.async.wait_all;
+        mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r0, %r1}, {%r2, %r3}, {%r4}, {%r0, %r1};"""
+    launch = Launch(ptx.kernel(code, "out", target=arch), {"out": np.zeros(4, np.uint32)})
+    findings = tcsim.report("run", launch.save(tcsim.folder / "launch"))["findings"]
+    assert [finding["rule"] for finding in findings] == rules

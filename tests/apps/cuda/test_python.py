@@ -37,3 +37,30 @@ def test_the_installations_own_sitecustomize_still_runs(tcsim, tmp_path):
     assert "customized" in tcsim(
         "exec", "--arch=sm_90a", "--allow=no-launch", "--", sys.executable, "-c", "pass"
     )
+
+
+def test_nvml_has_a_pcie_link_and_no_nvlink(tcsim):
+    script = """from ctypes import *
+nvml, device, lanes = CDLL("libnvidia-ml.so.1"), c_void_p(), c_uint()
+nvml.nvmlInit_v2(), nvml.nvmlDeviceGetHandleByIndex_v2(0, byref(device))
+print(nvml.nvmlDeviceGetCurrPcieLinkWidth(device, byref(lanes)), lanes.value,
+      nvml.nvmlDeviceGetNvLinkVersion(device, 0, byref(lanes)))"""
+    assert "0 16 3\n" in tcsim(
+        "exec", "--arch=sm_90a", "--allow=no-launch", "--", sys.executable, "-c", script
+    )
+
+
+def test_the_driver_opens_by_its_name_with_no_version(tcsim):
+    script = "import ctypes; assert ctypes.CDLL('libcuda.so').cuInit(0) == 0"
+    tcsim("exec", "--arch=sm_90a", "--allow=no-launch", "--", sys.executable, "-c", script)
+
+
+def test_the_algorithm_of_cublaslt_has_batches_and_no_tiles_to_choose(tcsim):
+    script = """from ctypes import *
+lt, algorithm, value, size = CDLL("libcublasLt.so.13"), (c_uint64 * 8)(), c_int(), c_uint64()
+for attribute in (3, 6):
+    ask = lt.cublasLtMatmulAlgoCapGetAttribute
+    print(ask(algorithm, attribute, byref(value), 4, byref(size)), size.value, end=" ")
+print(value.value)"""
+    text = tcsim("exec", "--arch=sm_90a", "--allow=no-launch", "--", sys.executable, "-c", script)
+    assert "0 4 0 0 1\n" in text

@@ -193,7 +193,7 @@ ONE = ".cta_group::1"
         ("protocol", "A type (bits 7-9) is 5", mma(ONE, 128, 8, 0, 5 << 7)),
         ("protocol", "m96n8k16", mma(ONE, 96, 8, 0)),
         ("protocol", "sparsity (bit 2)", mma(ONE, 128, 8, 0, 4)),
-        ("protocol", "bits 46-48", mma(ONE, 128, 8, 0, a=0x4000004000010040)),
+        ("protocol", "bits 46-48", mma(ONE, 128, 8, 0, a=0x4000804000010040)),
         ("protocol", "swizzle mode", mma(ONE, 128, 8, 0, b=descriptor(0) | 3 << 61)),
         ("protocol", "mixes cta_group::2", mma(".cta_group::2", 128, 16, 0)),
         ("protocol", "sparse metadata", mma(".sp.cta_group::1", 128, 8, 0, 4)),
