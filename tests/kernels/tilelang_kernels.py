@@ -73,3 +73,14 @@ def attention(length, width, tile=64):
             T.copy(total, out[block * tile, 0])
 
     return main
+
+
+@tilelang.jit(out_idx=[-1])
+def racing_blocks():
+    @T.prim_func
+    def main(out: T.Tensor((32,), "int32")):
+        with T.Kernel(2, threads=32) as block:
+            for i in T.Parallel(32):
+                out[i] = block
+
+    return main

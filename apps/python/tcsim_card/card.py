@@ -154,6 +154,12 @@ def note(text: str) -> None:
         library().tcsim_note(text.encode())
 
 
+def give_up(reason: str) -> None:
+    """Ends the program with status 3, or under `simulate` raises UnsupportedError."""
+    library().tcsim_give_up(reason.encode())
+    check()
+
+
 def runtime_function(name: str, cuda_version: str) -> Any:
     """The stand-in's function that this version of CUDA's headers means by the name, or None."""
     major = cuda_version.partition(".")[0]

@@ -1,5 +1,6 @@
-"""TileLang. Its cubins keep their PTX with their line info, so only timing needs an adapter."""
+"""TileLang. Its cubins keep their PTX with their line info, so source lines and timing remain."""
 
+import os
 from typing import Any
 from unittest import mock
 
@@ -7,6 +8,11 @@ from . import card, timing
 from .hooks import replace
 
 TESTED = "TileLang 0.1.16"
+
+
+def adapt(_tilelang: Any) -> None:
+    # Maps every generated line to its line of Python. This is part of the key of TileLang's cache.
+    os.environ.setdefault("TILELANG_EMIT_LINE_DIRECTIVES", "2")
 
 
 def adapt_benchmarks(bench: Any) -> None:

@@ -31,6 +31,15 @@ def test_cute_dsl_by_both_of_its_launchers():
     assert caught.value.findings[0].sites[0].source.startswith("cute_kernels.py:")
 
 
+def test_inline_assembly_in_cute_dsl_has_its_own_line():
+    with tcsim.simulate("sm_100a") as session:
+        from tests.kernels.cute_kernels import trap
+
+        trap()
+        with pytest.raises(tcsim.KernelError, match=r"\| llvm\.inline_asm"):
+            session.check()
+
+
 def test_the_runtime_of_cuda_bindings():
     with tcsim.simulate("sm_90a", sms=5):
         from cuda.bindings import runtime
@@ -45,6 +54,15 @@ def test_tilelang():
         a, b = torch.randint(-3, 4, (2, 64, 64), device="cuda").half()
         assert torch.equal(gemm(64, 64, 64)(a, b), a.float() @ b.float())
     assert any("wgmma" in used["instruction"] for used in session.report["evidence"])
+
+
+def test_tilelang_gives_lines_of_python():
+    with tcsim.simulate("sm_90a") as session:
+        from tests.kernels.tilelang_kernels import racing_blocks
+
+        racing_blocks()()
+        with pytest.raises(tcsim.KernelError, match=r"\| out\[i\] = block"):
+            session.check()
 
 
 def test_cupy():
