@@ -4,7 +4,7 @@
 # make test-full  also the slow tests, more of the sanitizers, fuzzers and NEON
 # make bench      speed, as ratios to Eigen
 # make corpus     CUTLASS's examples under exec, and with a card under diff; ONLY='48_* sm_80' picks
-# make corpus-python  kernel libraries from PyPI against PyTorch; part of a whole make corpus
+# make corpus-python  kernel libraries and languages from PyPI; part of a whole make corpus
 # make wheel      dist/tcsim-*.whl, for every Python from 3.10 on
 # make docs       the manual as a site, in build/site
 # make lint       clang-format, clang-tidy, ruff and mypy; make format rewrites
@@ -22,6 +22,7 @@ FUZZ_SECONDS ?= 60
 MANYLINUX ?= manylinux_2_34_$(shell uname -m)
 NEED := scripts/install-packages
 PYTEST := .venv/bin/pytest -q -n $(JOBS)
+CORPUS_PYTEST := .venv/bin/python -m pytest -q --disable-warnings
 QUICK_TESTS := tests/sim/machine/test_findings.py tests/sim/launch/test_inputs.py tests/sim/check/test_races.py
 WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Symbolic links are left out, since clang-format would replace each with a copy.
@@ -102,12 +103,18 @@ test-neon:
 corpus: all .venv/ready $(if $(ONLY),,corpus-python)
 	set -f; .venv/bin/python tests/corpus/run.py --jobs $(JOBS) $(ONLY)
 
-corpus-python: all .venv/ready
+# cuTile's compiler needs a newer toolkit than PyTorch allows, so it has a folder of its own.
+build/tileiras: tests/corpus/requirements-tileiras.txt .venv/ready
+	rm -rf $@
+	.venv/bin/pip install -q --no-deps --target $@ -r $<
+
+corpus-python: all .venv/ready build/tileiras
 	.venv/bin/pip install -q -r tests/requirements.txt -r tests/corpus/requirements.txt
 	for arch in sm_90a sm_100a; do \
-	  build/bin/tcsim exec --arch $$arch --sms 4 -- \
-	    .venv/bin/python -m pytest -q --disable-warnings tests/corpus/packages.py || exit; \
+	  build/bin/tcsim exec --arch $$arch --sms 4 -- $(CORPUS_PYTEST) \
+	    $(addprefix tests/corpus/,packages.py languages.py jax_kernels.py) || exit; \
 	done
+	$(CORPUS_PYTEST) tests/corpus/faults.py
 
 bench: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd
