@@ -150,7 +150,8 @@ sim::Module& Module::loaded() {
   if (loaded_ == nullptr) {
     const std::string library = library_holding(image_);
     const auto find = [&] { return device_code(image_, chip()); };
-    DeviceCode code = library.empty() ? find() : with_context([&] { return library; }, find);
+    DeviceCode code =
+        library.empty() ? find() : with_context([&] { return library.c_str(); }, find);
     if (code.ptx.find(".hidden\t.param") != std::string::npos) {
       unsupported(
           "the kernel has hidden parameters, which a driver fills by running machine code "
