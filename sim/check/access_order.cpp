@@ -115,6 +115,11 @@ OrderGap AccessOrder::gap_of(const AccessRecord& earlier, const Times& known) {
   if (is_pipelined(earlier) && is_pipelined(now) &&
       order_.knows(*warp_, issue_of(earlier.epoch), View::unscoped))
     return OrderGap::none;
+  if (is_read && !earlier.is_async && now.proxy == Proxy::async && !is_global(address_) &&
+      is_in(View::executed) &&
+      earlier.epoch.time <=
+          order_.clocks_of(warp_->cluster().warps()[earlier.warp]).reads_fenced_at)
+    return OrderGap::none;
   // Once an asynchronous read is complete, nothing can change what it saw.
   if (!is_in(View::unscoped))
     return is_read && earlier.is_async && is_in(View::executed) ? OrderGap::none

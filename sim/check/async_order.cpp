@@ -34,8 +34,16 @@ void AsyncOrder::on_async(const AsyncEvent& event) {
     return order_.publish(actor, signals_[actor.async_id].issuer);
   Unit& unit = unit_of(order_.index_of(*actor.warp), actor.unit);
   ++unit.issued;
-  if (actor.unit == AsyncUnit::tensor_core)
-    order_.learn(*actor.warp, kAllLanes, issue_of({unit.component, unit.issued}));
+  if (actor.unit != AsyncUnit::tensor_core) return;
+  if (unit.issued == 1)
+    unit.reads_of_a =
+        actor.warp->program().arch == Arch::sm_107a ? order_.new_components() : unit.component;
+  order_.learn(*actor.warp, kAllLanes, issue_of({unit.component, unit.issued}));
+}
+
+Epoch AsyncOrder::begin_read_of_a(const Actor& actor) {
+  const Unit& unit = unit_of(order_.index_of(*actor.warp), actor.unit);
+  return {unit.reads_of_a, unit.issued};
 }
 
 Epoch AsyncOrder::delivery_of(const Actor& actor, u64 mbarrier) {
@@ -86,9 +94,11 @@ void AsyncOrder::will_signal(const Actor& actor) {
   for (const WarpUnits& other : warps_) {
     const auto pipeline = other.units.find(AsyncUnit::tensor_core);
     if (pipeline == other.units.end()) continue;
-    const u32 component = pipeline->second.component;
-    signal.completed.raise(
-        {component, signal.issuer[issue_of({component}).component][View::unscoped]});
+    const Unit& unit = pipeline->second;
+    const u32 issued = signal.issuer[issue_of({unit.component}).component][View::unscoped];
+    signal.completed.raise({unit.reads_of_a, issued});
+    if (!actor.instruction().memory.covers_only_reads)
+      signal.completed.raise({unit.component, issued});
   }
 }
 
@@ -110,9 +120,12 @@ void AsyncOrder::complete_group(const Warp& warp, LaneMask lanes, const SyncEven
   const auto which = static_cast<AsyncUnit>(event.object);
   if (which == AsyncUnit::copy)
     return order_.complete_own_component(warp, lanes, OwnComponent::copies, group.last);
-  if (which != AsyncUnit::bulk_group)
-    return order_.learn(warp, kAllLanes,
-                        {unit_of(order_.index_of(warp), which).component, group.last});
+  if (which != AsyncUnit::bulk_group) {
+    const Epoch epoch{unit_of(order_.index_of(warp), which).component, group.last};
+    // The access to TMEM is over, so even a relaxed arrival hands it on, as in cuDNN's kernels.
+    order_.clocks_of(warp).fenced.raise(epoch);
+    return order_.learn(warp, kAllLanes, epoch);
+  }
   order_.complete_own_component(warp, lanes, OwnComponent::map_reads, group.last_map_read);
   order_.complete_own_component(warp, lanes, OwnComponent::bulk_reads, group.last);
   if (static_cast<AsyncStage>(event.phase) == AsyncStage::completed)

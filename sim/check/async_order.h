@@ -27,6 +27,8 @@ class AsyncOrder {
 
   /// The epoch by which an operation's access is complete. Call this as the access is announced.
   Epoch begin_access(const Actor& actor, AccessKind kind, Proxy proxy, u64 mbarrier = 0);
+  /// The epoch by which a tcgen05.mma has read A from shared memory.
+  Epoch begin_read_of_a(const Actor& actor);
   /// The epoch by which a copy has delivered its bytes to `mbarrier`.
   Epoch delivery_of(const Actor& actor, u64 mbarrier);
   const Signal& signal_of(const Actor& actor) const { return signals_.at(actor.async_id); }
@@ -47,6 +49,9 @@ class AsyncOrder {
     /// The unit's clock component, unless its lanes wait one by one. For tcgen05, the next
     /// component counts issues.
     u32 component = 0;
+    /// The component of tcgen05's reads of A. It is separate only on Rubin, where a commit can
+    /// track those reads alone.
+    u32 reads_of_a = 0;
     u32 issued = 0;
     u64 commits = 0;
     std::deque<Group> groups;  ///< The most recent groups.

@@ -258,6 +258,12 @@ void HappensBefore::proxy_fence(const Actor& actor) {
   if (effect.proxy == Proxy::alias ||
       (effect.proxy == Proxy::tensor_map && effect.order == Ordering::acquire))
     return;
+  if (effect.covers_only_reads) {
+    WarpClocks& clocks = clocks_of(*actor.warp);
+    clocks.reads_fenced_at = clocks.time;
+    clocks.published = true;
+    return;
+  }
   const Times views = effect.proxy == Proxy::tensor_map ? Times::mask({View::tensor_map})
                       : effect.space == Space::generic
                           ? Times::mask({View::async_shared, View::async_global})

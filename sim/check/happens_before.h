@@ -51,6 +51,7 @@ class HappensBefore {
     std::vector<LaneGroup> groups;
     LaneMask present = kAllLanes;
     u32 time = 1;
+    u32 reads_fenced_at = 0;  ///< The time of the last proxy fence that orders only reads.
     u64 step = 0;
     bool published = false;  ///< Whether another thread can know of the current time.
     std::array<u32, kOwnComponents> components{};

@@ -54,7 +54,8 @@ ShadowEntry& RaceDetector::begin(const AccessEvent& event) {
   const u64 address = event.ranges[0].address;
   AccessRecord& record =
       begin(actor, event.kind, event.ordering != Ordering::weak, event.proxy, address).record;
-  record.epoch = record.is_async
+  record.epoch = event.reads_a ? async_.begin_read_of_a(actor)
+                 : record.is_async
                      ? async_.begin_access(actor, event.kind, event.proxy, event.mbarrier)
                      : order_.epoch_of(*actor.warp);
   record.source = fold(event.source);
