@@ -5,8 +5,9 @@
 namespace tcsim::sim {
 namespace {
 
-/// The answer to a try_cancel: the x, y and z of the cancelled cluster's first CTA, and whether one
-/// was cancelled.
+/// The answer to a try_cancel: the x of the cancelled cluster's first CTA, its y and z in the
+/// halves of a word, and whether one was cancelled. The ISA calls it opaque, but cuDNN's kernels
+/// read it so.
 using Response = std::array<u32, 4>;
 
 class Cancellation final : public AsyncOperation {
@@ -32,7 +33,7 @@ class Cancellation final : public AsyncOperation {
     const std::optional<u64> index = warp().grid().cancel_cluster();
     if (!index) return;
     const Dim3 first = warp().grid().geometry.cta_id(*index, 0);
-    response_ = {first[0], first[1], first[2], 1};
+    response_ = {first[0], first[1] | first[2] << 16, 1, 0};
     warp().cluster().renew_budget();
   }
 
@@ -69,10 +70,20 @@ void query(Decoder& d) {
   const bool whole = what == "get_first_ctaid";
   if (whole) d.take_one("v4");
   const Type t = d.type(what == "is_canceled" ? "pred" : "b32");
-  Slot word = d.source(1, d.type("b128")) + (t.is_predicate() ? 3 : whole ? 0 : what.back() - 'x');
+  struct Field {
+    Slot word;
+    u32 shift;
+    u32 mask;
+  };
+  // x, y, z, the unspecified fourth element, and whether a cluster was cancelled.
+  constexpr std::array<Field, 5> kFields{
+      {{0, 0, ~0U}, {1, 0, 0xffff}, {1, 16, 0xffff}, {2, 0, 1}, {2, 0, 1}}};
+  const Slot response = d.source(1, d.type("b128"));
+  std::size_t next = t.is_predicate() ? 4 : whole ? 0 : what.back() - 'x';
   for (const Slot result : d.destination_words(0, whole ? 4 : 1, t)) {
-    map_slots<u32, u32>(d, result, {word++},
-                        [mask = t.is_predicate() ? 1 : ~0U](u32 value) { return value & mask; });
+    const Field field = kFields.at(next++);
+    map_slots<u32, u32>(d, result, {response + field.word},
+                        [field](u32 value) { return value >> field.shift & field.mask; });
   }
 }
 
