@@ -27,7 +27,7 @@ std::optional<std::string> error_from(Body body) try {
   return error.what();
 }
 
-MatrixDescriptor fields_of(const DescriptorFlags& flags, int bits) {
+MatrixDescriptor fields_of(const DescriptorFlags& flags, int bits, Arch arch) {
   const ref::Swizzle swizzle{std::max(16U, flags.swizzle),
                              flags.major == "mn" && bits == 32 && flags.swizzle == 128 ? 32U : 16U};
   MatrixDescriptor fields{flags.start, flags.leading, flags.stride, flags.base_offset, swizzle};
@@ -39,8 +39,10 @@ MatrixDescriptor fields_of(const DescriptorFlags& flags, int bits) {
   }
   for (const auto& [name, bytes] :
        {std::pair("start", fields.start), {"LBO", fields.leading}, {"SBO", fields.stride}}) {
-    if (bytes % 16 != 0 || bytes >= 1 << 18)
-      bad_input("the {} is {} bytes, but must be a multiple of 16 below 2^18", name, bytes);
+    const int most_bits = arch == Arch::sm_107a && std::string_view(name) != "SBO" ? 19 : 18;
+    if (bytes % 16 != 0 || bytes >> most_bits != 0)
+      bad_input("the {} is {} bytes, but must be a multiple of 16 below 2^{}", name, bytes,
+                most_bits);
   }
   return fields;
 }
@@ -81,16 +83,16 @@ int matrix_descriptor(const DescriptorFlags& flags) {
   check_operand(*format, mn_major, arch);
   const int bits = bit_width(*format) == 6 ? 8 : bit_width(*format);
   const u64 word = flags.value ? *flags.value
-                   : tcgen05   ? fields_of(flags, bits).to_tcgen05()
-                               : fields_of(flags, bits).to_wgmma();
+                   : tcgen05   ? fields_of(flags, bits, arch).to_tcgen05()
+                               : fields_of(flags, bits, arch).to_wgmma();
   const auto fault = error_from([&] {
-    const MatrixDescriptor decoded = MatrixDescriptor::from_tcgen05(word);
+    const MatrixDescriptor decoded = MatrixDescriptor::from_tcgen05(word, arch);
     if (tcgen05) ref::check_tcgen05_operand(decoded, mn_major, bit_width(*format), arch);
   });
   if (tcgen05 && fault && !flags.value)
     bad_input("no descriptor can describe this operand: {}", *fault);
-  const MatrixDescriptor fields =
-      tcgen05 && !fault ? MatrixDescriptor::from_tcgen05(word) : MatrixDescriptor::from_wgmma(word);
+  const MatrixDescriptor fields = tcgen05 && !fault ? MatrixDescriptor::from_tcgen05(word, arch)
+                                                    : MatrixDescriptor::from_wgmma(word);
   io::print("{:#018x}: {}\n", word, describe(fields));
   print_addresses(fields, flags, bits);
   if (const u32 line = (fields.start >> 7) - fields.base_offset;
@@ -154,6 +156,8 @@ int instruction_descriptor(const DescriptorFlags& flags) {
   };
   print_operand('A', out.transpose_a, out.negate_a, out.scale_a_id);
   print_operand('B', out.transpose_b, out.negate_b, out.scale_b_id);
+  if (out.scales_a_by_lane) io::print("  A's scales have the 128-lane layout\n");
+  if (out.variant.unpaired_fp4) io::print("  sparsity version 1: two of each four elements\n");
   if (form.is_sparse()) io::print("  sparsity selector {}\n", out.selector);
   if (form.weight_stationary) io::print("  B may shift by {} columns\n", out.most_shift);
   return kDone;

@@ -21,7 +21,7 @@ struct Card {
 
 /// A typical card with the chip. The H100's figures were measured, and the others are nominal.
 const Card& card() {
-  static constexpr std::array<Card, 12> kCards{{{32 << 10, 6, 4096, 1530, 877},
+  static constexpr std::array<Card, 13> kCards{{{32 << 10, 6, 4096, 1530, 877},
                                                 {16 << 10, 4, 256, 1590, 5001},
                                                 {80 << 10, 40, 5120, 1410, 1593},
                                                 {48 << 10, 6, 384, 1740, 7251},
@@ -30,6 +30,7 @@ const Card& card() {
                                                 {81079, 50, 5120, 1980, 2619},
                                                 {180 << 10, 126, 7680, 1965, 3996},
                                                 {270 << 10, 126, 7680, 2032, 3996},
+                                                {288 << 10, 126, 16384, 2376, 5371},
                                                 {128 << 10, 32, 256, 1575, 4266},
                                                 {32 << 10, 96, 512, 2407, 14001},
                                                 {128 << 10, 24, 256, 2418, 4266}}};
@@ -52,7 +53,8 @@ std::map<int, s64> make_attributes() {
       {7, 0xffff},  // Blocks of a grid.
       {8, 48 << 10},
       {81, c.shared_per_multiprocessor()},
-      {97, c.shared_bytes},
+      {97, c.opt_in_shared_bytes()},
+      {150, c.shared_bytes > c.opt_in_shared_bytes() ? c.shared_bytes : 0},
       {111, c.reserved_shared_bytes()},  // Shared memory.
       {9, 64 << 10},                     // Constant memory.
       {10, kWarpSize},

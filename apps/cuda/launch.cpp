@@ -36,7 +36,7 @@ struct OutOfRegisters : InputError {
   using InputError::InputError;
 };
 
-void check_registers(const Kernel& kernel, const sim::Geometry& geometry) {
+void check_registers(const Kernel& kernel, const sim::Geometry& geometry, int shared_mode) {
   const auto threads = static_cast<int>(sim::volume(geometry.block));
   if (!kernel.has_registers_for(threads)) {
     throw OutOfRegisters(
@@ -45,7 +45,7 @@ void check_registers(const Kernel& kernel, const sim::Geometry& geometry) {
                     kernel.get(registers), kernel.get(most_threads), threads));
   }
   if (!geometry.cooperative) return;
-  const u64 each = kernel.occupancy(threads, geometry.dynamic_shared_bytes);
+  const u64 each = kernel.occupancy(threads, geometry.dynamic_shared_bytes, shared_mode);
   const u64 most = sim::resident_clusters(chip(), geometry, each) * sim::volume(geometry.cluster);
   if (sim::volume(geometry.grid) > most) {
     throw sim::TooLargeToCooperate(
@@ -96,16 +96,18 @@ sim::Geometry accept(const Kernel& kernel, const LaunchRequest& request) {
       shape.cluster = request.preferred_cluster;
       geometry = validated();
     }
-    if (std::cmp_greater(shape.shared_bytes, kernel.get(most_dynamic_shared))) {
+    if (const s64 limit = kernel.dynamic_shared_limit(request.shared_mode);
+        shape.shared_bytes > limit) {
       bad_input(
-          "{} bytes of dynamic shared memory are more than its limit of {}; raise that with "
-          "cudaFuncSetAttribute",
-          shape.shared_bytes, kernel.get(most_dynamic_shared));
+          "{} bytes of dynamic shared memory are more than its limit of {}; raise that with {}",
+          shape.shared_bytes, limit,
+          shape.shared_bytes > card.opt_in_shared_bytes() ? "the oversized shared memory mode"
+                                                          : "cudaFuncSetAttribute");
     }
     if (sim::volume(geometry.cluster) > largest_cluster(kernel))
       throw sim::BadCluster(
           "a cluster of more than 8 CTAs needs the attribute NonPortableClusterSizeAllowed");
-    check_registers(kernel, geometry);
+    check_registers(kernel, geometry, request.shared_mode);
     geometry.recursion_bytes = static_cast<u32>(Context::get().limits[0]);
     // Without a limit, ptxas drops setmaxnreg, and its count says nothing about the pool.
     if (kernel.source.register_limit() && !kernel.module.cubin().empty())
@@ -275,7 +277,7 @@ int resident_clusters(const Kernel& kernel, const LaunchRequest& request) {
       std::min(static_cast<int>(sim::volume(request.block)), kernel.get(most_threads));
   return static_cast<int>(sim::resident_clusters(
       chip(), {.cluster = cluster, .explicit_cluster = true, .multiprocessors = multiprocessors()},
-      kernel.occupancy(threads, request.shared_bytes)));
+      kernel.occupancy(threads, request.shared_bytes, request.shared_mode)));
 }
 
 }  // namespace tcsim::cuda

@@ -50,7 +50,7 @@ Kernel::Kernel(Module& owner, const ptx::Function& function) : module(owner), so
 const sim::Program& Kernel::program() { return module.loaded().program(source, chip().arch); }
 
 int Kernel::get(KernelAttribute attribute) const {
-  require(attribute >= most_threads && attribute <= cluster_policy);
+  require((attribute >= most_threads && attribute <= cluster_policy) || attribute == shared_mode);
   constexpr int kNominalRegisters = 32;
   if (attribute == registers) return register_count().value_or(kNominalRegisters);
   if (attribute == local_bytes) return static_cast<int>(resources().local_bytes);
@@ -60,9 +60,10 @@ int Kernel::get(KernelAttribute attribute) const {
 }
 
 void Kernel::set(KernelAttribute attribute, int value) {
-  require(attribute >= most_dynamic_shared && attribute <= cluster_policy &&
-          attribute != needs_cluster);
-  const s64 room = s64{chip().shared_bytes} - get(static_shared);
+  require((attribute >= most_dynamic_shared && attribute <= cluster_policy &&
+           attribute != needs_cluster) ||
+          (attribute == shared_mode && value >= 0 && value <= 4));
+  const s64 room = s64{chip().opt_in_shared_bytes()} - get(static_shared);
   if (attribute == most_dynamic_shared && (value < 0 || value > room)) {
     note(fmt::format("{} cannot have {} bytes of dynamic shared memory: {} has room for {}",
                      short_name(), value, chip().name, room));
@@ -73,6 +74,15 @@ void Kernel::set(KernelAttribute attribute, int value) {
   require(!source.required_cluster || attribute < cluster_x || attribute > cluster_z ||
           value == get(attribute));
   attributes_[attribute] = value;
+}
+
+s64 Kernel::dynamic_shared_limit(int mode) const {
+  if (mode == 0) mode = get(shared_mode);
+  if (mode == 0) return get(most_dynamic_shared);
+  const s64 most = mode == 1   ? 48 << 10
+                   : mode == 2 ? chip().opt_in_shared_bytes()
+                               : chip().shared_bytes;
+  return most - get(static_shared);
 }
 
 const Resources& Kernel::resources() const {
@@ -104,9 +114,9 @@ bool Kernel::has_registers_for(u64 threads) const {
   return !count || std::cmp_less_equal(threads, warps_that_fit(*count) * kWarpSize);
 }
 
-int Kernel::occupancy(int threads, u64 dynamic_shared) const {
+int Kernel::occupancy(int threads, u64 dynamic_shared, int mode) const {
   require(threads > 0);
-  if (threads > get(most_threads) || std::cmp_greater(dynamic_shared, get(most_dynamic_shared)))
+  if (threads > get(most_threads) || std::cmp_greater(dynamic_shared, dynamic_shared_limit(mode)))
     return 0;
   const auto ctas = static_cast<int>(sim::resident_ctas(chip(), source, threads,
                                                         get(static_shared) + dynamic_shared,

@@ -29,6 +29,7 @@ enum class KernelAttribute {
   cluster_z,
   large_clusters,
   cluster_policy,
+  shared_mode = 17,  ///< A CUsharedMemoryMode.
 };
 
 class Kernel {
@@ -38,13 +39,15 @@ class Kernel {
   const sim::Program& program();
   int get(KernelAttribute attribute) const;
   void set(KernelAttribute attribute, int value);
+  /// The most dynamic shared memory of a launch with that CUsharedMemoryMode.
+  s64 dynamic_shared_limit(int mode) const;
   /// Of each thread at the start: from the program's machine code, else from ptxas, else as many as
   /// the directives allow. If none of those tells, the user is told that they are no limit.
   std::optional<int> register_count() const;
   /// Whether the registers of a CTA of that many threads fit on a multiprocessor.
   bool has_registers_for(u64 threads) const;
   /// CTAs on one multiprocessor.
-  int occupancy(int threads, u64 dynamic_shared) const;
+  int occupancy(int threads, u64 dynamic_shared, int mode = 0) const;
   /// As C++ spells it, without its parameters and template arguments.
   std::string short_name() const;
 

@@ -30,6 +30,7 @@ struct LaunchRequest {
   bool programmatic = false;    ///< Whether the kernel may start before the previous one has ended.
   bool returns_status = true;   ///< False for <<<...>>>, whose stub drops the status.
   const void* event = nullptr;  ///< Recorded when the kernel lets its dependents start.
+  int shared_mode = 0;          ///< A CUsharedMemoryMode, or 0 for the kernel's own.
 };
 
 /// A launch that has been accepted.

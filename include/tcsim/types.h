@@ -43,6 +43,7 @@ enum class Arch {
   sm_90a,
   sm_100a,
   sm_103a,
+  sm_107a,
   sm_110a,
   sm_120a,
   sm_121a
@@ -71,7 +72,9 @@ enum class Format {
   u8,
   s4,
   u4,
-  b1
+  b1,
+  ue5m3,
+  s1z4m11  ///< An integer with a sign bit, four zeros and 11 bits of magnitude.
 };
 
 std::string_view name(Format format);

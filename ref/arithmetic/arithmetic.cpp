@@ -11,7 +11,7 @@ enum class Inputs { quadpair, half, tf32, tf32_wmma, fp8, narrow_async, fp4_scal
 
 Inputs classify(const Variant& v) {
   if (v.is_quadpair()) return Inputs::quadpair;
-  if (one_of(v.kind, {Kind::mxf4, Kind::mxf4nvf4})) return Inputs::fp4_scaled;
+  if (v.is_fp4_kind()) return Inputs::fp4_scaled;
   if (!info(v.a).is_float()) return Inputs::integer;
   if (v.a == Format::f64) return Inputs::f64;
   if (v.a == Format::tf32) return v.unit == Unit::wmma ? Inputs::tf32_wmma : Inputs::tf32;
@@ -133,7 +133,9 @@ Evidence evidence_of(const Variant& variant, Arch arch) {
   if (const Publication* publication = find_publication(variant, arch)) {
     return {spelling(variant), EvidenceLevel::published, std::string(publication->source)};
   }
-  return {spelling(variant), EvidenceLevel::inferred, "the PTX ISA and related chips"};
+  return {spelling(variant), EvidenceLevel::inferred,
+          arch == sm_107a ? "the PTX ISA, CUTLASS and the B200's arithmetic"
+                          : "the PTX ISA and related chips"};
 }
 
 }  // namespace tcsim::ref

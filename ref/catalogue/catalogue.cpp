@@ -23,9 +23,16 @@ struct Family {
   bool any_major = false;
   int cta_group = 1;
   bool weight_stationary = false;
+  bool looks_up_b = false;
+  bool unpaired_fp4 = false;
 
+  /// The types of B. A lookup table holds only e4m3.
+  const Formats& b_inputs() const {
+    static const Formats in_tables{Format::e4m3};
+    return looks_up_b ? in_tables : inputs;
+  }
   std::vector<bool> satfinites() const {
-    const bool integer = !info(inputs[0]).is_float() && inputs[0] != Format::b1;
+    const bool integer = one_of(inputs[0], {Format::s8, Format::s4, Format::u8, Format::u4});
     return integer ? std::vector{false, true} : std::vector{false};
   }
   std::vector<std::optional<Rounding>> roundings() const {
@@ -62,6 +69,8 @@ struct CommonLists {
   std::vector<Scaling> mx_by_1{{ue8m0, 1}};
   std::vector<Scaling> mx_by_2{{ue8m0, 2}};
   std::vector<Scaling> mx_or_nv{{ue8m0, 2}, {ue8m0, 4}, {ue4m3, 4}};
+  /// The scalings that Rubin adds to mx_or_nv.
+  std::vector<Scaling> rubin_nv{{ue4m3, 2}, {ue5m3, 2}, {ue5m3, 4}};
 };
 
 Shapes m16n8(std::initializer_list<int> ks) {
@@ -156,6 +165,7 @@ struct AsyncTypes {
   Formats inputs;
   Accumulators accumulators;
   std::vector<Scaling> scalings{Scaling{}};
+  Availability targets = kDatacenterBlackwell;  ///< For tcgen05.mma.
 };
 
 std::vector<Family> wgmma_families(const CommonLists& v) {
@@ -181,60 +191,101 @@ std::vector<Family> wgmma_families(const CommonLists& v) {
   return families;
 }
 
-void add_tcgen05_families(const AsyncTypes& types, Sparsity sparsity,
-                          std::vector<Family>& families) {
+/// The families of one combination of types at its basic K: on one CTA, on a pair, and with .ws.
+std::vector<Family> basic_tcgen05_families(const AsyncTypes& types, Sparsity sparsity) {
   const bool dense = sparsity == Sparsity::dense;
-  const bool integer = types.kind == Kind::i8;
+  const bool integer = !info(types.inputs[0]).is_float();
   const bool scaled = types.scalings[0].count != 0;
   const int k = dense ? types.k : 2 * types.k;
-  Family family{Unit::tcgen05,
-                integer ? kIntegerTcgen05 : kDatacenterBlackwell,
-                {},
-                types.inputs,
-                types.accumulators,
-                {sparsity},
-                types.kind,
-                types.scalings};
+  Family single{Unit::tcgen05,      types.targets, {},         types.inputs,
+                types.accumulators, {sparsity},    types.kind, types.scalings};
+  Family pair = single;
+  Family stationary = single;
 
-  family.shapes = scaled ? every_n({128}, 8, k, false) : every_n({64, 128}, 8, k, integer);
-  families.push_back(family);
+  single.shapes =
+      scaled ? every_n({128}, 8, k, false) : every_n({64, 128}, 8, k, types.kind == Kind::i8);
+  if (types.kind == Kind::ti16)
+    std::erase_if(single.shapes, [](Shape shape) { return shape.m == 128 && shape.n % 16 != 0; });
 
-  Family pair = family;
   pair.cta_group = 2;
   pair.shapes = scaled && !dense ? every_n({256}, 16, k, false)
                                  : every_n({128, 256}, integer ? 32 : 16, k, false);
-  families.push_back(pair);
+  if (scaled) return {single, pair};
 
-  if (dense && k == 64) {
-    // The ISA lists K = 96 only for pairs, but CUTLASS's sm_103 kernels use it on one CTA too.
-    for (Family longer : {family, pair}) {
-      longer.targets = {103, 103, "a"};
-      longer.shapes = every_n({128 * longer.cta_group}, 16, 96, false);
-      for (Scaling& scaling : longer.scalings) scaling.count += scaling.count / 2;
-      families.push_back(longer);
-    }
-  }
-  if (scaled) return;
-  family.weight_stationary = true;
-  family.shapes = every_n({32, 64, 128}, 64, k, false);
-  std::erase_if(family.shapes,
+  stationary.weight_stationary = true;
+  stationary.shapes = every_n({32, 64, 128}, 64, k, false);
+  std::erase_if(stationary.shapes,
                 [&](Shape shape) { return shape.n == 192 || (!dense && shape.n == 256); });
-  families.push_back(family);
+  return {single, pair, stationary};
+}
+
+/// A basic family with K, and so the number of scales, raised to `halves` / 2 times as many. Except
+/// with .ws, the longer forms have 128 rows in each CTA. The ISA lists some of them only for pairs,
+/// but CUTLASS uses them on one CTA too.
+Family lengthened(Family family, int halves, Availability targets) {
+  family.targets = targets;
+  if (!family.weight_stationary)
+    std::erase_if(family.shapes, [&](Shape shape) { return shape.m != 128 * family.cta_group; });
+  for (Shape& shape : family.shapes) shape.k = shape.k * halves / 2;
+  for (Scaling& scaling : family.scalings) scaling.count = scaling.count * halves / 2;
+  return family;
+}
+
+/// Adds a basic family of kind::f8f6f4 or mxf8f6f4, and Rubin's forms of twice its K.
+void add_narrow_families(const Family& basic, const CommonLists& v, std::vector<Family>& families) {
+  families.push_back(basic);
+  Family doubled = lengthened(basic, 4, kRubin);
+  if (basic.kind == Kind::f8f6f4) doubled.inputs = v.fp8;
+  families.push_back(doubled);
+  doubled.looks_up_b = true;
+  if (basic.sparsities[0] == Sparsity::dense && !basic.weight_stationary)
+    families.push_back(doubled);
+}
+
+/// Adds a basic family of kind::mxf4 or mxf4nvf4, and its longer forms.
+void add_fp4_families(Family basic, std::vector<Family>& families) {
+  const bool on_blackwell = basic.targets.includes({100, 'a'});
+  if (basic.sparsities[0] != Sparsity::dense) {
+    basic.targets = {100, 110, "af", {107}};
+    if (on_blackwell) families.push_back(basic);
+    basic.targets = kRubin;
+    basic.unpaired_fp4 = true;
+    families.insert(families.end(), {basic, lengthened(basic, 3, kRubin)});
+    return;
+  }
+  families.push_back(basic);
+  if (on_blackwell) {
+    families.push_back(lengthened(basic, 3, kRowsOf96));
+    std::erase_if(families.back().shapes, [](Shape shape) { return shape.n % 16 != 0; });
+  }
+  families.insert(families.end(), {lengthened(basic, 3, kRubinOnly), lengthened(basic, 4, kRubin)});
 }
 
 std::vector<Family> tcgen05_families(const CommonLists& v) {
   using enum Format;
+  const std::vector unscaled{Scaling{}};
   std::vector<Family> families;
   for (const AsyncTypes& types : {AsyncTypes{Kind::f16, 16, {f16}, v.to_f16_f32},
                                   {Kind::f16, 16, {bf16}, v.to_f32},
                                   {Kind::tf32, 8, {tf32}, v.to_f32},
-                                  {Kind::i8, 32, v.int8, v.to_s32},
+                                  {Kind::i8, 32, v.int8, v.to_s32, unscaled, kIntegerTcgen05},
+                                  {Kind::ti16, 16, {s1z4m11}, v.to_s32, unscaled, kRubin},
                                   {Kind::f8f6f4, 32, v.f8f6f4, v.to_f16_f32},
                                   {Kind::mxf8f6f4, 32, v.f8f6f4, v.to_f32, v.mx_by_1},
                                   {Kind::mxf4, 64, {e2m1}, v.to_f32, v.mx_by_2},
-                                  {Kind::mxf4nvf4, 64, {e2m1}, v.to_f32, v.mx_or_nv}}) {
-    add_tcgen05_families(types, Sparsity::dense, families);
-    add_tcgen05_families(types, Sparsity::sparse, families);
+                                  {Kind::mxf4nvf4, 64, {e2m1}, v.to_f32, v.mx_or_nv},
+                                  {Kind::mxf4nvf4, 64, {e2m1}, v.to_f32, v.rubin_nv, kRubin}}) {
+    for (const Sparsity sparsity : {Sparsity::dense, Sparsity::sparse}) {
+      for (const Family& basic : basic_tcgen05_families(types, sparsity)) {
+        if (one_of(types.kind, {Kind::f8f6f4, Kind::mxf8f6f4})) {
+          add_narrow_families(basic, v, families);
+        } else if (one_of(types.kind, {Kind::mxf4, Kind::mxf4nvf4})) {
+          add_fp4_families(basic, families);
+        } else {
+          families.push_back(basic);
+        }
+      }
+    }
   }
   return families;
 }
@@ -247,7 +298,7 @@ const std::vector<Family>& families(Unit unit) {
 }
 
 bool has_types(const Family& family, const Variant& v) {
-  return contains(family.inputs, v.a) && contains(family.inputs, v.b) &&
+  return contains(family.inputs, v.a) && contains(family.b_inputs(), v.b) &&
          contains(family.accumulators, std::pair(v.d, v.c));
 }
 
@@ -255,6 +306,7 @@ bool has_modifiers(const Family& family, const Variant& v) {
   return contains(family.sparsities, v.sparsity) && family.kind == v.kind &&
          contains(family.scalings, v.scaling) && family.bit_operation == v.bit_operation &&
          family.cta_group == v.cta_group && family.weight_stationary == v.weight_stationary &&
+         family.looks_up_b == v.looks_up_b && family.unpaired_fp4 == v.unpaired_fp4 &&
          contains(family.majors(), std::pair(v.a_major, v.b_major)) &&
          contains(family.satfinites(), v.satfinite) && contains(family.roundings(), v.rounding);
 }
@@ -283,10 +335,12 @@ std::vector<Variant> members(const Family& family) {
   list[0].bit_operation = family.bit_operation;
   list[0].cta_group = family.cta_group;
   list[0].weight_stationary = family.weight_stationary;
+  list[0].looks_up_b = family.looks_up_b;
+  list[0].unpaired_fp4 = family.unpaired_fp4;
   multiply_out(list, family.sparsities, [](Variant& v, Sparsity x) { v.sparsity = x; });
   multiply_out(list, family.shapes, [](Variant& v, Shape x) { v.shape = x; });
   multiply_out(list, family.inputs, [](Variant& v, Format x) { v.a = x; });
-  multiply_out(list, family.inputs, [](Variant& v, Format x) { v.b = x; });
+  multiply_out(list, family.b_inputs(), [](Variant& v, Format x) { v.b = x; });
   multiply_out(list, family.accumulators, [](Variant& v, auto x) { std::tie(v.d, v.c) = x; });
   multiply_out(list, family.majors(),
                [](Variant& v, auto x) { std::tie(v.a_major, v.b_major) = x; });
@@ -301,12 +355,15 @@ std::string why_illegal(const Variant& variant, Target target) {
   const Family* same_types = nullptr;
   std::vector<std::string> shapes;
   for (const Family& family : families(variant.unit)) {
-    if (has(family, variant)) {
+    Variant with_pattern = variant;
+    with_pattern.unpaired_fp4 = family.unpaired_fp4;
+    if (has(family, with_pattern)) {
       return fmt::format("it needs {}, not {}", family.targets.describe(), to_string(target));
     }
     if (!has_types(family, variant)) continue;
     if (same_types == nullptr) same_types = &family;
     if (!has_modifiers(family, variant)) continue;
+    if (variant.unit == Unit::tcgen05 && !family.targets.includes(target)) continue;
     for (const Shape shape : family.shapes) {
       if (!contains(shapes, to_string(shape))) shapes.push_back(to_string(shape));
     }
@@ -329,6 +386,11 @@ std::string why_illegal(const Variant& variant, Target target) {
 
 }  // namespace
 
+bool has_unpaired_fp4(const Variant& variant, Target target) {
+  return variant.unit == Unit::tcgen05 && variant.is_sparse() && variant.is_fp4_kind() &&
+         kRubin.includes(target);
+}
+
 bool is_legal(const Variant& variant, Target target) {
   return std::ranges::any_of(families(variant.unit), [&](const Family& family) {
     return family.targets.includes(target) && has(family, variant);
@@ -342,7 +404,8 @@ void check_legal(const Variant& variant, Target target) {
 Variant find_variant(std::string_view text, Target target) {
   return with_context([&] { return fmt::format("'{}'", text); },
                       [&] {
-                        const Variant variant = parse_variant(text);
+                        Variant variant = parse_variant(text);
+                        variant.unpaired_fp4 = has_unpaired_fp4(variant, target);
                         check_legal(variant, target);
                         return variant;
                       });

@@ -10,6 +10,9 @@
 
 namespace tcsim::ref {
 
+/// The value that Variant::unpaired_fp4 must have on `target`.
+bool has_unpaired_fp4(const Variant& variant, Target target);
+
 bool is_legal(const Variant& variant, Target target);
 
 /// Throws an InputError that says what is wrong if `target` has no such instruction.

@@ -8,7 +8,7 @@ namespace ref {
 namespace {
 
 constexpr u32 kKiB = 1024;
-constexpr std::array<Chip, 12> kChips{{
+constexpr std::array<Chip, 13> kChips{{
     {Arch::sm_70, "sm_70", "V100", {70}, 80, 2048, 32, 96 * kKiB},
     {Arch::sm_75, "sm_75", "T4", {75}, 40, 1024, 16, 64 * kKiB},
     {Arch::sm_80, "sm_80", "A100", {80}, 108, 2048, 32, 163 * kKiB},
@@ -18,13 +18,14 @@ constexpr std::array<Chip, 12> kChips{{
     {Arch::sm_90a, "sm_90a", "H100", {90, 'a'}, 132, 2048, 32, 227 * kKiB},
     {Arch::sm_100a, "sm_100a", "B200", {100, 'a'}, 148, 2048, 32, 227 * kKiB},
     {Arch::sm_103a, "sm_103a", "B300", {103, 'a'}, 148, 2048, 32, 227 * kKiB},
+    {Arch::sm_107a, "sm_107a", "Rubin", {107, 'a'}, 212, 1024, 16, 327 * kKiB},
     {Arch::sm_110a, "sm_110a", "Jetson AGX Thor", {110, 'a'}, 20, 1536, 24, 227 * kKiB},
     {Arch::sm_120a, "sm_120a", "RTX 5090", {120, 'a'}, 170, 1536, 24, 99 * kKiB},
     {Arch::sm_121a, "sm_121a", "GB10", {121, 'a'}, 48, 1536, 24, 99 * kKiB},
 }};
 
 /// More cards with each chip, as parse_arch compares their names.
-constexpr std::array<std::pair<Arch, std::string_view>, 11> kOtherCards{{
+constexpr std::array<std::pair<Arch, std::string_view>, 12> kOtherCards{{
     {Arch::sm_70, "titanv"},
     {Arch::sm_75, "rtx2060 rtx2070 rtx2080 rtx2080ti"},
     {Arch::sm_80, "a30 a800"},
@@ -34,6 +35,7 @@ constexpr std::array<std::pair<Arch, std::string_view>, 11> kOtherCards{{
     {Arch::sm_90a, "h20 h200 h800 gh200"},
     {Arch::sm_100a, "b100 gb200"},
     {Arch::sm_103a, "gb300"},
+    {Arch::sm_107a, "r100 r200 vr200 gr100 verarubin"},
     {Arch::sm_110a, "thor"},
     {Arch::sm_120a, "rtxpro6000 rtx5060 rtx5070 rtx5080"},
 }};
@@ -60,15 +62,18 @@ std::string to_string(Target target) {
 }
 
 bool Availability::includes(Target target) const {
-  return first <= target.sm && target.sm <= last && target.sm != except &&
+  return first <= target.sm && target.sm <= last && !contains(except, target.sm) &&
          (suffixes.empty() || contains(suffixes, target.suffix));
 }
 
 std::string Availability::describe() const {
   if (suffixes.empty()) return fmt::format("sm_{} or later", first);
   if (first == last) return fmt::format("sm_{}a", first);
-  return fmt::format("sm_{}a to sm_{}a{}", first, last,
-                     except != 0 ? fmt::format(" except sm_{}a", except) : "");
+  std::string text = fmt::format("sm_{}a to sm_{}a", first, last);
+  for (const int sm : except) {
+    if (sm != 0) text += fmt::format(" {} sm_{}a", sm == except[0] ? "except" : "and", sm);
+  }
+  return text;
 }
 
 bool Chip::runs(Target code) const {

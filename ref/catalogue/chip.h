@@ -1,6 +1,7 @@
 // Chips, and the PTX targets that run on them.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,7 +25,7 @@ struct Availability {
   int first = 0;
   int last = 999;
   std::string_view suffixes{};  ///< If not empty, the target must have one of these suffixes.
-  int except = 0;               ///< One SM version within the range that lacks the feature.
+  std::array<int, 2> except{};  ///< SM versions within the range that lack the feature.
 
   bool includes(Target target) const;
   std::string describe() const;
@@ -32,9 +33,14 @@ struct Availability {
 
 constexpr Availability kHopperOnly{90, 90, "a"};
 constexpr Availability kBlackwell{100, 121, "af"};
+/// The targets of tcgen05, Rubin among them.
 constexpr Availability kDatacenterBlackwell{100, 110, "af"};
 /// The targets of tcgen05.mma.kind::i8.
-constexpr Availability kIntegerTcgen05{100, 110, "a", 103};
+constexpr Availability kIntegerTcgen05{100, 110, "a", {103, 107}};
+constexpr Availability kRubin{107, 107, "af"};
+constexpr Availability kRubinOnly{107, 107, "a"};
+/// The targets of K = 96, of absolute leading dimensions and of the 96-byte swizzle.
+constexpr Availability kRowsOf96{103, 107, "a"};
 constexpr Availability kConsumerBlackwell{120, 121, "af"};
 
 struct Chip {
@@ -53,6 +59,10 @@ struct Chip {
   u32 first_shared_address() const { return target.sm >= 90 ? 1024 : 0; }
   /// The shared memory that the driver reserves in each CTA.
   u32 reserved_shared_bytes() const { return target.sm >= 80 ? 1024 : 0; }
+  /// The shared memory that a kernel can opt in to. More needs Rubin's oversized mode.
+  u32 opt_in_shared_bytes() const { return std::min(shared_bytes, 227U << 10); }
+  /// The columns of TMEM, on a chip that has it.
+  int tmem_columns() const { return target.sm == 107 ? 576 : 512; }
   u32 shared_per_multiprocessor() const { return shared_bytes + reserved_shared_bytes(); }
 };
 

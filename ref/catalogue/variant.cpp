@@ -12,9 +12,15 @@ constexpr std::array<std::string_view, 3> kSparsities{"", "sp", "sp::ordered_met
 constexpr std::array<std::string_view, 2> kMajors{"row", "col"};
 constexpr std::array<std::string_view, 3> kBitOperations{"", "and", "xor"};
 constexpr std::array<std::string_view, 4> kRoundings{"rn", "rz", "rm", "rp"};
-constexpr std::array<std::string_view, 8> kKinds{"",           "kind::f16",     "kind::tf32",
-                                                 "kind::i8",   "kind::f8f6f4",  "kind::mxf8f6f4",
-                                                 "kind::mxf4", "kind::mxf4nvf4"};
+constexpr std::array<std::string_view, 9> kKinds{"",
+                                                 "kind::f16",
+                                                 "kind::tf32",
+                                                 "kind::i8",
+                                                 "kind::ti16",
+                                                 "kind::f8f6f4",
+                                                 "kind::mxf8f6f4",
+                                                 "kind::mxf4",
+                                                 "kind::mxf4nvf4"};
 
 template <class Enum, std::size_t Size>
 std::optional<Enum> find(const std::array<std::string_view, Size>& names, std::string_view word) {
@@ -29,6 +35,9 @@ std::string dotted(const std::array<std::string_view, Size>& names, Enum value) 
   const std::string_view word = names.at(static_cast<std::size_t>(value));
   return word.empty() ? "" : fmt::format(".{}", word);
 }
+
+/// The stored K to which the N of .scale_vec::NX refers. Longer forms have more scales.
+int basic_stored_k(const Variant& variant) { return variant.is_fp4_kind() ? 64 : 32; }
 
 /// Parses a spelling whose modifiers may come in any order. Types and layouts are collected first,
 /// and assigned to operands by position at the end.
@@ -101,6 +110,9 @@ class SpellingReader {
     } else if (tcgen05 && word == "ws") {
       once(word);
       variant_.weight_stationary = true;
+    } else if (tcgen05 && word == "decompress::lut::b") {
+      once(word);
+      variant_.looks_up_b = true;
     } else {
       bad_input("unknown modifier '.{}'", word);
     }
@@ -123,11 +135,13 @@ class SpellingReader {
       if (variant_.kind == Kind::mxf4nvf4) bad_input("it needs .scale_vec::2X or .scale_vec::4X");
       scale_block_ = 32;
     }
+    if (variant_.unit == Unit::tcgen05 && scale_block_ == 0)
+      scale_block_ = basic_stored_k(variant_) / variant_.scaling.count;
     if (scale_block_ != 0) variant_.scaling.count = std::max(1, variant_.stored_k() / scale_block_);
     const auto type = std::find_if(types_.begin(), types_.end(), [](Format format) {
-      return one_of(format, {Format::ue8m0, Format::ue4m3});
+      return one_of(format, {Format::ue8m0, Format::ue4m3, Format::ue5m3});
     });
-    if (type == types_.end()) bad_input("it needs the scales' type, .ue8m0 or .ue4m3");
+    if (type == types_.end()) bad_input("it needs the scales' type, .ue8m0, .ue4m3 or .ue5m3");
     variant_.scaling.format = *type;
     types_.erase(type);
   }
@@ -156,7 +170,8 @@ class SpellingReader {
 std::string scale_modifiers(const Variant& variant) {
   const int count = variant.scaling.count;
   if (count == 0) return "";
-  if (count % 3 == 0) return fmt::format(".block_scale.block{}", variant.stored_k() / count);
+  if (variant.unit == Unit::tcgen05 && variant.stored_k() != basic_stored_k(variant))
+    return fmt::format(".block_scale.block{}", variant.stored_k() / count);
   return fmt::format(".block_scale.scale_vec::{}X", count);
 }
 
@@ -208,8 +223,9 @@ std::string spelling(const Variant& v) {
     case Unit::tcgen05:
       break;
   }
-  return fmt::format("tcgen05.mma{}{}.cta_group::{}{}.{}{}.{}{}", v.weight_stationary ? ".ws" : "",
-                     sparsity, v.cta_group, kind, shape, satfinite, dab, scale);
+  return fmt::format("tcgen05.mma{}{}.cta_group::{}{}{}.{}{}.{}{}",
+                     v.weight_stationary ? ".ws" : "", sparsity, v.cta_group, kind,
+                     v.looks_up_b ? ".decompress::lut::b" : "", shape, satfinite, dab, scale);
 }
 
 }  // namespace tcsim::ref

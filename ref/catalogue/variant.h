@@ -12,7 +12,7 @@ namespace tcsim::ref {
 enum class Unit { mma, wmma, wgmma, tcgen05 };
 enum class Sparsity { dense, sparse, ordered };
 enum class Major { row, col };
-enum class Kind { none, f16, tf32, i8, f8f6f4, mxf8f6f4, mxf4, mxf4nvf4 };
+enum class Kind { none, f16, tf32, i8, ti16, f8f6f4, mxf8f6f4, mxf4, mxf4nvf4 };
 enum class BitOperation { none, bit_and, bit_xor };
 
 struct Shape {
@@ -56,8 +56,15 @@ struct Variant {
   std::optional<Rounding> rounding;
   int cta_group = 1;
   bool weight_stationary = false;
+  /// .decompress::lut::b: B is stored as 3-bit indices into tables of eight values.
+  bool looks_up_b = false;
+  /// Whether a sparse fp4 A keeps two of each four elements, as on Rubin, and not two of each four
+  /// pairs. The target decides this, so the spelling does not show it.
+  bool unpaired_fp4 = false;
 
   bool is_sparse() const { return sparsity != Sparsity::dense; }
+  /// Whether the kind is mxf4 or mxf4nvf4.
+  bool is_fp4_kind() const { return kind == Kind::mxf4 || kind == Kind::mxf4nvf4; }
   bool is_warp_level() const { return unit == Unit::mma || unit == Unit::wmma; }
   /// Whether this is Volta's f16 m8n8k4, in which a warp computes four independent products.
   bool is_quadpair() const { return unit == Unit::mma && shape.m == 8 && a == Format::f16; }

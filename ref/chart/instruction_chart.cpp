@@ -7,7 +7,7 @@
 #include "ref/chart/descriptor_fit.h"
 #include "ref/chart/spellings.h"
 #include "ref/mma/matrix_move.h"
-#include "ref/mma/tmem.h"
+#include "ref/mma/tcgen05_mma.h"
 
 namespace tcsim::ref {
 namespace {
@@ -60,6 +60,7 @@ class MmaCharts {
     if (tmem) offer("a-tmem", &MmaCharts::tmem_a);
     v_.is_warp_level() ? offer("b", &MmaCharts::fragment_of, Operand::b)
                        : offer("b", &MmaCharts::shared, false);
+    if (v_.looks_up_b) offer("lut-b", &MmaCharts::tmem_tables);
     if (v_.is_sparse()) offer("metadata", tmem ? &MmaCharts::tmem_metadata : &MmaCharts::metadata);
     for (const bool of_a : {true, false}) {
       if (v_.scaling.count == 0) break;
@@ -126,25 +127,22 @@ class MmaCharts {
   Chart shared(bool is_a) const {
     const bool tmem = v_.unit == Unit::tcgen05;
     const int lines = (is_a ? v_.shape.m : v_.shape.n) / v_.cta_group;
+    const Operand which = is_a ? Operand::a : Operand::b;
     const int depth = is_a ? v_.stored_k() : v_.shape.k;
     const int bits = info(is_a ? v_.a : v_.b).bits;
     const Swizzle swizzle{std::max(16U, request_.swizzle),
                           request_.mn_major && bits == 32 && request_.swizzle == 128 ? 32U : 16U};
-    if (request_.mn_major && (tmem ? one_of(v_.kind, {Kind::mxf4, Kind::mxf4nvf4}) : bits != 16))
+    if (request_.mn_major && (tmem ? slot_bits(v_, which) < 8 : bits != 16))
       bad_input("this operand can only be K-major");
     const MatrixDescriptor fields =
         !request_.descriptor
             ? descriptor_for_box(0, swizzle.span, request_.mn_major ? depth : lines, swizzle,
                                  request_.mn_major)
-        : tmem ? MatrixDescriptor::from_tcgen05(*request_.descriptor)
+        : tmem ? MatrixDescriptor::from_tcgen05(*request_.descriptor, request_.arch)
                : MatrixDescriptor::from_wgmma(*request_.descriptor);
-    const SharedOperand operand{fields,
-                                request_.mn_major,
-                                bits,
-                                0,
-                                lines,
-                                depth,
-                                128 / (tmem ? DataPath(v_).a_bits : bits)};
+    const SharedOperand operand =
+        tmem ? tcgen05_operand(v_, which, fields, request_.mn_major, lines)
+             : SharedOperand{fields, request_.mn_major, bits, 0, lines, depth};
     Chart chart{is_a ? "A" : "B",
                 fmt::format("in shared memory, {}-major, with {}", request_.mn_major ? "MN" : "K",
                             describe(fields)),
@@ -157,6 +155,8 @@ class MmaCharts {
       const auto at = static_cast<int>(operand.bit_address(line % lines, is_a ? col : row));
       chart.owners.push_back({{at / 8, at % 8, line / lines}, {row, col}});
     });
+    if (!is_a && v_.looks_up_b)
+      chart.notes.emplace_back("An element is a 3-bit index into the table of its column.");
     if (v_.cta_group == 2)
       chart.notes.push_back(
           fmt::format("Each CTA holds {} {}.", lines,
@@ -202,6 +202,20 @@ class MmaCharts {
         add(chart, path.metadata(lane, chunk, selector(4)), cta, {row, chunk});
       });
     });
+    return chart;
+  }
+
+  Chart tmem_tables() const {
+    Chart chart = in_tmem("LUT", {kTableEntries, v_.shape.n / kTableColumns});
+    for_cells(chart.extent, [&](int entry, int table) {
+      for (int first = 0; first < v_.shape.m; first += 32) {
+        add(chart, DataPath::table_entry(first % kTmemLanes, table * kTableColumns, entry),
+            first / kTmemLanes, {entry, table});
+      }
+    });
+    chart.notes.emplace_back(
+        "A row is an index, and a column is the table of 8 columns of B. Each quarter of each "
+        "CTA's lanes reads its own copy.");
     return chart;
   }
 
@@ -256,9 +270,11 @@ Makers move_makers(const MatrixMove& move) {
     const bool transposed = move.is_wmma() && move.head.find(".col") != std::string::npos;
     Chart chart = in_registers("D", transposed ? move.fragment.transposed() : move.fragment);
     if (!move.is_wmma())
-      chart.notes.emplace_back(move.kind == MatrixMove::Kind::movmatrix
-                                   ? "Rows and columns are the source's."
-                                   : "Row i is the 16 bytes at the address that lane i gives.");
+      chart.notes.emplace_back(
+          move.kind == MatrixMove::Kind::movmatrix
+              ? "Rows and columns are the source's."
+              : fmt::format("Row i is the {} bytes at the address that lane i gives.",
+                            move.extends_sign() ? 8 : 16));
     return chart;
   };
   if (move.is_wmma()) return {{std::string(split(move.head, '.')[2]), registers}};

@@ -1,5 +1,6 @@
 tcsim_library(mma USES arithmetic layout SOURCES
   bit_matrix.cpp
+  compression.cpp
   explain_dot.cpp
   fragments.cpp
   gemm.cpp

@@ -1,8 +1,10 @@
 #include "ref/mma/bit_matrix.h"
 
 #include <cmath>
+#include <set>
 #include <utility>
 
+#include "ref/mma/tmem.h"
 #include "ref/number/elements.h"
 
 namespace tcsim::ref {
@@ -160,6 +162,32 @@ BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant) {
   return columns;
 }
 
+template <class Word>
+void check_tables(const BitMatrix<Word>& b, const Variant& variant, bool by_rows) {
+  const std::size_t depth = by_rows ? b.cols : b.rows;
+  const std::size_t lines = by_rows ? b.rows : b.cols;
+  const std::size_t width = by_rows ? 1 : kTableColumns;
+  for (std::size_t first_k = 0; first_k < depth; first_k += variant.shape.k) {
+    const std::size_t end_k = std::min(depth, first_k + variant.shape.k);
+    for (std::size_t first = 0; first < lines; first += width) {
+      const std::size_t end = std::min(lines, first + width);
+      std::set<Word> values;
+      for (std::size_t k = first_k; k < end_k; ++k) {
+        for (std::size_t line = first; line < end; ++line)
+          values.insert(by_rows ? b(line, k) : b(k, line));
+      }
+      if (values.size() <= kTableEntries) continue;
+      const std::string ks = fmt::format("{}..{}", first_k, end_k - 1);
+      bad_input("b[{}] has {} different values, but its lookup table holds {}",
+                by_rows ? fmt::format("{}, {}", first, ks)
+                        : fmt::format("{}, {}..{}", ks, first, end - 1),
+                values.size(), kTableEntries);
+    }
+  }
+}
+
+template void check_tables(const BitMatrix<u32>&, const Variant&, bool);
+template void check_tables(const BitMatrix<u64>&, const Variant&, bool);
 template BitMatrix<u32> to_bits(const Array&, std::size_t, Format, std::string_view,
                                 const MatrixOptions&);
 template BitMatrix<u64> to_bits(const Array&, std::size_t, Format, std::string_view,

@@ -34,4 +34,9 @@ BitMatrix<Word> to_bits(const Array& array, std::size_t rows, Format format, std
 template <class Word>
 BitMatrix<u32> compress(BitMatrix<Word>& a, const Variant& variant);
 
+/// For .decompress::lut::b, throws an InputError unless each block of B fits one lookup table. With
+/// `by_rows`, each row of `b` is the column of a product of its own.
+template <class Word>
+void check_tables(const BitMatrix<Word>& b, const Variant& variant, bool by_rows);
+
 }  // namespace tcsim::ref

@@ -130,9 +130,9 @@ std::vector<Placement> placements(const Variant& variant, Arch arch, Operand ope
 }
 
 SparsePattern::SparsePattern(const Variant& variant)
-    : chunk(variant.a == Format::tf32                  ? 2
-            : container_bits(variant, Operand::a) == 4 ? 8
-                                                       : 4),
+    : chunk(variant.a == Format::tf32                                           ? 2
+            : container_bits(variant, Operand::a) == 4 && !variant.unpaired_fp4 ? 8
+                                                                                : 4),
       run(chunk == 8 ? 2 : 1) {}
 
 int SparsePattern::column(unsigned metadata, int stored) const {

@@ -118,6 +118,7 @@ class Product {
     if (in.scale_a) read(scale_a_, *in.scale_a, variant.scaling.format, "sfa");
     if (in.scale_b) read(scale_b_, *in.scale_b, variant.scaling.format, "sfb");
     if (variant.is_sparse()) selected_ = compress(a_, variant);
+    if (variant.looks_up_b) check_tables(b_, variant, problem.row_by_row);
   }
 
   Array run() && {

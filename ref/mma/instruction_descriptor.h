@@ -17,9 +17,11 @@ struct InstructionDescriptor {
   int scale_a_id = 0;
   int scale_b_id = 0;
   int most_shift = 0;  ///< For .ws: the largest column shift that the zero-column mask may use.
+  bool scales_a_by_lane = false;  ///< Whether A's scales have Rubin's 128-lane layout.
 
-  /// `form` holds what the opcode specifies: the kind, cta_group, sparsity, .ws and the number of
-  /// scales. Throws an InputError that names the field if one is illegal.
+  /// `form` holds what the opcode specifies: the kind, cta_group, sparsity, .ws, the lookup
+  /// of B, and the size of a scale's block, as a count of scales and a K. Throws an InputError that
+  /// names the field if one is illegal.
   static InstructionDescriptor decode(u32 bits, const Variant& form, Target target);
   u32 encode() const;
 };

@@ -39,6 +39,7 @@ void add_row_moves(std::vector<MatrixMove>& moves) {
       {MoveKind::ldmatrix, "m16n16", true,  ".b8x16.b4x16_p64", kBlackwell, 4,  m16n16},
       {MoveKind::ldmatrix, "m8n16",  false, ".b8x16.b6x16_p32", kBlackwell, 6,  m8n16},
       {MoveKind::ldmatrix, "m8n16",  false, ".b8x16.b4x16_p64", kBlackwell, 4,  m8n16},
+      {MoveKind::ldmatrix, "m8n16",  false, ".s8.s4",           {90, 121, "af"}, 4, m8n16},
       {MoveKind::stmatrix, "m16n8",  true,  ".b8",              kBlackwell, 8,  m16n8},
   };
   // clang-format on
@@ -127,7 +128,8 @@ const MatrixMove& find_matrix_move(std::string_view text, Target target, Arch ar
 }
 
 Evidence evidence_of(const MatrixMove& move, Arch arch) {
-  if (arch == Arch::sm_90a) return {move.spelling(), EvidenceLevel::silicon, "traces/"};
+  if (arch == Arch::sm_90a && !move.extends_sign())
+    return {move.spelling(), EvidenceLevel::silicon, "traces/"};
   return {move.spelling(), EvidenceLevel::inferred, "the PTX ISA and related chips"};
 }
 

@@ -22,6 +22,8 @@ struct MatrixMove {
   Fragment fragment;
   int memory_bits = 0;  ///< An element's size in memory.
 
+  /// Whether this is ldmatrix's .s8.s4, which reads lines of 8 bytes and extends each sign.
+  bool extends_sign() const { return tail == ".s8.s4"; }
   bool is_wmma() const { return kind == Kind::wmma_load || kind == Kind::wmma_store; }
   bool is_store() const { return kind == Kind::stmatrix || kind == Kind::wmma_store; }
   /// How many lines there are, and how many elements in each.

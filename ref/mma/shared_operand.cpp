@@ -39,6 +39,23 @@ void gather_elements(SharedOperand operand, const std::byte* shared, Panel<u32>&
   });
 }
 
+void gather_straddling(const SharedOperand& operand, const std::byte* shared, Panel<u32>& panel,
+                       int to_line, int to_k, u32 flip) {
+  const int first = operand.bit_in_row(0, 0);
+  const int end = operand.bit_in_row(0, operand.depth);
+  std::vector<std::byte> row(round_up(end, 128) / 8 + 1);
+  for (int line = 0; line < operand.lines; ++line) {
+    for (int along = first / 128 * 16; 8 * along < end; along += 16)
+      std::memcpy(&row[along], shared + operand.address_in_row(operand.first_line + line, along),
+                  16);
+    for (int k = 0, bit = first; k < operand.depth; ++k, bit += operand.bits) {
+      u16 word = 0;
+      std::memcpy(&word, &row[bit / 8], sizeof word);
+      panel(to_line + line, to_k + k) = bit_field(word, bit % 8, operand.bits) ^ flip;
+    }
+  }
+}
+
 /// Fast path for a K-major operand that consists of whole strips.
 void gather_strips(const SharedOperand& operand, const std::byte* shared, Panel<u32>& panel,
                    int to_line, int to_k, u32 flip) {
@@ -83,23 +100,29 @@ u64 MatrixDescriptor::to_wgmma() const {
          mode << 62;
 }
 
-MatrixDescriptor MatrixDescriptor::from_tcgen05(u64 bits) {
+MatrixDescriptor MatrixDescriptor::from_tcgen05(u64 bits, Arch arch) {
   if (const u64 version = bit_field(bits, 46, 3); version != 1) {
     bad_input("its fixed field (bits 46-48) is {}, but must be 1{}", version,
               version == 0 ? "; a wgmma descriptor has 0" : "");
   }
-  if (bit_field(bits, 53, 8) != 0) bad_input("its fixed field (bits 53-60) is not 0");
+  const bool is_rubin = arch == Arch::sm_107a;
+  if (const int first = is_rubin ? 54 : 53; bit_field(bits, first, 61 - first) != 0)
+    bad_input("its fixed field (bits {}-60) is not 0", first);
   const u64 mode = bits >> 61;
   if (mode != 1 && mode % 2 != 0)
     bad_input("its swizzle mode (bits 61-63) is {}, but must be 0, 1, 2, 4 or 6", mode);
   MatrixDescriptor fields = from_wgmma(bits);
   if (mode == 1) fields.swizzle = {128, 32};
+  fields.start = bit_field(bits & ~unused_bits(arch), 0, 16) << 4;
+  fields.leading = bit_field(bits & ~unused_bits(arch), 16, 16) << 4;
   fields.leading_is_absolute = bit_field(bits, 52, 1) != 0;
+  fields.second_segment = bit_field(bits, 53, 1) != 0;
   return fields;
 }
 
 u64 MatrixDescriptor::to_tcgen05() const {
-  return (to_wgmma() | u64{1} << 46 | static_cast<u64>(leading_is_absolute) << 52) ^
+  return (to_wgmma() | u64{1} << 46 | static_cast<u64>(leading_is_absolute) << 52 |
+          static_cast<u64>(second_segment) << 53) ^
          (swizzle.atom == 32 ? u64{3} << 61 : 0);
 }
 
@@ -116,6 +139,7 @@ void SharedOperand::gather(const std::byte* shared, Panel<u32>& panel, int to_li
   if (!mn_major && bits * per_chunk == 128 && bits >= 4 && lines % kStrip == 0 &&
       to_line % kStrip == 0)
     return gather_strips(*this, shared, panel, to_line, to_k, flip);
+  if (straddles()) return gather_straddling(*this, shared, panel, to_line, to_k, flip);
   const auto copy = bits == 32        ? gather_elements<32, 4>
                     : bits == 16      ? gather_elements<16, 8>
                     : bits == 8       ? gather_elements<8, 16>

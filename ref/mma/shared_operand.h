@@ -9,8 +9,8 @@
 // For example, a K-major 64 x 64 f16 tile with the 128-byte swizzle has one atom for each 8 rows,
 // so SBO is 1024 and LBO is unused.
 //
-// With K = 96, a row of 48 bytes may run past the end of its 128-byte atom. On sm_103a the leading
-// dimension can then be absolute: it is the address of the atom in which the rows go on.
+// With K = 96, a row of 48 bytes may run past the end of its 128-byte atom. From sm_103a on, the
+// leading dimension can then be absolute: it is the address of the atom in which the rows go on.
 #pragma once
 
 #include <optional>
@@ -28,12 +28,17 @@ struct MatrixDescriptor {
   u32 base_offset = 0;
   Swizzle swizzle;
   bool leading_is_absolute = false;
+  /// For .decompress::lut::b: whether the MMA uses the second 24 of each row's 48 bytes.
+  bool second_segment = false;
 
   /// Never fails: the chip ignores the bits that belong to no field.
   static MatrixDescriptor from_wgmma(u64 bits);
   u64 to_wgmma() const;
   /// Throws an InputError that names the field if one is illegal.
-  static MatrixDescriptor from_tcgen05(u64 bits);
+  static MatrixDescriptor from_tcgen05(u64 bits, Arch arch);
+  /// The bits of a tcgen05 descriptor that belong to no field. Rubin's start and LBO have a 15th
+  /// bit, to reach its larger shared memory.
+  static u64 unused_bits(Arch arch) { return arch == Arch::sm_107a ? 0x8000'8000 : 0xc000'c000; }
   u64 to_tcgen05() const;
   bool operator==(const MatrixDescriptor&) const = default;
 };
@@ -49,13 +54,29 @@ struct SharedOperand {
   int depth = 0;
   int per_chunk = 128 / bits;  ///< Elements in a chunk; fewer than fit if it ends in padding.
 
-  /// The address of the chunk that holds an element.
+  /// Whether elements may lie across two chunks, as Rubin's unpadded 6-bit elements and 3-bit
+  /// indices do. Such an operand is K-major.
+  bool straddles() const { return per_chunk % 2 != 0 || bits == 3; }
+  /// Where an element begins in the row of chunks that holds it, in bits.
+  int bit_in_row(int line, int k) const {
+    if (straddles()) [[unlikely]]
+      return (descriptor.second_segment ? depth + k : k) * bits;
+    const int index = mn_major ? line : k;
+    return index / per_chunk * 128 + index % per_chunk * bits;
+  }
+
+  /// The address of the chunk that holds the first bit of an element.
   u32 chunk_address(int line, int k) const {
-    const auto& [start, leading, stride, base_offset, swizzle, absolute] = descriptor;
-    const u32 along = (mn_major ? line : k) / per_chunk * 16;
-    const u32 across = mn_major ? k : line;
-    if (absolute && start % 128 + along >= 128)
-      return swizzle(leading + (start + along) % 128 + across % 8 * 128 + across / 8 * stride);
+    const int chunk = straddles() ? bit_in_row(line, k) / 128 : (mn_major ? line : k) / per_chunk;
+    return address_in_row(mn_major ? k : line, 16 * chunk);
+  }
+
+  /// The address of the chunk that is `along` bytes into row `across`.
+  u32 address_in_row(u32 across, u32 along) const {
+    const auto& [start, leading, stride, base_offset, swizzle, absolute, segment] = descriptor;
+    if (absolute && start % swizzle.span + along >= swizzle.span)
+      return swizzle(leading + (start + along) % swizzle.span + across % 8 * swizzle.span +
+                     across / 8 * stride);
     // An atom has `rows` rows, each one swizzle span wide. For an MN-major operand without a
     // swizzle, LBO and SBO swap roles.
     const u32 rows = swizzle.atom == 16 ? 8 : 4;
@@ -69,12 +90,25 @@ struct SharedOperand {
 
   /// An element's address in bits.
   u32 bit_address(int line, int k) const {
-    return 8 * chunk_address(line, k) + (mn_major ? line : k) % per_chunk * bits;
+    return 8 * chunk_address(line, k) + bit_in_row(line, k) % 128;
   }
 
-  /// Calls `visit(address, line, k)` with each chunk and its first element.
+  /// For an element that lies across two chunks, the address of the second. Otherwise 0.
+  u32 second_chunk(int line, int k) const {
+    const int first = bit_in_row(line, k);
+    return first % 128 + bits > 128 ? address_in_row(line, first / 128 * 16 + 16) : 0;
+  }
+
+  /// Calls `visit(address, line, k)` with each chunk and the first element that begins in it.
   template <class Visit>
   void for_each_chunk(Visit visit) const {
+    if (straddles()) [[unlikely]] {
+      for (int k = 0; k < depth; k += ceil_div(128 - bit_in_row(0, k) % 128, bits)) {
+        for (int line = first_line; line < first_line + lines; ++line)
+          visit(chunk_address(line, k), line, k);
+      }
+      return;
+    }
     for (int k = 0; k < depth; k += mn_major ? 1 : per_chunk) {
       for (int line = first_line; line < first_line + lines; line += mn_major ? per_chunk : 1) {
         visit(chunk_address(line, k), line, k);

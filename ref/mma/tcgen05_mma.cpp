@@ -4,17 +4,38 @@ namespace tcsim::ref {
 namespace {
 
 u32 bits_at(const u32* tmem, Cell base, TmemBits place, int count) {
-  return static_cast<u32>(bit_field(tmem[tmem_index(base + place.cell)], place.bit, count));
+  const u32* cell = tmem + tmem_index(base + place.cell);
+  const u64 next = place.bit + count > 32 ? cell[1] : 0;  // Unpadded 6-bit elements straddle cells.
+  return static_cast<u32>(bit_field(next << 32 | cell[0], place.bit, count));
 }
 
 }  // namespace
+
+SharedOperand tcgen05_operand(const Variant& variant, Operand operand,
+                              const MatrixDescriptor& descriptor, bool mn_major, int lines) {
+  const bool is_a = operand == Operand::a;
+  const int slot = slot_bits(variant, operand);
+  const int depth = is_a ? variant.stored_k() : variant.shape.k;
+  SharedOperand result{
+      descriptor, mn_major,  std::min(slot, info(is_a ? variant.a : variant.b).bits), 0, lines,
+      depth,      128 / slot};
+  // A row of 48 or 96 bytes that runs past the end of its atom goes on in the atom LBO bytes later.
+  MatrixDescriptor& fields = result.descriptor;
+  const u32 row_bytes = ceil_div(result.bit_in_row(0, depth), 128) * 16;
+  if (const u32 span = fields.swizzle.span; !mn_major && !fields.leading_is_absolute &&
+                                            depth * slot % 3 == 0 && row_bytes <= span &&
+                                            fields.start % span + row_bytes > span) {
+    fields.leading += fields.start / span * span;
+    fields.leading_is_absolute = true;
+  }
+  return result;
+}
 
 Tcgen05Mma::Tcgen05Mma(const Operands& operands, Arch arch)
     : in_(operands), arithmetic_(arithmetic_of(variant(), arch)), path_(variant()) {
   const Variant& v = variant();
   if (!in_.a_in_tmem) {
-    a_ =
-        shared_operand('A', in_.a_descriptor, in_.form.transpose_a, path_.rows, v.stored_k(), arch);
+    a_ = shared_operand(Operand::a, path_.rows, arch);
   } else if (in_.form.transpose_a) {
     bad_input("the instruction descriptor transposes A (bit 15), but A is in TMEM");
   }
@@ -27,8 +48,7 @@ Tcgen05Mma::Tcgen05Mma(const Operands& operands, Arch arch)
         "30-31) is {}",
         column_shift(), in_.form.most_shift);
   }
-  b_ = shared_operand('B', in_.b_descriptor, in_.form.transpose_b,
-                      v.shape.n / v.cta_group + column_shift(), v.shape.k, arch);
+  b_ = shared_operand(Operand::b, v.shape.n / v.cta_group + column_shift(), arch);
   for (const Footprint& footprint : footprints()) {
     const bool aligned =
         footprint.first.row == in_.d.row && (in_.d.row == 0 || (path_.half && in_.d.row == 16));
@@ -39,25 +59,34 @@ Tcgen05Mma::Tcgen05Mma(const Operands& operands, Arch arch)
   }
 }
 
-SharedOperand Tcgen05Mma::shared_operand(char which, u64 descriptor, bool transposed, int lines,
-                                         int depth, Arch arch) const {
-  return with_context([&] { return fmt::format("{}'s descriptor {:#018x}", which, descriptor); },
-                      [&] {
-                        const MatrixDescriptor fields = MatrixDescriptor::from_tcgen05(descriptor);
-                        const int bits = info(which == 'A' ? variant().a : variant().b).bits;
-                        check_tcgen05_operand(fields, transposed, path_.a_bits, arch);
-                        return SharedOperand{fields, transposed,        bits, 0, lines,
-                                             depth,  128 / path_.a_bits};
-                      });
+SharedOperand Tcgen05Mma::shared_operand(Operand operand, int lines, Arch arch) const {
+  const bool is_a = operand == Operand::a;
+  const u64 descriptor = is_a ? in_.a_descriptor : in_.b_descriptor;
+  const bool transposed = is_a ? in_.form.transpose_a : in_.form.transpose_b;
+  return with_context(
+      [&] { return fmt::format("{}'s descriptor {:#018x}", is_a ? 'A' : 'B', descriptor); },
+      [&] {
+        const MatrixDescriptor fields = MatrixDescriptor::from_tcgen05(descriptor, arch);
+        check_tcgen05_operand(fields, transposed, slot_bits(variant(), operand), arch);
+        if (fields.second_segment && (is_a || !variant().looks_up_b))
+          bad_input("its K segment (bit 53) is 1, but only the B of .decompress::lut::b has two");
+        return tcgen05_operand(variant(), operand, fields, transposed, lines);
+      });
 }
 
 std::vector<Tcgen05Mma::Footprint> Tcgen05Mma::footprints() const {
-  std::vector<Footprint> all{{"D", in_.d, path_.columns}};
-  if (in_.a_in_tmem) all.push_back({"A", *in_.a_in_tmem, variant().stored_k() * path_.a_bits / 32});
-  if (variant().is_sparse())
-    all.push_back({"the metadata",
-                   in_.metadata + Cell::right(path_.metadata(0, 0, in_.form.selector).cell.col),
-                   path_.wide_metadata ? 2 : 1});
+  const Variant& v = variant();
+  std::vector<Footprint> all{{"D", in_.d, path_.columns, kMatrixAlignment}};
+  if (in_.a_in_tmem)
+    all.push_back({"A", *in_.a_in_tmem, v.stored_k() * path_.a_bits / 32, kMatrixAlignment});
+  if (v.is_sparse() && path_.wide_metadata) {
+    all.push_back(
+        {"the metadata", in_.metadata, v.shape.k / SparsePattern(v).chunk / 8, kTableAlignment});
+  } else if (v.is_sparse()) {
+    all.push_back({"the metadata", in_.metadata + Cell::right(in_.form.selector), 1});
+  }
+  if (v.looks_up_b)
+    all.push_back({"B's lookup tables", in_.metadata, kTableEntries / 4, kTableAlignment});
   for (const Operand operand : {Operand::a, Operand::b}) add_scale_footprints(operand, all);
   return all;
 }
@@ -66,16 +95,23 @@ void Tcgen05Mma::add_scale_footprints(Operand operand, std::vector<Footprint>& a
   const bool of_a = operand == Operand::a;
   for (int block = 0; block < variant().scaling.count; ++block) {
     const TmemBits first = scale(operand, 0, 0, block);
-    if (block == 0 || first.bit == 0)
+    if (block != 0 && first.bit != 0) continue;
+    if (of_a && in_.form.scales_a_by_lane) {
+      all.push_back({"A's scales", first.cell, 1});
+    } else {
       all.push_back({of_a ? "A's scales" : "B's scales", first.cell,
-                     ceil_div(of_a ? path_.rows : path_.columns, 32)});
+                     ceil_div(of_a ? path_.rows : path_.columns, 32), kTableAlignment});
+    }
   }
 }
 
 TmemBits Tcgen05Mma::scale(Operand operand, int lane, int line, int block) const {
   const bool of_a = operand == Operand::a;
   const int index = (of_a ? in_.form.scale_a_id : in_.form.scale_b_id) + block;
-  const TmemBits place = DataPath::scale(lane, line, index, of_a ? path_.rows : variant().shape.n);
+  const TmemBits place =
+      of_a && in_.form.scales_a_by_lane
+          ? DataPath::own_scale(lane / 32 * 32 + line % 32, index)
+          : DataPath::scale(lane, line, index, of_a ? path_.rows : variant().shape.n);
   return {(of_a ? in_.scale_a : in_.scale_b) + place.cell, place.bit};
 }
 
@@ -107,16 +143,18 @@ u32 Tcgen05Mma::written_groups(int cta) const {
 }
 
 std::optional<TmemBits> Tcgen05Mma::run(std::span<const Memories> ctas, Tile<u32>& tile) const {
-  // Each quarter of the lanes has its own copy of B's scales, and the copies may differ.
-  const int rows = variant().scaling.count != 0 ? 32 : path_.rows;
+  // Each quarter of the lanes has its own copy of B's scales and tables, and the copies may differ.
+  const int rows = variant().scaling.count != 0 || variant().looks_up_b ? 32 : path_.rows;
   tile.resize(arithmetic_, rows, path_.columns, 1, variant().is_sparse());
   std::optional<TmemBits> invalid;
   for (int part = 0; part < path_.parts; ++part) {
     gather_b(ctas, part, tile);
+    const Panel<u32> indices = variant().looks_up_b ? tile.b : Panel<u32>{};
     for (int cta = 0; cta < variant().cta_group; ++cta) {
       for (int row = 0; row < path_.rows; row += rows) {
         const Slab slab{ctas[cta], cta, part, row};
         gather_a(slab, tile);
+        if (variant().looks_up_b) look_up_b(slab, indices, tile);
         gather_scales(slab, tile);
         if (const auto bad = gather_metadata(slab, tile); bad && !invalid) invalid = bad;
         accumulate(slab, tile);
@@ -138,11 +176,28 @@ bool Tcgen05Mma::is_zeroed(int part, int column) const {
          (column + field(8 * part, 8) + field(32 + part, 1) * used) % (used + zeroed) >= used;
 }
 
+/// What to XOR each element of B with, to negate the product if the descriptor asks for that.
+u32 Tcgen05Mma::b_flip() const {
+  return in_.form.negate_a != in_.form.negate_b ? info(variant().b).sign_bit() : 0;
+}
+
+void Tcgen05Mma::look_up_b(const Slab& slab, const Panel<u32>& indices, Tile<u32>& tile) const {
+  const int lane = path_.lane(slab.first_row, slab.part);
+  for (int col = 0; col < tile.cols; ++col) {
+    std::array<u32, kTableEntries> table{};
+    for (int entry = 0; entry < kTableEntries; ++entry) {
+      const TmemBits place = DataPath::table_entry(lane, col, entry);
+      table.at(entry) = bits_at(slab.memories.tmem, in_.metadata, place, 8) ^ b_flip();
+    }
+    for (int k = 0; k < b_.depth; ++k) tile.b(col, k) = table[indices(col, k)];
+  }
+}
+
 void Tcgen05Mma::gather_b(std::span<const Memories> ctas, int part, Tile<u32>& tile) const {
   const bool whole = path_.parts == 1 && in_.column_mask == 0;
   Panel<u32> all;
   if (!whole) all.resize(b_.lines * variant().cta_group, b_.depth);
-  const u32 flip = in_.form.negate_a != in_.form.negate_b ? info(variant().b).sign_bit() : 0;
+  const u32 flip = variant().looks_up_b ? 0 : b_flip();
   for (int cta = 0; cta < variant().cta_group; ++cta)
     b_.gather(ctas[cta].shared, whole ? tile.b : all, cta * b_.lines, 0, flip);
   for (int col = 0; !whole && col < tile.cols; ++col) {
@@ -164,7 +219,7 @@ void Tcgen05Mma::gather_a(const Slab& slab, Tile<u32>& tile) const {
   for (int row = 0; row < tile.rows; ++row) {
     for (int k = 0; k < tile.a.depth(); ++k) {
       TmemBits place = path_.a(path_.lane(slab.first_row + row, slab.part), k);
-      if (bits == 4 && path_.a_bits == 8) place.bit += 2;
+      place.bit += path_.a_padding;
       tile.a(row, k) = bits_at(slab.memories.tmem, base, place, bits);
     }
   }

@@ -8,6 +8,10 @@
 
 namespace tcsim::ref {
 
+/// The `lines` rows of A or columns of B that a tcgen05.mma reads from one CTA's shared memory.
+SharedOperand tcgen05_operand(const Variant& variant, Operand operand,
+                              const MatrixDescriptor& descriptor, bool mn_major, int lines);
+
 class Tcgen05Mma {
  public:
   struct Operands {
@@ -16,7 +20,7 @@ class Tcgen05Mma {
     std::optional<Cell> a_in_tmem{};
     u64 a_descriptor = 0;
     u64 b_descriptor = 0;
-    Cell metadata{};
+    Cell metadata{};  ///< The sparse metadata, or the lookup tables of B.
     Cell scale_a{};
     Cell scale_b{};
     std::array<u32, 8> disabled_lanes{};
@@ -35,6 +39,7 @@ class Tcgen05Mma {
     std::string_view name;
     Cell first;
     int columns;
+    int alignment = 1;  ///< The number that the first column must be a multiple of.
   };
 
   /// Throws an InputError that names the field if a descriptor or an address is illegal.
@@ -72,12 +77,13 @@ class Tcgen05Mma {
     int first_row;
   };
 
-  SharedOperand shared_operand(char which, u64 descriptor, bool transposed, int lines, int depth,
-                               Arch arch) const;
+  SharedOperand shared_operand(Operand operand, int lines, Arch arch) const;
   void add_scale_footprints(Operand operand, std::vector<Footprint>& all) const;
   int column_shift() const { return static_cast<int>(bit_field(in_.column_mask, 56, 6)); }
   bool is_zeroed(int part, int column) const;
+  u32 b_flip() const;
   void gather_b(std::span<const Memories> ctas, int part, Tile<u32>& tile) const;
+  void look_up_b(const Slab& slab, const Panel<u32>& indices, Tile<u32>& tile) const;
   void gather_a(const Slab& slab, Tile<u32>& tile) const;
   void gather_scales(const Slab& slab, Tile<u32>& tile) const;
   std::optional<TmemBits> gather_metadata(const Slab& slab, Tile<u32>& tile) const;

@@ -55,13 +55,20 @@ Fragment tmem_fragment(std::string_view shape, int repeats, bool packed, int spl
 
 std::span<const TmemCopyShape> tmem_copy_shapes() { return kCopyShapes; }
 
+int slot_bits(const Variant& variant, Operand operand) {
+  if (operand == Operand::b && variant.looks_up_b) return 3;
+  if (one_of(variant.kind, {Kind::f8f6f4, Kind::mxf8f6f4}) && variant.stored_k() == 32) return 8;
+  return info(operand == Operand::a ? variant.a : variant.b).bits;
+}
+
 DataPath::DataPath(const Variant& variant)
     : rows(variant.shape.m / variant.cta_group),
       half(rows == 64 && !variant.weight_stationary &&
            (variant.cta_group == 1 || variant.is_sparse())),
       parts(half ? 1 : kTmemLanes / rows),
       columns(variant.shape.n / parts),
-      a_bits(one_of(variant.kind, {Kind::f8f6f4, Kind::mxf8f6f4}) ? 8 : info(variant.a).bits),
+      a_bits(slot_bits(variant, Operand::a)),
+      a_padding(variant.a == Format::e2m1 && a_bits == 8 ? 2 : 0),
       wide_metadata(a_bits <= 8),
       lanes_(&data_path_lanes(rows, half)) {}
 

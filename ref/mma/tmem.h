@@ -1,5 +1,5 @@
-// Blackwell's tensor memory (TMEM): 128 lanes by 512 columns of 32-bit cells in each CTA, and the
-// cells that each tcgen05 instruction uses.
+// Tensor memory (TMEM): 128 lanes by 512 or, on Rubin, 576 columns of 32-bit cells in each CTA, and
+// the cells that each tcgen05 instruction uses.
 #pragma once
 
 #include "ref/mma/fragments.h"
@@ -7,7 +7,17 @@
 namespace tcsim::ref {
 
 constexpr int kTmemLanes = 128;
-constexpr int kTmemColumns = 512;
+/// The most columns of any chip, and the distance between lanes in tmem_index().
+constexpr int kTmemColumns = 576;
+
+/// With .decompress::lut::b, each kTableColumns columns of B share a table of kTableEntries values.
+constexpr int kTableColumns = 8;
+constexpr int kTableEntries = 8;
+
+/// The columns to which a card needs an operand aligned: a matrix (D, A, or what a tcgen05.cp
+/// writes), and a table (scales, metadata, or lookup tables).
+constexpr int kMatrixAlignment = 4;
+constexpr int kTableAlignment = 2;
 
 /// Splits a TMEM address into its lane (the cell's row) and column. The top two bits are ignored,
 /// because CUTLASS leaves a scale factor id in them.
@@ -40,6 +50,10 @@ struct TmemCopyShape {
 
 std::span<const TmemCopyShape> tmem_copy_shapes();
 
+/// The bits that an element of A or B occupies in shared memory or TMEM, on average. The narrow
+/// types of kind::f8f6f4 and mxf8f6f4 are padded to 8 bits, except in Rubin's forms of twice the K.
+int slot_bits(const Variant& variant, Operand operand);
+
 /// Where the operands of a tcgen05.mma are in the TMEM of each of its CTAs: the ISA's data path
 /// layouts A to G. With 128 rows in a CTA, TMEM lane i holds row i of D. With 64 or 32 rows, either
 /// half of the lanes are unused, or N is split into 2 or 4 parts so that every lane has one part of
@@ -53,7 +67,8 @@ struct DataPath {
   int parts;           ///< The number of parts that N is split into.
   int columns;         ///< Columns of D in one part.
   int a_bits;          ///< The width of an element's slot in A.
-  bool wide_metadata;  ///< A row's metadata takes two TMEM columns of its own lane.
+  int a_padding;       ///< The unused low bits of that slot.
+  bool wide_metadata;  ///< A row's metadata takes whole TMEM columns of its own lane.
 
   /// The layout's name in the ISA.
   char letter(int cta_group) const;
@@ -63,11 +78,18 @@ struct DataPath {
   /// Locates the four metadata bits for chunk `chunk` of the row that `lane` computes.
   TmemBits metadata(int lane, int chunk, int selector) const;
   /// Locates scale `index` of `line` (a row of A, or a column within the lane's part of B). A cell
-  /// holds four scales. With K = 96 there can be more, and they continue in the next set of
+  /// holds four scales. With K = 96 or 128 there can be more, and they continue in the next set of
   /// columns: four further on, or eight for an operand of more than 128 `lines`.
   static TmemBits scale(int lane, int line, int index, int lines) {
     const int set = index / 4 * (lines > 128 ? 8 : 4);
     return {{lane / 32 * 32 + line % 32, line / 32 + set}, index % 4 * 8};
+  }
+  /// Locates scale `index` of the row that `lane` computes, in Rubin's 128-lane layout of A's
+  /// scales. Each lane holds only its own scales, in consecutive columns.
+  static TmemBits own_scale(int lane, int index) { return {{lane, index / 4}, index % 4 * 8}; }
+  /// Locates `entry` of the lookup table for column `col` of B, in the copy that `lane` reads.
+  static TmemBits table_entry(int lane, int col, int entry) {
+    return {{lane / 32 * 32 + col / kTableColumns, entry / 4}, entry % 4 * 8};
   }
 
  private:

@@ -28,6 +28,11 @@ std::uint64_t encode(Format format, double value) {
     bad_input("{} cannot hold {}", to.name, value);
   }
   const ref::Real real = ref::unpack(Format::f64, std::bit_cast<u64>(value));
+  if (to.is_sign_magnitude()) {
+    const ref::Real size = ref::unpack(Format::f64, std::bit_cast<u64>(std::abs(value)));
+    return ref::to_integer(size, ref::Rounding::nearest_even, to.fraction_bits, false) |
+           (value < 0 ? to.sign_bit() : 0);
+  }
   if (!to.is_float()) {
     return ref::to_integer(real, ref::Rounding::nearest_even, to.bits, to.is_signed) &
            low_bits(to.bits);

@@ -26,6 +26,9 @@ struct FormatInfo {
   int padding = 0;  ///< Ignored bits below the fraction.
 
   constexpr bool is_float() const { return exponent_bits != 0; }
+  /// Whether this is an integer format with a sign bit and `fraction_bits` of magnitude. The other
+  /// signed integers are in two's complement.
+  constexpr bool is_sign_magnitude() const { return !is_float() && fraction_bits != 0; }
   constexpr int bias() const { return (1 << (exponent_bits - 1)) - 1; }
   /// ue8m0 has no fraction, and so neither subnormals nor zero.
   constexpr bool has_subnormals() const { return fraction_bits != 0; }
@@ -52,7 +55,7 @@ struct FormatInfo {
   constexpr u64 one() const { return static_cast<u64>(bias()) << (fraction_bits + padding); }
 };
 
-inline constexpr std::array<FormatInfo, 18> kFormats{{
+inline constexpr std::array<FormatInfo, 20> kFormats{{
     {"f64", 64, true, 11, 52, Specials::ieee},
     {"f32", 32, true, 8, 23, Specials::ieee},
     {"tf32", 32, true, 8, 10, Specials::ieee, 13},
@@ -71,6 +74,8 @@ inline constexpr std::array<FormatInfo, 18> kFormats{{
     {"s4", 4, true},
     {"u4", 4, false},
     {"b1", 1, false},
+    {"ue5m3", 8, false, 5, 3, Specials::nan_only},
+    {"s1z4m11", 16, true, 0, 11},
 }};
 
 constexpr const FormatInfo& info(Format format) {
@@ -80,7 +85,10 @@ constexpr const FormatInfo& info(Format format) {
 std::optional<Format> find_format(std::string_view name);
 
 constexpr s64 integer_value(Format format, u64 bits) {
-  return extend(bits, info(format).bits, info(format).is_signed);
+  const FormatInfo& type = info(format);
+  if (!type.is_sign_magnitude()) return extend(bits, type.bits, type.is_signed);
+  const auto magnitude = static_cast<s64>(type.magnitude(bits));
+  return (bits & type.sign_bit()) != 0 ? -magnitude : magnitude;
 }
 
 }  // namespace tcsim::ref

@@ -26,7 +26,8 @@ class CopyRules {
           "the inner coordinate is {}, but must be a multiple of {}, so that the box is aligned",
           access_.coordinates[0], multiple));
     }
-    if (access_.stores && std::ranges::min(access_.coordinates) < 0)
+    const bool may_be_negative = arch_ == Arch::sm_107a && access_.mode == Mode::four_rows;
+    if (access_.stores && !may_be_negative && std::ranges::min(access_.coordinates) < 0)
       bad_input("a store's coordinates cannot be negative");
     if (!access_.is_im2col()) return;
     check_bounding_box();
@@ -36,9 +37,10 @@ class CopyRules {
  private:
   using Mode = TensorAccess::Mode;
 
-  /// sm_103a can store 6-bit elements in rows of half the length.
+  /// sm_103a can store 6-bit elements in rows of half the length, and sm_107a can also load them.
   bool allows_half_rows() const {
-    return arch_ == Arch::sm_103a && access_.stores && type_.bits == 6;
+    return type_.bits == 6 &&
+           (arch_ == Arch::sm_107a || (arch_ == Arch::sm_103a && access_.stores));
   }
   int padded_row() const { return allows_half_rows() ? 64 : 128; }
 

@@ -46,6 +46,8 @@ class TensorDescriptor {
   static constexpr Field kNanFill{79, 1};
   static constexpr Field kL2Promotion{81, 2};
   static constexpr Field kSwizzleAtom{83, 2};  ///< 16 bytes, 32, 32 with a flip, or 64.
+  /// Whether the tensor has 128 KiB or more, so that the chip may read that far past its address.
+  static constexpr Field kLargeAllocation{85, 1};
   static constexpr Field kSwizzle96{86, 1};
   static constexpr Field kDim{256, 32, 1};
   static constexpr Field kElementStride{416, 3, 1};

@@ -120,9 +120,10 @@ ArrayView described_tile(Debugger& debugger, std::string name, std::string_view 
   if (tile.axes.size() != 2 || !one_of(tile.option, {"", "k", "mn"}))
     bad_input("a tile is written as {}, with the shape [M or N, K]", kExample);
   const u64 bits = evaluate_address(debugger, tile.start);
-  const bool is_hopper = debugger.launch().observed.program().arch == Arch::sm_90a;
-  const ref::SharedOperand operand{is_hopper ? ref::MatrixDescriptor::from_wgmma(bits)
-                                             : ref::MatrixDescriptor::from_tcgen05(bits),
+  const Arch arch = debugger.launch().observed.program().arch;
+  const ref::SharedOperand operand{arch == Arch::sm_90a
+                                       ? ref::MatrixDescriptor::from_wgmma(bits)
+                                       : ref::MatrixDescriptor::from_tcgen05(bits, arch),
                                    tile.option == "mn", tile.type.bits};
   return shared_view(debugger, std::move(name), tile,
                      [=, depth = tile.axes[1].size](std::size_t index) {
@@ -151,9 +152,12 @@ ArrayView word_at(Debugger& debugger, std::string_view expression) {
 ArrayView tensor_memory(Debugger& debugger) {
   const Cta& cta = debugger.focus().cta();
   if (cta.tmem.contents().empty()) bad_input("the CTA has not allocated TMEM");
-  return live_view(
-      debugger, "tmem", NumberType::raw(32), {{ref::kTmemLanes}, {ref::kTmemColumns}},
-      [rank = cta.rank](std::size_t index) { return Place::in_memory(cell_address(rank, index)); });
+  const auto columns = static_cast<std::size_t>(cta.tmem.columns());
+  return live_view(debugger, "tmem", NumberType::raw(32), {{ref::kTmemLanes}, {columns}},
+                   [rank = cta.rank, columns](std::size_t index) {
+                     return Place::in_memory(
+                         cell_address(rank, index / columns * ref::kTmemColumns + index % columns));
+                   });
 }
 
 NumberType number_type_of(const Buffer& buffer) {

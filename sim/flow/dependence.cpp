@@ -180,10 +180,13 @@ class ByteRule {
   /// An element of a packed type depends on the same element of each operand, and any other result
   /// on the whole of each.
   void mix_elements() {
-    const int bits = type_.count == 1 ? 128 : type_.element_bits();
-    for (u32 position = 1; position < in_.operand_count; ++position)
-      depend(in_.operand_count == 2 ? Kind::converted : Kind::mixed, position, first_ / bits * bits,
+    for (u32 position = 1; position < in_.operand_count; ++position) {
+      const Type from = position < in_.types.size() ? in_.types[position] : type_;
+      const int bits = type_.count == 1 ? 128 : from.element_bits();
+      const int element = type_.count == 1 ? 0 : first_ / type_.element_bits();
+      depend(in_.operand_count == 2 ? Kind::converted : Kind::mixed, position, element * bits,
              bits);
+    }
   }
 
   const ir::Instruction& in_;

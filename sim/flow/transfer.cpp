@@ -56,6 +56,15 @@ Transfer::Transfer(const TmemEvent& event) : actor(event.actor) {
     addresses.push_back(cell_address(actor.warp->cta().rank, ref::tmem_index(event.first + cell)));
   };
   actor.lanes = kAllLanes;
+  if (!event.kept_columns.empty()) {
+    // Each value of a .spcompress is a piece, since each lane keeps other columns.
+    loaded = in.operand(1);
+    const int words = static_cast<int>(event.kept_columns.size()) / kWarpSize;
+    for (int i = 0; i < kWarpSize * words; ++i) add_piece({i / words, event.kept_columns[i]});
+    for (int lane = 0; lane < kWarpSize; ++lane) lane_offsets_[lane].piece = lane * words;
+    for (int bit = 0; bit < 32 * words; bit += 8) byte_offsets_.push_back({bit / 32, bit % 32});
+    return;
+  }
   if (in.operation == Operation::tmem_load) {
     loaded = in.operand(0);
     for (int row = 0; row < kWarpSize; ++row) add_piece(ref::down(row));

@@ -119,7 +119,10 @@ class OperandReader final : public Listener {
     if (event.tensor_core != nullptr) note_product(event.tensor_core->variant());
   }
   void on_tmem(const TmemEvent& event) override {
-    if (is_running(event.actor)) fragment_ = event.fragment;
+    if (!is_running(event.actor)) return;
+    fragment_ = event.fragment;
+    is_compressed_ = !event.kept_columns.empty();
+    if (is_compressed_) fragment_.value_steps.pop_back();
   }
   void on_copy(const CopyEvent& event) override {
     if (is_running(event.actor) && step_->detail().pieces.empty()) step_->add(event);
@@ -198,11 +201,17 @@ class OperandReader final : public Listener {
     const ref::Variant& v = view.variant();
     const auto [first, rows] = own_rows(v);
     const auto a = [&](int row, int k) { return view.a(row, k); };
-    const auto b = [&](int k, int col) { return view.b(k, col); };
+    const auto index = [&](int k, int col) { return view.b(k, col); };
+    const auto b = [&](int k, int col) -> ProductView::Found {
+      const ProductView::Found stored = view.b(k, col);
+      if (!v.looks_up_b || !stored) return stored;
+      return view.table_entry({0, col}, static_cast<int>(read_place(cluster_, *stored, 3)));
+    };
     const auto c = [&](int row, int col) { return view.c({row, col}); };
     add("A" + suffix, NumberType::of(v.a), {rows, v.stored_k()}, a, first);
     add("B" + suffix, NumberType::of(v.b), {v.shape.k, v.shape.n}, b);
     add("C" + suffix, NumberType::of(v.c), {rows, v.shape.n}, c, first);
+    if (v.looks_up_b) add("indices", NumberType::raw(3), {v.shape.k, v.shape.n}, index);
     if (v.is_sparse()) {
       const auto metadata = [&](int row, int chunk) { return view.metadata(row, chunk); };
       add("metadata", NumberType::raw(4), {rows, v.shape.k / ref::SparsePattern(v).chunk}, metadata,
@@ -230,13 +239,17 @@ class OperandReader final : public Listener {
 
   /// The position of the operand that has the registers of a load or a store.
   std::size_t data_operand(bool is_store) const {
-    return !is_store ? 0 : matrix_move() != nullptr ? 1 : step_->instruction().operand_count - 1;
+    return is_compressed_             ? 1
+           : !is_store                ? 0
+           : matrix_move() != nullptr ? 1
+                                      : step_->instruction().operand_count - 1;
   }
 
   ArrayView read_fragment(bool is_store) {
     const ref::MatrixMove* move = matrix_move();
     const ref::Fragment& fragment = move != nullptr ? move->fragment : fragment_;
-    is_padded_ = move != nullptr && move->memory_bits < fragment.element_bits;
+    is_padded_ =
+        move != nullptr && !move->extends_sign() && move->memory_bits < fragment.element_bits;
     std::map<std::pair<int, int>, std::optional<Place>> places;
     ref::Cell extent;
     for (int i = 0; i < kWarpSize * fragment.values(); ++i) {
@@ -314,7 +327,8 @@ class OperandReader final : public Listener {
   Operands& out_;
   std::optional<Step> step_;
   bool has_ended_ = false;
-  ref::Fragment fragment_;  ///< Of a tcgen05.ld or st.
+  ref::Fragment fragment_;      ///< Of a tcgen05.ld or st.
+  bool is_compressed_ = false;  ///< Whether the tcgen05.ld has .spcompress.
   ArrayView tile_;
   bool is_padded_ = false;               ///< Whether each element of the tile has a byte to itself.
   std::optional<ref::Variant> variant_;  ///< Of the cluster's latest MMA.

@@ -47,8 +47,10 @@ Found ProductView::in_registers(std::size_t operand, Operand which, Cell cell) c
 }
 
 Place ProductView::in_shared(const ref::SharedOperand& operand, int cta, int line, int k) const {
-  return Place::in_memory(window_of(Space::shared) + in_cta(0, rank(cta)),
-                          static_cast<int>(operand.bit_address(line, k)));
+  Place place = Place::in_memory(window_of(Space::shared) + in_cta(0, rank(cta)),
+                                 static_cast<int>(operand.bit_address(line, k)));
+  place.second_chunk = operand.second_chunk(line, k);
+  return place;
 }
 
 Place ProductView::in_tmem(Cell base, int row, ref::TmemBits bits) const {
@@ -60,7 +62,7 @@ Found ProductView::a(int row, int k) const {
   if (const auto& shared = step_.detail().a) return in_shared(*shared, row / rows, row % rows, k);
   if (mma_ == nullptr) return in_registers(1, Operand::a, {row, k});
   ref::TmemBits bits = mma_->path().a(tmem_lane(row), k);
-  if (variant_.a == Format::e2m1 && mma_->path().a_bits == 8) bits.bit += 2;
+  bits.bit += mma_->path().a_padding;
   return in_tmem(mma_->operands().a_in_tmem.value_or(Cell{}), row, bits);
 }
 
@@ -69,6 +71,11 @@ Found ProductView::b(int k, int col) const {
   if (!shared) return in_registers(2, Operand::b, {k, col});
   const int cols = variant_.shape.n / variant_.cta_group;
   return in_shared(*shared, col / cols, col % cols + shared->lines - cols, k);
+}
+
+Place ProductView::table_entry(Cell cell, int entry) const {
+  return in_tmem(mma_->operands().metadata, cell.row,
+                 ref::DataPath::table_entry(tmem_lane(cell.row), cell.col, entry));
 }
 
 Found ProductView::c(Cell cell) const {

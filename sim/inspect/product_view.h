@@ -20,6 +20,9 @@ class ProductView {
 
   Found a(int row, int k) const;
   Found b(int k, int col) const;
+  /// With .decompress::lut::b, b() is an index, and this is an entry of the table that `cell` of D
+  /// uses.
+  Place table_entry(ref::Cell cell, int entry) const;
   Found c(ref::Cell cell) const;
   Found d(ref::Cell cell) const;
   Found scale(bool of_a, ref::Cell cell, int block) const;

@@ -35,6 +35,9 @@ u64 read_place(const Cluster& cluster, const Place& place, int bits) {
   u64 word = 0;
   std::copy_n(rest.begin(), std::min(rest.size(), sizeof word),
               reinterpret_cast<std::byte*>(&word));
+  // An element that goes on in another chunk begins in the last byte of its own.
+  if (place.second_chunk != 0)
+    word = (word & 0xff) | std::to_integer<u64>(memory[place.second_chunk]) << 8;
   return bit_field(word, place.bit, bits);
 }
 

@@ -16,6 +16,8 @@ struct Place {
   u32 thread = 0;  ///< For a register, the thread's number in the cluster.
   u64 at = 0;      ///< A slot, or an address as flow::thread_address() gives it.
   int bit = 0;
+  /// For an element that lies across two chunks of shared memory, the address of the second.
+  u32 second_chunk = 0;
 
   static Place in_memory(u64 address, int bit = 0) {
     return {false, 0, address + bit / 8, bit % 8};

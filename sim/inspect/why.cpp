@@ -116,9 +116,14 @@ class Explainer {
   struct Pending {
     Contribution product;
     std::vector<Factor> metadata;
+    std::vector<Factor> table;  ///< The values that B's indices choose from, if it has any.
     ref::Variant variant;
 
     Contribution finish() && {
+      for (Factor& factor : product.b) {
+        if (variant.looks_up_b)
+          factor.value = table[static_cast<int>(factor.value) % ref::kTableEntries].value;
+      }
       if (!variant.is_sparse()) return std::move(product);
       const ref::SparsePattern pattern(variant);
       const int stored = pattern.chunk / 2;
@@ -207,7 +212,11 @@ class Explainer {
     for (int k = 0; k < v.stored_k(); ++k)
       fill(product.a[k], fmt::format("A[{},{}]", row, k), view.a(row, k), time, v.a);
     for (int k = 0; k < v.shape.k; ++k)
-      fill(product.b[k], fmt::format("B[{},{}]", k, col), view.b(k, col), time, v.b);
+      fill(product.b[k], fmt::format("B[{},{}]", k, col), view.b(k, col), time,
+           v.looks_up_b ? Format::u4 : v.b);
+    pending.table.resize(v.looks_up_b ? ref::kTableEntries : 0);
+    for (int entry = 0; entry < std::ssize(pending.table); ++entry)
+      fill(pending.table[entry], "", view.table_entry(product.cell, entry), time, v.b);
     for (int i = 0; i < 2 * blocks; ++i) {
       fill(product.scales[i],
            i < blocks ? fmt::format("SFA[{},{}]", row, i)

@@ -163,8 +163,10 @@ struct MemoryEffect {
   bool is_volatile = false;      ///< .volatile, whose order is relaxed
   bool non_coherent = false;     ///< ld.global.nc and ldu
   bool bypasses_l1 = false;      ///< .cg and .cv
-  bool compares = false;         ///< atom.cas
-  bool exchanges = false;        ///< atom.exch
+  /// A fence that orders only reads, or a tcgen05.commit that tracks only the reads of A.
+  bool covers_only_reads = false;
+  bool compares = false;   ///< atom.cas
+  bool exchanges = false;  ///< atom.exch
 };
 
 /// An operand, or one item of a vector, a pair or a list.

@@ -29,8 +29,10 @@ tcsim_library(isa USES machine SOURCES
   mma.cpp
   modifiers.cpp
   move.cpp
+  multicast.cpp
   runtime.cpp
   shared_operand.cpp
+  sparse.cpp
   special_registers.cpp
   tcgen05.cpp
   tcgen05_mma.cpp

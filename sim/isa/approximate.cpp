@@ -2,6 +2,7 @@
 #include "sim/isa/approximate.h"
 
 #include "ref/number/special_function.h"
+#include "sim/isa/convert_packed.h"
 #include "sim/isa/float_steps.h"
 #include "sim/isa/host_rounding.h"
 #include "sim/isa/vector_unit.h"
@@ -233,6 +234,13 @@ void decode_approximation(Decoder& d) {
   const bool ftz = mnemonic != "tanh" && !t.is(Format::f16) && d.take("ftz");
   if (!ftz && (mnemonic == "rcp" ? t.is(Format::f64) : mnemonic == "ex2" && t.is(Format::bf16)))
     d.take_one("ftz");
+  if (ftz && one_of(mnemonic, {"sin", "cos"}) && d.take("2pi")) {
+    // The unit takes its argument in turns.
+    note_evidence(d, "Hopper's special-function unit");
+    return (mnemonic == "cos"
+                ? emit_on_chip<special::Wave<true>>
+                : emit_on_chip<special::Wave<false>>)(d, d.destination(0, t), d.source(1, t));
+  }
   if (!t.is(Format::f32)) emit_evidence(d);
   if (t.element_bits() == 16) return emit_halves(d, how, t);
   if (t.is(Format::f64)) {

@@ -97,6 +97,8 @@ void atomic(Decoder& d) {
   const int width = d.vector_width();
   const Type t = d.type("b16 b32 b64 b128 u32 u64 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64");
   if (t.is_float() && t.element_bits() == 16) d.take_one("noftz");
+  const bool keeps_subnormals = t.is(Format::f32) && d.take("noftz");
+  if (keeps_subnormals) d.require({90});
   const auto bytes = static_cast<u32>(width * t.bytes());
   if (width > 1) d.require({90});
   if (width > 1 && (!t.is_float() || bytes > 16))
@@ -117,7 +119,8 @@ void atomic(Decoder& d) {
   in.c = in.compares ? d.source(index++, t) : in.b[0];
   take_cache_policy(d, index);
 
-  if (t.bits < 128) return emit_reduction(d, in, Reduction(operation, t), kReturns);
+  if (t.bits < 128)
+    return emit_reduction(d, in, Reduction(operation, t, !keeps_subnormals), kReturns);
   if (!one_of(operation, {"cas", "exch"})) bad_input(".b128 has only .cas and .exch");
   emit_128(d, in);
 }

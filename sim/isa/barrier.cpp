@@ -115,6 +115,7 @@ Space take_restriction(Decoder& d) {
 }
 
 void proxy_fence(Decoder& d) {
+  if (!d.take_any("generic::fabric fabric::generic fabric::fabric").empty()) refuse_several_gpus(d);
   const std::string_view kind = d.take_one("alias async async::generic tensormap::generic");
   ir::MemoryEffect& effect = d.record().memory;
   effect.proxy = kind == "alias"             ? Proxy::alias
@@ -122,6 +123,11 @@ void proxy_fence(Decoder& d) {
                                              : Proxy::tensor_map;
   effect.space =
       kind == "async" ? d.space("global shared::cta shared::cluster") : take_restriction(d);
+  if (kind == "async::generic" && d.take("sync_restrict::shared::cluster::read")) {
+    d.require({90});
+    effect.space = Space::cluster_shared;
+    effect.covers_only_reads = true;
+  }
   take_ordering(d, "acquire release", Ordering::acquire_release, Scope::system);
   if (d.operand_count() == 0) {
     d.emit([](Warp& warp, LaneMask lanes) { warp.announce(SyncKind::proxy_fence, lanes); });
@@ -133,6 +139,14 @@ void proxy_fence(Decoder& d) {
       warp.announce(SyncKind::proxy_fence, lane_bit(lane), address_of(warp, map, lane));
     });
   });
+}
+
+/// tcsim's aliases of an address are coherent, so a fence between them has nothing to order.
+void alias_read_fence(Decoder& d) {
+  d.require({90});
+  d.take_one("sync_restrict::read");
+  d.take_one("release");
+  d.take_one("sys");
 }
 
 void fence(Decoder& d) {
@@ -157,6 +171,7 @@ void add_barrier_instructions(InstructionSet& set) {
   set.add("barrier.cluster.wait", cluster_wait, Operation::barrier);
   set.add("fence.proxy", proxy_fence, Operation::proxy_fence);
   set.add("membar.proxy", proxy_fence, Operation::proxy_fence);
+  set.add("fence.alias", alias_read_fence, Operation::hint);
   set.add("fence", fence, Operation::fence);
   set.add("membar", fence, Operation::fence);
 }

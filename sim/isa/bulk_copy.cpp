@@ -30,6 +30,9 @@ class BulkCopyBody {
     const bool ignores = to == Space::shared && d.take("ignore_oob");
     for (Slot& count : ignored_) count = ignores ? d.source(next++, kU32) : d.constant(0);
     if (!stores_) shared_.barrier = d.address(next++, to);
+    if (from == Space::global) shared_.take_report(d);
+    if (ignores && shared_.sentinel.bits != 0)
+      bad_input(".ignore_oob does not go with a report of validity");
     const bool masked = stores_ && !reduces && d.take("cp_mask");
     shared_.take_trailing_operands(d, next);
     if (masked) d.require({100});
@@ -104,13 +107,8 @@ void copy_bytes(Decoder& d) {
   d.emit(BulkCopyBody(d, to, from));
 }
 
-/// There are no caches, so a prefetch is checked and does nothing.
-void bulk_prefetch(Decoder& d) {
-  d.require({90});
-  d.take_one("L2");
-  d.take_one("global");
-  if (d.take("tensor")) return decode_tensor_prefetch(d);
-  take_cache_policy(d, 2);
+/// There are no caches, so a prefetch or a change of priority is checked and does nothing.
+void emit_bulk_hint(Decoder& d) {
   d.emit([address = d.address(0, Space::global), size = d.source(1, kU32)](Warp& warp,
                                                                            LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
@@ -124,6 +122,24 @@ void bulk_prefetch(Decoder& d) {
   });
 }
 
+void bulk_prefetch(Decoder& d) {
+  d.require({90});
+  d.take_one("L2");
+  d.take_one("global");
+  if (!d.has("L2::cache_hint") && d.take("L2::evict_last")) d.require(ref::kRubin);
+  if (d.take("tensor")) return decode_tensor_prefetch(d);
+  take_cache_policy(d, 2);
+  emit_bulk_hint(d);
+}
+
+void apply_bulk_priority(Decoder& d) {
+  d.require(ref::kRubin);
+  d.take("global");
+  d.take_one("bulk_group");
+  d.take_one("L2::evict_normal");
+  d.take("tensor") ? decode_tensor_prefetch(d) : emit_bulk_hint(d);
+}
+
 void commit_bulk_group(Decoder& d) {
   d.require({90});
   d.emit([](Warp& warp, LaneMask lanes) { warp.async.commit_group(AsyncUnit::bulk_group, lanes); });
@@ -132,6 +148,8 @@ void commit_bulk_group(Decoder& d) {
 void wait_for_bulk_groups(Decoder& d) {
   d.require({90});
   const AsyncStage stage = d.take("read") ? AsyncStage::sources_read : AsyncStage::completed;
+  // The restricted wait completes the same groups, and the checks take it for a full one.
+  if (stage == AsyncStage::completed) d.take("sync_restrict::proxy::async");
   d.emit([stage, newest = take_group_count(d)](Warp& warp, LaneMask lanes) {
     warp.async.wait_for_groups(AsyncUnit::bulk_group, lanes, newest, stage);
   });
@@ -145,6 +163,7 @@ void add_bulk_copy_instructions(InstructionSet& set) {
   set.add("cp.async.bulk.tensor", decode_tensor_copy, Operation::bulk_load);
   set.add("cp.reduce.async.bulk.tensor", decode_tensor_copy, Operation::bulk_reduction);
   set.add("cp.async.bulk.prefetch", bulk_prefetch, Operation::hint);
+  set.add("applypriority.async.bulk", apply_bulk_priority, Operation::hint);
   set.add("cp.async.bulk.commit_group", commit_bulk_group, Operation::async_control);
   set.add("cp.async.bulk.wait_group", wait_for_bulk_groups, Operation::async_control);
 }

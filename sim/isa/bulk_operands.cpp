@@ -2,10 +2,26 @@
 
 namespace tcsim::sim {
 
+void TileOperands::take_report(Decoder& d) {
+  constexpr std::array<std::pair<std::string_view, Sentinel>, 6> kReports{{
+      {"disabled", {}},
+      {"validity::per_16bytes::80000000", {0x8000'0000, 32}},
+      {"validity::per_16bytes::8000", {0x8000, 16}},
+      {"validity::per_16bytes::80", {0x80, 8}},
+      {"validity::per_16bytes::8", {0x8, 4}},
+      {"validity::per_element::ff", {0xff, 8, 1}},
+  }};
+  for (const auto& [name, meaning] : kReports) {
+    if (!d.take(fmt::format("mbarrier::report::{}", name))) continue;
+    d.require(ref::kRubin);
+    sentinel = meaning;
+    return;
+  }
+}
+
 void TileOperands::take_trailing_operands(Decoder& d, std::size_t& next) {
-  if (tile.space == Space::cluster_shared &&
-      !d.take_any("multicast::cluster multicast::cluster::16b").empty())
-    multicast = d.source(next++, kB16);
+  if (tile.space == Space::cluster_shared) multicast = MulticastMask(d, next);
+  if (multicast) ++next;
   if (d.take("L2::cache_hint") && next < d.operand_count()) d.source(next++, kB64);
 }
 
@@ -19,10 +35,9 @@ void TileOperands::resolve(Warp& warp, int lane, BulkTransfer& transfer) const {
           .generic);
   if (names_peer) warp.report("protocol/copy-names-peer-as-cta", lane_bit(lane));
   transfer.tile = at & low_bits(kRankShift);
-  const u32 ranks =
-      multicast == kNoSlot ? 1U << (at >> kRankShift) : multicast_ranks(warp, lane, multicast);
+  transfer.sentinel = sentinel;
   std::deque<Cta>& ctas = warp.cluster().ctas();
-  for_lanes(ranks, [&](int rank) {
+  for_lanes(multicast.ranks(warp, lane, at >> kRankShift), [&](int rank) {
     transfer.places.push_back({&ctas[rank], barrier ? &barrier_for(warp, lane, rank) : nullptr});
   });
 }
@@ -36,11 +51,16 @@ Mbarrier& TileOperands::barrier_for(Warp& warp, int lane, u32 rank) const {
           .address());
   const u32 named_rank = named >> kRankShift;
   const u32 told = pairs ? (rank & ~1U) | (named_rank & 1) : rank;
-  if (multicast == kNoSlot && named_rank != told) {
+  if (!multicast && named_rank != told) {
     warp.report("protocol/mbarrier-of-other-cta", lane_bit(lane),
                 fmt::format("a copy to CTA {} names an mbarrier of CTA {}", rank, named_rank));
   }
-  return find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, told));
+  Mbarrier& found = find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, told));
+  if (sentinel.bits != 0 && !found.takes_reports()) {
+    warp.fault("protocol/mbarrier-layout", lane_bit(lane),
+               fmt::format("a copy reports to {}, which has .layout::v0", found.name()));
+  }
+  return found;
 }
 
 std::pair<Space, Space> take_direction(Decoder& d) {

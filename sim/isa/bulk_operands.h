@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/isa/lanewise.h"
+#include "sim/isa/multicast.h"
 #include "sim/machine/bulk_copy.h"
 
 namespace tcsim::sim {
@@ -13,12 +14,15 @@ struct TileOperands {
   Address tile;
   u32 alignment = 16;
   std::optional<Address> barrier{};
-  Slot multicast = kNoSlot;
+  MulticastMask multicast{};
+  Sentinel sentinel{};
   bool pairs = false;  ///< .cta_group::2
 
+  /// Takes the .mbarrier::report modifier of a load from global memory, if there is one.
+  void take_report(Decoder& d);
   /// Takes the multicast mask and the cache policy, from operand `next` on.
   void take_trailing_operands(Decoder& d, std::size_t& next);
-  /// Fills in the transfer's tile and places.
+  /// Fills in the transfer's tile, places and sentinel.
   void resolve(Warp& warp, int lane, BulkTransfer& transfer) const;
 
  private:

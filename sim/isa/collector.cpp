@@ -5,16 +5,21 @@
 namespace tcsim::sim {
 namespace {
 
-constexpr std::array<std::string_view, 5> kBuffers{"b0", "b1", "b2", "b3", "a"};
+constexpr std::array<std::string_view, 6> kBuffers{"b0", "b1", "b2", "b3", "a", "b"};
+
+std::size_t buffer_index(std::string_view name) {
+  return std::ranges::find(kBuffers, name) - kBuffers.begin();
+}
 
 }  // namespace
 
-CollectorUsage::CollectorUsage(Decoder& d, bool weight_stationary)
-    : buffer_(weight_stationary ? 0 : 4) {
-  for (std::size_t buffer = buffer_; buffer < (weight_stationary ? 4U : 5U); ++buffer) {
+CollectorUsage::CollectorUsage(Decoder& d, std::string_view buffers)
+    : buffer_(buffer_index(split(buffers, ' ')[0])) {
+  for (const std::string_view buffer : split(buffers, ' ')) {
     for (const std::string_view usage : {"fill", "use", "lastuse", "discard"}) {
-      if (!d.take(fmt::format("collector::{}::{}", kBuffers.at(buffer), usage))) continue;
-      buffer_ = buffer;
+      if (!d.take(fmt::format("collector::{}::{}", buffer, usage))) continue;
+      if (buffer == "b") d.require(ref::kRubin);
+      buffer_ = buffer_index(buffer);
       reads_ = usage.ends_with("use");
       keeps_ = one_of(usage, {"fill", "use"});
       return;

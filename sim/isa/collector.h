@@ -1,6 +1,6 @@
 // The tensor core's collector buffers, which can keep an operand from one tcgen05.mma to the next:
-// one buffer for A, and with .ws four for B. The chip may always read the operand from memory
-// again, and tcsim does so. The buffers therefore matter only to the checks.
+// one buffer for A, on Rubin one for B, and with .ws four for B. The chip may always read the
+// operand from memory again, and tcsim does so. The buffers therefore matter only to the checks.
 #pragma once
 
 #include "sim/isa/decoder.h"
@@ -8,11 +8,12 @@
 
 namespace tcsim::sim {
 
-/// An instruction's .collector modifier.
+/// An instruction's .collector modifier for one operand.
 class CollectorUsage {
  public:
   CollectorUsage() = default;
-  CollectorUsage(Decoder& d, bool weight_stationary);
+  /// `buffers` are the names that the modifier may have. With no modifier, the first is discarded.
+  CollectorUsage(Decoder& d, std::string_view buffers);
 
   /// Whether the buffer is valid afterwards.
   bool keeps() const { return keeps_; }

@@ -1,6 +1,6 @@
 // Comparison and selection.
 #include "sim/isa/host_float.h"
-#include "sim/isa/lanewise.h"
+#include "sim/isa/packed_integer.h"
 #include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
@@ -147,7 +147,11 @@ void set_predicate(Decoder& d) {
 }
 
 void set_value(Decoder& d) {
-  const Type out = d.type("u16 s16 u32 s32 f32 f16 f16x2 bf16 bf16x2");
+  const Type out = d.type("u16 s16 u32 s32 f32 f16 f16x2 bf16 bf16x2 u8x4 s8x4 u16x2 s16x2");
+  if (!out.is_float() && out.count != 1) {
+    d.require(ref::kRubin);
+    return map_packed(d, out, 2, false, Outcomes<u32>(take_comparison(d, out), ~0U));
+  }
   const Type t = d.type(kCompareTypes);
   if (out.is_float() ? out.count != t.count : out.bits < 16 * t.count)
     bad_input("its two types do not go together");

@@ -66,8 +66,13 @@ void set_most_registers(Decoder& d) {
       Flow::control);
 }
 
-/// pmevent does nothing, since there is no profiler.
+/// pmevent and trace.mark do nothing, since there is no profiler.
 void profiler_event(Decoder& d) { d.immediate(0, 0, d.take("mask") ? 0xffff : 15); }
+
+void trace_mark(Decoder& d) {
+  d.require(ref::kRubin);
+  d.immediate(0, 0, 4095);
+}
 
 /// griddepcontrol. tcsim runs a prerequisite grid to its end first, so the wait only tells the
 /// checker of the order.
@@ -91,6 +96,7 @@ void add_control_instructions(InstructionSet& set) {
   set.add("brkpt", trap, Operation::control);
   set.add("nanosleep", nanosleep, Operation::control);
   set.add("setmaxnreg", set_most_registers, Operation::set_registers);
+  set.add("trace.mark", trace_mark, Operation::hint);
   set.add("pmevent", profiler_event, Operation::hint);
   set.add("griddepcontrol", grid_dependency, Operation::async_control);
 }

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kConvertTypes =
     "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 tf32 f32 f64 f16x2 bf16x2 e4m3x2 e5m2x2 e2m3x2 e3m2x2 "
-    "e2m1x2 ue8m0x2";
+    "e2m1x2 ue8m0x2 ue5m3x2";
 constexpr std::string_view kToInteger = "rni rzi rmi rpi";
 
 class Conversion {
@@ -26,6 +26,10 @@ class Conversion {
       if (type.is_float() &&
           one_of(type.format, {Format::e2m3, Format::e3m2, Format::e2m1, Format::ue8m0}))
         d_.require(ref::kBlackwell);
+      if (type.is(Format::ue5m3)) {
+        d_.require(ref::kRubin);
+        note_evidence(d_, "the PTX ISA");
+      }
     }
     if (to_.count == 2 && from_.count == 2 && (to_.is(Format::bf16) || from_.is(Format::bf16)))
       d_.require(ref::kBlackwell);
@@ -35,7 +39,12 @@ class Conversion {
 
   void decode() {
     if (decode_on_host()) return;
-    if (to_.is_float() && from_.is_float()) return between_floats();
+    if (to_.is_float() && from_.is_float()) {
+      between_floats();
+      const bool narrows = out_.info().fraction_bits < in_.info().fraction_bits;
+      if (narrows && out_.info().is_signed && from_.bits <= 32 && d_.take("pzo")) clear_zeros();
+      return;
+    }
     if (to_.count != 1 || from_.count != 1)
       bad_input("a packed type converts only to and from floats");
     if (to_.is_float()) return integer_to_float();
@@ -147,6 +156,38 @@ class Conversion {
     emit_to_integer(d_, to_, result_, emit_widened(d_, in_, source_), rounding, for_nan);
   }
 
+  /// .pzo turns each -0 of the result into +0.
+  void clear_zeros() {
+    d_.require(ref::kRubin);
+    if (in_.ftz || out_.sat || out_.rounding == Rounding::nearest_away)
+      bad_input(".pzo does not go with .ftz, .sat or .rna");
+    map_slots<u32, u32>(d_, result_, {result_},
+                        [sign = static_cast<u32>(out_.info().sign_bit()),
+                         mask = static_cast<u32>(low_bits(to_.element_bits())),
+                         shift = to_.bits - to_.element_bits()](u32 x) {
+                          const u32 low = choose((x & mask) == sign, x ^ sign, x);
+                          return choose(low >> shift == sign, low ^ sign << shift, low);
+                        });
+  }
+
+  /// Divides a pair of f32 by the operand of .scaled::n1::ue8m0. A subnormal source counts as zero.
+  void scale(std::array<Slot, 2>& pair) {
+    d_.require(ref::kRubin);
+    if (out_.rounding == Rounding::up) bad_input("a scaled conversion takes .rn or .rz");
+    const Slot factor = d_.source(from_.count == 1 ? 3 : 2, Type{Type::Kind::untyped, 8});
+    for (Slot& value : pair) {
+      const Slot source = std::exchange(value, d_.temporary(1));
+      map_slots<u32, float, u32>(
+          d_, value, {source, factor},
+          [least = std::ldexp(1.0F, in_.info().min_exponent())](float x, u32 power) {
+            const u32 kept = choose(std::abs(x) < least, host::raw(x) & host::kSign, host::raw(x));
+            const float quotient = host::value(kept) / host::value(host::from_ue8m0(power));
+            // An overflow stays finite, for rounding toward zero.
+            return host::raw(quotient) - u32{std::isinf(quotient) && !std::isinf(x)};
+          });
+    }
+  }
+
   void between_floats() {
     if (from_.is(Format::tf32) || (to_.count != from_.count && !from_.is(Format::f32)))
       bad_input("its two types do not go together");
@@ -155,16 +196,19 @@ class Conversion {
     const auto integral = to_.format == from_.format ? d_.rounding(kToInteger) : std::nullopt;
     const bool narrow = to.bits <= 8;
     if (to.fraction_bits < from.fraction_bits && !(to_.is(Format::bf16) && from_.is(Format::f16))) {
-      out_.rounding = take_rounding(to_.is(Format::ue8m0)  ? "rz rp"
-                                    : narrow               ? "rn"
-                                    : to_.is(Format::tf32) ? "rn rz rna"
-                                    : to_.count == 2       ? "rn rz"
-                                                           : "rn rz rm rp");
+      out_.rounding = take_rounding(to_.is(Format::ue8m0)   ? "rz rp"
+                                    : to_.is(Format::ue5m3) ? "rn rz rp"
+                                    : to_.is(Format::tf32)  ? "rn rz rna"
+                                    : to_.count == 2        ? "rn rz"
+                                                            : "rn rz rm rp");
+      if (narrow && to.is_signed && out_.rounding != Rounding::nearest_even)
+        d_.require(ref::kRubin);
     } else if (to_.format != from_.format) {
       out_.rounding = d_.rounding().value_or(Rounding::nearest_even);
     }
     const bool half_or_less = to.fraction_bits <= 10;
-    out_.relu = half_or_less && d_.take("relu");
+    out_.relu =
+        half_or_less && !to_.is(Format::ue5m3) && !from_.is(Format::ue5m3) && d_.take("relu");
     out_.sat = to_.count == 1 && !out_.relu && d_.take("sat");
     const bool saturate = narrow && to.is_signed ? !d_.take_one("satfinite").empty()
                                                  : half_or_less && d_.take("satfinite");
@@ -189,10 +233,17 @@ class Conversion {
     const Wide first = emit_widened(d_, in_, source_);
     if (to_.count == 1)
       return emit_rounded(d_, how, result_, integral ? emit_integral(d_, first, *integral) : first);
-    const std::array pair =
+    std::array pair =
         from_.count == 1
             ? std::array{d_.source(2, from_), first.slot}
             : std::array{first.slot, emit_widened(d_, in_, source_, from_.element_bits()).slot};
+    if (narrow && !to_.is(Format::ue8m0) && d_.take("scaled::n1::ue8m0")) scale(pair);
+    if (to_.is(Format::ue5m3)) {
+      for (Slot& value : pair) {
+        const Slot source = std::exchange(value, d_.temporary(1));
+        map_slots<u32, u32>(d_, value, {source}, [](u32 x) { return x & ~host::kSign; });
+      }
+    }
     emit_rounded_pair(d_, how, result_, pair, to_.element_bits());
   }
 

@@ -30,7 +30,7 @@ std::vector<Dither> emit_dithers(Body& d, Type to, Slot random) {
 constexpr s32 kFixedFractionBits = 6;
 
 /// An f32 over the ue8m0 factor `scale`, as the byte of an s2f6 that is at least `least`.
-u32 to_fixed(float x, u32 scale, float least) {
+u32 to_fixed(float x, u32 scale, float least, bool truncates) {
   // The power of two can be outside the range of f32, so it is applied in two parts.
   const s32 power = kFixedFractionBits + 127 - static_cast<s32>(scale);
   const auto factor = [](s32 exponent) { return host::value((exponent + 127) << 23); };
@@ -38,18 +38,20 @@ u32 to_fixed(float x, u32 scale, float least) {
   const u32 within = choose(units < 127, choose(units > least, host::raw(units), host::raw(least)),
                             host::raw(127));
   // The addition rounds to a whole number, which is then in the low bits.
-  return choose(scale == 0xff, 0x7fU, host::raw(host::value(within) + 0x1.8p23F) & 0xff);
+  const u32 nearest = host::raw(host::value(within) + 0x1.8p23F);
+  const auto whole = static_cast<u32>(static_cast<s32>(host::value(within)));
+  return choose(scale == 0xff, 0x7fU, choose(truncates, whole, nearest) & 0xff);
 }
+
+}  // namespace
 
 void note_evidence(Decoder& d, std::string_view source) {
   const EvidenceUse& use = d.evidence({d.opcode(), EvidenceLevel::inferred, std::string(source)});
   d.emit([&use](Warp&, LaneMask) { use.mark(); });
 }
 
-}  // namespace
-
 void decode_stochastic_conversion(Decoder& d) {
-  d.require({100, 103, "a"});
+  d.require({100, 107, "a"});
   d.take("rs");
   const Type to = d.type("f16x2 bf16x2 e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1x4");
   d.type("f32");
@@ -74,10 +76,12 @@ void decode_stochastic_conversion(Decoder& d) {
 void decode_scaled_conversion(Decoder& d) {
   const Type to = d.type("s2f6x2 bf16x2");
   const Type from =
-      d.type(to.is_float() ? "s2f6x2 e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2" : "f32 bf16x2");
+      d.type(to.is_float() ? "s2f6x2 e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2 ue5m3x2" : "f32 bf16x2");
   d.require(to.is_float() && from.is_float() ? ref::kBlackwell : ref::Availability{100, 121, "a"});
-  if (!d.rounding("rn")) d.take_one("rn");
-  const FloatRules rules{.format = Format::bf16, .relu = d.take("relu")};
+  const bool truncates = !to.is_float() && d.rounding("rz");
+  if (!truncates && !d.rounding("rn")) d.take_one("rn");
+  if (truncates || from.is(Format::ue5m3)) d.require(ref::kRubin);
+  const FloatRules rules{.format = Format::bf16, .relu = !from.is(Format::ue5m3) && d.take("relu")};
   const bool saturates = to.is_float() ? d.take("satfinite") : !d.take_one("satfinite").empty();
   std::size_t next = 1;
   const Slot a = d.source(next++, from, Fit::or_wider);
@@ -97,8 +101,9 @@ void decode_scaled_conversion(Decoder& d) {
   if (!to.is_float()) {
     return map_slots<u32, float, float, u32>(
         d, result, {values[0], values[1], scales},
-        [least = rules.relu ? 0.0F : -128.0F](float low, float high, u32 scale) {
-          return to_fixed(high, scale >> 8 & 0xff, least) << 8 | to_fixed(low, scale & 0xff, least);
+        [truncates, least = rules.relu ? 0.0F : -128.0F](float low, float high, u32 scale) {
+          return to_fixed(high, scale >> 8 & 0xff, least, truncates) << 8 |
+                 to_fixed(low, scale & 0xff, least, truncates);
         });
   }
   // A product is exact in f32, unless it is too large for bf16 too.

@@ -23,6 +23,8 @@ class Decoder : public Modifiers, public Body {
   ir::Instruction& record() { return instruction_; }
   const std::string& opcode() const { return statement_.opcode; }
   ref::Target target() const { return context_.linker.module().target; }
+  /// The module's PTX version, such as 87 for 8.7.
+  int version() const { return context_.linker.module().version; }
   bool in_kernel() const { return function_.source->is_kernel; }
   std::size_t function_index() const { return &function_ - context_.program.functions.data(); }
   const ModelEditor& edit_model() const { return context_.options.edit_model; }

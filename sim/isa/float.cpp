@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "sim/isa/approximate.h"
+#include "sim/isa/convert_packed.h"
 #include "sim/isa/float_steps.h"
 #include "sim/isa/host_rounding.h"
 #include "sim/isa/vector_unit.h"
@@ -10,7 +11,7 @@ namespace tcsim::sim {
 namespace {
 
 constexpr std::string_view kFloatTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
-constexpr std::string_view kArithmeticTypes = "f16 f16x2 bf16 bf16x2 f32 f32x2 f64";
+constexpr std::string_view kArithmeticTypes = "f16 f16x2 bf16 bf16x2 f32 f32x2 f64 e4m3x4 e5m2x4";
 
 FloatRules take_flush(Decoder& d, Type type) {
   if (type.is(Format::bf16)) d.require({80});
@@ -268,6 +269,88 @@ void emit_mixed(Decoder& d, const FloatRules& rules) {
   emit_f32<Arithmetic>(d, rules, d.destination(0, kF32), in);
 }
 
+/// Rubin's forms on pairs, whose types are not all the same.
+template <class Arithmetic>
+void emit_mixed_pairs(Decoder& d, Type t) {
+  constexpr bool kIsProduct = std::is_same_v<Arithmetic, Multiply>;
+  d.require(ref::kRubin);
+  note_evidence(d, "the PTX ISA");
+  const auto halves = [&](Slot source, Type type) {
+    return std::array{emit_widened(d, {type.format}, source).slot,
+                      emit_widened(d, {type.format}, source, 16).slot};
+  };
+  const Slot zero = d.constant(0, 2);
+  const Slot result = d.destination(0, t);
+  if (t.is(Format::f32)) {
+    if (kIsProduct) bad_input("its types do not go together");
+    const auto rounding = d.rounding();
+    if (!rounding && Arithmetic::kSources == 3) d.take_one("rn rz rm rp");
+    const FloatRules rules{.rounding = rounding.value_or(Rounding::nearest_even)};
+    const Type half = d.type("f16x2 bf16x2");
+    const std::array a = halves(d.source(1, half), half);
+    const Slot b = d.source(2, d.type("f32x2"));
+    const Slot c = Arithmetic::kSources == 3 ? d.source(3, d.type("f32x2")) : zero;
+    for (const Slot i : {0, 1}) emit_f32<Arithmetic>(d, rules, result + i, {a.at(i), b + i, c + i});
+    return;
+  }
+  if (Arithmetic::kSources == 3) bad_input("its types do not go together");
+  if (kIsProduct && !d.has("f32x2")) {
+    // The second factor is rounded to the type of the first.
+    const Slot a = d.source(1, d.type(t.is(Format::f16) ? "f16x2" : "bf16x2"));
+    const Type other = d.type(t.is(Format::f16) ? "bf16x2" : "f16x2");
+    const Slot b = d.temporary(1);
+    emit_rounded_pair(d, {{t.format}}, b, halves(d.source(2, other), other), 16);
+    return emit_on_slots<Multiply>(d, t, {t.format}, result, {a, b, zero});
+  }
+  // Rounding toward zero twice is the same as once.
+  if (!d.rounding("rz")) d.take_one("rz");
+  const FloatRules rules{.rounding = Rounding::toward_zero,
+                         .ftz = t.is(Format::f16) && !d.take_one("ftz").empty()};
+  const std::array in{d.source(1, d.type("f32x2")), d.source(2, d.type("f32x2"))};
+  const Slot wide = d.temporary(2);
+  for (const Slot i : {0, 1})
+    emit_f32<Arithmetic>(d, rules, wide + i, {in[0] + i, in[1] + i, zero});
+  emit_rounded_pair(d, {{t.format, rules.rounding}}, result, {wide, wide + 1}, 16);
+  if (!rules.ftz) return;
+  map_elements<u16>(
+      d, t, result, {result, zero, zero},
+      [f = host::Fields<u16>(ref::info(t.format), true)](u16 x, u16, u16) { return f.flush(x); });
+}
+
+/// The forms on four narrow floats. An f64 holds every result closely enough to round it again.
+template <class Arithmetic>
+void emit_quadruples(Decoder& d, Type t) {
+  d.require({100, 103, "a"});
+  note_evidence(d, "the PTX ISA");
+  d.rounding("rn");
+  const Narrowing how{{t.format}, d.take("satfinite")};
+  std::array<TypedSlot, 3> in{};
+  for (int i = 0; i < 3; ++i) {
+    const bool is_named = i < (kMultiplies<Arithmetic> ? 2 : 1);
+    const Type type = is_named ? d.type("e5m2x4 e4m3x4 e3m2x4 e2m3x4 e2m1x4 e2m1p4x4 ue8m0x4") : t;
+    in.at(i) = {i < Arithmetic::kSources ? d.source(i + 1, type) : d.constant(0), type};
+  }
+  const Slot exact = d.temporary(2);
+  std::array<Slot, 4> bytes{};
+  for (int element = 0; Slot & byte : bytes) {
+    const auto wide = [&](TypedSlot x) {
+      return emit_widened(d, {x.type.format}, x.slot, element * x.type.element_bits()).slot;
+    };
+    map_slots<double, float, float, float>(
+        d, exact, {wide(in[0]), wide(in[1]), wide(in[2])},
+        [](double a, double b, double c) { return Arithmetic::host(a, b, c); });
+    byte = d.temporary(1);
+    emit_rounded(d, how, byte, {exact, true});
+    ++element;
+  }
+  const auto join = [&](Slot to, Slot low, Slot high, int shift) {
+    map_slots<u32, u32, u32>(d, to, {low, high}, [shift](u32 x, u32 y) { return x | y << shift; });
+  };
+  join(bytes[0], bytes[0], bytes[1], 8);
+  join(bytes[2], bytes[2], bytes[3], 8);
+  join(d.destination(0, t), bytes[0], bytes[2], 16);
+}
+
 /// Gives +0 for a factor that a tensor copy filled in beyond the edge of its tensor.
 void emit_fma_oob(Decoder& d, Type t, const FloatRules& rules) {
   d.require({90});
@@ -285,6 +368,9 @@ template <class Arithmetic>
 void arithmetic(Decoder& d) {
   constexpr bool kFused = Arithmetic::kSources == 3;
   const Type t = d.type(kArithmeticTypes);
+  if (t.count == 4) return emit_quadruples<Arithmetic>(d, t);
+  if (t.count == 2 && (d.has("f16x2") || d.has("bf16x2") || d.has("f32x2")))
+    return emit_mixed_pairs<Arithmetic>(d, t);
   FloatRules rules = take_rules(d, t, kFused, true);
   if (!kFused && t.is(Format::bf16)) d.require({90});
   rules.relu = kFused && t.element_bits() == 16 && !rules.sat && d.take("relu");

@@ -132,6 +132,12 @@ Wide emit_widened(Body& d, const FloatRules& rules, Slot source, int shift) {
     map_slots<u32, u32>(d, wide, {source}, [shift](u32 x) { return x >> shift << 16; });
   } else if (rules.format == Format::ue8m0) {
     map_slots<u32, u32>(d, wide, {source}, [shift](u32 x) { return host::from_ue8m0(x >> shift); });
+  } else if (rules.format == Format::ue5m3) {
+    map_slots<u32, u32>(d, wide, {source}, [shift](u32 x) {
+      const u32 byte = x >> shift & 0xff;
+      const u32 subnormal = host::raw(static_cast<float>(static_cast<s32>(byte)) * 0x1p-17F);
+      return choose(byte == 0xff, host::kNan, choose(byte < 8, subnormal, (byte + 8 * 112) << 20));
+    });
   } else if (rules.format == Format::f16) {
     map_warps(d, wide, std::array{source}, [shift](auto unit, const Lanes& x) TCSIM_INLINED {
       const auto values = from_f16(unit, array_of<u16>([&](int i) { return x[i] >> shift; }));

@@ -53,6 +53,9 @@ class InstructionSet {
   std::map<std::string_view, Entry> entries_;
 };
 
+/// Refuses an instruction that only makes sense between GPUs.
+[[noreturn]] void refuse_several_gpus(Decoder& decoder);
+
 void add_approximate_instructions(InstructionSet& set);
 void add_async_copy_instructions(InstructionSet& set);
 void add_atomic_instructions(InstructionSet& set);
@@ -68,6 +71,7 @@ void add_load_store_instructions(InstructionSet& set);
 void add_matrix_move_instructions(InstructionSet& set);
 void add_mma_instructions(InstructionSet& set);
 void add_move_instructions(InstructionSet& set);
+void add_sparse_instructions(InstructionSet& set);
 void add_video_instructions(InstructionSet& set);
 void add_warp_instructions(InstructionSet& set);
 void add_async_store_instructions(InstructionSet& set);

@@ -1,10 +1,10 @@
 // Integer arithmetic.
-#include "sim/isa/lanewise.h"
+#include "sim/isa/packed_integer.h"
 
 namespace tcsim::sim {
 namespace {
 
-constexpr std::string_view kPackedToo = "u16 u32 u64 s16 s32 s64 u16x2 s16x2";
+constexpr std::string_view kPackedToo = "u16 u32 u64 s16 s32 s64 u16x2 s16x2 u8x4 s8x4";
 
 using EmitProduct = void (*)(Body& d, Type type, Slot result, std::array<Slot, 3> in);
 
@@ -68,7 +68,11 @@ template <class Function>
 void add_or_subtract(Decoder& d) {
   constexpr bool kSubtract = std::is_same_v<Function, std::minus<>>;
   if (d.has("cc")) return add_with_carry<kSubtract, false>(d);
-  const Type t = d.type(kSubtract ? kIntegerTypes : kPackedToo);
+  const Type t = d.type(kSubtract ? "u16 u32 u64 s16 s32 s64 u8x4 s8x4" : kPackedToo);
+  if (t.count == 4 || (!kSubtract && t.bits == 32 && t != kS32 && d.has("sat"))) {
+    d.require(kPackedBytes);
+    return map_packed(d, t, 2, d.take("sat"), Function{});
+  }
   if (t.count == 2) {
     d.require({90});
     return map_elements<u16>(d, t, 2, [](u16 a, u16 b, u16) { return Function{}(a, b); });
@@ -156,6 +160,12 @@ template <class Compare>
 void integer_extremum(Decoder& d) {
   const Type t = d.type(kPackedToo);
   const bool relu = t.is_signed() && t.bits == 32 && d.take("relu");
+  if (t.count == 4) {
+    d.require(kPackedBytes);
+    return map_packed(d, t, 2, false, [least = s64{relu ? 0 : -128}](s64 a, s64 b) {
+      return std::max(Compare{}(a, b) ? a : b, +least);
+    });
+  }
   if (relu || t.count == 2) {
     d.require({90});
     return with_element(t, [&]<class T>(T) {
@@ -173,7 +183,11 @@ void integer_extremum(Decoder& d) {
 }
 
 void negate(Decoder& d) {
-  const Type t = d.type("s16 s32 s64");
+  const Type t = d.type("s16 s32 s64 s8x4");
+  if (t.count == 4) {
+    d.require(kPackedBytes);
+    return map_packed(d, t, 1, false, [](s64 a, s64) { return -a; });
+  }
   with_word(t, [&]<class T>(T) { map<T, T>(d, {t, t}, [](T a) { return 0 - a; }); });
 }
 
@@ -193,6 +207,18 @@ void sum_of_differences(Decoder& d) {
                     [mask, sign = t.is_signed() ? mask - (mask >> 1) : 0](T a, T b, T c) {
                       return c + choose<T>(((a ^ sign) & mask) < ((b ^ sign) & mask), b - a, a - b);
                     });
+  });
+}
+
+/// The product of two polynomials over GF(2), plus a third.
+void carryless_multiply_add(Decoder& d) {
+  d.require({80});
+  const bool high = d.take_one("lo hi") == "hi";
+  const Type t = d.type("u64");
+  map<u64, u64, u64, u64>(d, {t, t, t, t}, [high](u64 a, u64 b, u64 c) {
+    for (int bit = 0; bit < 64; ++bit)
+      c ^= (high ? a >> 1 >> (63 - bit) : a << bit) & (0 - (b >> bit & 1));
+    return c;
   });
 }
 
@@ -221,6 +247,7 @@ void add_integer_instructions(InstructionSet& set) {
   set.add("mul", multiply<false>, Operation::multiply);
   set.add("mad", multiply<true>, Operation::multiply_add);
   set.add("madc", mad_with_carry<true>, Operation::multiply_add);
+  set.add("clmad", carryless_multiply_add);
   set.add("mul24", multiply_24<false>);
   set.add("mad24", multiply_24<true>);
   set.add("div", divide<std::divides<>>, Operation::divide);

@@ -51,7 +51,9 @@ Transfer take_transfer(Decoder& d, AccessKind kind) {
   d.take_any("L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
   d.take_any("L2::evict_normal L2::evict_first L2::evict_last");
   if (load) d.take_any(kPrefetchSizes);
-  d.record().memory.non_coherent = load && (d.take("nc") || d.instruction().mnemonic == "ldu");
+  const bool is_read_only = load && d.take("proxy::readonly");
+  d.record().memory.non_coherent =
+      load && (d.take("nc") || is_read_only || d.instruction().mnemonic == "ldu");
   take_cache_policy(d, 2);
 
   const int width = d.vector_width();
@@ -382,8 +384,10 @@ void store_zeros(Decoder& d) {
 // There are no caches, so hints to them are checked and do nothing.
 
 void prefetch(Decoder& d) {
-  if (d.take_one("L1 L2 L2::evict_last L2::evict_normal tensormap") == "tensormap")
-    d.record().form = ir::TensorMapUse::prefetch;
+  const std::string_view level =
+      d.take_one("L1 L1::32B L2 L2::evict_last L2::evict_normal tensormap");
+  if (level == "tensormap") d.record().form = ir::TensorMapUse::prefetch;
+  if (level == "L1::32B") d.take_one("valid_addr");
   d.address(0, d.space("global local const param"));
 }
 

@@ -59,7 +59,9 @@ class Mover {
   const ref::MatrixMove& move() const { return move_; }
   LaneMask lines() const { return static_cast<LaneMask>(low_bits(extent_.row)); }
   u32 line_elements() const { return extent_.col; }
-  u32 line_bytes() const { return move_.is_wmma() ? extent_.col * move_.memory_bits / 8 : 16; }
+  u32 line_bytes() const {
+    return move_.is_wmma() || move_.extends_sign() ? extent_.col * move_.memory_bits / 8 : 16;
+  }
 
   void load(Warp& warp, const LanePointers& lines, const std::vector<Slot>& words) const {
     for (const Piece& piece : pieces_) {
@@ -83,7 +85,11 @@ class Mover {
         }
       };
       // Six bits may straddle two bytes; such a line ends in padding.
-      bits_ == 32 ? read(u32{}) : bits_ == 8 ? read(u8{}) : read(u16{});
+      bits_ == 32 ? read(u32{}) : bits_ <= 4 || bits_ == 8 ? read(u8{}) : read(u16{});
+    }
+    if (!move_.extends_sign()) return;
+    for (const Slot slot : words) {
+      for (u32& word : warp[slot]) word |= (word & 0x0808'0808) * 0x1e;
     }
   }
 

@@ -48,7 +48,7 @@ const TileBytes& footprint_of(const ref::SharedOperand& operand, u64 base) {
 }  // namespace
 
 void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOperand& operand,
-                        std::string_view name) {
+                        std::string_view name, bool is_a) {
   const u32 first = ref::chip(actor.warp->program().arch).first_shared_address();
   const auto end = static_cast<u32>(cta.shared.size());
   const u64 base = window_of(Space::shared) + cta.shared_base();
@@ -67,7 +67,7 @@ void begin_operand_read(const Actor& actor, const Cta& cta, const ref::SharedOpe
   if (listener == nullptr) return;
 
   listener->on_access({actor, AccessKind::read, Ordering::weak, Proxy::async, footprint.ranges, 0,
-                       0, footprint.number});
+                       0, footprint.number, is_a});
 }
 
 }  // namespace tcsim::sim

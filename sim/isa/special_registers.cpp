@@ -82,11 +82,12 @@ const std::map<std::string_view, Scalar>& scalars() {
   return table;
 }
 
-/// No profiler counts events, no graph is launched from the device, and the ISA leaves the other
-/// %envregs to the driver.
+/// No profiler counts events, no graph is launched from the device, all memory is equally near, and
+/// the ISA leaves the other %envregs to the driver.
 bool is_always_zero(std::string_view name) {
   static const std::set<std::string, std::less<>> names = [] {
-    std::set<std::string, std::less<>> all{"%current_graph_exec"};
+    std::set<std::string, std::less<>> all{"%current_graph_exec", "%locality_domain_id",
+                                           "%locality_domain_supplemental_sm"};
     for (int i = 0; i < 32; ++i) all.insert(fmt::format("%envreg{}", i));
     for (int i = 0; i < 8; ++i) all.insert({fmt::format("%pm{}", i), fmt::format("%pm{}_64", i)});
     return all;
@@ -105,6 +106,8 @@ std::optional<SpecialRegister> find_special_register(std::string_view name) {
   if (one_of(name, {"%clock_hi", "%globaltimer_hi"})) {
     return {{[](const Warp& warp, int) { return warp.clock() >> 32; }, false, true}};
   }
+  if (one_of(name, {"%perctamemoryoffset", "%perctamemorysize"}))
+    unsupported("tcsim does not support per-CTA global memory");
   if (is_always_zero(name)) return {{[](const Warp&, int) -> u64 { return 0; }}};
   const std::size_t dot = std::min(name.find('.'), name.size());
   const auto found = vectors().find(name.substr(0, dot));

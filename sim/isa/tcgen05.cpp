@@ -1,6 +1,7 @@
 // Allocating TMEM, and ordering the tcgen05 instructions.
 #include "sim/isa/tcgen05.h"
 
+#include "sim/isa/multicast.h"
 #include "sim/machine/memory.h"
 
 namespace tcsim::sim {
@@ -25,11 +26,19 @@ u32 uniform_value(const Warp& warp, Slot slot, std::string_view what) {
   return values[0];
 }
 
-int column_count(const Warp& warp, Slot slot) {
+int column_count(const Warp& warp, Slot slot, bool is_exclusive) {
   const u32 count = uniform_value(warp, slot, "the number of columns");
-  if (!std::has_single_bit(count) || count < 32 || count > ref::kTmemColumns) {
+  const int most = ref::chip(warp.program().arch).tmem_columns();
+  const bool fits = count != 0 && count % 32 == 0 && std::cmp_less_equal(count, most);
+  if (is_exclusive && !fits) {
     warp.fault("protocol/tmem-allocation", kAllLanes,
-               fmt::format("TMEM comes in 32, 64, 128, 256 or 512 columns, not {}", count));
+               fmt::format("an exclusive allocation is a multiple of 32 columns up to {}, not {}",
+                           most, count));
+  }
+  if (!is_exclusive && !(fits && std::has_single_bit(count))) {
+    warp.fault("protocol/tmem-allocation", kAllLanes,
+               fmt::format("TMEM comes in 32, 64, 128, 256 or 512 columns, not {}", count),
+               fits ? "other multiples of 32 need .exclusive, from PTX 9.4 on" : "");
   }
   return static_cast<int>(count);
 }
@@ -59,16 +68,16 @@ void allocate_tmem(Decoder& d) {
   const bool pair = take_collective(d) == 2;
   d.type("b32");
   d.emit(
-      [pair, to = d.address(0, d.space("shared::cta")), count = d.source(1, kU32)](Warp& warp,
-                                                                                   LaneMask lanes) {
+      [pair, is_exclusive = d.take("exclusive"), to = d.address(0, d.space("shared::cta")),
+       count = d.source(1, kU32)](Warp& warp, LaneMask lanes) {
         TensorMemory& tmem = warp.cta().tmem;
         if (tmem.relinquished)
           warp.fault("protocol/tmem-allocation", lanes,
                      "TMEM is allocated after the CTA has relinquished its permit");
-        const int columns = column_count(warp, count);
+        const int columns = column_count(warp, count, is_exclusive);
         const auto column =
             !pair || peer_has_arrived(warp, &TensorMemory::pair_allocations, columns)
-                ? tmem.allocate(warp.actor(lanes), columns)
+                ? tmem.allocate(warp.actor(lanes), columns, is_exclusive)
                 : std::nullopt;
         if (!column) return warp.retry(lanes, tmem);
         tmem.pair_allocations.departures = tmem.pair_allocations.arrivals;
@@ -79,11 +88,12 @@ void allocate_tmem(Decoder& d) {
 
 void deallocate_tmem(Decoder& d) {
   const bool pair = take_collective(d) == 2;
+  d.take("exclusive");  // cuDNN's kernels free an exclusive allocation without it.
   d.emit(
       [pair, address = d.source(0, d.type("b32")), count = d.source(1, kU32)](Warp& warp,
                                                                               LaneMask lanes) {
         TensorMemory& tmem = warp.cta().tmem;
-        const int columns = column_count(warp, count);
+        const int columns = static_cast<int>(uniform_value(warp, count, "the number of columns"));
         if (pair && !peer_has_arrived(warp, &TensorMemory::pair_frees, columns))
           return warp.retry(lanes, tmem);
         tmem.pair_frees.departures = tmem.pair_frees.arrivals;
@@ -135,9 +145,11 @@ void tcgen05_commit(Decoder& d) {
   d.take_one("mbarrier::arrive::one");
   d.type("b64");
   const Address address = d.address(0, d.space("shared::cluster"));
-  const Slot mask = d.take_any("multicast::cluster multicast::cluster::16b").empty()
-                        ? kNoSlot
-                        : d.source(1, kB16);
+  const MulticastMask mask(d, 1);
+  if (d.take("sync_restrict::shared::read::mma::a")) {
+    d.require(ref::kRubin);
+    d.record().memory.covers_only_reads = true;
+  }
   d.emit([=](Warp& warp, LaneMask lanes) {
     for_lanes(lanes, [&](int lane) {
       const u64 given = address_of(warp, address, lane);
@@ -147,8 +159,7 @@ void tcgen05_commit(Decoder& d) {
         space = Space::cluster_shared;
       }
       const u64 named = mbarrier_at(warp, lane, space, given).address();
-      const u32 ranks = mask == kNoSlot ? 1U << bit_field(named, kRankShift, 8)
-                                        : multicast_ranks(warp, lane, mask);
+      const u32 ranks = mask.ranks(warp, lane, bit_field(named, kRankShift, 8));
       std::vector<Mbarrier*> barriers;
       for_lanes(ranks, [&](u32 rank) {
         barriers.push_back(&find_mbarrier(warp, lane, Space::cluster_shared, in_cta(named, rank)));
@@ -197,6 +208,13 @@ void check_unused_bits(const Actor& actor, std::string_view what, u64 value, u64
   report(actor, "protocol/reserved-bits",
          fmt::format("{} {:#018x} sets bit {}, which is reserved", what, value,
                      std::countr_zero(value & unused)));
+}
+
+void check_tmem_column(const Actor& actor, std::string_view what, int column, int alignment) {
+  if (column % alignment == 0) return;
+  fault(actor, "misaligned/tmem-column",
+        fmt::format("{} is at TMEM column {}, which is not a multiple of {}", what, column,
+                    alignment));
 }
 
 PipelinedOperation::PipelinedOperation(Warp& warp, int lane, int cta_group)

@@ -28,8 +28,8 @@ std::vector<Cta*> ctas_of(Warp& warp, int cta_group);
 /// Reads a matrix descriptor. One whose fixed field is 0 gets a warning, and the field is set to 1.
 u64 read_matrix_descriptor(Warp& warp, Slot slot, int lane);
 
-/// The bits of a matrix descriptor that belong to no field.
-constexpr u64 kUnusedDescriptorBits = 0xc000'c000;
+/// Faults unless the first TMEM column of the operand `what` is a multiple of `alignment`.
+void check_tmem_column(const Actor& actor, std::string_view what, int column, int alignment);
 
 /// Warns if `value` has any of the `unused` bits.
 void check_unused_bits(const Actor& actor, std::string_view what, u64 value, u64 unused);

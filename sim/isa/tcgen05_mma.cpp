@@ -16,8 +16,10 @@ class Product final : public PipelinedOperation {
         mma_(mma),
         shifted_column_(shifted_column) {
     const std::vector<Mma::Footprint> footprints = mma.footprints();
+    for (const Mma::Footprint& footprint : footprints)
+      check_tmem_column(actor(), footprint.name, footprint.first.col, footprint.alignment);
     for (int index = 0; const Cta* cta : ctas()) {
-      if (const auto& a = mma.shared_a()) begin_operand_read(actor(), *cta, *a, "A");
+      if (const auto& a = mma.shared_a()) begin_operand_read(actor(), *cta, *a, "A", true);
       begin_operand_read(actor(), *cta, mma.shared_b(), "B");
       const u32 written = mma.written_groups(index++);
       const auto begin = [&](const Mma::Footprint& footprint, AccessKind kind) {
@@ -37,12 +39,14 @@ class Product final : public PipelinedOperation {
 
  private:
   /// Checks that the copies of the scales agree. Each quarter of TMEM's lanes computes with its own
-  /// copy, and needs all of B's scales but only its own rows of A's.
+  /// copy, and needs all of B's scales but only its own rows of A's. On Rubin, the ISA asks for no
+  /// copies of A's.
   void check_scale_copies(Cta& cta) const {
     for (const tcsim::Operand operand : {tcsim::Operand::a, tcsim::Operand::b}) {
+      const bool of_a = operand == tcsim::Operand::a;
+      if (of_a && warp().program().arch == Arch::sm_107a) continue;
       const auto copies = mma_.differing_scales(operand, cta.tmem.cells());
       if (!copies) continue;
-      const bool of_a = operand == tcsim::Operand::a;
       report(actor(),
              of_a ? RuleId("protocol/scales-of-a-differ") : RuleId("protocol/scales-of-b-differ"),
              fmt::format(
@@ -81,13 +85,14 @@ class Tcgen05MmaBody {
   explicit Tcgen05MmaBody(Decoder& d) : target_(d.target()), form_(take_form(d)), d_(d, 0) {
     if (d.operand(1).kind == ptx::Operand::Kind::address) {
       a_in_tmem_.emplace(d, 1);
-      shifts_a_ = !form_.weight_stationary && form_.scaling.count == 0 && d.take("ashift");
+      shifts_a_ = !form_.weight_stationary && form_.scaling.count == 0 && !form_.looks_up_b &&
+                  d.take("ashift");
     } else {
       a_ = d.source(1, kB64);
     }
     b_ = d.source(2, kB64);
     std::size_t next = 3;
-    if (form_.is_sparse()) metadata_ = {d, next++};
+    if (form_.is_sparse() || form_.looks_up_b) metadata_ = {d, next++};
     descriptor_ = d.source(next++, kB32);
     if (form_.scaling.count != 0) {
       scale_a_ = {d, next++};
@@ -100,8 +105,9 @@ class Tcgen05MmaBody {
                                                                        : d.constant(0, 2);
     if (one_of(form_.kind, {ref::Kind::f16, ref::Kind::tf32}) && next < d.operand_count())
       take_input_shift(d, next);
-    collector_ = CollectorUsage(d, form_.weight_stationary);
-    if (shifts_a_ && collector_.keeps())
+    if (!form_.weight_stationary) a_collector_ = CollectorUsage(d, "a");
+    b_collector_ = CollectorUsage(d, form_.weight_stationary ? "b0 b1 b2 b3" : "b");
+    if (shifts_a_ && a_collector_.keeps())
       bad_input(".ashift does not go with .collector::a::fill or ::use");
     d.accesses(AccessKind::write, Space::generic, 0, Proxy::tmem);
   }
@@ -127,11 +133,17 @@ class Tcgen05MmaBody {
     form.weight_stationary = d.take("ws");
     if (form.weight_stationary && form.cta_group == 2) bad_input(".ws goes with .cta_group::1");
     if (d.take("sp")) form.sparsity = ref::Sparsity::sparse;
-    form.kind = ref::parse_kind(d.take_one(
-        "kind::f16 kind::tf32 kind::i8 kind::f8f6f4 kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4"));
+    form.kind =
+        ref::parse_kind(d.take_one("kind::f16 kind::tf32 kind::i8 kind::ti16 kind::f8f6f4 "
+                                   "kind::mxf8f6f4 kind::mxf4 kind::mxf4nvf4"));
     if (form.kind == ref::Kind::i8) d.require(ref::kIntegerTcgen05);
+    form.looks_up_b = one_of(form.kind, {ref::Kind::f8f6f4, ref::Kind::mxf8f6f4}) &&
+                      !form.is_sparse() && !form.weight_stationary && d.take("decompress::lut::b");
+    if (form.kind == ref::Kind::ti16 || form.looks_up_b) d.require(ref::kRubin);
     if (form.kind < ref::Kind::mxf8f6f4) return form;
     d.take_one("block_scale");
+    // The modifiers count the scales of the basic K. The descriptor may lengthen both.
+    form.shape.k = (form.is_fp4_kind() ? 64 : 32) * (form.is_sparse() ? 2 : 1);
     const bool by_count =
         d.has("scale_vec::1X") || d.has("scale_vec::2X") || d.has("scale_vec::4X");
     if (by_count || (form.is_sparse() && form.kind != ref::Kind::mxf8f6f4))
@@ -149,19 +161,24 @@ class Tcgen05MmaBody {
   }
 
   void take_input_shift(Decoder& d, std::size_t index) {
-    d.require({100, 103, "af"});
+    d.require({100, 107, "af"});
     input_shift_ = static_cast<int>(d.immediate(index, 0, 15));
   }
 
   /// Reports the faults in the operands that do not stop the instruction.
   void check_operands(Warp& warp, int lane, const Mma::Operands& in) const {
     const Actor actor = warp.actor(lane_bit(lane));
-    check_unused_bits(actor, "A's descriptor", in.a_descriptor, kUnusedDescriptorBits);
-    check_unused_bits(actor, "B's descriptor", in.b_descriptor, kUnusedDescriptorBits);
+    const u64 unused = ref::MatrixDescriptor::unused_bits(warp.program().arch);
+    check_unused_bits(actor, "A's descriptor", in.a_descriptor, unused);
+    check_unused_bits(actor, "B's descriptor", in.b_descriptor, unused);
     check_unused_bits(actor, "the zero-column mask", in.column_mask, 0xc000'0070'0000'0000);
-    const u64 a = in.a_in_tmem ? ref::tmem_index(*in.a_in_tmem) : in.a_descriptor;
-    collector_.apply(actor, ctas_of(warp, form_.cta_group)[0]->tmem,
-                     form_.weight_stationary ? in.b_descriptor : a);
+    TensorMemory& tmem = ctas_of(warp, form_.cta_group)[0]->tmem;
+    if (!form_.weight_stationary)
+      a_collector_.apply(actor, tmem,
+                         in.a_in_tmem ? ref::tmem_index(*in.a_in_tmem) : in.a_descriptor);
+    // A fill holds both K segments of a compressed B.
+    constexpr u64 kSegmentBit = u64{1} << 53;
+    b_collector_.apply(actor, tmem, in.b_descriptor & ~kSegmentBit);
   }
 
   Mma::Operands operands(Warp& warp, int lane) const {
@@ -200,7 +217,8 @@ class Tcgen05MmaBody {
   Slot accumulates_ = kNoSlot;
   Slot column_mask_ = kNoSlot;
   std::vector<Slot> disabled_;
-  CollectorUsage collector_;
+  CollectorUsage a_collector_;
+  CollectorUsage b_collector_;
   int input_shift_ = 0;
   bool shifts_a_ = false;
 };

@@ -1,8 +1,11 @@
 // Into and out of TMEM: tcgen05.ld and st with their waits, cp and shift.
+#include <numeric>
+
 #include "ref/mma/instruction_descriptor.h"
 #include "ref/mma/route.h"
 #include "sim/isa/reduction_step.h"
 #include "sim/isa/shared_operand.h"
+#include "sim/isa/sparse.h"
 #include "sim/isa/tcgen05.h"
 
 namespace tcsim::sim {
@@ -65,11 +68,20 @@ class TmemTransfer {
   u32* begin(Warp& warp, const Actor& actor, AccessKind kind, ref::Cell cell) const {
     TensorMemory& tmem = warp.cta().tmem;
     const auto [first, second] = areas(cell);
+    if (fragment_.element_bits == 16) {
+      check_tmem_column(actor, "the 16-bit data", first.column, 2);
+      if (splits())
+        check_tmem_column(actor, "the second half of the 16-bit data", second.column, 2);
+    }
     tmem.begin_access(actor, warp.cta().rank, kind, first, "the data");
     if (splits()) tmem.begin_access(actor, warp.cta().rank, kind, second, "the second half");
-    if (Listener* inspector = warp.cluster().inspector())
-      inspector->on_tmem({actor, fragment_, cell});
     return tmem.cells() + ref::tmem_index(cell);
+  }
+
+  /// Tells an inspector where the values go.
+  void announce(const Actor& actor, ref::Cell cell, std::span<const int> kept_columns = {}) const {
+    if (Listener* inspector = actor.warp->cluster().inspector())
+      inspector->on_tmem({actor, fragment_, cell, kept_columns});
   }
 
  private:
@@ -82,8 +94,8 @@ class TmemTransfer {
     const int repeats =
         std::stoi(std::string(d.take_one("x1 x2 x4 x8 x16 x32 x64 x128").substr(1)));
     splits_ = shape == "16x32bx2";
-    const auto split =
-        static_cast<int>(splits_ ? d.immediate(split_index, 0, ref::kTmemColumns) : 0);
+    const auto split = static_cast<int>(
+        splits_ ? d.immediate(split_index, 0, ref::chip(d.arch()).tmem_columns()) : 0);
     ref::Fragment fragment = ref::tmem_fragment(shape, repeats, d.take(packing), split);
     if (fragment.words() > 128) bad_input("it would take more than 128 registers");
     return fragment;
@@ -100,12 +112,7 @@ class TmemTransfer {
 /// A tcgen05.ld. It reads TMEM at its issue, where a missing wait for an MMA shows most clearly.
 class Load final : public AsyncOperation {
  public:
-  Load(Warp& warp, const TmemTransfer& transfer, ref::Cell cell, const std::vector<Slot>& slots)
-      : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_load) {
-    const u32* first = transfer.begin(warp, actor(), AccessKind::read, cell);
-    std::vector<u32*> words(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) words[i] = warp[slots[i]].data();
-    transfer.route().scatter(first, words);
+  explicit Load(Warp& warp) : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_load) {
     warp.async.has_unused_loads = true;
   }
 
@@ -120,6 +127,7 @@ class Store final : public AsyncOperation {
       : AsyncOperation(warp, kAllLanes, AsyncUnit::tensor_store),
         route_(transfer.route()),
         first_(transfer.begin(warp, actor(), AccessKind::write, cell)) {
+    transfer.announce(actor(), cell);
     values_.reserve(slots.size());
     for (const Slot slot : slots) values_.push_back(warp[slot]);
     std::vector<TmemArea>& unawaited = warp.cta().tmem.unawaited_stores[warp.index()];
@@ -159,6 +167,23 @@ void await_own_stores(Warp& warp, const std::array<TmemArea, 2>& loaded) {
   wait_for_stores(warp);
 }
 
+/// Emits a tcgen05.ld. `deliver(warp, actor, cell, first)` writes the registers, given the address
+/// and a pointer to its cell.
+template <class Deliver>
+void emit_load(Decoder& d, const TmemTransfer& transfer, Deliver deliver) {
+  d.accesses(AccessKind::read, Space::generic, 0, Proxy::tmem);
+  d.emit(
+      [transfer, deliver](Warp& warp, LaneMask) {
+        const ref::Cell cell = transfer.locate(warp);
+        await_own_stores(warp, transfer.areas(cell));
+        auto load = std::make_unique<Load>(warp);
+        deliver(warp, load->actor(), cell,
+                transfer.begin(warp, load->actor(), AccessKind::read, cell));
+        warp.async.issue(std::move(load));
+      },
+      Flow::aligned);
+}
+
 void emit_row_reduction(Decoder& d, const std::vector<Slot>& slots) {
   d.require({101, 110, "af"});
   const std::string_view operation = d.take_one("min max");
@@ -174,19 +199,48 @@ void emit_row_reduction(Decoder& d, const std::vector<Slot>& slots) {
   });
 }
 
+/// tcgen05.ld.spcompress, which keeps two of each four columns, and with .red also reduces all
+/// four.
+void compressing_load(Decoder& d, bool reduces) {
+  d.require(ref::kRubinOnly);
+  if (!d.has("32x32b")) d.take_one("32x32b");
+  const TmemTransfer transfer(d, "", reduces ? 3 : 2, 0);
+  const int columns = transfer.fragment().words();
+  if (columns < 4) bad_input("a compression needs at least .x4");
+  d.take_one("sp::2:4");
+  d.take_one("b2");
+  const std::string_view operation = d.take_one("min max");
+  const Type t = d.type("f32");
+  const ref::Selection selection{Format::f32, operation == "min",
+                                 reduces ? d.has("abs") : d.take("abs")};
+  const CompressedVector result{d.async_words(0, ceil_div(columns, 32), Decoder::Role::destination),
+                                d.async_words(1, columns / 2, Decoder::Role::destination)};
+  const auto combine = reduces ? std::optional(take_reduction_step(d, operation, t)) : std::nullopt;
+  const Slot total = reduces ? d.destination(2, t) : kNoSlot;
+  emit_load(d, transfer, [=](Warp& warp, const Actor& actor, ref::Cell cell, const u32* first) {
+    std::vector<int> kept;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      const std::span row(first + ref::tmem_index(ref::down(lane)), columns);
+      std::ranges::copy(result.write(warp, lane, selection, row), std::back_inserter(kept));
+      if (combine)
+        warp[total][lane] = std::accumulate(row.begin(), row.end(), u64{row[0]}, *combine);
+    }
+    transfer.announce(actor, cell, kept);
+  });
+}
+
 void tmem_load(Decoder& d) {
   const bool reduces = d.take("red");
+  if (d.take("spcompress")) return compressing_load(d, reduces);
   const TmemTransfer transfer(d, reduces ? "" : "pack::16b", reduces ? 2 : 1, reduces ? 3 : 2);
   const std::vector<Slot> slots =
       d.async_words(0, transfer.fragment().words(), Decoder::Role::destination);
-  d.accesses(AccessKind::read, Space::generic, 0, Proxy::tmem);
-  d.emit(
-      [transfer, slots](Warp& warp, LaneMask) {
-        const ref::Cell cell = transfer.locate(warp);
-        await_own_stores(warp, transfer.areas(cell));
-        warp.async.issue(std::make_unique<Load>(warp, transfer, cell, slots));
-      },
-      Flow::aligned);
+  emit_load(d, transfer, [=](Warp& warp, const Actor& actor, ref::Cell cell, const u32* first) {
+    transfer.announce(actor, cell);
+    std::vector<u32*> words(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) words[i] = warp[slots[i]].data();
+    transfer.route().scatter(first, words);
+  });
   if (reduces) return emit_row_reduction(d, slots);
   d.type("b32");
 }
@@ -220,6 +274,7 @@ class Copy final : public PipelinedOperation {
     if (to.row >= (shape.rows == 4 ? 32 : 1))
       warp.fault("protocol/tmem-lanes", lane_bit(lane),
                  fmt::format("a copy of .{} cannot start at TMEM lane {}", shape.shape, to.row));
+    check_tmem_column(actor(), "the destination", to.col, ref::kMatrixAlignment);
     const u32 groups = shape.rows == 4 ? 0x55 << to.row / 16 : 0xff;
     for (const Cta* cta : ctas()) {
       begin_operand_read(actor(), *cta, from, "the source");
@@ -284,12 +339,14 @@ void tmem_copy(Decoder& d) {
       const auto fields = or_protocol_fault(warp, lane, [&] {
         return with_context([&] { return fmt::format("the descriptor {:#018x}", word); },
                             [&] {
-                              const auto decoded = ref::MatrixDescriptor::from_tcgen05(word);
+                              const auto decoded =
+                                  ref::MatrixDescriptor::from_tcgen05(word, warp.program().arch);
                               ref::check_tcgen05_operand(decoded, false, bits, warp.program().arch);
                               return decoded;
                             });
       });
-      check_unused_bits(warp.actor(lane_bit(lane)), "the descriptor", word, kUnusedDescriptorBits);
+      check_unused_bits(warp.actor(lane_bit(lane)), "the descriptor", word,
+                        ref::MatrixDescriptor::unused_bits(warp.program().arch));
       const ref::SharedOperand from{fields, false, bits, 0, shape->rows, shape->bytes, 16};
       warp.async.issue(
           std::make_unique<Copy>(warp, lane, cta_group, *shape, from, to.in(warp, lane)));

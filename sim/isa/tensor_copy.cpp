@@ -10,14 +10,15 @@ using Mode = ref::TensorAccess::Mode;
 
 Mode take_copy_mode(Decoder& d, bool stores, int rank) {
   const std::string_view word =
-      d.take_any(stores ? "tile tile::scatter4 im2col_no_offs"
+      d.take_any(stores ? "tile tile::scatter4 im2col_no_offs im2col_no_offs::w"
                         : "tile tile::gather4 im2col im2col::w im2col::w::128");
   const Mode mode = word == "im2col::w::128"     ? Mode::im2col_w_128
-                    : word == "im2col::w"        ? Mode::im2col_w
+                    : word.ends_with("::w")      ? Mode::im2col_w
                     : word.starts_with("im2col") ? Mode::im2col
                     : word.ends_with('4')        ? Mode::four_rows
                                                  : Mode::tile;
   if (one_of(mode, {Mode::four_rows, Mode::im2col_w})) d.require({100});
+  if (mode == Mode::im2col_w && stores) d.require(ref::kRubin);
   if (mode == Mode::im2col_w_128) d.require(ref::kDatacenterBlackwell);
   if (mode == Mode::four_rows ? rank != 2 : mode != Mode::tile && rank < 3)
     bad_input(".{} does not go with .{}d", word, rank);
@@ -30,10 +31,76 @@ void require_datacenter_for_mode(Decoder& d, Mode mode) {
   if (one_of(mode, {Mode::four_rows, Mode::im2col_w})) d.require(ref::kDatacenterBlackwell);
 }
 
+/// The operands that replace fields of the tensor map for one instruction:
+/// `address{, {sizes}{, {low strides}, high strides}}`.
+class MapOverrides {
+ public:
+  MapOverrides() = default;
+  /// `items` are those between the map and the coordinates.
+  MapOverrides(Decoder& d, std::span<const ptx::Operand> items, const ref::TensorAccess& access) {
+    const bool has_address = d.take("override::global_address");
+    const bool has_sizes =
+        has_address && access.mode == Mode::tile &&
+        d.take(access.rank == 1 ? "override::global_dim" : "override::global_dim_stride");
+    if (items.size() != (!has_address ? 0 : !has_sizes ? 1 : access.rank == 1 ? 2 : 4))
+      bad_input(
+          "it needs [tensor map, {{coordinates}}], with the operands of any .override between "
+          "them");
+    if (!has_address) return;
+    d.require(ref::kRubin);
+    address_ = d.source(items[0], kB64);
+    if (!has_sizes) return;
+    for (const auto& item : d.items(items[1], access.rank))
+      sizes_.push_back(d.source(item, {Type::Kind::untyped, 8}, Fit::or_wider));
+    if (access.rank == 1) return;
+    for (const auto& item : d.items(items[2], access.rank - 1))
+      low_strides_.push_back(d.source(item, kB32));
+    high_strides_ = d.source(items[3], kB16);
+  }
+
+  bool has_sizes() const { return !sizes_.empty(); }
+
+  /// The slots of all the operands.
+  std::vector<Slot> slots() const {
+    if (address_ == kNoSlot) return {};
+    std::vector<Slot> all{address_, address_ + 1};
+    for (const auto& more : {sizes_, low_strides_}) all.insert(all.end(), more.begin(), more.end());
+    if (high_strides_ != kNoSlot) all.push_back(high_strides_);
+    return all;
+  }
+
+  /// Throws an InputError if the operands are illegal.
+  void apply(const Warp& warp, int lane, const ref::TensorAccess& access,
+             ref::TensorDescriptor& map) const {
+    if (address_ == kNoSlot) return;
+    const u64 address = warp.read(address_, 2, lane);
+    if (address % 16 != 0)
+      throw ref::Misaligned(
+          fmt::format("the overriding address {:#x} is not a multiple of 16", address));
+    map.set(ref::TensorDescriptor::kAddress, address);
+    if (has_sizes() && access.coordinates != decltype(access.coordinates){})
+      bad_input("a copy that overrides the dimensions must have coordinates of 0");
+    // As in the map, a size is stored less one. The ISA does not say so, but CuTe DSL does.
+    for (int i = 0; i < std::ssize(sizes_); ++i)
+      map.set(ref::TensorDescriptor::kDim[i], (warp[sizes_[i]][lane] & 0xff) + 1);
+    for (int i = 0; i < std::ssize(low_strides_); ++i)
+      map.set_stride(
+          i, (bit_field(warp[high_strides_][lane], 4 * i, 4) << 32 | warp[low_strides_[i]][lane])
+                 << 4);
+  }
+
+ private:
+  Slot address_ = kNoSlot;
+  std::vector<Slot> sizes_;
+  std::vector<Slot> low_strides_;
+  Slot high_strides_ = kNoSlot;
+};
+
 /// `[map, {coordinates}]`, and im2col's offsets.
 struct TensorOperands {
   Address map;
   ref::TensorAccess access;
+  MapOverrides overrides;
   std::vector<Slot> coordinates;
   std::vector<Slot> offsets;
 
@@ -42,11 +109,12 @@ struct TensorOperands {
     access.rank = d.take_one("1d 2d 3d 4d 5d")[0] - '0';
     access.mode = take_copy_mode(d, stores, access.rank);
     const ptx::Operand& brackets = d.operand(index);
-    if (brackets.kind != ptx::Operand::Kind::address || brackets.items.size() != 2)
+    if (brackets.kind != ptx::Operand::Kind::address || brackets.items.size() < 2)
       bad_input("it needs [tensor map, {{coordinates}}]");
     map = d.address_of(brackets.items[0], Space::generic);
+    overrides = {d, std::span(brackets.items).subspan(1, brackets.items.size() - 2), access};
     for (const auto& item :
-         d.items(brackets.items[1], access.mode == Mode::four_rows ? 5 : access.rank))
+         d.items(brackets.items.back(), access.mode == Mode::four_rows ? 5 : access.rank))
       coordinates.push_back(d.source(item, kS32));
   }
 
@@ -75,6 +143,7 @@ struct TensorOperands {
       now.coordinates.at(i) = static_cast<s32>(warp[coordinates[i]][lane]);
     for (std::size_t i = 0; i < offsets.size(); ++i)
       now.offsets.at(i) = static_cast<u16>(warp[offsets[i]][lane]);
+    overrides.apply(warp, lane, now, descriptor);
     use(descriptor, now);
   } catch (const ref::Misaligned& error) {
     warp.fault("misaligned/tensor-copy", lane_bit(lane), error.what());
@@ -107,9 +176,15 @@ void decode_tensor_copy(Decoder& d) {
     if (!group.empty()) d.require(ref::kDatacenterBlackwell);
     shared.pairs = group.ends_with('2');
     shared.barrier = d.address(next++, shared.pairs ? Space::cluster_shared : to);
+    shared.take_report(d);
   }
   tensor.take_offsets(d, next);
+  const bool has_wide_mask = d.has(MulticastMask::kWide);
   shared.take_trailing_operands(d, next);
+  if (shared.multicast && !has_wide_mask && tensor.overrides.has_sizes())
+    bad_input("a multicast that overrides the dimensions must be .{}", MulticastMask::kWide);
+  std::vector<Slot> values = tensor.overrides.slots();
+  values.insert(values.end(), tensor.coordinates.begin(), tensor.coordinates.end());
   const std::string_view operation = reduces ? d.take_one(kBulkReductions) : "";
   d.emit([=](Warp& warp, LaneMask lanes) {
     const auto issue = [&](int lane, LaneMask group) {
@@ -124,8 +199,8 @@ void decode_tensor_copy(Decoder& d) {
       shared.resolve(warp, lane, transfer);
       issue_bulk_copy(warp, group, std::move(transfer));
     };
-    for_each_copy(warp, lanes, stores && !reduces, std::array{shared.tile, tensor.map},
-                  tensor.coordinates, issue);
+    for_each_copy(warp, lanes, stores && !reduces, std::array{shared.tile, tensor.map}, values,
+                  issue);
   });
 }
 

@@ -40,7 +40,7 @@ Edit take_mode(Decoder& d, std::string_view field) {
   }
   if (field == "swizzle_mode") {
     const s64 mode = d.immediate(1, 0, 4);
-    if (mode == 4) d.require({103, 103, "a"});
+    if (mode == 4) d.require(ref::kRowsOf96);
     return [](Descriptor& map, u64 value) {
       map.set(Descriptor::kSwizzle, value % 4);
       map.set(Descriptor::kSwizzle96, value / 4);
@@ -54,12 +54,57 @@ Edit take_mode(Decoder& d, std::string_view field) {
   return setter(bits);
 }
 
+template <class EditLane>
+void emit_edit(Decoder& d, const Address& address, EditLane edit) {
+  d.emit([=](Warp& warp, LaneMask lanes) {
+    const LocatedLanes at = begin_access(warp, lanes, address, {AccessKind::write, kMapBytes, 64});
+    for_lanes(lanes, [&](int lane) {
+      Descriptor map;
+      std::copy_n(at[lane], kMapBytes, map.bytes.begin());
+      edit(map, warp, lane);
+      std::copy_n(map.bytes.begin(), kMapBytes, at[lane]);
+    });
+  });
+}
+
+/// The new value of the map's allocation class, if the instruction sets it. From PTX 9.5 on, a new
+/// address makes the class small unless the instruction says otherwise.
+std::optional<bool> take_allocation_class(Decoder& d) {
+  const bool has_address = d.has("global_address");
+  if (has_address && d.take("alloc_same")) return std::nullopt;
+  if (d.take("alloc_large")) return true;
+  if (d.take("alloc_small") || (has_address && d.version() >= 95)) return false;
+  return std::nullopt;
+}
+
+void query_allocation_class(Decoder& d) {
+  d.require({90, 121, "af"});
+  d.take_one("b1024");
+  const Address address = d.address(1, d.space("global shared::cta"));
+  d.accesses(AccessKind::read, address.space, kMapBytes);
+  d.emit([address, result = d.destination(0, kPredicate)](Warp& warp, LaneMask lanes) {
+    const LocatedLanes at = begin_access(warp, lanes, address, {AccessKind::read, kMapBytes, 64});
+    for_lanes(lanes, [&](int lane) {
+      Descriptor map;
+      std::copy_n(at[lane], kMapBytes, map.bytes.begin());
+      warp[result][lane] = map.get(Descriptor::kLargeAllocation);
+    });
+  });
+}
+
 void replace(Decoder& d) {
   d.require({90, 121, "af"});
   d.take_one("tile");
   d.take_one("b1024");
   const Address address = d.address(0, d.space("global shared::cta"));
   d.accesses(AccessKind::write, address.space, kMapBytes);
+  const bool has_address = d.has("global_address");
+  const std::optional<bool> is_large = take_allocation_class(d);
+  if (is_large && !has_address) {
+    return emit_edit(d, address, [large = *is_large](Descriptor& map, const Warp&, int) {
+      map.set(Descriptor::kLargeAllocation, large ? 1 : 0);
+    });
+  }
   const std::string_view indexed = d.take_any("box_dim global_dim global_stride element_stride");
   const std::string_view field = !indexed.empty()
                                      ? indexed
@@ -72,14 +117,10 @@ void replace(Decoder& d) {
                     : field == "global_address" ? setter(Descriptor::kAddress)
                     : field == "rank" ? setter({Descriptor::kRank.first, Descriptor::kRank.bits})
                                       : take_mode(d, field);
-  d.emit([=, value = d.source(indexed.empty() ? 1 : 2, t)](Warp& warp, LaneMask lanes) {
-    const LocatedLanes at = begin_access(warp, lanes, address, {AccessKind::write, kMapBytes, 64});
-    for_lanes(lanes, [&](int lane) {
-      Descriptor map;
-      std::copy_n(at[lane], kMapBytes, map.bytes.begin());
-      edit(map, warp.read(value, t.words(), lane));
-      std::copy_n(map.bytes.begin(), kMapBytes, at[lane]);
-    });
+  const Slot value = d.source(indexed.empty() ? 1 : 2, t);
+  emit_edit(d, address, [=](Descriptor& map, const Warp& warp, int lane) {
+    edit(map, warp.read(value, t.words(), lane));
+    if (is_large) map.set(Descriptor::kLargeAllocation, *is_large ? 1 : 0);
   });
 }
 
@@ -106,6 +147,7 @@ void copy_and_fence(Decoder& d) {
 
 void add_tensor_map_instructions(InstructionSet& set) {
   set.add("tensormap.replace", replace, Operation::tensor_map_replace);
+  set.add("tensormap.query.alloc_class_large", query_allocation_class, Operation::hint);
   set.add("tensormap.cp_fenceproxy", copy_and_fence, Operation::tensor_map_copy);
 }
 

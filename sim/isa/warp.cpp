@@ -155,7 +155,7 @@ void reduce(Decoder& d) {
   };
   const auto greatest = [](u32 a, u32 b) { return std::max(a, b); };
   if (t.is_float()) {
-    d.require(ref::kDatacenterBlackwell);
+    d.require({100, 107, "af"});
     return emit([kept = d.take("abs") ? ~host::kSign : ~0U, nan_wins = d.take("NaN"),
                  flip = operation == "min" ? ~0U : 0](LaneMask lanes, const Lanes& a) {
       // The keys of numbers are in their order, and neither 0 nor all ones, which NaNs get.

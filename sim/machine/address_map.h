@@ -45,7 +45,7 @@ constexpr u32 in_cta(u64 address, u32 rank) {
 /// The addresses by which access events name TMEM: four bytes for each column of each group of 16
 /// lanes. No instruction can use them.
 constexpr u64 kTensorWindow = kFirstWindow + 8 * kWindowBytes;
-constexpr u64 kTensorGroupBytes = 2048;
+constexpr u64 kTensorGroupBytes = 4096;
 constexpr u64 tensor_address(u64 rank, u64 group, u64 column) {
   return kTensorWindow + (rank << kRankShift) + group * kTensorGroupBytes + 4 * column;
 }

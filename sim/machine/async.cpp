@@ -42,7 +42,12 @@ void AsyncOperation::announce_signal() const {
 void AsyncOperation::announce(AccessKind kind, Proxy proxy, std::span<const Range> ranges,
                               u64 mbarrier, u64 source) const {
   if (!has_listener()) return;
-  const Ordering order = kind == AccessKind::atomic ? Ordering::relaxed : Ordering::weak;
+  const ir::Instruction& instruction = actor_.instruction();
+  const bool is_relaxed_copy = proxy == Proxy::async && is_bulk_copy(instruction.operation) &&
+                               instruction.operation != Operation::bulk_reduction &&
+                               instruction.memory.order == Ordering::relaxed;
+  const Ordering order =
+      kind == AccessKind::atomic || is_relaxed_copy ? Ordering::relaxed : Ordering::weak;
   warp_.cluster().listener()->on_access({actor_, kind, order, proxy, ranges, mbarrier, source});
 }
 

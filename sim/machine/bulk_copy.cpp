@@ -165,9 +165,21 @@ class BulkCopy final : public AsyncOperation {
            at += sizeof plan.fill)
         std::memcpy(to + at, &plan.fill, sizeof plan.fill);
       std::copy_n(rows_[i], row.size(), row.data());
+      if (transfer_.sentinel.bits != 0) is_reported_ |= has_sentinel(row);
       if (plan.rounds_to_tf32) round_to_tf32(row);
     }
     for (const auto& [at, bytes, poison] : overruns_) std::fill_n(&data_[at], bytes, poison);
+  }
+
+  bool has_sentinel(std::span<const std::byte> row) const {
+    const auto [pattern, bits, step] = transfer_.sentinel;
+    const std::size_t bytes = ceil_div(bits, 8);
+    for (std::size_t at = 0; at + bytes <= row.size(); at += step) {
+      u32 element = 0;
+      std::memcpy(&element, &row[at], bytes);
+      if ((element & low_bits(bits)) == pattern) return true;
+    }
+    return false;
   }
 
   /// Copies a 16-byte chunk whose place in shared memory is `address`, with the 8-byte flip if any.
@@ -208,6 +220,7 @@ class BulkCopy final : public AsyncOperation {
           from += plan.chunk_bytes;
         });
       }
+      if (is_reported_) place.barrier->add_report();
       place.barrier->deliver_bytes(actor(), plan.bytes());
     }
   }
@@ -233,6 +246,7 @@ class BulkCopy final : public AsyncOperation {
   }
 
   BulkTransfer transfer_;
+  bool is_reported_ = false;
   std::vector<std::byte*> rows_;
   std::vector<std::tuple<u64, u32, std::byte>> overruns_;  ///< Poison for bytes of `data_`.
   std::unique_ptr<std::byte[]> data_;                      // NOLINT(*-avoid-c-arrays)

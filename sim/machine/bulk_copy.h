@@ -9,6 +9,14 @@
 
 namespace tcsim::sim {
 
+/// The bits that a load with .mbarrier::report::validity looks for in its source.
+struct Sentinel {
+  u32 pattern = 0;
+  int bits =
+      0;  ///< The width of the element at the start of each `step` bytes, or 0 for no report.
+  u32 step = 16;
+};
+
 struct BulkTransfer {
   /// A CTA that holds the tile, and for a load the mbarrier that counts the bytes.
   struct Place {
@@ -24,6 +32,7 @@ struct BulkTransfer {
   std::optional<Reduction> reduction;
   u16 byte_mask = 0xffff;  ///< The bytes of each chunk that are stored.
   u64 map = 0;             ///< The tensor map's address, if the map is in global memory.
+  Sentinel sentinel{};
 };
 
 /// Checks every address now, and moves the bytes later.

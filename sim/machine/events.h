@@ -103,6 +103,7 @@ struct AccessEvent {
   u64 source = 0;
   /// For an MMA's read of a tile in shared memory: an id that is equal for equal ranges.
   u64 tile = 0;
+  bool reads_a = false;  ///< Whether this is a tcgen05.mma's read of A from shared memory.
 };
 
 /// An atomic or a reducing copy is about to add a float, or a packed pair of them, to memory.
@@ -217,6 +218,8 @@ struct TmemEvent {
   Actor actor;
   const ref::Fragment& fragment;
   ref::Cell first;
+  /// For .spcompress: for each lane in turn, the column that each register of values came from.
+  std::span<const int> kept_columns{};
 };
 
 /// Receives the events of one cluster, on the host thread that runs the cluster.

@@ -24,7 +24,7 @@ u64 barriers_of(const ptx::Function& kernel) {
 u64 carved_out(const ref::Chip& chip, u64 cta_bytes, int carveout) {
   const u64 most = chip.shared_per_multiprocessor();
   const u64 wanted = std::max(most * carveout / 100, cta_bytes);
-  for (const u64 kibibytes : {8, 16, 32, 64, 100, 132, 164, 196}) {
+  for (const u64 kibibytes : {8, 16, 32, 64, 100, 132, 164, 196, 228}) {
     if (kibibytes << 10 >= wanted) return std::min(kibibytes << 10, most);
   }
   return most;

@@ -4,16 +4,17 @@
 
 namespace tcsim::sim {
 
-void Mbarrier::initialize(const Actor& actor, u32 count) {
-  if (count == 0 || count > kMostCount) {
-    report(actor, "protocol/mbarrier-count",
-           fmt::format("an mbarrier expects from 1 to {} arrivals, not {}", kMostCount, count));
-  }
+void Mbarrier::initialize(const Actor& actor, u32 count, bool takes_reports) {
   generation_ = std::exchange(*this, Mbarrier(address_, in_cluster_)).generation_ + 1;
   valid_ = true;
+  takes_reports_ = takes_reports;
   initializer_ = actor;
-
-  expected_ = pending_ = count & kMostCount;
+  if (count == 0 || count > most_arrivals()) {
+    report(actor, "protocol/mbarrier-count",
+           fmt::format("an mbarrier{} expects from 1 to {} arrivals, not {}",
+                       takes_reports ? " with .layout::v1" : "", most_arrivals(), count));
+  }
+  expected_ = pending_ = count & most_arrivals();
   if (expected_ == 0) awaited_ = ++phase_;
   announce(actor, SyncKind::mbarrier_init, count);
 }
@@ -38,9 +39,9 @@ void Mbarrier::arrive(const Actor& actor, u32 count, bool drop, Ordering orderin
 }
 
 void Mbarrier::add_pending_arrival(const Actor& actor) {
-  if (++pending_ <= kMostCount) return;
+  if (++pending_ <= most_arrivals()) return;
   report(actor, "protocol/mbarrier-count",
-         fmt::format("{} cannot have more than {} pending arrivals", name(), kMostCount));
+         fmt::format("{} cannot have more than {} pending arrivals", name(), most_arrivals()));
 }
 
 void Mbarrier::expect_bytes(const Actor& actor, u32 bytes) {
@@ -76,6 +77,8 @@ void Mbarrier::note(const Contribution& contribution) {
         delivered_bytes_ != 0 && !exercised.a_stage_again)
       (phase_ == 0 ? exercised.a_stage : exercised.a_stage_again) = true;
     ++phase_;
+    was_reported_ = std::exchange(is_reported_, false);
+    reported_phases_ += was_reported_ ? 1 : 0;
     pending_ = expected_;
     expected_bytes_ = delivered_bytes_ = 0;
     contributions_.clear();

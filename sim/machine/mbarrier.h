@@ -20,7 +20,8 @@ class Mbarrier {
   /// `address` is generic.
   Mbarrier(u64 address, bool in_cluster) : address_(address), in_cluster_(in_cluster) {}
 
-  void initialize(const Actor& actor, u32 count);
+  /// `takes_reports` is .layout::v1.
+  void initialize(const Actor& actor, u32 count, bool takes_reports);
   void invalidate(const Actor& actor);
   /// Undoes invalidate(). Returns false if the mbarrier has never been initialised.
   bool revive() { return valid_ = initializer_.warp != nullptr; }
@@ -31,6 +32,9 @@ class Mbarrier {
   void add_pending_arrival(const Actor& actor);
   void expect_bytes(const Actor& actor, u32 bytes);
   void deliver_bytes(const Actor& actor, u32 bytes);
+  /// The report-on operation: marks the current phase, so that the conditional phase stays as it
+  /// is.
+  void add_report() { is_reported_ = true; }
   /// Records that a wait has passed on the latest complete phase.
   void note_awaited() { awaited_ = phase_; }
 
@@ -41,6 +45,13 @@ class Mbarrier {
   /// How many phases have completed since the initialisation.
   u64 phase() const { return phase_; }
   bool has_completed(u64 parity) const { return (phase_ ^ parity) % 2 != 0; }
+  bool takes_reports() const { return takes_reports_; }
+  /// Whether the last phase to complete had a report.
+  bool was_reported() const { return was_reported_; }
+  /// As has_completed(), but for the conditional phase, which counts the phases that had no report.
+  bool has_completed_conditionally(u64 parity) const {
+    return has_completed(parity ^ reported_phases_);
+  }
   /// Whether the last phase to complete has had no wait.
   bool has_unawaited_phase() const { return awaited_ != phase_; }
   u32 pending_arrivals() const { return pending_; }
@@ -59,12 +70,17 @@ class Mbarrier {
  private:
   void announce(const Actor& actor, SyncKind kind, u64 count = 0,
                 Ordering ordering = Ordering::relaxed) const;
+  u32 most_arrivals() const { return takes_reports_ ? (1 << 9) - 1 : kMostCount; }
   void check_bytes(const Actor& actor, u32 bytes) const;
   void note(const Contribution& contribution);
 
   u64 address_;
   bool in_cluster_;
   bool valid_ = false;
+  bool takes_reports_ = false;
+  bool is_reported_ = false;
+  bool was_reported_ = false;
+  u64 reported_phases_ = 0;
   u64 generation_ = 0;
   u64 phase_ = 0;
   u64 awaited_ = 0;

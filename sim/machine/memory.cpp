@@ -308,16 +308,6 @@ u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes) {
   return beyond < 16 ? static_cast<u32>(beyond) : 0;
 }
 
-u32 multicast_ranks(const Warp& warp, int lane, Slot mask) {
-  const u32 ranks = warp[mask][lane] & 0xffff;
-  if (const std::size_t ctas = warp.cluster().ctas().size(); ranks >> ctas != 0) {
-    warp.fault(
-        "protocol/multicast-mask", lane_bit(lane),
-        fmt::format("the multicast mask is {:#x}, but the cluster has {} CTAs", ranks, ctas));
-  }
-  return ranks;
-}
-
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address) {
   const u64 generic = locate(warp, lane, space, address, {AccessKind::read, 8}).generic;
   if (space_of(generic) != Space::cluster_shared)

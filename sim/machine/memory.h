@@ -61,9 +61,6 @@ std::unique_lock<std::mutex> lock_strong_access(const Warp& warp, const Address&
 /// How many of the range's bytes lie past the end of their allocation, or 0 if 16 or more do.
 u32 bytes_in_padding(const Grid& grid, u64 address, u32 bytes);
 
-/// The CTAs that a multicast mask names. Faults if the cluster lacks one.
-u32 multicast_ranks(const Warp& warp, int lane, Slot mask);
-
 /// The mbarrier at an address, which need not have been initialised.
 Mbarrier& mbarrier_at(Warp& warp, int lane, Space space, u64 address);
 /// The mbarrier at an address. Faults unless the mbarrier has been initialised.

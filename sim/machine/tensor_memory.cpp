@@ -12,8 +12,9 @@ constexpr int kUnit = 32;
 std::string describe_allocations(const std::vector<TensorMemory::Allocation>& allocations) {
   std::vector<std::string> spans;
   spans.reserve(allocations.size());
-  for (const auto& [actor, column, columns] : allocations)
-    spans.push_back(fmt::format("{}-{}", column, column + columns - 1));
+  for (const auto& [actor, column, columns, is_exclusive] : allocations)
+    spans.push_back(
+        fmt::format("{}-{}{}", column, column + columns - 1, is_exclusive ? " (exclusive)" : ""));
   return spans.empty() ? "no columns are allocated"
                        : fmt::format("columns {} are allocated", fmt::join(spans, ", "));
 }
@@ -26,8 +27,10 @@ bool TensorMemory::is_allocated(int column) const {
   });
 }
 
-std::optional<int> TensorMemory::allocate(const Actor& actor, int columns) {
-  for (int first = 0; first < ref::kTmemColumns; first += columns) {
+std::optional<int> TensorMemory::allocate(const Actor& actor, int columns, bool is_exclusive) {
+  if (!allocations_.empty() && (is_exclusive || allocations_[0].is_exclusive)) return std::nullopt;
+  columns_ = ref::chip(actor.warp->program().arch).tmem_columns();
+  for (int first = 0; first + columns <= columns_; first += columns) {
     int end = first;
     while (end < first + columns && !is_allocated(end)) end += kUnit;
     if (end < first + columns) continue;
@@ -36,7 +39,7 @@ std::optional<int> TensorMemory::allocate(const Actor& actor, int columns) {
              fmt::format("the CTA allocates {} columns of TMEM after {}", columns, before));
     }
     cells_.resize(std::size_t{ref::kTmemLanes} * ref::kTmemColumns);
-    allocations_.push_back({actor, first, columns});
+    allocations_.push_back({actor, first, columns, is_exclusive});
     return first;
   }
   return std::nullopt;
@@ -56,8 +59,15 @@ void TensorMemory::free(const Actor& actor, int column, int columns) {
   ++phase;
 }
 
+Array TensorMemory::snapshot() const {
+  std::vector<u32> words;
+  for (int lane = 0; lane < ref::kTmemLanes; ++lane)
+    std::copy_n(&cells_[ref::tmem_index({lane, 0})], columns_, std::back_inserter(words));
+  return Array::of(words, {ref::kTmemLanes, static_cast<std::size_t>(columns_)});
+}
+
 void TensorMemory::retire(const Warp& warp) const {
-  for (const auto& [actor, column, columns] : allocations_) {
+  for (const auto& [actor, column, columns, is_exclusive] : allocations_) {
     report(actor, "leak/tmem",
            fmt::format("the CTA exits with {} columns of TMEM still allocated", columns));
   }

@@ -28,6 +28,7 @@ class TensorMemory final : public Waitable {
     Actor actor;
     int column;
     int columns;
+    bool is_exclusive = false;
   };
 
   /// One CTA's side of the allocations, or of the frees, that a pair makes together.
@@ -44,8 +45,9 @@ class TensorMemory final : public Waitable {
     u64 operand = 0;  ///< The descriptor or TMEM address of the last fill.
   };
 
-  /// Allocates columns. Returns the first, if there is room.
-  std::optional<int> allocate(const Actor& actor, int columns);
+  /// Allocates columns. Returns the first, if there is room. An exclusive allocation has room only
+  /// if there is no other, and leaves room for no other.
+  std::optional<int> allocate(const Actor& actor, int columns, bool is_exclusive);
   /// Frees columns. Faults unless they are exactly one allocation.
   void free(const Actor& actor, int column, int columns);
   /// Call when the CTA's last warp exits.
@@ -58,10 +60,9 @@ class TensorMemory final : public Waitable {
   u32* cells() { return cells_.data(); }
   /// Empty before the first allocation.
   std::span<const u32> contents() const { return cells_; }
-  Array snapshot() const {
-    return Array::of(std::vector(cells_.begin(), cells_.end()),
-                     {ref::kTmemLanes, ref::kTmemColumns});
-  }
+  /// The chip's number of columns. Valid after the first allocation.
+  int columns() const { return columns_; }
+  Array snapshot() const;
   const std::vector<Allocation>& allocations() const { return allocations_; }
   std::string describe() const override;
 
@@ -69,7 +70,7 @@ class TensorMemory final : public Waitable {
   bool relinquished_as_pair = false;
   Collective pair_allocations;
   Collective pair_frees;
-  std::array<Collector, 5> collectors{};  ///< b0 to b3, and a. A pair uses its even CTA's.
+  std::array<Collector, 6> collectors{};  ///< b0 to b3, a and b. A pair uses its even CTA's.
   Warp* last_issuer = nullptr;            ///< The warp that last issued an mma, cp or shift.
   /// For each warp, the areas that it has stored to since its last tcgen05.wait::st.
   std::map<int, std::vector<TmemArea>> unawaited_stores;
@@ -79,6 +80,7 @@ class TensorMemory final : public Waitable {
 
   AlignedVector<u32> cells_;
   std::vector<Allocation> allocations_;
+  int columns_ = 0;
   int last_size_ = ref::kTmemColumns;
 };
 

@@ -272,7 +272,10 @@ Mma ProductRecorder::tmem_step(const ProductEvent& event, u32 rank) {
   }
   if (const int blocks = variant.scaling.count; blocks != 0) {
     add(operand_of(Role::scale_a, path.rows, blocks, 8), in.scale_a, [&](int row, int block) {
-      return ref::DataPath::scale(path.lane(row, 0), row, in.form.scale_a_id + block, path.rows);
+      const int index = in.form.scale_a_id + block;
+      return in.form.scales_a_by_lane
+                 ? ref::DataPath::own_scale(path.lane(row, 0), index)
+                 : ref::DataPath::scale(path.lane(row, 0), row, index, path.rows);
     });
     add(operand_of(Role::scale_b, variant.shape.n, blocks, 8), in.scale_b, [&](int col, int block) {
       return ref::DataPath::scale(path.lane(0, col / path.columns), col % path.columns,

@@ -91,6 +91,8 @@ std::size_t Lexer::name_end(std::size_t from, bool dotted) const {
       ++from;
     } else if (text_[from] == ':' && text_.substr(from, 2) == "::") {
       from += 2;
+    } else if (text_[from] == ':' && dotted && from >= 5 && text_.substr(from - 5, 4) == "sp::") {
+      ++from;  // As in .sp::2:4.
     } else {
       break;
     }

@@ -132,7 +132,7 @@ struct UndeclaredName : InputError {
 };
 
 /// The newest PTX version of which tcsim knows every form, encoded as Module::version is.
-constexpr int kKnownVersion = 91;
+constexpr int kKnownVersion = 94;
 
 struct Module {
   std::string file;

@@ -104,7 +104,8 @@ class Parser {
     } else if (lexer_.accept(".section")) {
       lexer_.take();
       skip_braces();
-    } else if (lexer_.accept(".nv_intermediate_source_section")) {
+    } else if (lexer_.accept(".nv_intermediate_source_section") ||
+               lexer_.accept(".metadata_section")) {
       skip_braces();
     } else if (lexer_.accept(".language")) {
       do {
@@ -169,8 +170,10 @@ class Parser {
       module_.aliases[alias] = lexer_.expect(TokenKind::word, "a name");
       return lexer_.expect(";");
     }
-    const bool is_extern = lexer_.accept(".extern");
-    if (one_of(lexer_.peek().text, {".visible", ".weak", ".common"})) lexer_.take();
+    // cuTile's compiler writes .hidden, which limits a symbol to its own program.
+    bool is_extern = false;
+    while (one_of(lexer_.peek().text, {".extern", ".visible", ".weak", ".common", ".hidden"}))
+      is_extern |= lexer_.take().text == ".extern";
     if (lexer_.at(".entry") || lexer_.at(".func")) return function();
     if (!at_declaration(lexer_)) lexer_.fail_expecting("a function or a variable");
     if (one_of(lexer_.peek().text, {".reg", ".local", ".param"})) {
@@ -247,6 +250,8 @@ class Parser {
       function.most_registers = static_cast<u32>(parse_count(lexer_, ~u32{0}));
     } else if (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnctapersm")) {
       function.resident_ctas = static_cast<u32>(parse_count(lexer_, 1 << 20));
+    } else if (lexer_.accept(".minperctamemory")) {
+      parse_count(lexer_, kAnyCount);
     } else if (one_of(lexer_.peek().text, {".abi_preserve", ".abi_preserve_control"})) {
       lexer_.take();
       parse_count(lexer_, kAnyCount);

@@ -375,6 +375,15 @@ inline constexpr Rule kRules[]{
     {"misaligned/tmem-shift", misaligned, error, misaligned_address, "PTX ISA: tcgen05.shift",
      "a tcgen05.shift starts at a lane that is not a multiple of 32",
      "A shift moves whole groups of 32 lanes.", ""},
+    {"misaligned/tmem-column", misaligned, error, misaligned_address,
+     "Faults on B200s: Triton's pull requests 6205 and 10321, CUTLASS's issue 2968, and "
+     "FlashInfer's block-scaled GEMM",
+     "an operand in TMEM starts at a column that is not aligned",
+     "D, an A in TMEM and the destination of a tcgen05.cp need a multiple of 4 columns. Scales, "
+     "the metadata of types of 8 bits or fewer, "
+     "lookup tables, and both halves of a tcgen05.ld or st that packs 16-bit values need a "
+     "multiple of 2. The ISA states only the rule for lookup tables.",
+     "round the size of each region of TMEM up to 4 columns"},
     {"misaligned/bulk-prefetch-size", misaligned, warning, success,
      "PTX ISA: cp.async.bulk.prefetch", "the size of a bulk prefetch is not a multiple of 16",
      "A prefetch changes no memory, so the size cannot change a result.", ""},
@@ -476,8 +485,14 @@ inline constexpr Rule kRules[]{
      "Each barrier.cluster.arrive must be followed by a wait before the next.", ""},
     {"protocol/mbarrier-count", protocol, error, success,
      "PTX ISA: Contents of the mbarrier object", "an mbarrier's count of arrivals is out of range",
-     "An mbarrier expects from 1 to 2^20 - 1 arrivals. An H200 keeps the low 20 bits of a count.",
+     "An mbarrier expects from 1 to 2^20 - 1 arrivals, or to 511 with .layout::v1. An H200 keeps "
+     "the low 20 bits of a count.",
      ""},
+    {"protocol/mbarrier-layout", protocol, error, launch_failed,
+     "PTX ISA: Report Mechanisms for Asynchronous Copy Operations",
+     "a copy reports validity to an mbarrier that cannot hold a report",
+     "Only an mbarrier with .layout::v1 has a report for each phase.",
+     "initialise the mbarrier with mbarrier.init.layout::v1"},
     {"protocol/mbarrier-range", protocol, error, launch_failed,
      "PTX ISA: Contents of the mbarrier object", "an mbarrier's count of bytes is out of range",
      "An mbarrier counts at most 2^20 - 1 bytes.", ""},
@@ -645,9 +660,15 @@ inline constexpr Rule kRules[]{
      "the other CTA of the pair has exited",
      "An instruction with cta_group::2 uses the memories of both CTAs.",
      "keep both CTAs alive until the last instruction with cta_group::2 has been issued"},
+    {"protocol/sparsity-descriptor", protocol, error, illegal_instruction, "PTX ISA: spcompress",
+     "the descriptor of an spcompress is not valid",
+     "Bits 0-1 choose the elements to keep, bits 2-4 give a type of the instruction's element "
+     "size, and the rest are 0.",
+     ""},
     {"protocol/tmem-allocation", protocol, error, illegal_instruction, "PTX ISA: tcgen05.alloc",
      "a tcgen05.alloc or dealloc is not valid",
-     "A size is a power of two from 32 to 512, the same in both CTAs of a pair. A CTA that has "
+     "A size is a power of two from 32 to 512 or, with .exclusive, any multiple of 32 that TMEM "
+     "holds. It is the same in both CTAs of a pair. A CTA that has "
      "relinquished its permit cannot allocate.",
      ""},
     {"protocol/tmem-free", protocol, error, illegal_instruction, "PTX ISA: tcgen05.dealloc",

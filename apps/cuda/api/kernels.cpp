@@ -21,6 +21,7 @@ enum LaunchAttributeId : u8 {
   kProgrammaticEvent = 7,
   kPreferredCluster = 11,
   kLaunchCompletionEvent = 12,
+  kSharedMemoryMode = 18,
   kLastKernelAttribute = 18
 };
 
@@ -77,11 +78,13 @@ void set_launch_attribute(LaunchRequest& request, int id, const AttributeValue& 
   if (id == kCooperative) request.cooperative = value[0] != 0;
   if (id == kCluster) request.cluster = shape;
   if (id == kProgrammatic) request.programmatic = value[0] != 0;
+  if (id == kSharedMemoryMode) request.shared_mode = static_cast<int>(value[0]);
   if (id == kPreferredCluster) request.preferred_cluster = shape;
 }
 
 AttributeValue launch_attribute(const LaunchRequest& request, int id) {
   if (id == kCooperative) return {request.cooperative ? 1U : 0U};
+  if (id == kSharedMemoryMode) return {static_cast<u32>(request.shared_mode)};
   if (!one_of(id, {kCluster, kPreferredCluster})) return {};
   const auto [x, y, z] =
       (id == kCluster ? request.cluster : request.preferred_cluster).value_or(Dim3{});
@@ -216,6 +219,8 @@ Status cuLaunchKernelEx(const LaunchConfig<u32>* config, const void* function, v
 }
 
 Status cudaFuncSetAttribute(const void* function, KernelAttribute attribute, int value) {
+  // The runtime numbers the shared memory mode one lower than the driver does.
+  if (attribute == KernelAttribute{16}) attribute = KernelAttribute::shared_mode;
   const Status status = RuntimeCall().keep(cuFuncSetAttribute(function, attribute, value));
   this_thread.last_error = status;  // On a card, a success of this call clears the last error.
   if (status == Status::success) settle_refusals(false);

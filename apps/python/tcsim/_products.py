@@ -156,6 +156,6 @@ def _readable(array: Array, format: str) -> Array:
         return array
     return (
         bits_of(array)
-        if array.dtype == DTYPES[format] and format not in ("s4", "u4")
+        if format in DTYPES and array.dtype == DTYPES[format] and format not in ("s4", "u4")
         else array.astype(np.float32)
     )
