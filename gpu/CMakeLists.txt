@@ -18,6 +18,7 @@ tcsim_library(gpu USES sim SOURCES
   probes/move.cpp
   probes/probe.cpp
   probes/random.cpp
+  probes/rubin.cpp
   probes/scalar.cpp
   probes/scalar_forms.cpp
   probes/shared_image.cpp

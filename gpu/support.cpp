@@ -13,6 +13,7 @@ namespace {
 std::string_view inputs_of(const ref::Variant& variant) {
   const ref::FormatInfo& a = ref::info(variant.a);
   if (variant.is_quadpair()) return "f16 m8n8k4";
+  if (variant.looks_up_b) return "B from lookup tables";
   if (variant.scaling.count != 0) return "block-scaled";
   if (!a.is_float()) return "integer";
   return a.bits <= 8 ? "fp8, fp6, fp4" : a.bits == 16 ? "f16, bf16" : a.name;

@@ -79,6 +79,19 @@ std::vector<Exchange> exchanges(Arch arch) {
                     "[%inbox], [%map, {{%zero, %rank}}], [%bar], %h;",
                     kCompleteTx),
        kClusterProbeBytes, true});
+  if (arch != Arch::sm_107a) return all;
+  all.push_back(
+      {"cp.async.bulk multicast::32b",
+       sender +
+           fmt::format("@%more cp.async.bulk.shared::cluster.global.{}.multicast::cluster::32b "
+                       "[%inbox], [%a_at], 512, [%bar], %mask;",
+                       kCompleteTx),
+       kClusterProbeBytes, true});
+  all.push_back({"mbarrier.complete_tx multicast::32b",
+                 sender + "@%more "
+                          "mbarrier.complete_tx.relaxed.cluster.shared::cluster.multicast::cluster:"
+                          ":32b.b64 [%bar], 16, %mask;",
+                 16, true});
   return all;
 }
 

@@ -32,6 +32,7 @@ Probe::Kernel build(const ref::MatrixMove& move, Arch arch, const std::string& s
                           transposes ? registers.part().shape : std::vector{image_bytes / 4}};
   ProbeWriter ptx(arch, {image, registers.part(), {"place", {'u', 4}, {kWarpSize, 2}}});
 
+  if (move.extends_sign()) ptx.require_version("9.4");
   if (transposes) {
     ptx.load("a");
     ptx.declare("d");
@@ -71,6 +72,8 @@ std::vector<Probe> move_probes(Arch arch) {
   std::vector<Probe> probes;
   for (const ref::MatrixMove& move : ref::matrix_moves(arch)) {
     if (!move.targets.includes(ref::chip(arch).target)) continue;
+    // Hopper's sweeps are recorded with a driver that cannot compile PTX 9.4.
+    if (arch == Arch::sm_90a && move.extends_sign()) continue;
     std::vector<std::string> spaces{""};
     if (move.kind != Kind::movmatrix) spaces.emplace_back(".shared");
     if (move.is_wmma()) spaces.emplace_back(".global");

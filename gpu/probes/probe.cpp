@@ -19,6 +19,7 @@ std::size_t bytes_of(const Probe::Part& part) {
 
 /// The oldest PTX version that has all of the chip's instructions, so that older drivers accept it.
 std::string_view ptx_version(Arch arch) {
+  if (arch == Arch::sm_107a) return "9.4";
   if (arch == Arch::sm_110a) return "9.0";
   return arch >= Arch::sm_100a ? "8.8" : arch >= Arch::sm_89 ? "8.7" : "8.5";
 }
@@ -28,7 +29,7 @@ std::string_view ptx_version(Arch arch) {
 std::vector<Probe> all_probes(Arch arch) {
   std::vector<Probe> all;
   for (const auto list : {mma_probes, move_probes, scalar_probes, wgmma_probes, tensor_probes,
-                          bulk_probes, cluster_probes, tcgen05_probes}) {
+                          bulk_probes, cluster_probes, tcgen05_probes, rubin_probes}) {
     for (Probe& probe : list(arch)) all.push_back(std::move(probe));
   }
   return all;

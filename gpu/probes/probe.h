@@ -68,6 +68,7 @@ std::vector<Probe> tensor_probes(Arch arch);
 std::vector<Probe> bulk_probes(Arch arch);
 std::vector<Probe> cluster_probes(Arch arch);
 std::vector<Probe> tcgen05_probes(Arch arch);
+std::vector<Probe> rubin_probes(Arch arch);
 std::vector<Probe> all_probes(Arch arch);
 
 struct ScalarForm;

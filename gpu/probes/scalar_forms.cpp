@@ -21,6 +21,9 @@ constexpr std::string_view kLongInts = "u32 u64 s32 s64";
 constexpr std::string_view kBits = "b16 b32 b64";
 constexpr std::string_view kHalves = "f16 f16x2";
 constexpr std::string_view kBfloats = "bf16 bf16x2";
+constexpr std::string_view kNarrowPairs = "e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2";
+constexpr std::string_view kQuadruples = "e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1x4 e2m1p4x4 ue8m0x4";
+constexpr ref::Availability kPackedBytes{107, 121, "af", {110}};
 constexpr std::string_view kUnary = "$T $T";
 constexpr std::string_view kBinary = "$T $T $T";
 constexpr std::string_view kTernary = "$T $T $T $T";
@@ -32,6 +35,11 @@ std::vector<Pattern> integer_patterns() {
       {{70}, "<add,sub>.sat.$T", kBinary, "s32"},
       {{90}, "<add,min,max>.$T", kBinary, "u16x2 s16x2"},
       {{90}, "<min,max>.relu.$T", kBinary, "s32 s16x2"},
+      {kPackedBytes, "<add,sub,add.sat,sub.sat,min,max>.$T", kBinary, "u8x4 s8x4", "", "9.2"},
+      {kPackedBytes, "<min,max>.relu.$T", kBinary, "s8x4", "", "9.2"},
+      {kPackedBytes, "add.sat.$T", kBinary, "u16x2 s16x2 u32", "", "9.2"},
+      {kPackedBytes, "neg.$T", kUnary, "s8x4", "", "9.2"},
+      {{100}, "clmad.<lo,hi>.$T", kTernary, "u64", "", "9.3"},
       {{70}, "<neg,abs>.$T", kUnary, "s16 s32 s64"},
       {{70}, "<mad.lo,mad.hi,sad>.$T", kTernary, kInts},
       {{70}, "<mad,mad24>.hi.sat.$T", kTernary, "s32"},
@@ -97,12 +105,22 @@ std::vector<Pattern> float_patterns() {
       {{100}, "fma<.rn,.rz,.rm,.rp><,.ftz>.$T", kTernary, "f32x2"},
       {{100}, "<add,sub><.rn,.rz,.rm,.rp><,.sat>.f32.$T", "f32 $T f32", "f16 bf16"},
       {{100}, "fma<.rn,.rz,.rm,.rp><,.sat>.f32.$T", "f32 $T $T f32", "f16 bf16"},
+      {ref::kRubin, "<add,sub><.rn,.rz,.rm,.rp>.f32x2.$T.f32x2", "f32x2 $T f32x2", "f16x2 bf16x2"},
+      {ref::kRubin, "fma<.rn,.rz,.rm,.rp>.f32x2.$T.f32x2.f32x2", "f32x2 $T f32x2 f32x2", "f16x2 bf16x2"},
+      {ref::kRubin, "<add,sub,mul>.rz.ftz.$T.f32x2.f32x2", "$T f32x2 f32x2", "f16x2"},
+      {ref::kRubin, "<add,sub,mul>.rz.$T.f32x2.f32x2", "$T f32x2 f32x2", "bf16x2"},
+      {ref::kRubin, "mul.$T.$T.$S", "$T $T $S", "f16x2", "bf16x2"},
+      {ref::kRubin, "mul.$T.$T.$S", "$T $T $S", "bf16x2", "f16x2"},
+      {{100, 103, "a"}, "<add,sub><,.satfinite>.$T.$S", "$T $S $T", "e4m3x4 e5m2x4", kQuadruples, "9.4"},
+      {{100, 103, "a"}, "mul<,.satfinite>.$T.$S.e4m3x4", "$T $S e4m3x4", "e4m3x4 e5m2x4", kQuadruples, "9.4"},
+      {{100, 103, "a"}, "fma<,.satfinite>.$T.$S.ue8m0x4", "$T $S ue8m0x4 $T", "e4m3x4 e5m2x4", kQuadruples, "9.4"},
   };
 }
 
 std::vector<Pattern> approximate_patterns() {
   return {
       {{70}, "<rcp,rsqrt,sqrt,lg2,ex2,sin,cos>.approx<,.ftz>.$T", kUnary, "f32"},
+      {{100}, "<sin,cos>.approx.ftz.2pi.$T", kUnary, "f32", "", "9.5"},
       {{70}, "div.<approx,full><,.ftz>.$T", kBinary, "f32"},
       {{70}, "<rcp,rsqrt>.approx.ftz.$T", kUnary, "f64"},
       {{70}, "rsqrt.approx.$T", kUnary, "f64"},
@@ -140,6 +158,7 @@ std::vector<Pattern> comparison_patterns() {
       {{70}, "set.<lt,neu>.xor<,.ftz>.$T.f16", "$T f16 f16 pred", "u16 s32 f16"},
       {{70}, "set.<lt,neu><,.ftz>.$T.f16x2", "$T f16x2 f16x2", "u32 f16x2"},
       {{90}, "set.<lt,neu>.$T.bf16x2", "$T bf16x2 bf16x2", "u32 bf16x2"},
+      {ref::kRubin, "set.<eq,ne,lt,le,gt,ge>.$T", kBinary, "u8x4 s8x4 u16x2 s16x2"},
       {{70}, "selp.$T", "$T $T $T pred", "b16 b32 b64 f32 f64"},
       {{70}, "slct.$T.$S", "$T $T $T $S", "b16 b32 b64", "s32 f32"},
       {{70}, "slct.ftz.b32.f32", "b32 b32 b32 f32"},
@@ -191,9 +210,9 @@ std::vector<Pattern> conversion_patterns() {
       {ref::kBlackwell, "cvt.<rz,rp><,.satfinite>.ue8m0x2.f32", "ue8m0x2 f32 f32"},
       {ref::kBlackwell, "cvt.<rz,rp><,.satfinite>.ue8m0x2.bf16x2", "ue8m0x2 bf16x2"},
       {ref::kBlackwell, "cvt.rn.bf16x2.ue8m0x2", "bf16x2 ue8m0x2"},
-      {{100, 103, "a"}, "cvt.rs<,.relu><,.satfinite>.$T.f32", "$T f32 f32 b32", "bf16x2"},
-      {{100, 103, "a"}, "and.b32 %c, %c, 0x1fff1fff; cvt.rs<,.relu><,.satfinite>.$T.f32 %d, %a, %b, %c;", "$T f32 f32 b32", "f16x2"},
-      {{100, 103, "a"}, "cvt.rs<,.relu>.satfinite.$T.f32 %d, {%a, %b, %c, %a}, %e;", "$T f32 f32 f32 b32", "e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1x4"},
+      {{100, 107, "a"}, "cvt.rs<,.relu><,.satfinite>.$T.f32", "$T f32 f32 b32", "bf16x2"},
+      {{100, 107, "a"}, "and.b32 %c, %c, 0x1fff1fff; cvt.rs<,.relu><,.satfinite>.$T.f32 %d, %a, %b, %c;", "$T f32 f32 b32", "f16x2"},
+      {{100, 107, "a"}, "cvt.rs<,.relu>.satfinite.$T.f32 %d, {%a, %b, %c, %a}, %e;", "$T f32 f32 f32 b32", "e4m3x4 e5m2x4 e2m3x4 e3m2x4 e2m1x4"},
       {ref::kBlackwell, "cvt.rn.satfinite<,.relu>.$T.bf16x2", "$T bf16x2", "e4m3x2 e5m2x2", "", "9.1"},
       {ref::kBlackwell, "cvt.rn.satfinite<,.relu>.$T.$S", "$T $S", "e2m3x2 e3m2x2 e2m1x2", "f16x2 bf16x2", "9.1"},
       {{100, 121, "a"}, "cvt.rn.satfinite<,.relu>.s2f6x2.f32", "s2f6x2 f32 f32", "", "", "9.1"},
@@ -202,6 +221,18 @@ std::vector<Pattern> conversion_patterns() {
       {{100, 121, "a"}, "cvt.rn<,.satfinite><,.relu>.scaled::n2::ue8m0.bf16x2.s2f6x2", "bf16x2 s2f6x2 ue8m0x2", "", "", "9.1"},
       {ref::kBlackwell, "cvt.rn<,.satfinite><,.relu>.bf16x2.$T", "bf16x2 $T", "e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2", "", "9.2"},
       {ref::kBlackwell, "cvt.rn<,.satfinite><,.relu>.scaled::n2::ue8m0.bf16x2.$T", "bf16x2 $T ue8m0x2", "e4m3x2 e5m2x2 e2m3x2 e3m2x2 e2m1x2", "", "9.2"},
+      {ref::kRubin, "cvt.<rn,rz>.pzo.$T.f32", "$T f32", "f16 bf16 tf32"},
+      {ref::kRubin, "cvt.<rn,rz>.pzo.$T.f32", "$T f32 f32", "f16x2 bf16x2"},
+      {ref::kRubin, "cvt.<rz,rz.relu,rz.pzo,rn.pzo>.satfinite.$T.f32", "$T f32 f32", kNarrowPairs},
+      {ref::kRubin, "cvt.<rz,rn.pzo>.satfinite.$T.$S", "$T $S", kNarrowPairs, "f16x2 bf16x2"},
+      {ref::kRubin, "cvt.<rn,rz>.satfinite.scaled::n1::ue8m0.$T.f32", "$T f32 f32 ue8m0", kNarrowPairs},
+      {ref::kRubin, "cvt.<rn,rz>.satfinite.scaled::n1::ue8m0.$T.$S", "$T $S ue8m0", kNarrowPairs, "f16x2 bf16x2"},
+      {ref::kRubin, "cvt.<rn,rz,rp><,.satfinite>.$T.f32", "$T f32 f32", "ue5m3x2"},
+      {ref::kRubin, "cvt.<rn,rz,rp><,.satfinite>.$T.$S", "$T $S", "ue5m3x2", "f16x2 bf16x2"},
+      {ref::kRubin, "cvt.<rn,rz><,.satfinite>.scaled::n1::ue8m0.$T.f32", "$T f32 f32 ue8m0", "ue5m3x2"},
+      {ref::kRubin, "cvt.rn.$T.ue5m3x2", "$T ue5m3x2", "f16x2 bf16x2"},
+      {ref::kRubin, "cvt.rn<,.satfinite>.scaled::n2::ue8m0.bf16x2.$T", "bf16x2 $T ue8m0x2", "ue5m3x2"},
+      {ref::kRubinOnly, "cvt.rz.satfinite<,.relu>.$T.f32", "$T f32 f32", "s2f6x2"},
   };
 }
 
@@ -227,6 +258,8 @@ std::vector<Pattern> exchange_patterns() {
       {{90}, "st.global.b32 [%g], %a; atom.global.add.noftz.$T %d, [%g], %b;", kBinary, "bf16x2"},
       {{90}, "st.global.v2.b32 [%g], {%a, %b}; red.global.<add,min,max>.noftz.v2.$T [%g], {%c, %e}; mov.b32 %d, 0;", "$T $T $T $T $T", "f16x2 bf16x2"},
       {{90}, "st.global.v2.b32 [%g], {%a, %b}; red.global.add.v2.$T [%g], {%c, %e}; mov.b32 %d, 0;", "$T $T $T $T $T", "f32"},
+      {{100}, "st.global.$T [%g], %a; atom.global.add.noftz.$T %d, [%g], %b;", kBinary, "f32", "", "9.4"},
+      {{100}, "mbarrier.init.layout::<v0,v1>.shared.b64 [%s], 1; mbarrier.check_layout.layout::<v0,v1>.shared::cta.b64 %d, [%s];", "pred b32", "", "", "9.4"},
       {{100}, "st.async.release.<gpu,sys>.global.$T [%g], %a; mov.$T %d, 0;", kUnary, "b32 b64"},
       {{100}, "st.global.$T [%g], %a; fence.sc.gpu; red.async.release.gpu.global.add.$T [%g], %b; mov.$T %d, 0;", kBinary, "u32 s32 u64"},
       {{70}, "st.shared.b64 [%s], %a; ld.shared.<u8,s8,u16,s16,u32,s32> %d, [%s+4];", kUnary, "b64"},

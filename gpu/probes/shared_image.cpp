@@ -22,7 +22,7 @@ void place_operand(ref::SharedOperand& operand, u32 first, u32 end, Random& rand
 void fill_operand(const ref::SharedOperand& operand, Format format, Operand which,
                   const Regime& regime, Random& random, std::span<std::byte> image) {
   const Style& style = which == Operand::a ? regime.a : regime.b;
-  if (style.raw || format == Format::b1) return;
+  if (style.raw || format == Format::b1 || operand.straddles()) return;
   const bool cancels = regime.cancels && ref::info(format).is_float();
   const u64 seed = random.bits();
   operand.for_each_chunk([&](u32 address, int line, int k) {

@@ -17,10 +17,10 @@ using ref::kTmemLanes;
 constexpr u32 kABytes = 20 << 10;
 // The TMEM columns of an MMA's other operands, counted from the end of D's columns.
 constexpr int kAColumn = 0;
-constexpr int kMetadataColumn = 12;
-constexpr int kScaleAColumn = 16;
-constexpr int kScaleBColumn = 24;
-constexpr int kOtherColumns = 40;
+constexpr int kMetadataColumn = 16;
+constexpr int kScaleAColumn = 24;
+constexpr int kScaleBColumn = 32;
+constexpr int kOtherColumns = 48;
 
 /// The sizes of a probe's images of shared memory and TMEM.
 struct Frame {
@@ -61,9 +61,15 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
       frame.image_bytes, 4 * frame.columns);
   ptx.copy_to_shared("image", frame.image_bytes);
   ptx.make_barrier(frame.image_bytes);
-  ptx.line("@%warp0 tcgen05.alloc.{}.sync.aligned.shared::cta.b32 [%bar+8], 512;", group);
+  // On Rubin, a probe takes all of TMEM and works in its last columns.
+  const int columns = ref::chip(arch).tmem_columns();
+  const std::string allocation = (columns > 512 ? "exclusive." : "") + group;
+  const int first = columns > 512 ? columns - frame.columns : 0;
+  ptx.line("@%warp0 tcgen05.alloc.{}.sync.aligned.shared::cta.b32 [%bar+8], {};", allocation,
+           columns);
   synchronise();
-  ptx.line("ld.shared.b32 %tmem, [%bar+8]; and.b32 %x, %t, 96; mad.lo.u32 %own, %x, 65536, %tmem;");
+  ptx.line("ld.shared.b32 %tmem, [%bar+8]; add.u32 %tmem, %tmem, {};", first);
+  ptx.line("and.b32 %x, %t, 96; mad.lo.u32 %own, %x, 65536, %tmem;");
   for (int i = 0; i < 16; i += 4)
     ptx.line("ld.global.v4.b32 {}, [%control_at+{}];", numbered("c", i, 4), 4 * i);
   ptx.line("bfe.u32 %x, %smem, 4, 14; add.u32 %c0, %c0, %x; add.u32 %c2, %c2, %x;");
@@ -94,7 +100,8 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
         numbered("v", 0, 4), 4 * col, col);
   }
   synchronise();
-  ptx.line("@%warp0 tcgen05.dealloc.{}.sync.aligned.b32 %tmem, 512;", group);
+  ptx.line("sub.u32 %tmem, %tmem, {};", first);
+  ptx.line("@%warp0 tcgen05.dealloc.{}.sync.aligned.b32 %tmem, {};", allocation, columns);
 
   Probe::Kernel kernel =
       ptx.finish([fill = std::move(fill)](Random& random, const CaseBytes& bytes) {
@@ -112,14 +119,17 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
 /// Draws the descriptors and operands of one case of an MMA probe.
 class MmaCase {
  public:
-  MmaCase(const Frame& frame, const ref::Variant& variant, bool a_in_tmem, Random& random)
+  MmaCase(const Frame& frame, const ref::Variant& variant, bool a_in_tmem, Arch arch,
+          Random& random)
       : frame_(frame),
         variant_(variant),
         path_(variant),
         a_in_tmem_(a_in_tmem),
         random_(random),
         regime_(choose_regime(variant.a, variant.b, variant.c, random)),
-        lane_(path_.half ? random.pick({0, 16}) : 0) {}
+        lane_(path_.half ? random.pick({0, 16}) : 0),
+        scales_a_by_lane_(arch == Arch::sm_107a && variant.scaling.count != 0 &&
+                          path_.rows == 128 && random.percent(50)) {}
 
   void fill(const CaseBytes& bytes) {
     const ref::InstructionDescriptor form = draw_form();
@@ -144,7 +154,9 @@ class MmaCase {
 
  private:
   ref::InstructionDescriptor draw_form() {
-    const auto transposes = [&] { return path_.a_bits >= 8 && random_.percent(40); };
+    const auto transposes = [&](Operand which) {
+      return ref::slot_bits(variant_, which) >= 8 && random_.percent(40);
+    };
     const auto id = [&] {
       const int step = std::gcd(variant_.scaling.count, 4);
       return random_.below(4 / step) * step;
@@ -153,29 +165,29 @@ class MmaCase {
     return {variant_,
             floats && random_.percent(25),
             floats && random_.percent(25),
-            !a_in_tmem_ && transposes(),
-            variant_.shape.n % (16 * variant_.cta_group) == 0 && transposes(),
+            !a_in_tmem_ && transposes(Operand::a),
+            variant_.shape.n % (16 * variant_.cta_group) == 0 && transposes(Operand::b),
             variant_.is_sparse() && !path_.wide_metadata ? random_.below(2) : 0,
             id(),
-            id()};
+            id(),
+            0,
+            scales_a_by_lane_};
   }
 
   ref::SharedOperand fill_shared(Operand which, bool transposed, std::span<std::byte> image) {
     const bool is_a = which == Operand::a;
     const Format format = is_a ? variant_.a : variant_.b;
-    ref::SharedOperand operand{{},
-                               transposed,
-                               ref::info(format).bits,
-                               0,
-                               is_a ? path_.rows : variant_.shape.n / variant_.cta_group,
-                               is_a ? variant_.stored_k() : variant_.shape.k,
-                               128 / path_.a_bits};
+    ref::SharedOperand operand = ref::tcgen05_operand(
+        variant_, which, {}, transposed, is_a ? path_.rows : variant_.shape.n / variant_.cta_group);
+    // Room is found for both segments of a compressed B.
+    if (!is_a && variant_.looks_up_b) operand.depth *= 2;
     do {
       place_operand(operand, is_a ? 0 : kABytes, is_a ? kABytes : frame_.image_bytes, random_,
                     true);
       if (transposed && format == Format::tf32) operand.descriptor.swizzle = {128, 32};
     } while (operand.chunk_outside(0, frame_.image_bytes) ||
              operand.descriptor.start % (8 * operand.descriptor.swizzle.span) != 0);
+    if (!is_a && variant_.looks_up_b) operand.descriptor.second_segment = random_.percent(50);
     if (variant_.shape.k == 96 && random_.percent(60)) split_rows(operand, is_a ? 0 : kABytes);
     for (u32 cta = 0; cta < frame_.ctas; ++cta)
       fill_operand(operand, format, which, regime_, random_,
@@ -196,18 +208,21 @@ class MmaCase {
     };
     for (int col = 0; col < path_.columns; ++col)
       put(col, 0, 32, draw(variant_.c, regime_.c, random_));
-    const int padding = ref::info(variant_.a).bits == 4 && path_.a_bits == 8 ? 2 : 0;
     for (int k = 0; k < variant_.stored_k(); ++k)
-      put(others + kAColumn, k, path_.a_bits, draw(variant_.a, regime_.a, random_) << padding);
-    for (int i = 0; i < 16; ++i)
+      put(others + kAColumn, k, path_.a_bits,
+          draw(variant_.a, regime_.a, random_) << path_.a_padding);
+    for (int i = 0; variant_.looks_up_b && i < ref::kTableEntries; ++i)
+      put(others + kMetadataColumn, i, 8, draw(variant_.b, regime_.b, random_));
+    for (int i = 0; variant_.is_sparse() && i < 8 * (kScaleAColumn - kMetadataColumn); ++i)
       put(others + kMetadataColumn, i, 4,
           variant_.a == Format::tf32 ? random_.pick({4, 14}) : random_.pick({4, 8, 9, 12, 13, 14}));
-    // Every quarter of the lanes has the same scales.
+    // Every quarter of the lanes has the same scales, unless A's have the 128-lane layout.
+    const int own = scales_a_by_lane_ ? 4 * (kScaleBColumn - kScaleAColumn) : 0;
     for (int i = 0; i < 4 * (kOtherColumns - kScaleAColumn); ++i) {
       const std::size_t original = frame_.bit_of(cta, {lane % 32, others + kScaleAColumn}) + 8 * i;
       put(others + kScaleAColumn, i, 8,
-          lane < 32 ? draw(variant_.scaling.format, regime_.scales, random_)
-                    : read_bits(tmem, original, 8));
+          lane < 32 || i < own ? draw(variant_.scaling.format, regime_.scales, random_)
+                               : read_bits(tmem, original, 8));
     }
   }
 
@@ -218,6 +233,7 @@ class MmaCase {
   Random& random_;
   Regime regime_;
   int lane_;
+  bool scales_a_by_lane_;
 };
 
 std::string mma_code(const ref::Variant& form, const Frame& frame, bool a_in_tmem,
@@ -225,8 +241,9 @@ std::string mma_code(const ref::Variant& form, const Frame& frame, bool a_in_tme
   const auto at = [&](int column) {
     return fmt::format("[%x+{}]", frame.columns - kOtherColumns + column);
   };
-  std::string operands = fmt::format("[%x], {}, %b, {}%c4, ", a_in_tmem ? at(kAColumn) : "%a",
-                                     form.is_sparse() ? at(kMetadataColumn) + ", " : "");
+  std::string operands =
+      fmt::format("[%x], {}, %b, {}%c4, ", a_in_tmem ? at(kAColumn) : "%a",
+                  form.is_sparse() || form.looks_up_b ? at(kMetadataColumn) + ", " : "");
   if (form.scaling.count != 0) {
     operands += fmt::format("{}, {}, %adds", at(kScaleAColumn), at(kScaleBColumn));
   } else {
@@ -248,20 +265,34 @@ void add_mma_probes(Arch arch, std::vector<Probe>& probes) {
     by_form[{opcode_of(variant), variant.shape.n <= 64 ? 64 : 256}].push_back(variant);
   }
   for (const auto& entry : by_form) {
-    const auto& [opcode, max_n] = entry.first;
+    const std::string& opcode = entry.first.first;
+    const int max_n = entry.first.second;
     const std::vector<ref::Variant>& variants = entry.second;
     const Frame frame{static_cast<u32>(variants[0].cta_group), max_n + kOtherColumns,
                       kABytes + 128 * max_n + 8192};
     for (const bool a_in_tmem : {false, true}) {
       probes.push_back(
           {fmt::format("{} N to {}{}", opcode, max_n, a_in_tmem ? " A in TMEM" : ""), opcode, [=] {
-             return build(frame, arch,
-                          mma_code(variants[0], frame, a_in_tmem, arch != Arch::sm_110a),
-                          [=](Random& random, const CaseBytes& bytes) {
-                            MmaCase(frame, random.pick(variants), a_in_tmem, random).fill(bytes);
-                          });
+             return build(
+                 frame, arch, mma_code(variants[0], frame, a_in_tmem, arch != Arch::sm_110a),
+                 [=](Random& random, const CaseBytes& bytes) {
+                   MmaCase(frame, random.pick(variants), a_in_tmem, arch, random).fill(bytes);
+                 });
            }});
     }
+    if (arch != Arch::sm_107a || max_n != 64 || variants[0].weight_stationary) continue;
+    probes.push_back(
+        {opcode + " with B collected", opcode, [=] {
+           const auto code = [&](std::string_view usage) {
+             std::string text = mma_code(variants[0], frame, false, false);
+             return text.insert(text.find(opcode) + opcode.size(),
+                                fmt::format(".collector::b::{}", usage));
+           };
+           return build(frame, arch, code("fill") + code("lastuse"),
+                        [=](Random& random, const CaseBytes& bytes) {
+                          MmaCase(frame, random.pick(variants), false, arch, random).fill(bytes);
+                        });
+         }});
   }
 }
 
@@ -291,6 +322,21 @@ void add_move_probes(Arch arch, std::vector<Probe>& probes) {
             {{}, false, 8, 0, shape.rows, shape.bytes});
       }
     }
+  }
+  for (const std::string_view rule :
+       split("min max min.abs max.abs red.max red.min.abs.NaN", ' ')) {
+    if (arch != Arch::sm_107a) break;
+    const bool reduces = rule.starts_with("red.");
+    const std::string load =
+        fmt::format("tcgen05.ld{}.spcompress.sync.aligned.32x32b.x8.{}.sp::2:4.f32.b2",
+                    reduces ? ".red" : "", rule.substr(reduces ? 4 : 0));
+    add(load, 1,
+        fmt::format(
+            "{} {{%v4}}, {}, {}[%own]; tcgen05.wait::ld.sync.aligned; "
+            "tcgen05.st.sync.aligned.32x32b.x8.b32 [%own+32], {}; tcgen05.wait::st.sync.aligned;",
+            load, numbered("v", 0, 4), reduces ? "%v5, " : "",
+            reduces ? "{%v0, %v1, %v2, %v3, %v4, %v5, %t, %t}"
+                    : "{%v0, %v1, %v2, %v3, %v4, %t, %t, %t}"));
   }
   // One direction uses the shape under test, and the other uses 32x32b.
   for (const std::string_view shape : {"32x32b", "16x64b", "16x128b", "16x256b", "16x32bx2"}) {

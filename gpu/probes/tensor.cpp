@@ -30,6 +30,7 @@ struct Form {
   std::string_view reduction{};
   bool built_on_device = false;
   BlackwellFeature feature = BlackwellFeature::none;
+  bool overrides_address = false;
 
   /// The most bytes that the tensor or the tile may take.
   u32 room() const { return access.mode == Mode::im2col_w_128 ? 20 << 10 : 6 << 10; }
@@ -43,11 +44,13 @@ struct Form {
   }
 
   std::string opcode() const {
-    constexpr std::array<std::string_view, 10> kModeNames{"tile",           "tile",
-                                                          "tile::gather4",  "tile::scatter4",
-                                                          "im2col",         "im2col_no_offs",
-                                                          "im2col::w",      "",
-                                                          "im2col::w::128", ""};
+    return plain_opcode() + (overrides_address ? ".override::global_address" : "");
+  }
+
+  std::string plain_opcode() const {
+    constexpr std::array<std::string_view, 10> kModeNames{
+        "tile",           "tile",      "tile::gather4",     "tile::scatter4", "im2col",
+        "im2col_no_offs", "im2col::w", "im2col_no_offs::w", "im2col::w::128", ""};
     const std::string_view mode =
         kModeNames.at(2 * static_cast<int>(access.mode) + (access.stores ? 1 : 0));
     if (!access.stores)
@@ -125,8 +128,11 @@ void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
   for (int i = 0; i < 3; ++i) ptx.line("cvt.u16.u32 %h{}, %w{};", i, kOffsets + i);
   if (form.built_on_device) build_map(ptx, form);
   ptx.line("add.u32 %x, %smem, %w{};", int{kTile});
+  if (form.overrides_address)
+    ptx.line("mad.wide.u32 %at, %w{}, 1, %{}_at;", int{kStart}, access.stores ? "d" : "a");
   const std::string tensor =
-      fmt::format("[%map, {}]", numbered("w", 0, access.mode == Mode::four_rows ? 5 : access.rank));
+      fmt::format("[%map, {}{}]", form.overrides_address ? "%at, " : "",
+                  numbered("w", 0, access.mode == Mode::four_rows ? 5 : access.rank));
   if (access.stores) {
     ptx.line("@%first {} {}, [%x];", form.opcode(), tensor);
     return ptx.line("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
@@ -135,8 +141,9 @@ void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
       access.is_im2col() ? ", " + numbered("h", 0, access.is_wide() ? 2 : access.rank - 2) : "";
   if (one_of(access.mode, {Mode::tile, Mode::im2col}) ||
       ref::kDatacenterBlackwell.includes(ref::chip(arch).target)) {
-    ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{} {}{};", access.rank,
-             split(form.opcode(), '.')[7], tensor, offsets);
+    ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{}{} {}{};", access.rank,
+             split(form.opcode(), '.')[7],
+             form.overrides_address ? ".override::global_address" : "", tensor, offsets);
   }
   ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %w{};", int{kTransactionBytes});
   ptx.line("@%first {} [%x], {}, [%bar]{};", form.opcode(), tensor, offsets);
@@ -183,7 +190,7 @@ Probe::Kernel build(const Form& form, Arch arch) {
     for (const int part : {0, 1})
       fill_with_edges(ref::find_format(type.ptx), std::max(8, type.bits), random, bytes[part]);
     write_control(copy, 128 * random.below(8), arch, bytes[2]);
-    copy.map.address.buffer = form.access.stores ? "d" : "a";
+    copy.map.address.buffer = form.access.stores != form.overrides_address ? "d" : "a";
     return copy.map;
   };
   kernel.shared_bytes = form.image_bytes() + 256;
@@ -220,10 +227,13 @@ std::vector<Form> blackwell_forms(Arch arch) {
     forms.push_back({{Mode::im2col_w, rank}});
     if (ref::kDatacenterBlackwell.includes(ref::chip(arch).target))
       forms.push_back({{Mode::im2col_w_128, rank}});
+    if (arch == Arch::sm_107a) forms.push_back({{Mode::im2col_w, rank, true}});
   }
   for (const bool stores : {false, true}) {
     forms.push_back({{Mode::tile, 2, stores}, "", false, BlackwellFeature::swizzle_atoms});
-    if (arch == Arch::sm_103a)
+    if (arch == Arch::sm_107a)
+      forms.push_back({{Mode::tile, 3, stores}, "", false, BlackwellFeature::none, true});
+    if (ref::kRowsOf96.includes(ref::chip(arch).target))
       forms.push_back({{Mode::tile, 2, stores}, "", true, BlackwellFeature::swizzle_96});
   }
   forms.push_back({{Mode::tile, 2, true}, "", false, BlackwellFeature::sub_byte_store});
