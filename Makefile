@@ -23,6 +23,8 @@ MANYLINUX ?= manylinux_2_34_$(shell uname -m)
 NEED := scripts/install-packages
 PYTEST := .venv/bin/pytest -q -n $(JOBS)
 CORPUS_PYTEST := .venv/bin/python -m pytest -q --disable-warnings
+# Rubin's kernels need the CUDA 13 build of CuTe DSL, which is kept apart from the tests' packages.
+RUBIN := $(CURDIR)/.venv/rubin
 QUICK_TESTS := tests/sim/machine/test_findings.py tests/sim/launch/test_inputs.py tests/sim/check/test_races.py
 WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Symbolic links are left out, since clang-format would replace each with a copy.
@@ -43,12 +45,13 @@ demo: all
 install: all
 	cmake --install build --prefix $(PREFIX)
 
-.venv/ready: tests/requirements.txt tests/requirements-nvcc.txt
+.venv/ready: tests/requirements.txt tests/requirements-nvcc.txt tests/requirements-ptxas.txt
 	@$(NEED) $(TEST_PACKAGES)
 	python3 -m venv .venv
 	.venv/bin/pip install -q --no-compile -r tests/requirements.txt
 	.venv/bin/pip install -q --no-deps nvidia-cutlass==4.2.0.0
 	command -v nvcc || .venv/bin/pip install -q -r tests/requirements-nvcc.txt
+	.venv/bin/pip install -q --no-deps --upgrade --target .venv/ptxas -r tests/requirements-ptxas.txt
 	touch $@
 
 test-build: .venv/ready
@@ -115,6 +118,9 @@ corpus-python: all .venv/ready build/tileiras
 	    $(addprefix tests/corpus/,packages.py languages.py jax_kernels.py) || exit; \
 	done
 	$(CORPUS_PYTEST) tests/corpus/faults.py
+	.venv/bin/pip install -q --no-deps --upgrade --target $(RUBIN) -r tests/corpus/requirements-rubin.txt
+	PYTHONPATH=$(RUBIN):$(RUBIN)/nvidia_cutlass_dsl/dsl_packages build/bin/tcsim exec --arch sm_107a --sms 4 -- \
+	  .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py
 
 bench: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd

@@ -7,7 +7,8 @@ from itertools import product
 
 import pytest
 
-from tests.support import compilers
+from tests.support import compilers, ptx
+from tests.support.launch import Launch
 
 BITS = {
     "f64": 64,
@@ -125,7 +126,7 @@ def move_candidates():
         for kind in ("f16", "f32", "s32", "f64"):
             yield f"wmma.load.c.{tail}.{kind}", f"{vector(m * n, kind)},[%q0]"
             yield f"wmma.store.d.{tail}.{kind}", f"[%q0],{vector(m * n, kind)}"
-    kinds = ("b16", "b8", "b8x16.b6x16_p32", "b8x16.b4x16_p64")
+    kinds = ("b16", "b8", "b8x16.b6x16_p32", "b8x16.b4x16_p64", "s8.s4")
     for shape, count, turn, kind in product(
         ("m8n8", "m16n16", "m8n16", "m16n8"), (1, 2, 4), ("", ".trans"), kinds
     ):
@@ -166,7 +167,8 @@ class Ptxas:
 
     def errors(self, lines):
         """The indices of the lines that ptxas rejects, or None if it accepts them all."""
-        header = f".version 8.8\n.target {self.arch}\n.address_size 64\n"
+        version = "8.8" if self.arch == "sm_70" else "9.4"
+        header = f".version {version}\n.target {self.arch}\n.address_size 64\n"
         # ptxas does not check dead code, so keep each result alive.
         keep = "st.volatile.b32 [%q31], %r0; st.volatile.b64 [%q31], %q0;"
         # Use many small kernels, since ptxas's time grows faster than a kernel's length.
@@ -177,7 +179,7 @@ class Ptxas:
         )
         self.file.write_text(f"{header}.entry k() {{\n{body}}}")
         command = [
-            compilers.ptxas_for(self.arch),
+            compilers.ptxas_for(self.arch, header),
             f"-arch={self.arch}",
             self.file,
             "-o",
@@ -211,7 +213,7 @@ class Ptxas:
         "sm_120a",
         *(
             pytest.param(arch, marks=pytest.mark.slow)
-            for arch in ("sm_75", "sm_80", "sm_86", "sm_89", "sm_100a", "sm_103a")
+            for arch in ("sm_75", "sm_80", "sm_86", "sm_89", "sm_100a", "sm_103a", "sm_107a")
         ),
     ],
 )
@@ -228,6 +230,45 @@ def test_the_catalogue_has_what_ptxas_accepts(tcsim, tmp_path, arch):
         for row in rows
         if not re.search("tcgen05|approx|full", row["instruction"])
     }
-    # These forms are new in PTX 9.1, which the tests' ptxas does not know.
-    listed -= {name for name in listed - legal if re.search(r"scale_vec::4X.*ue8m0", name)}
     assert (sorted(listed - legal)[:20], sorted(legal - listed)[:20]) == ([], [])
+
+
+def tcgen05_candidates():
+    """Every opcode of tcgen05.mma, with its operands."""
+    kinds = ["f16", "tf32", "i8", "ti16", "f8f6f4", "mxf8f6f4", "mxf4", "mxf4nvf4"]
+    blocks = ["block16", "block32", *(f"scale_vec::{count}X" for count in (1, 2, 4))]
+    for ws, sp, group, kind, lut in product(
+        ("", ".ws"), ("", ".sp"), (1, 2), kinds, ("", ".decompress::lut::b")
+    ):
+        scaled = kind.startswith("mx")
+        operands = ["[%r0],%q0,%q1", *(["[%r1]"] if sp or lut else []), "%r2"]
+        operands += ["[%r3],[%r4],1" if scaled else "1"]
+        for scaling in [f".block_scale.{block}" for block in blocks] if scaled else [""]:
+            opcode = f"tcgen05.mma{ws}{sp}.cta_group::{group}.kind::{kind}{scaling}{lut}"
+            yield opcode, ",".join(operands)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["sm_100a", "sm_103a", "sm_107a"])
+def test_tcgen05_has_the_opcodes_that_ptxas_accepts(tcsim, tmp_path, arch):
+    """The catalogue spells a block's size in one of the two ways, and the decoder takes both."""
+    ptxas, legal = Ptxas(arch, tmp_path / "candidates.ptx"), set()
+    candidates = list(tcgen05_candidates())
+    for group in ("cta_group::1", "cta_group::2"):
+        legal |= {name for name, _ in ptxas.accepted([c for c in candidates if group in c[0]])}
+    for index, (name, operands) in enumerate(candidates):
+        code = f".reg .b64 %q<2>; ret; {name} {operands};"
+        Launch(ptx.kernel(code, target=arch, version="9.4")).save(tmp_path / f"all/{index:04}")
+    cases = tcsim.report("run", tmp_path / "all", status=2)["cases"]
+    passed = [int(case["name"][-4:]) for case in cases if case["status"] == "passed"]
+    assert {candidates[index][0] for index in passed} == legal
+
+    rows = csv.DictReader(tcsim("support", "--arch", arch, "--format", "csv").splitlines())
+    names = {row["instruction"] for row in rows if row["instruction"].startswith("tcgen05")}
+    listed = {re.sub(r"\.m\d+n\d+k.*", "", name) for name in names}
+    assert listed <= legal
+
+    def unscaled(opcodes):
+        return {re.sub(r"\.(block\d+|scale_vec::\dX)", "", each) for each in opcodes}
+
+    assert unscaled(listed) == unscaled(legal)

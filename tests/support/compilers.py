@@ -12,6 +12,7 @@ import pytest
 from tests.support.launch import ROOT
 
 PACKAGES = Path(sysconfig.get_path("purelib"))
+NEWEST = ROOT / ".venv/ptxas"
 
 
 CUTLASS = PACKAGES / "cutlass_library/source/include"
@@ -28,8 +29,11 @@ def nvcc_path():
     return tool("nvcc", PACKAGES / "nvidia/cu13/bin")
 
 
-def ptxas_for(arch):
-    """The ptxas to use for `arch`. CUDA 13 dropped Volta, so sm_70 needs CUDA 12's."""
+def ptxas_for(arch, ptx=""):
+    """The ptxas to use for `arch`, and for that module's version. CUDA 13 dropped Volta, so sm_70
+    needs CUDA 12's. Rubin and PTX after 9.0 need CUDA 13.5's."""
+    if arch.startswith("sm_107") or re.search(r"\.version 9\.[1-9]", ptx):
+        return shutil.which(NEWEST / "nvidia/cu13/bin/ptxas") or pytest.skip("no ptxas 13.5")
     if arch == "sm_70":
         return shutil.which(PACKAGES / "nvidia/cuda_nvcc/bin/ptxas") or pytest.skip("no ptxas 12")
     return tool("ptxas", PACKAGES / "nvidia/cu13/bin")
@@ -39,16 +43,11 @@ def output_of(*command):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT).stdout
 
 
-def can_assemble(ptx):
-    """The tests' ptxas is CUDA 13.0's, which knows PTX 9.0."""
-    return float(re.search(r"\.version (\S+)", ptx)[1]) <= 9.0
-
-
 def assemble(ptx, folder):
     """Asserts that ptxas accepts the PTX."""
     (arch,) = re.findall(r"\.target (\w+)", ptx)
     (folder / "assembled.ptx").write_text(ptx)
-    output_of(ptxas_for(arch), f"-arch={arch}", folder / "assembled.ptx", "-o", "/dev/null")
+    output_of(ptxas_for(arch, ptx), f"-arch={arch}", folder / "assembled.ptx", "-o", "/dev/null")
 
 
 @functools.cache

@@ -27,7 +27,7 @@ class Rule:
     """In `code`, `directives` and `tensor`, <wrong|right> is the fault. Each ^ in the code marks a
     line that the finding must name. %out points to 32 KiB, which is also the tensor of %map."""
 
-    section: str  # Of PTX ISA 9.1.
+    section: str  # Of PTX ISA 9.1, or the instruction's name.
     text: str
     finding: str  # A rule's id, "warning" and an id, or "refused" for what is not PTX.
     words: str

@@ -67,7 +67,7 @@ def test_constant_expressions(tcsim):
     assert "as expected" in tcsim.run(launch)
 
 
-@pytest.mark.parametrize(("version", "status"), [("9.0", 2), ("9.4", 3)])
+@pytest.mark.parametrize(("version", "status"), [("9.4", 2), ("9.5", 3)])
 @pytest.mark.parametrize("code", ["teleport.b32 %r0;", "add.novel.u32 %r0, %t, 1;", ".novel 1;"])
 def test_what_a_newer_ptx_may_have_is_unsupported(tcsim, code, version, status):
     tcsim.run(Launch(ptx.kernel(code, version=version)), status=status)
@@ -78,6 +78,8 @@ def test_what_a_newer_ptx_may_have_is_unsupported(tcsim, code, version, status):
     [
         ("sm_87", "sm_87"),
         ("sm_100f", "sm_103a"),
+        ("sm_100f", "sm_107a"),
+        ("sm_107f", "sm_107a"),
         ("sm_101a", "sm_110a"),
         ("sm_110f", "sm_110a"),
         ("sm_120f", "sm_121a"),

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.conftest import Tcsim
-from tests.sim.isa import blackwell, hopper
+from tests.sim.isa import blackwell, hopper, rubin
 from tests.support import compilers
 
-RULES = hopper.RULES + blackwell.RULES
+RULES = hopper.RULES + blackwell.RULES + rubin.RULES
 each_rule = pytest.mark.parametrize("rule", RULES, ids=lambda rule: f"{rule.section} {rule.text}")
 
 
@@ -64,5 +64,4 @@ def test_a_launch_stops_only_where_the_card_did(outcomes):
 @pytest.mark.slow
 @each_rule
 def test_the_kernel_that_keeps_a_rule_assembles(tmp_path, rule):
-    if compilers.can_assemble(text := rule.launches()[1].ptx):
-        compilers.assemble(text, tmp_path)
+    compilers.assemble(rule.launches()[1].ptx, tmp_path)
