@@ -58,6 +58,7 @@ nav:
       - special-functions.md
       - hopper.md
       - blackwell.md
+      - rubin.md
       - corpus.md
   - Inside tcsim:
       - architecture.md
