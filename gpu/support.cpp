@@ -47,8 +47,9 @@ std::vector<Support> support_of(Arch arch) {
       all.push_back({family_of(variant), evidence_of(variant, arch)});
   }
   for (const ref::MatrixMove& move : ref::matrix_moves(arch)) {
-    if (move.targets.includes(target))
-      all.push_back({move.head.substr(0, move.head.find('.', 5)), evidence_of(move, arch)});
+    if (!move.targets.includes(target)) continue;
+    const std::string family = move.head.substr(0, move.head.find('.', 5));
+    all.push_back({move.extends_sign() ? family + " s4" : family, evidence_of(move, arch)});
   }
   for (const ScalarForm& form : scalar_forms(target)) {
     const std::string& code = form.code;

@@ -134,7 +134,9 @@ ProbeWriter::ProbeWriter(Arch arch, std::vector<Probe::Part> parts, u32 maps)
 }
 
 void ProbeWriter::require_version(std::string_view version) {
-  text_.replace(0, text_.find('\n'), fmt::format(".version {}", version));
+  const std::string line = fmt::format(".version {}", version);
+  if (const std::size_t end = text_.find('\n'); line > text_.substr(0, end))
+    text_.replace(0, end, line);
 }
 
 std::string ProbeWriter::declare(const std::string& part) {

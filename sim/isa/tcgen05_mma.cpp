@@ -142,6 +142,7 @@ class Tcgen05MmaBody {
     if (form.kind == ref::Kind::ti16 || form.looks_up_b) d.require(ref::kRubin);
     if (form.kind < ref::Kind::mxf8f6f4) return form;
     d.take_one("block_scale");
+    if (form.weight_stationary) bad_input(".ws does not go with .block_scale");
     // The modifiers count the scales of the basic K. The descriptor may lengthen both.
     form.shape.k = (form.is_fp4_kind() ? 64 : 32) * (form.is_sparse() ? 2 : 1);
     const bool by_count =
