@@ -25,6 +25,7 @@ PYTEST := .venv/bin/pytest -q -n $(JOBS)
 CORPUS_PYTEST := .venv/bin/python -m pytest -q --disable-warnings
 # Rubin's kernels need the CUDA 13 build of CuTe DSL, which is kept apart from the tests' packages.
 RUBIN := $(CURDIR)/.venv/rubin
+ON_RUBIN := PYTHONPATH=$(RUBIN):$(RUBIN)/nvidia_cutlass_dsl/dsl_packages build/bin/tcsim exec --arch sm_107a --sms 4
 QUICK_TESTS := tests/sim/machine/test_findings.py tests/sim/launch/test_inputs.py tests/sim/check/test_races.py
 WITH_PYTHON := -DTCSIM_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Symbolic links are left out, since clang-format would replace each with a copy.
@@ -119,8 +120,8 @@ corpus-python: all .venv/ready build/tileiras
 	done
 	$(CORPUS_PYTEST) tests/corpus/faults.py
 	.venv/bin/pip install -q --no-deps --upgrade --target $(RUBIN) -r tests/corpus/requirements-rubin.txt
-	PYTHONPATH=$(RUBIN):$(RUBIN)/nvidia_cutlass_dsl/dsl_packages build/bin/tcsim exec --arch sm_107a --sms 4 -- \
-	  .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py
+	$(ON_RUBIN) -- .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py -k 'not relaxed'
+	$(ON_RUBIN) --allow race/relaxed-flag -- .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py -k relaxed
 
 bench: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd

@@ -155,15 +155,16 @@ Definition define_arithmetic(const Form& form) {
       {"fma", fused},
       {"mad", fused}};
   if (!operations.contains(form.words[0])) return nullptr;
+  const auto overflow = form.has("satfinite") ? ref::Overflow::saturate : ref::Overflow::ieee;
   return by_element(
-      form.registers[0], [rules, types = form.registers, exact = operations.at(form.words[0])](
-                             const Operands& in, int i) {
+      form.registers[0], [rules, overflow, types = form.registers,
+                          exact = operations.at(form.words[0])](const Operands& in, int i) {
         std::array<Real, 3> values;
         for (std::size_t k = 1; k < types.size(); ++k) {
           values.at(k - 1) = FloatRules{.format = types[k].format, .ftz = rules.ftz}.in(
               element_at(in.at(k - 1), types[k], i));
         }
-        return rules.out(exact(values[0], values[1], values[2]));
+        return rules.out(exact(values[0], values[1], values[2]), {}, overflow);
       });
 }
 
@@ -183,8 +184,8 @@ Definition define_approximation(const Form& form) {
                                                         {"cos", evaluate<Wave<true>>},
                                                         {"tanh", evaluate<Tanh>}}
                         .at(form.words[0]);
-  const Real scale =
-      ref::unpack(Format::f32, form.is("sin") || form.is("cos") ? 0x3e22'f983 : kOne);
+  const bool takes_radians = (form.is("sin") || form.is("cos")) && !form.has("2pi");
+  const Real scale = ref::unpack(Format::f32, takes_radians ? 0x3e22'f983 : kOne);
   return by_element(type, [=](const Operands& in, int i) {
     const Real x = ref::multiply(ref::unpack(type.format, element_at(in[0], type, i)), scale);
     const u32 y = unit(ref::pack(Format::f32, x, Rounding::toward_zero));

@@ -64,7 +64,7 @@ PRODUCTS = [
     rubin("tcgen05.commit", "a restricted commit stands only for the reads of A", "race/tcgen05-not-awaited", "tcgen05.mma",
           f"{begin()}{mma(b=TILE + 256)}{RESTRICTED} {WAIT}\n^@%first st.shared.b32 [%s+<4096|0>], 1;\n"
           f"{SYNC} {commit()} {WAIT.replace('], 0', '], 1')} {SYNC} {free(64)}", threads=128),
-    rubin("tcgen05.wait", "a relaxed arrival hands on only a store that was awaited", "race/relaxed-flag", "tcgen05.st",
+    rubin("tcgen05.wait", "a relaxed arrival hands on only a store that was awaited", "race/tmem-store-not-awaited", "tcgen05.st",
           f"@%first mbarrier.init.shared.b64 [{BAR}+16], 128; {begin()}^{fill(0, '%r0')}\n<|tcgen05.wait::st.sync.aligned;> {RELAXED}"
           f"{WAIT.replace(BAR, BAR + '+16')} tcgen05.fence::after_thread_sync;\n{mma(rest=1)}{commit()} {WAIT} tcgen05.wait::st.sync.aligned; {SYNC} {free(64)}", threads=128),
 ]

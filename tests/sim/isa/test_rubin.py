@@ -154,6 +154,29 @@ def test_b_is_looked_up_in_tables(tcsim, segment):
     assert "m128n16k64" in tcsim("explain", launch.save(tcsim.folder / "explained"))
 
 
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("f8f6f4.decompress::lut::b.m128n16k64.f32.e4m3.e4m3", form(128, 16, 1 << 29)),
+        ("ti16.m128n16k16.s32.s1z4m11.s1z4m11", form(128, 16, 27 << 7) + 16),
+        ("mxf4nvf4.block_scale.block16.m128n16k128.f32.e2m1.e2m1.ue5m3", 0x0904_0488),
+    ],
+)
+def test_the_tools_take_the_new_forms(tcsim, name, fields):
+    name, chip = f"tcgen05.mma.cta_group::1.kind::{name}", "--arch=sm_107a"
+    assert f"{fields:#010x}" in tcsim("desc", chip, "--instruction", name)
+    assert "B[0,9]" in tcsim("layout", name, chip, "--sources", "1,9")
+    arrays = {"a": small(1, 20, 256), "b": small(2, 256, 24)}
+    expected = arrays["a"] @ arrays["b"]
+    if "ue5m3" in name:
+        arrays |= {"sfa": np.full((20, 16), 1.25 * 2**12), "sfb": np.full((16, 24), 0.5)}
+        expected *= 1.25 * 2**11
+    for operand, values in arrays.items():
+        np.save(tcsim.folder / operand, values.astype(np.int32 if "ti16" in name else np.float32))
+    tcsim("gemm", name, chip, *(f"--{each}={each}.npy" for each in arrays), "--out=d.npy")
+    assert (np.load(tcsim.folder / "d.npy") == expected).all()
+
+
 def test_a_load_from_tmem_keeps_the_two_greatest_magnitudes_of_four(tcsim):
     tmem = np.random.default_rng(1).normal(size=(128, 64)).astype(np.float32)
     code = """tcgen05.ld.red.spcompress.sync.aligned.32x32b.x4.max.sp::2:4.abs.f32.b2
@@ -199,8 +222,20 @@ INTEGERS = {
 
 @pytest.mark.parametrize(
     "opcode",
-    """add.u8x4 add.sat.s8x4 sub.s8x4 sub.sat.u8x4 add.sat.s16x2 add.sat.u32 min.u8x4 max.s8x4
-    min.relu.s8x4 neg.s8x4 set.lt.s8x4 set.ge.u16x2""".split(),
+    [
+        "add.u8x4",
+        "add.sat.s8x4",
+        "sub.s8x4",
+        "sub.sat.u8x4",
+        "add.sat.s16x2",
+        "add.sat.u32",
+        "min.u8x4",
+        "max.s8x4",
+        "min.relu.s8x4",
+        "neg.s8x4",
+        "set.lt.s8x4",
+        "set.ge.u16x2",
+    ],
 )
 def test_packed_integers(tcsim, opcode):
     name, _, kind = opcode.rpartition(".")
