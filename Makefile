@@ -120,8 +120,8 @@ corpus-python: all .venv/ready build/tileiras
 	done
 	$(CORPUS_PYTEST) tests/corpus/faults.py
 	.venv/bin/pip install -q --no-deps --upgrade --target $(RUBIN) -r tests/corpus/requirements-rubin.txt
-	$(ON_RUBIN) -- .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py -k 'not relaxed'
-	$(ON_RUBIN) --allow race/relaxed-flag -- .venv/bin/python -m pytest -q --disable-warnings tests/corpus/rubin.py -k relaxed
+	$(ON_RUBIN) -- $(CORPUS_PYTEST) tests/corpus/rubin.py -k 'not relaxed'
+	$(ON_RUBIN) --allow race/relaxed-flag -- $(CORPUS_PYTEST) tests/corpus/rubin.py -k relaxed
 
 bench: .venv/ready
 	@$(NEED) $(BUILD_PACKAGES) libbenchmark-dev ocl-icd-opencl-dev pocl-opencl-icd
