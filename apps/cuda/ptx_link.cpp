@@ -139,10 +139,10 @@ class TextLinker {
   void read_declaration(ptx::Lexer& lexer) {
     const Token first = lexer.peek();
     Declaration entry{current()};
-    entry.linkage = one_of(first.text, {".visible", ".hidden"}) ? Linkage::strong
-                    : first.text == ".extern"                   ? Linkage::declared
-                    : one_of(first.text, {".weak", ".common"})  ? Linkage::weak
-                                                                : Linkage::internal;
+    entry.linkage = first.text == ".visible"                   ? Linkage::strong
+                    : first.text == ".extern"                  ? Linkage::declared
+                    : one_of(first.text, {".weak", ".common"}) ? Linkage::weak
+                                                               : Linkage::internal;
     bool is_function = false;
     while (!lexer.at(";") && !(is_function && lexer.at("{"))) {
       if (lexer.at(Token::Kind::end)) lexer.fail_expecting("';'");

@@ -7,6 +7,7 @@
 
 #include <shared_mutex>
 
+#include "base/hash.h"
 #include "sim/check/journal.h"
 #include "sim/check/racing_reads.h"
 #include "sim/check/release_sequences.h"
@@ -15,10 +16,6 @@
 #include "sim/machine/scheduler.h"
 
 namespace tcsim::sim {
-
-constexpr u64 mix_hash(u64 hash, u64 value) {
-  return std::rotl((hash ^ value) * 0x9e37'79b9'7f4a'7c15, 29);
-}
 
 enum class Tracking : u8 {
   allocation,  ///< Whether it is read at all, and which bytes are written.

@@ -170,9 +170,8 @@ class Parser {
       module_.aliases[alias] = lexer_.expect(TokenKind::word, "a name");
       return lexer_.expect(";");
     }
-    // cuTile's compiler writes .hidden, which limits a symbol to its own program.
     bool is_extern = false;
-    while (one_of(lexer_.peek().text, {".extern", ".visible", ".weak", ".common", ".hidden"}))
+    while (one_of(lexer_.peek().text, {".extern", ".visible", ".weak", ".common"}))
       is_extern |= lexer_.take().text == ".extern";
     if (lexer_.at(".entry") || lexer_.at(".func")) return function();
     if (!at_declaration(lexer_)) lexer_.fail_expecting("a function or a variable");

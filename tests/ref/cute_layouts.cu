@@ -125,7 +125,7 @@ void check_descriptor(Atom atom) {
                                  tile_to_shape(atom, Shape<_256, Int<4 * kDepth>>{}));
   const auto tile = local_tile(whole, Shape<_256, Int<kDepth>>{}, make_coord(0, 0));
   const ref::MatrixDescriptor fields =
-      ref::MatrixDescriptor::from_tcgen05(UMMA::make_umma_desc<kMajor>(tile), Arch::sm_100a);
+      ref::MatrixDescriptor::from_tcgen05(UMMA::make_umma_desc<kMajor>(tile), tcsim::Arch::sm_100a);
   const ref::SharedOperand operand{fields, kMajor == UMMA::Major::MN, kBits, 0, 256, kDepth};
   operand.for_each_chunk([&](unsigned address, int line, int k) {
     expect(reinterpret_cast<std::uintptr_t>(&tile(line, k)) == address, "matrix descriptor");

@@ -428,9 +428,9 @@ def test_what_is_refused_by_name(tcsim, code, words):
     assert words in tcsim.run(Launch(kernel), status=3)
 
 
-def test_hints_and_hidden_symbols_change_nothing(tcsim):
-    code = """trace.mark 7; prefetch.global.L1::32B.valid_addr [%out]; call nothing;
+def test_hints_change_nothing(tcsim):
+    code = """trace.mark 7; prefetch.global.L1::32B.valid_addr [%out];
         ld.global.proxy::readonly.u32 %r0, [%out]; st.global.u32 [%out+4], %r0;"""
-    kernel = ptx.kernel(code, "out", prelude=".hidden .func nothing() { ret; }", **RUBIN)
+    kernel = ptx.kernel(code, "out", **RUBIN)
     buffers, expected = {"out": np.uint32([5, 0])}, {"out": np.uint32([5, 5])}
     assert "as expected" in tcsim.run(Launch(kernel, buffers, block=(1, 1, 1), expect=expected))

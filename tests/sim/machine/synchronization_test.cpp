@@ -7,7 +7,7 @@ using Synchronization = OneCta;
 
 TEST_F(Synchronization, AnMbarrierPhaseNeedsItsArrivalsAndItsBytes) {
   Mbarrier barrier(0, false);
-  barrier.initialize(actor(0), 2);
+  barrier.initialize(actor(0), 2, false);
   EXPECT_TRUE(barrier.has_completed(1));  // A fresh mbarrier passes a wait for parity 1.
   barrier.expect_bytes(actor(0), 32);
   barrier.arrive(actor(0), 2);
@@ -22,7 +22,7 @@ TEST_F(Synchronization, AnMbarrierPhaseNeedsItsArrivalsAndItsBytes) {
 
 TEST_F(Synchronization, ArriveDropLowersWhatLaterPhasesExpect) {
   Mbarrier barrier(0, false);
-  barrier.initialize(actor(0), 3);
+  barrier.initialize(actor(0), 3, false);
   barrier.arrive(actor(0), 1, true);
   barrier.arrive(actor(1), 2);
   EXPECT_EQ(barrier.pending_arrivals(), 2U);
@@ -58,12 +58,12 @@ TEST_F(Synchronization, AWarpGetsOnlyTheRegistersOfItsOwnQuarter) {
 
 TEST_F(Synchronization, TmemIsAllocatedUntilItIsFull) {
   TensorMemory& tmem = cta().tmem;
-  EXPECT_EQ(tmem.allocate(actor(0), 256), 0);
-  EXPECT_EQ(tmem.allocate(actor(0), 256), 256);
-  EXPECT_FALSE(tmem.allocate(actor(0), 32));
+  EXPECT_EQ(tmem.allocate(actor(0), 256, false), 0);
+  EXPECT_EQ(tmem.allocate(actor(0), 256, false), 256);
+  EXPECT_FALSE(tmem.allocate(actor(0), 32, false));
   EXPECT_EQ(fault_of([&] { tmem.free(actor(0), 0, 128); }), "protocol/tmem-free");
   tmem.free(actor(0), 0, 256);
-  EXPECT_EQ(tmem.allocate(actor(0), 32), 0);
+  EXPECT_EQ(tmem.allocate(actor(0), 32, false), 0);
 }
 
 Paths diverged() {
