@@ -45,8 +45,7 @@ Axes axes_of(const Launch& launch, const Buffer& buffer) {
   if (map == nullptr || map->strides.size() + 1 != map->dims.size())
     return dense_axes(buffer.data.shape(), 8 * buffer.data.dtype().size);
   Axes axes{8 * static_cast<u64>(map->address.offset), {map->dims.rbegin(), map->dims.rend()}, {}};
-  for (auto bytes = map->strides.rbegin(); bytes != map->strides.rend(); ++bytes)
-    axes.strides.push_back(8 * *bytes);
+  for (const u64 bytes : map->strides) axes.strides.insert(axes.strides.begin(), 8 * bytes);
   axes.strides.push_back(ref::find_tensor_type(map->dtype).bits);
   return axes;
 }

@@ -87,12 +87,12 @@ void Lexer::skip_blanks() {
 
 std::size_t Lexer::name_end(std::size_t from, bool dotted) const {
   while (from < text_.size()) {
-    if (is_name_part(text_[from]) || (dotted && text_[from] == '.')) {
+    // The last colon of .sp::2:4 is part of the name.
+    const bool is_ratio = text_[from] == ':' && from >= 5 && text_.substr(from - 5, 4) == "sp::";
+    if (is_name_part(text_[from]) || (dotted && (text_[from] == '.' || is_ratio))) {
       ++from;
     } else if (text_[from] == ':' && text_.substr(from, 2) == "::") {
       from += 2;
-    } else if (text_[from] == ':' && dotted && from >= 5 && text_.substr(from - 5, 4) == "sp::") {
-      ++from;  // As in .sp::2:4.
     } else {
       break;
     }

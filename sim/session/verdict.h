@@ -76,7 +76,7 @@ class Verdict {
   std::vector<Json> deferred_;  ///< Entries whose meaning depends on how the program ends.
   std::set<std::string> read_;
   std::set<std::string> programs_;
-  std::set<std::string> compared_;  ///< The declared products that some kernel was held to.
+  std::set<std::string> compared_;     ///< The declared products that some kernel was held to.
   std::map<std::string, Json> times_;  ///< By work.
 };
 

@@ -33,12 +33,12 @@ class WriteRecorder::OfCluster final : public Listener {
       const Allocation* allocation =
           is_global(range.address) ? recorder_.memory_.near(range.address) : nullptr;
       if (allocation == nullptr) continue;
-      AllocationFootprint*& footprint = seen_[{allocation, event.kind}];
-      if (footprint == nullptr) footprint = &add(*allocation, event.kind);
+      AllocationFootprint*& own = seen_[{allocation, event.kind}];
+      if (own == nullptr) own = &add(*allocation, event.kind);
       if (event.kind == AccessKind::read) {
         cluster_.mute_reads(*this, allocation->address);
       } else {
-        (*footprint)[access_class(event.kind, event.ordering != Ordering::weak)].add(
+        (*own)[access_class(event.kind, event.ordering != Ordering::weak)].add(
             range.address - allocation->address, range.bytes);
       }
     }
