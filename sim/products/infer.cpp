@@ -89,7 +89,8 @@ class Analysis {
       // The results of a faulty product are numbered wrongly too.
       const bool inherits_fault =
           has_fault && (each.sources[Role::a].is_result() || each.sources[Role::b].is_result());
-      const std::optional<products::Loss> loss = find_loss(tables, each, clusters == 1);
+      const std::optional<products::Loss> loss =
+          find_loss(tables, each, contractions, clusters == 1);
       const auto diagnoses =
           inherits_fault || loss ? std::vector<products::Diagnosis>() : diagnose(tables, each);
       std::vector<Finding> findings;

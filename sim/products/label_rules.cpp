@@ -52,8 +52,10 @@ Label LabelRules::derive(const flow::ResultByte<Label>& result) {
     if (from.kind == Dependence::Kind::rejected) {
       // A result that is masked by a constant keeps its place in the matrix.
       const Label other = result.source(from);
-      if (!merged && follower_.from_label(other).kind == Origin::Kind::result)
-        return other.with(kMasked);
+      const Origin origin = follower_.from_label(other);
+      if (origin.kind != Origin::Kind::result) continue;
+      trace_.accumulators[origin.accumulator()].is_let_go = true;
+      if (!merged) return other.with(kMasked);
     } else if (operation == Operation::bit_and && from.bit == 13 && from.bits == 3) {
       // Clearing the low 13 bits converts an f32 to tf32.
       return element(result, {.slot = from.slot, .bits = 32}).with(kConverted);

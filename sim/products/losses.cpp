@@ -11,6 +11,18 @@ bool is_multiplied(AddressTables& tables, Position at) {
   });
 }
 
+Position position_of(Origin origin) {
+  return origin.kind == Origin::Kind::input ? static_cast<Position>(origin.at) : kHole;
+}
+
+/// The line and the k of an element of a plain matrix, from its offset.
+std::pair<Position, Position> line_and_k(Contraction::Strides strides, Position offset) {
+  const auto [least, most] = std::minmax(strides.line, strides.column);
+  const Position major = offset / most;
+  const Position minor = offset % most / least;
+  return strides.line == most ? std::pair(major, minor) : std::pair(minor, major);
+}
+
 /// The elements of a plain factor that were copied to shared memory, by their row and their k.
 class FetchedFactor {
  public:
@@ -45,16 +57,9 @@ class FetchedFactor {
   std::map<Position, Element> other_lines, other_ks;
 
  private:
-  static Position position_of(Origin origin) {
-    return origin.kind == Origin::Kind::input ? static_cast<Position>(origin.at) : kHole;
-  }
-
   Element coordinates(Position at, u32 move = 0) const {
-    const auto [least, most] = std::minmax(strides_.line, strides_.column);
-    const Position major = (at - source_.first) / most;
-    const Position minor = (at - source_.first) % most / least;
-    return strides_.line == most ? Element{major, minor, at, move}
-                                 : Element{minor, major, at, move};
+    const auto [line, k] = line_and_k(strides_, at - source_.first);
+    return {line, k, at, move};
   }
 
   void add(Position at, Position Element::*index, std::set<Position>& used) const {
@@ -87,14 +92,147 @@ class FetchedFactor {
   Contraction::Strides strides_;
 };
 
-/// The last move that stored to a position of global memory, and whether it stored a result.
-std::optional<std::pair<u32, bool>> last_store(const Trace& trace, Position at) {
+/// The last move that stored to a position of global memory, and the origin of what it stored.
+std::optional<std::pair<u32, Origin>> last_store(const Trace& trace, Position at) {
   for (auto time = trace.outputs.rbegin(); time != trace.outputs.rend(); ++time) {
     for (u32 index = 0; const Move::Piece& piece : trace.moves[*time].pieces) {
       const Writer writer{*time, index++};
       if (const u64 byte = at / 8 - piece.to; byte < piece.bytes)
-        return std::pair(*time, Follower(trace).from_write(writer, static_cast<u32>(byte)).kind ==
-                                    Origin::Kind::result);
+        return std::pair(*time, Follower(trace).from_write(writer, static_cast<u32>(byte)));
+    }
+  }
+  return std::nullopt;
+}
+
+/// How far the tiles of an MMA lie from those of a chain's first step.
+struct Shift {
+  Position m = 0, n = 0, k = 0;
+
+  bool operator==(const Shift&) const = default;
+};
+
+/// Measures shifts from a chain whose first step has plain matrices.
+class ShiftGauge {
+ public:
+  ShiftGauge(const Trace& trace, const Chain& chain)
+      : follower_(trace), spots_{first_spot(chain, Role::a), first_spot(chain, Role::b)} {
+    for (std::size_t i = 0; i < spots_.size(); ++i) {
+      const Spot& spot = spots_.at(i);
+      const AddressTable& table = spot.table();
+      Terms column, line;
+      for (int each = 0; each < table.lines; ++each) column.push_back(table.at(each, spot.k()));
+      for (int each = 0; each < table.depth; ++each) line.push_back(table.at(spot.line, each));
+      for (Terms* terms : {&column, &line}) std::erase(*terms, kHole);
+      strides_.at(i) = {stride_of(column), stride_of(line)};
+    }
+  }
+
+  /// Nothing if the MMA has other matrices, or if its A and B move differently along k.
+  std::optional<Shift> of(const Mma& step) const {
+    const auto a = moved(0, *step.operands[Role::a]);
+    const auto b = moved(1, *step.operands[Role::b]);
+    if (!a || !b || a->second != b->second) return std::nullopt;
+    return Shift{a->first, b->first, a->second};
+  }
+
+ private:
+  std::optional<std::pair<Position, Position>> moved(int index, const MmaOperand& operand) const {
+    const Spot& spot = spots_.at(index);
+    const Contraction::Strides strides = strides_.at(index);
+    const Source source = spot.table().source;
+    if (strides.line == 0 || strides.column == 0 || strides.line == strides.column ||
+        operand.lines != spot.table().lines || operand.depth != spot.table().depth)
+      return std::nullopt;
+    const Position at =
+        position_of(follower_.from_operand(operand, operand.reading, spot.line, spot.k()));
+    if (!source.holds(at)) return std::nullopt;
+    const auto from = line_and_k(strides, spot.position() - source.first);
+    const auto to = line_and_k(strides, at - source.first);
+    return std::pair(to.first - from.first, to.second - from.second);
+  }
+
+  Follower follower_;
+  std::array<Spot, 2> spots_;
+  std::array<Contraction::Strides, 2> strides_{};
+};
+
+/// A sum that starts again at its first k with other rows or columns, whose outputs then get both
+/// sums, or no result at all.
+std::optional<Loss> joined_sums(const Trace& trace, const Contraction& all) {
+  const Chain& chain = all.chains[all.breaks[0].chain];
+  const ShiftGauge gauge(trace, chain);
+  const Spot output = first_spot(chain, Role::output);
+  const Contraction::Strides strides = all.strides(Role::output);
+  for (const Mma& step : trace.accumulators[chain.accumulator].steps) {
+    const Shift shift = gauge.of(step).value_or(Shift{});
+    if (shift.k != 0 || shift == Shift{}) continue;
+    const Position place = output.position() + shift.m * strides.line + shift.n * strides.column;
+    const auto store = place != output.position() ? last_store(trace, place) : std::nullopt;
+    if (!store) break;
+    const Origin stored = store->second;
+    const bool is_result = stored.kind == Origin::Kind::result;
+    if (is_result ? stored.accumulator() != chain.accumulator || stored.row() != output.line ||
+                        stored.col() != output.column
+                  : stored.kind != Origin::Kind::constant)
+      break;
+    return Loss{"layout/joined-sums",
+                fmt::format("it also takes the tile that lies {} rows and {} columns further on",
+                            shift.m, shift.n),
+                is_result ? "clear the accumulator before each output tile"
+                          : "two MMAs name the same accumulator, and another is left out",
+                output,
+                {{store->first, is_result ? "stores the same sum for that tile"
+                                          : "stores no MMA's result for that tile"}}};
+  }
+  return std::nullopt;
+}
+
+/// Whether the trace has additions in shared memory, whose terms are not followed.
+bool adds_on_chip(const Trace& trace) {
+  return std::ranges::any_of(trace.moves, [](const Move& move) {
+    return !move.pieces.empty() && move.instruction->memory.access == AccessKind::atomic &&
+           std::ranges::any_of(move.pieces, [](const auto& piece) { return is_shared(piece.to); });
+  });
+}
+
+/// A sum that nothing uses, of the same rows and columns as a stored one, but of other values of k.
+std::optional<Loss> dropped_sum(AddressTables& tables, const Contraction& contraction,
+                                std::span<const Contraction> all) {
+  constexpr int kMostSums = 64;
+  const Trace& trace = tables.trace();
+  std::unordered_set<const Mma*> used;
+  for (const Contraction& each : all) {
+    for (const Chain& chain : each.chains) {
+      for (const Mma* step : tables.steps_of(chain.accumulator)) used.insert(step);
+    }
+  }
+  for (u32 index = 0; index < trace.accumulators.size(); ++index) {
+    const Accumulator& each = trace.accumulators[index];
+    if (!each.is_let_go && each.absorbed.rows.none() && each.variant.c == each.variant.d) continue;
+    for (const Mma* step : tables.steps_of(index)) used.insert(step);
+  }
+  for (int count = 0; const Accumulator& each : trace.accumulators) {
+    if (each.steps.empty() || used.contains(each.steps.data())) continue;
+    if (++count > kMostSums) break;
+    for (const Chain& chain : contraction.chains) {
+      // A trace that was cut does not show what becomes of its latest sums.
+      if (!trace.is_whole && each.move > trace.accumulators[chain.accumulator].move) continue;
+      const ShiftGauge gauge(trace, chain);
+      const Shift shift = gauge.of(each.steps[0]).value_or(Shift{});
+      const auto is_twin = [&](const Mma* step) { return gauge.of(*step) == shift; };
+      if (shift.m != 0 || shift.n != 0 || shift.k == 0 || std::ranges::any_of(used, is_twin) ||
+          adds_on_chip(trace))
+        continue;
+      return Loss{
+          "layout/dropped-sum",
+          fmt::format("no output gets the products that start {} values of k {} the stored ones",
+                      std::abs(shift.k), shift.k < 0 ? "before" : "after"),
+          each.steps[0].warp == chain.steps[0]->warp
+              ? "the accumulator is cleared within the loop over k; only the first MMA of a tile "
+                "may start from zero"
+              : "that warp's partial sum is not added to the others",
+          first_spot(chain, Role::output),
+          {{each.move, "starts the sum that is dropped"}}};
     }
   }
   return std::nullopt;
@@ -117,7 +255,8 @@ std::optional<Loss> lost_line(AddressTables& tables, const Contraction& all, Rol
       (role == Role::a) == (strides.line < strides.column) &&
       std::abs(place - output.position()) >= std::max(strides.line, strides.column);
   if (is_row_end || !all.sources[Role::output].holds(place) ||
-      (store ? store->second : !is_only_cluster) || is_multiplied(tables, element.position))
+      (store ? store->second.kind == Origin::Kind::result : !is_only_cluster) ||
+      is_multiplied(tables, element.position))
     return std::nullopt;
   const std::string_view noun = role == Role::a ? "row" : "column";
   Loss loss{"layout/unused",
@@ -234,7 +373,7 @@ std::optional<std::string> repeated_register(const Spot& spot) {
 }
 
 std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction,
-                              bool is_only_cluster) {
+                              std::span<const Contraction> all, bool is_only_cluster) {
   const Trace& trace = tables.trace();
   for (const Role role : {Role::a, Role::b}) {
     if (!contraction.sources[role]) return std::nullopt;
@@ -249,9 +388,11 @@ std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contract
     }
   }
   const Chain& chain = contraction.chains[0];
-  if (!contraction.breaks.empty() || !chain.is_stored || !trace.is_whole ||
-      contraction.sources[Role::a].is_result() || contraction.sources[Role::b].is_result())
+  if (!chain.is_stored || contraction.sources[Role::a].is_result() ||
+      contraction.sources[Role::b].is_result())
     return std::nullopt;
+  if (!contraction.breaks.empty()) return joined_sums(trace, contraction);
+  if (auto loss = dropped_sum(tables, contraction, all); loss || !trace.is_whole) return loss;
   const FetchedFactor a(tables, contraction, Role::a);
   const FetchedFactor b(tables, contraction, Role::b);
   for (const auto& [role, factor] : {std::pair(Role::a, &a), {Role::b, &b}}) {

@@ -33,8 +33,9 @@ struct Loss {
   bool is_at_end_of_k = false;
 };
 
-/// Finds sums that change cells between MMAs, and data that is fetched and never multiplied.
+/// Finds sums that change cells, run into each other or are dropped, and data that is fetched and
+/// never multiplied. `contraction` is one of `all`.
 std::optional<Loss> find_loss(AddressTables& tables, const Contraction& contraction,
-                              bool is_only_cluster);
+                              std::span<const Contraction> all, bool is_only_cluster);
 
 }  // namespace tcsim::sim::products

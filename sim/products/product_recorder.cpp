@@ -143,28 +143,30 @@ void ProductRecorder::add_extras(Mma& step, const Actor& actor, const Registers&
   }
 }
 
-std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int rows, int cols) const {
-  if (first.kind != Origin::Kind::result || last.kind != first.kind || first.row() != 0 ||
-      first.col() != 0 || last.at != first.at + ((rows - 1) << 8) + cols - 1)
-    return std::nullopt;
-  const Accumulator& known = trace_.accumulators[first.accumulator()];
-  return known.rows == rows && known.cols == cols ? std::optional(first.accumulator())
-                                                  : std::nullopt;
+std::optional<u32> ProductRecorder::continued(Origin first, Origin last, int rows, int cols) {
+  if (first.kind != Origin::Kind::result) return std::nullopt;
+  Accumulator& known = trace_.accumulators[first.accumulator()];
+  if (last.kind == first.kind && first.row() == 0 && first.col() == 0 && known.rows == rows &&
+      known.cols == cols && last.at == first.at + ((rows - 1) << 8) + cols - 1)
+    return first.accumulator();
+  known.is_let_go = true;
+  return std::nullopt;
 }
 
 std::optional<u32> ProductRecorder::crossed(const ref::Variant& variant, const Value& c) {
-  const Label first = c[0][0][0];
-  const u32 accumulator = first.has(kResult) ? trace_.moves[first.move].accumulator : ~0U;
+  const Origin first = follower_.from_label(c[0][0][0]);
+  const u32 accumulator = first.kind == Origin::Kind::result ? first.accumulator() : ~0U;
   const auto cells = cells_.find({accumulator, &variant});
   const std::size_t each = ceil_div(ref::info(variant.d).bits, 32);
   if (cells == cells_.end() || c.size() < 4 * each) return std::nullopt;
   std::optional<Accumulator::Crossing> found;
   for (std::size_t word = 0; word < c.size(); word += each) {
-    const Label given = c[word][0][0];
+    const Origin given = follower_.from_label(c[word][0][0]);
     const Label own = cells->second[word][0][0];
-    if (given.is_same_element(own)) continue;
-    if (found || given.move != own.move) return std::nullopt;
-    found = {{own.piece, own.bit}, {given.piece, given.bit}};
+    if (given.kind != first.kind || given.accumulator() != accumulator) return std::nullopt;
+    if (given.row() == own.piece && given.col() == own.bit) continue;
+    if (found) return std::nullopt;
+    found = {{own.piece, own.bit}, {given.row(), given.col()}};
   }
   if (!found) return std::nullopt;
   trace_.accumulators[accumulator].crossing = found;

@@ -32,7 +32,7 @@ class ProductRecorder {
   Mma tmem_step(const ProductEvent& event, u32 rank);
 
   /// The accumulator that an MMA continues, given the origins of the first and last cells of its C.
-  std::optional<u32> continued(Origin first, Origin last, int rows, int cols) const;
+  std::optional<u32> continued(Origin first, Origin last, int rows, int cols);
   /// The accumulator that a C continues with just one register out of place, which it notes.
   std::optional<u32> crossed(const ref::Variant& variant, const Value& c);
   Value label_cells(u32 first_accumulator, const std::vector<MmaOperand>& fragment) const;

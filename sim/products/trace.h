@@ -153,6 +153,8 @@ struct Accumulator {
   std::set<u32> gates{};  ///< Accumulators that multiply this one cell by cell, as in SwiGLU.
   /// The lines whose results are reduced or packed, and so are followed no further.
   Lines absorbed{};
+  /// Whether a select passed over its results, or an MMA of another shape took them as its C.
+  bool is_let_go = false;
   /// A step whose C has one cell of this accumulator in the place of another.
   struct Crossing {
     ref::Cell place;

@@ -55,6 +55,8 @@ def test_an_unknown_product_names_its_hop_and_is_no_finding(tcsim, options):
         (Fault.register_of_a_twice, "layout/operand", "A[8,0] reads A[0,8]"),
         (Fault.register_of_b_twice, "layout/operand", "registers 0 and 1 of B's operand list"),
         (Fault.register_of_c_twice, "layout/operand", "C[0,1] is D[0,0] of the MMA before"),
+        (Fault.cleared_in_each_tile, "layout/dropped-sum", "128 values of k before the stored"),
+        (Fault.accumulator_twice, "layout/joined-sums", "two MMAs name the same accumulator"),
     ],
 )
 def test_a_fault_is_suspected(tcsim, fault, rule, says):
@@ -76,6 +78,15 @@ def test_an_unpacked_tile_that_lacks_its_swizzle_gets_the_fix(tcsim, packing):
 def test_a_field_that_is_unpacked_twice_is_suspected(tcsim, fault):
     (finding,) = run(tcsim, tiled(fault, "quantised"), 1)["findings"]
     assert "unpacked twice, and another never" in finding["help"]
+
+
+def test_a_persistent_kernel_must_clear_its_sums_between_tiles(tcsim):
+    right, wrong = tiled(), tiled(Fault.not_cleared_between_tiles)
+    right.grid = wrong.grid = (1, 1, 1)
+    assert verdicts(run(tcsim, right, 0)) == ["proved"]
+    (finding,) = run(tcsim, wrong, 1)["findings"]
+    assert "32 rows and 0 columns further on" in finding["message"]
+    assert finding["help"] == "clear the accumulator before each output tile"
 
 
 def test_a_sum_that_ends_early_is_found_where_all_clusters_are_alike(tcsim):

@@ -28,6 +28,9 @@ enum Fault {
   kUnpackedTileUnswizzled,
   kLowNibblesTwice,
   kOneNibbleTwice,
+  kClearedInEachTile,
+  kAccumulatorTwice,
+  kNotClearedBetweenTiles,
   kOuterCtasIdle,  // This is no fault.
 };
 
@@ -42,7 +45,7 @@ __device__ void multiply(float (&sums)[2][2][4], const __half* a, const __half* 
       if (m == 1 && fault == kHalfOfTheRows) break;
       load_x4(x, a + swizzled(16 * m + lane % 16, k + lane / 16 * 8));
       for (int n = 0; n < 2; ++n) {
-        float(&d)[4] = sums[m][n];
+        float(&d)[4] = sums[m][fault == kAccumulatorTwice ? 0 : n];
         asm volatile(
             "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, "
             "{%8,%9}, {%10,%11,%12,%13};"
@@ -57,14 +60,14 @@ __device__ void multiply(float (&sums)[2][2][4], const __half* a, const __half* 
 
 /// `weight(n, k)` reads an element of B.
 template <class Weight>
-__device__ void gemm(const __half* a, Weight weight, float* d, int rows, int depth, int fault) {
+__device__ void gemm_tile(float (&sums)[2][2][4], int first_row, const __half* a, Weight weight,
+                          float* d, int rows, int depth, int fault) {
   __shared__ alignas(128) __half a_tile[kRows * kDepth];
   __shared__ alignas(128) __half b_tile[16 * kDepth];
-  const int first_row = (fault == kOuterCtasIdle ? blockIdx.x - 1 : blockIdx.x) * kRows;
-  if (first_row < 0 || first_row >= rows) return;
   const bool is_edge = first_row + kRows > rows;
-  float sums[2][2][4] = {};
   for (int first_k = 0; first_k < depth; first_k += kDepth) {
+    if (fault == kClearedInEachTile || (first_k == 0 && fault != kNotClearedBetweenTiles))
+      memset(sums, 0, sizeof sums);
     for (int i = threadIdx.x; i < kRows * kDepth; i += 32) {
       const int row = i / kDepth;
       const int k = first_k + i % kDepth;
@@ -86,6 +89,14 @@ __device__ void gemm(const __half* a, Weight weight, float* d, int rows, int dep
     if (row < rows)
       d[row * 16 + i / 4 % 2 * 8 + threadIdx.x % 4 * 2 + i % 2] = sums[i / 8][i / 4 % 2][i % 4];
   }
+}
+
+template <class Weight>
+__device__ void gemm(const __half* a, Weight weight, float* d, int rows, int depth, int fault) {
+  float sums[2][2][4] = {};
+  const int first = fault == kOuterCtasIdle ? blockIdx.x - 1 : blockIdx.x;
+  for (int tile = first; tile >= 0 && tile * kRows < rows; tile += gridDim.x)
+    gemm_tile(sums, tile * kRows, a, weight, d, rows, depth, fault);
 }
 
 extern "C" __global__ void plain(const __half* a, const __half* b, float* d, int rows, int depth,

@@ -12,7 +12,8 @@ Fault = enum.IntEnum(
     "Fault",
     "none half_of_the_rows half_of_each_tile last_tile_left_out stale_end_of_k edge_tile_unswizzled "
     "register_of_a_twice register_of_b_twice register_of_c_twice unpacked_tile_unswizzled "
-    "low_nibbles_twice one_nibble_twice outer_ctas_idle",
+    "low_nibbles_twice one_nibble_twice cleared_in_each_tile accumulator_twice "
+    "not_cleared_between_tiles outer_ctas_idle",
     start=0,
 )
 ROWS = 80
