@@ -1,4 +1,5 @@
-// Probes of Rubin's sparse vectors in registers, and of its copies that report validity.
+// Probes of Rubin's sparse vectors in registers, its copies that report validity, its hints, and
+// per-CTA global memory.
 #include "gpu/probes/probe.h"
 
 namespace tcsim::gpu {
@@ -55,9 +56,10 @@ Probe::Kernel build_decompression(const std::string& opcode, int bits, int store
   }));
 }
 
-/// Copies 64 bytes, of which one element may be the sentinel, and stores whether it was reported.
+/// Copies 64 bytes, of which one element may be the sentinel. Stores whether it was reported,
+/// whether the conditional phase completed, and whether the mbarrier has each layout.
 Probe::Kernel build_report(const std::string& opcode, u32 sentinel) {
-  ProbeWriter ptx(Arch::sm_107a, {{"a", {'u', 4}, {16}}, lane_words("d", 1)});
+  ProbeWriter ptx(Arch::sm_107a, {{"a", {'u', 4}, {16}}, lane_words("d", 4)});
   ptx.declare("d");
   ptx.line(".reg .pred %first, %reported; setp.eq.u32 %first, %t, 0;");
   ptx.line(
@@ -68,6 +70,13 @@ Probe::Kernel build_report(const std::string& opcode, u32 sentinel) {
       "again: mbarrier.try_wait.parity.phase_type::primary.shared.b64 %more|%reported, [%smem+64], "
       "0;");
   ptx.line("@!%more bra again; selp.b32 %d0, 1, 0, %reported;");
+  ptx.line("mbarrier.test_wait.parity.phase_type::conditional.shared.b64 %more, [%smem+64], 0;");
+  ptx.line("selp.b32 %d1, 1, 0, %more;");
+  for (const int layout : {0, 1})
+    ptx.line(
+        "mbarrier.check_layout.layout::v{}.shared::cta.b64 %more, [%smem+64]; selp.b32 %d{}, 1, 0, "
+        "%more;",
+        layout, 2 + layout);
   ptx.store("d");
   Probe::Kernel kernel = ptx.finish([sentinel](Random& random, const CaseBytes& bytes) {
     const int bits = std::bit_width(sentinel);
@@ -75,6 +84,26 @@ Probe::Kernel build_report(const std::string& opcode, u32 sentinel) {
   });
   kernel.shared_bytes = 72;
   return with_terms(kernel);
+}
+
+/// Runs `code` between a load of each lane's words from %at, and their store.
+Probe::Kernel build_copy_around(const std::string& code) {
+  ProbeWriter ptx(Arch::sm_107a, {lane_words("a", 4), lane_words("d", 4)});
+  const std::string words = ptx.load("a");
+  ptx.line("{}", code);
+  ptx.line("mad.wide.u32 %at, %t, 16, %d_at; st.global.v4.b32 [%at], {};", words);
+  return with_terms(
+      ptx.finish([](Random& random, const CaseBytes& bytes) { random.fill(bytes[0]); }));
+}
+
+/// Passes a word to the neighbouring lane through the end of the CTA's slice.
+Probe::Kernel build_cta_memory(const std::string& /*name*/) {
+  Probe::Kernel kernel = build_copy_around(
+      "mov.u64 %at, %perctamemoryoffset; mov.u32 %x, %perctamemorysize; and.b32 %a1, %x, 1023;\n  "
+      "mad.lo.u32 %x, %t, -4, %x; sub.u32 %x, %x, 4; mad.wide.u32 %at, %x, 1, %at;\n  "
+      "st.global.b32 [%at], %a0; bar.sync 0; xor.b64 %at, %at, 4; ld.global.b32 %a0, [%at];");
+  kernel.ptx.insert(kernel.ptx.find("\n{"), " .minperctamemory 1500");
+  return kernel;
 }
 
 }  // namespace
@@ -102,6 +131,17 @@ std::vector<Probe> rubin_probes(Arch arch) {
                     "report::validity::{}::{:x}",
                     sentinel == 0xff ? "per_element" : "per_16bytes", sentinel),
         build_report, sentinel);
+  }
+  add("%perctamemoryoffset", build_cta_memory);
+  for (const auto& [opcode, operands] :
+       {std::pair("prefetch.global.L1::32B.valid_addr", "[%at];"),
+        {"ld.global.proxy::readonly.b32", "%a0, [%at+4];"},
+        {"cp.async.bulk.prefetch.L2.global.L2::evict_last", "[%at], 16;"},
+        {"applypriority.async.bulk.global.bulk_group.L2::evict_normal",
+         "[%at], 16; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"}}) {
+    probes.push_back({opcode, opcode, [code = fmt::format("{} {}", opcode, operands)] {
+                        return build_copy_around(code);
+                      }});
   }
   return probes;
 }

@@ -110,7 +110,7 @@ Probe::Kernel build(const Frame& frame, Arch arch, const std::string& code,
       });
   kernel.threads = kTmemLanes;
   kernel.cluster = frame.ctas;
-  kernel.shared_bytes = frame.image_bytes + 16;
+  kernel.shared_bytes = frame.image_bytes + 24;
   add_word_terms(frame.tmem(), kernel.outputs);
   add_word_terms(frame.image(), kernel.inputs);
   return kernel;
@@ -259,6 +259,17 @@ std::string mma_code(const ref::Variant& form, const Frame& frame, bool a_in_tme
       opcode_of(form), operands);
 }
 
+/// Waits with a restricted commit until the MMA has read A, and then clears A in shared memory.
+std::string clear_a_once_read() {
+  return fmt::format(
+      "\n  @!%issuer bra cleared; mbarrier.init.shared.b64 [%bar+16], 1; fence.proxy.async;\n  "
+      "tcgen05.commit.cta_group::1.mbarrier::arrive::one.sync_restrict::shared::read::mma::a."
+      "shared::cluster.b64 [%bar+16];\n  "
+      "unread: mbarrier.try_wait.parity.shared.b64 %more, [%bar+16], 0; @!%more bra unread;\n  "
+      "st.bulk.weak.shared::cta [%smem], {}, 0;\n  cleared:",
+      kABytes);
+}
+
 void add_mma_probes(Arch arch, std::vector<Probe>& probes) {
   std::map<std::pair<std::string, int>, std::vector<ref::Variant>> by_form;
   for (const ref::Variant& variant : ref::variants(ref::Unit::tcgen05, ref::chip(arch).target)) {
@@ -281,18 +292,21 @@ void add_mma_probes(Arch arch, std::vector<Probe>& probes) {
            }});
     }
     if (arch != Arch::sm_107a || max_n != 64 || variants[0].weight_stationary) continue;
-    probes.push_back(
-        {opcode + " with B collected", opcode, [=] {
-           const auto code = [&](std::string_view usage) {
-             std::string text = mma_code(variants[0], frame, false, false);
-             return text.insert(text.find(opcode) + opcode.size(),
-                                fmt::format(".collector::b::{}", usage));
-           };
-           return build(frame, arch, code("fill") + code("lastuse"),
-                        [=](Random& random, const CaseBytes& bytes) {
-                          MmaCase(frame, random.pick(variants), false, arch, random).fill(bytes);
-                        });
-         }});
+    const auto add = [&](std::string_view variation, const std::string& code) {
+      probes.push_back(
+          {fmt::format("{} {}", opcode, variation), opcode, [=] {
+             return build(frame, arch, code, [=](Random& random, const CaseBytes& bytes) {
+               MmaCase(frame, random.pick(variants), false, arch, random).fill(bytes);
+             });
+           }});
+    };
+    const std::string code = mma_code(variants[0], frame, false, false);
+    const auto collecting = [&](std::string_view usage) {
+      return std::string(code).insert(code.find(opcode) + opcode.size(),
+                                      fmt::format(".collector::b::{}", usage));
+    };
+    add("with B collected", collecting("fill") + collecting("lastuse"));
+    if (frame.ctas == 1) add("with A released early", code + clear_a_once_read());
   }
 }
 

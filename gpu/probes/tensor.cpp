@@ -31,6 +31,7 @@ struct Form {
   bool built_on_device = false;
   BlackwellFeature feature = BlackwellFeature::none;
   bool overrides_address = false;
+  bool overrides_shape = false;
 
   /// The most bytes that the tensor or the tile may take.
   u32 room() const { return access.mode == Mode::im2col_w_128 ? 20 << 10 : 6 << 10; }
@@ -43,8 +44,13 @@ struct Form {
                        kFeatures.at(static_cast<std::size_t>(feature)));
   }
 
-  std::string opcode() const {
-    return plain_opcode() + (overrides_address ? ".override::global_address" : "");
+  std::string opcode() const { return plain_opcode() + overrides(); }
+
+  std::string overrides() const {
+    if (!overrides_address) return "";
+    return fmt::format(".override::global_address{}{}",
+                       overrides_shape ? ".override::global_dim" : "",
+                       overrides_shape && access.rank > 1 ? "_stride" : "");
   }
 
   std::string plain_opcode() const {
@@ -68,7 +74,7 @@ struct Form {
     if (feature == BlackwellFeature::sub_byte_store)
       return type.bits < 8 && (type.bits == 6 || !type.is_padded());
     if (type.bits < 8)
-      return arch >= Arch::sm_100a && !access.stores && !built_on_device &&
+      return arch >= Arch::sm_100a && !access.stores && !built_on_device && !overrides_shape &&
              feature == BlackwellFeature::none;
     if (reduction.empty()) return true;
     if (one_of(reduction, {"inc", "dec"})) return type.ptx == "u32";
@@ -119,6 +125,21 @@ void build_map(ProbeWriter& ptx, const Form& form) {
   ptx.line("fence.proxy.tensormap::generic.acquire.gpu [%map], 128;");
 }
 
+/// Computes the operands that override the map's fields, and returns them.
+std::string write_overrides(ProbeWriter& ptx, const Form& form) {
+  if (!form.overrides_address) return "";
+  const int rank = form.access.rank;
+  ptx.line("mad.wide.u32 %at, %w{}, 1, %{}_at;", int{kStart}, form.access.stores ? "d" : "a");
+  if (!form.overrides_shape) return "%at, ";
+  ptx.line(".reg .b8 %size<{0}>; .reg .b32 %stride<{0}>; mov.b16 %h0, 0;", rank);
+  for (int i = 0; i < rank; ++i) {
+    ptx.line("sub.u32 %y, %w{}, 1; cvt.u8.u32 %size{}, %y;", kDims + i, i);
+    if (i > 0) ptx.line("shr.u32 %stride{}, %w{}, 4;", i, kStrides + i - 1);
+  }
+  return fmt::format("%at, {}, {}", numbered("size", 0, rank),
+                     rank == 1 ? "" : numbered("stride", 1, rank - 1) + ", %h0, ");
+}
+
 void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
   const ref::TensorAccess& access = form.access;
   ptx.copy_to_shared(access.stores ? "a" : "d");
@@ -128,10 +149,8 @@ void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
   for (int i = 0; i < 3; ++i) ptx.line("cvt.u16.u32 %h{}, %w{};", i, kOffsets + i);
   if (form.built_on_device) build_map(ptx, form);
   ptx.line("add.u32 %x, %smem, %w{};", int{kTile});
-  if (form.overrides_address)
-    ptx.line("mad.wide.u32 %at, %w{}, 1, %{}_at;", int{kStart}, access.stores ? "d" : "a");
   const std::string tensor =
-      fmt::format("[%map, {}{}]", form.overrides_address ? "%at, " : "",
+      fmt::format("[%map, {}{}]", write_overrides(ptx, form),
                   numbered("w", 0, access.mode == Mode::four_rows ? 5 : access.rank));
   if (access.stores) {
     ptx.line("@%first {} {}, [%x];", form.opcode(), tensor);
@@ -142,8 +161,7 @@ void write_kernel(ProbeWriter& ptx, const Form& form, Arch arch) {
   if (one_of(access.mode, {Mode::tile, Mode::im2col}) ||
       ref::kDatacenterBlackwell.includes(ref::chip(arch).target)) {
     ptx.line("@%first cp.async.bulk.prefetch.tensor.{}d.L2.global.{}{} {}{};", access.rank,
-             split(form.opcode(), '.')[7],
-             form.overrides_address ? ".override::global_address" : "", tensor, offsets);
+             split(form.opcode(), '.')[7], form.overrides(), tensor, offsets);
   }
   ptx.line("@%first mbarrier.arrive.expect_tx.shared.b64 _, [%bar], %w{};", int{kTransactionBytes});
   ptx.line("@%first {} [%x], {}, [%bar]{};", form.opcode(), tensor, offsets);
@@ -189,7 +207,9 @@ Probe::Kernel build(const Form& form, Arch arch) {
     RandomCopy copy = random_copy(type, form.access, form.feature, form.room(), arch, random);
     for (const int part : {0, 1})
       fill_with_edges(ref::find_format(type.ptx), std::max(8, type.bits), random, bytes[part]);
+    if (form.overrides_shape) copy.access.coordinates = {};
     write_control(copy, 128 * random.below(8), arch, bytes[2]);
+    if (form.overrides_shape) std::ranges::fill(copy.map.dims, 1);
     copy.map.address.buffer = form.access.stores != form.overrides_address ? "d" : "a";
     return copy.map;
   };
@@ -231,8 +251,12 @@ std::vector<Form> blackwell_forms(Arch arch) {
   }
   for (const bool stores : {false, true}) {
     forms.push_back({{Mode::tile, 2, stores}, "", false, BlackwellFeature::swizzle_atoms});
-    if (arch == Arch::sm_107a)
+    if (arch == Arch::sm_107a) {
       forms.push_back({{Mode::tile, 3, stores}, "", false, BlackwellFeature::none, true});
+      for (int rank = 1; rank <= Map::kMostRank; ++rank)
+        forms.push_back(
+            {{Mode::tile, rank, stores}, "", false, BlackwellFeature::none, true, true});
+    }
     if (ref::kRowsOf96.includes(ref::chip(arch).target))
       forms.push_back({{Mode::tile, 2, stores}, "", true, BlackwellFeature::swizzle_96});
   }

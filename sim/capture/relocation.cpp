@@ -84,7 +84,7 @@ class Relocator {
         add_pointer(origin, allocation, use);
       } else if (belongs_to_module(allocation)) {
         named_.push_back({&allocation, use.extent, {}, use});
-      } else if (address != memory_.grid_barrier_address &&
+      } else if (!one_of(address, {memory_.grid_barrier_address, memory_.cta_memory_address}) &&
                  (address != memory_.heap_address || origin != Tag::kKernel)) {
         out_.caveat = fmt::format(
             "the address at ptx {} is not derived from a pointer that is stored whole and aligned",

@@ -54,6 +54,7 @@ class BulkCopyBody {
   void issue(Warp& warp, int lane, LaneMask group) const {
     BulkTransfer transfer{
         plan(warp, lane), rows_.space, 0, {}, reduction_, static_cast<u16>(warp[mask_][lane])};
+    transfer.has_undefined_ends = (warp[ignored_[0]][lane] | warp[ignored_[1]][lane]) != 0;
     shared_.resolve(warp, lane, transfer);
     if (!stores_ && rows_.space != Space::global && !transfer.places.empty() &&
         transfer.places[0].cta == &warp.cta()) {

@@ -34,6 +34,15 @@ u64 grid_barrier(const Warp& warp) {
   return geometry(warp).cooperative ? warp.grid().memory.grid_barrier_address : 0;
 }
 
+/// The CTA's index in the grid, counted cluster by cluster.
+u64 cta_number(const Warp& warp) {
+  return warp.cluster().index() * volume(geometry(warp).cluster) + warp.cta().rank;
+}
+
+u64 cta_memory_bytes(const Warp& warp, int /*lane*/) {
+  return warp.program().kernel().source->cta_memory_bytes.value_or(0);
+}
+
 template <u32 kOffset>
 u64 reserved_shared(const Warp& warp, int /*lane*/) {
   return warp.cta().shared_base() + warp.cta().shared.size() - kReservedSharedBytes + kOffset;
@@ -45,10 +54,11 @@ const std::map<std::string_view, Scalar>& scalars() {
       {"%warpid", [](const Warp& w, int) -> u64 { return w.index(); }},
       {"%nwarpid",
        [](const Warp& w, int) -> u64 { return chip(w).threads_per_multiprocessor / kWarpSize; }},
-      {"%smid",
-       [](const Warp& w, int) -> u64 {
-         return (w.cluster().index() * volume(geometry(w).cluster) + w.cta().rank) %
-                geometry(w).multiprocessors;
+      {"%smid", [](const Warp& w, int) { return cta_number(w) % geometry(w).multiprocessors; }},
+      {"%perctamemorysize", cta_memory_bytes},
+      {"%perctamemoryoffset",
+       [](const Warp& w, int lane) {
+         return w.grid().memory.cta_memory_address + cta_number(w) * cta_memory_bytes(w, lane);
        }},
       {"%nsmid", [](const Warp& w, int) -> u64 { return geometry(w).multiprocessors; }},
       {"%envreg1", [](const Warp& w, int) { return grid_barrier(w) >> 32; }},
@@ -106,8 +116,6 @@ std::optional<SpecialRegister> find_special_register(std::string_view name) {
   if (one_of(name, {"%clock_hi", "%globaltimer_hi"})) {
     return {{[](const Warp& warp, int) { return warp.clock() >> 32; }, false, true}};
   }
-  if (one_of(name, {"%perctamemoryoffset", "%perctamemorysize"}))
-    unsupported("tcsim does not support per-CTA global memory");
   if (is_always_zero(name)) return {{[](const Warp&, int) -> u64 { return 0; }}};
   const std::size_t dot = std::min(name.find('.'), name.size());
   const auto found = vectors().find(name.substr(0, dot));

@@ -15,6 +15,7 @@ class BulkCopy final : public AsyncOperation {
     if (transfer_.map != 0)
       announce(AccessKind::read, Proxy::tensor_map, std::array{Range{transfer_.map, 128}},
                first_mbarrier());
+    if (transfer_.has_undefined_ends) note_undefined_ends(std::countr_zero(lanes));
     locate_rows(std::countr_zero(lanes));
     locate_tiles(std::countr_zero(lanes));
     if (Listener* inspector = warp.cluster().inspector()) announce_pieces(*inspector);
@@ -62,7 +63,20 @@ class BulkCopy final : public AsyncOperation {
           {site_of(warp().actor(lane_bit(lane)), fmt::format("up to offset {}", end - 1))});
     });
     const u64 at = rows_.size() * transfer_.plan.row_bytes() + row.skipped + row.inside;
-    if (poison) overruns_.emplace_back(at, beyond, *poison);
+    if (poison) undefined_.emplace_back(at, beyond, *poison);
+  }
+
+  void note_undefined_ends(int lane) {
+    const auto poison = warp().cluster().undefined_reads.note(actor(), [&] {
+      return make_finding("uninitialized/never-written",
+                          "a result depends on bytes that a copy with .ignore_oob leaves undefined",
+                          {site_of(warp().actor(lane_bit(lane)))});
+    });
+    if (!poison) return;
+    const ref::CopyPlan::Row& row = transfer_.plan.rows[0];
+    const u32 end = row.skipped + row.inside;
+    undefined_.emplace_back(0, row.skipped, *poison);
+    undefined_.emplace_back(end, transfer_.plan.row_bytes() - end, *poison);
   }
 
   void locate_rows(int lane) {
@@ -168,7 +182,7 @@ class BulkCopy final : public AsyncOperation {
       if (transfer_.sentinel.bits != 0) is_reported_ |= has_sentinel(row);
       if (plan.rounds_to_tf32) round_to_tf32(row);
     }
-    for (const auto& [at, bytes, poison] : overruns_) std::fill_n(&data_[at], bytes, poison);
+    for (const auto& [at, bytes, poison] : undefined_) std::fill_n(data_.get() + at, bytes, poison);
   }
 
   bool has_sentinel(std::span<const std::byte> row) const {
@@ -248,8 +262,8 @@ class BulkCopy final : public AsyncOperation {
   BulkTransfer transfer_;
   bool is_reported_ = false;
   std::vector<std::byte*> rows_;
-  std::vector<std::tuple<u64, u32, std::byte>> overruns_;  ///< Poison for bytes of `data_`.
-  std::unique_ptr<std::byte[]> data_;                      // NOLINT(*-avoid-c-arrays)
+  std::vector<std::tuple<u64, u32, std::byte>> undefined_;  ///< Poison for bytes of `data_`.
+  std::unique_ptr<std::byte[]> data_;                       // NOLINT(*-avoid-c-arrays)
 };
 
 }  // namespace

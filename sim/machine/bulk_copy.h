@@ -33,6 +33,8 @@ struct BulkTransfer {
   u16 byte_mask = 0xffff;  ///< The bytes of each chunk that are stored.
   u64 map = 0;             ///< The tensor map's address, if the map is in global memory.
   Sentinel sentinel{};
+  /// For .ignore_oob: the tile's bytes before and after its one row are undefined.
+  bool has_undefined_ends = false;
 };
 
 /// Checks every address now, and moves the bytes later.

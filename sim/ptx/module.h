@@ -118,9 +118,10 @@ struct Function {
   std::optional<Dim3> required_cluster;
   std::optional<u32> largest_cluster;
   bool needs_cluster = false;
-  bool grid_counts_clusters = false;  ///< .blocksareclusters
-  std::optional<u32> most_registers;  ///< .maxnreg
-  std::optional<u32> resident_ctas;   ///< .minnctapersm
+  bool grid_counts_clusters = false;    ///< .blocksareclusters
+  std::optional<u32> most_registers;    ///< .maxnreg
+  std::optional<u32> resident_ctas;     ///< .minnctapersm
+  std::optional<u64> cta_memory_bytes;  ///< .minperctamemory, rounded up to whole KiB
 
   /// The most registers that ptxas may give a thread, if the function's directives set a limit.
   std::optional<u32> register_limit() const;

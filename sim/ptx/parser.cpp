@@ -250,7 +250,7 @@ class Parser {
     } else if (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnctapersm")) {
       function.resident_ctas = static_cast<u32>(parse_count(lexer_, 1 << 20));
     } else if (lexer_.accept(".minperctamemory")) {
-      parse_count(lexer_, kAnyCount);
+      function.cta_memory_bytes = round_up<u64>(parse_count(lexer_, ~u32{1023}), 1024);
     } else if (one_of(lexer_.peek().text, {".abi_preserve", ".abi_preserve_control"})) {
       lexer_.take();
       parse_count(lexer_, kAnyCount);

@@ -58,7 +58,13 @@ Outcome run_alone(Grid& grid, u64 index) try {
 }  // namespace
 
 Replay::Replay(const Dispatch& dispatch, RunOptions options)
-    : dispatch_(dispatch), options_(std::move(options)), journal_(dispatch.memory) {}
+    : dispatch_(dispatch), options_(std::move(options)), journal_(dispatch.memory) {
+  const std::optional<u64> slice = dispatch.program.kernel().source->cta_memory_bytes;
+  if (!slice) return;
+  if (!can_repeat())
+    unsupported("a kernel with per-CTA global memory cannot take turns with other work");
+  dispatch.memory.reset_cta_memory(std::min(volume(dispatch.geometry.grid), u64{1} << 32) * *slice);
+}
 
 Replay::~Replay() {
   if (!is_kept_) journal_.rewind();

@@ -416,16 +416,42 @@ def test_the_answer_to_a_cancellation_can_be_read_as_words(tcsim):
 
 
 @pytest.mark.parametrize(
-    ("code", "words"),
-    [
-        ("multimem.st.relaxed.gpu.global.b32 [%rd0], %r0;", "several GPUs"),
-        ("fabric.submit;", "several GPUs"),
-        ("mov.u64 %rd0, %perctamemoryoffset;", "per-CTA global memory"),
-    ],
+    "code", ["multimem.st.relaxed.gpu.global.b32 [%rd0], %r0;", "fabric.submit;"]
 )
-def test_what_is_refused_by_name(tcsim, code, words):
-    kernel = ptx.kernel(code, target="sm_107a", version="9.4", directives=".minperctamemory 64")
-    assert words in tcsim.run(Launch(kernel), status=3)
+def test_what_needs_several_gpus_is_refused_by_name(tcsim, code):
+    assert "several GPUs" in tcsim.run(Launch(ptx.kernel(code, **RUBIN)), status=3)
+
+
+def with_cta_memory(code):
+    """Each of 3 CTAs runs `code` with its slice in %rd0, and stores %r0 and the slice's size."""
+    code = f"""mov.u64 %rd0, %perctamemoryoffset; mov.u32 %r1, %perctamemorysize;
+        mov.u32 %r2, %ctaid.x; {code}
+        mad.wide.u32 %rd1, %r2, 8, %out; st.global.v2.b32 [%rd1], {{%r0, %r1}};"""
+    kernel = ptx.kernel(code, "out", directives=".minperctamemory 1500", **RUBIN)
+    return Launch(kernel, {"out": np.zeros((3, 2), np.uint32)}, None, (3, 1, 1), (1, 1, 1))
+
+
+def test_each_cta_has_global_memory_of_its_own(tcsim):
+    launch = with_cta_memory("st.global.b32 [%rd0+2044], %r2; ld.global.b32 %r0, [%rd0+2044];")
+    launch.expect = {"out": np.uint32([[0, 2048], [1, 2048], [2, 2048]])}
+    compilers.assemble(launch.ptx, tcsim.folder)
+    assert "as expected" in tcsim.run(launch)
+
+
+def test_per_cta_memory_starts_unwritten(tcsim):
+    assert "never written" in tcsim.run(with_cta_memory("ld.global.b32 %r0, [%rd0];"), status=1)
+
+
+@pytest.mark.parametrize(("word", "status"), [(0, 1), (1, 0), (5, 0), (6, 1)])
+def test_the_bytes_that_a_copy_ignores_are_undefined(tcsim, word, status):
+    code = f"""mbarrier.init.shared.b64 [%s+64], 1; fence.proxy.async;
+        mbarrier.arrive.expect_tx.shared.b64 _, [%s+64], 32;
+        cp.async.bulk.shared::cta.global.{TELLS}.ignore_oob [%s], [%a], 32, 4, 8, [%s+64];
+        {ptx.wait("%s+64", 0)} ld.shared.b32 %r0, [%s+{4 * word}]; st.global.b32 [%out], %r0;"""
+    buffers = {"a": np.zeros(8, np.uint32), "out": np.uint32([7])}
+    launch = Launch(ptx.kernel(code, *buffers, **RUBIN), buffers, block=(1, 1, 1))
+    launch.more = {"shared_bytes": 72}
+    assert (".ignore_oob leaves undefined" in tcsim.run(launch, status=status)) == bool(status)
 
 
 def test_hints_change_nothing(tcsim):
