@@ -45,7 +45,7 @@ add_library(tcsim_cuda SHARED
   device.cpp
   graph.cpp
   host_threads.cpp
-  host_watch.cpp
+  host_watch.cpp edge_guard.cpp
   launch.cpp
   log.cpp
   memory.cpp

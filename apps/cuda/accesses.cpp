@@ -17,6 +17,17 @@ void for_each_run(const sim::Allocation& allocation, const Access& access, Visit
   for (u64 row = 0; row < access.rows; ++row) visit(first + row * access.pitch, access.bytes);
 }
 
+/// Whether a copy moves bytes onto others that it reads. Rows are compared only at equal pitches.
+bool overlap(const Access& from, const Access& to) {
+  const u64 distance = std::max(from.address, to.address) - std::min(from.address, to.address);
+  if (distance == 0 || (from.rows > 1 && from.pitch != to.pitch)) return false;
+  if (from.rows == 1) return distance < from.bytes;
+  const u64 row = distance / from.pitch;
+  const u64 rest = distance % from.pitch;
+  return (row < from.rows && rest < from.bytes) ||
+         (row + 1 < from.rows && from.pitch - rest < from.bytes);
+}
+
 }  // namespace
 
 sim::AccessClass Accesses::check_order(const sim::Allocation& allocation, const Access& access,
@@ -128,7 +139,15 @@ void Accesses::run(const Copy& copy) {
     const sim::Allocation* allocation = memory_.allocation_at(target.address);
     const bool carries_gaps = allocation != nullptr && allocation->initialized;
     const auto gaps = carries_gaps ? unwritten_targets(source, target) : std::vector<Access>();
-    if (!carries_gaps) warn_of_unwritten(source);
+    if (!carries_gaps || memory_.kind_of(target.address) == MemoryKind::pinned)
+      warn_of_unwritten(source);
+    if (allocation != nullptr && overlap(source, target)) {
+      findings.try_emplace(
+          "itself", sim::make_finding(
+                        "race/overlapping-copy",
+                        fmt::format("{} has its source and its destination in the same bytes of {}",
+                                    work_, allocation->description)));
+    }
     const std::byte* from = reach_or_pageable(source);
     std::byte* to = reach_or_pageable(target);
     for (u64 row = 0; row < copy.height; ++row)

@@ -83,6 +83,7 @@ class HostWatch::Lock {
 void HostWatch::begin_work() {
   if (is_armed_) install_handlers();
   const Lock lock(*this);
+  lower_guard();
   ++running_;
 }
 
@@ -91,6 +92,7 @@ void HostWatch::end_work() {
   const Lock lock(*this);
   --running_;
   for (const u64 address : std::exchange(touched_, {})) apply(regions_.at(address));
+  raise_guard();
   if (!std::exchange(has_lifted_, false)) return;
   for (const u64 address : pending_) {
     if (Region& region = regions_.at(address); region.is_open) apply(region);
@@ -120,9 +122,50 @@ void HostWatch::watch(const sim::Allocation& allocation, const sim::AllocationFo
       }
     });
   }
+  if (!allocation.owner) guard_edges(region, touched);
   pending_.insert(address);
   touched_.push_back(address);
   is_armed_ = true;
+}
+
+void HostWatch::guard_edges(const Region& region, const sim::AllocationFootprint& touched) {
+  for (const sim::AccessClass use : sim::kAccessClasses) {
+    if (use == sim::AccessClass::coherent_read) continue;
+    touched[use].for_each_run([&](u64 offset, u64 count) {
+      // A run lies within 64 bytes of the allocation, so it meets at most one edge of a page.
+      u64 first = region.address + offset;
+      u64 end = first + count;
+      if (first < region.first_page && region.first_page < region.end_page) {
+        end = std::min(end, region.first_page);
+      } else if (region.first_page < region.end_page) {
+        first = std::max(first, region.end_page);
+      }
+      if (first < end) guard_.add({first, end - first, sim::is_write(use)});
+    });
+  }
+}
+
+/// The host may read a flag on an edge unseen, so the guard stays down while any flag is unread.
+void HostWatch::raise_guard() {
+  if (running_ != 0 || guard_.is_empty() || !known_.covers(signalled_)) return;
+  guard_.raise();
+  was_guard_raised_ = true;
+  if (!is_guard_timed_.exchange(true)) sem_post(&requested_);
+}
+
+void HostWatch::lower_guard() {
+  const std::optional<u64> changed = guard_.lower();
+  if (!changed) return;
+  const HostAccess access{region_at(*changed), *changed, 1, true};
+  if (const auto other = find_conflict(access)) report(access, *other, "");
+}
+
+/// A host that polls for a result must get it in the end.
+void HostWatch::lower_guard_if_idle() {
+  if (pthread_t none{}; !owner_.compare_exchange_strong(none, pthread_self())) return;
+  is_guard_timed_ = std::exchange(was_guard_raised_, false);
+  if (!is_guard_timed_) lower_guard();
+  owner_ = pthread_t{};
 }
 
 void HostWatch::signal(const sim::StreamClock& released, bool holds_up_caller) {
@@ -139,7 +182,12 @@ void HostWatch::learn(const sim::StreamClock& ended) {
 
 void HostWatch::learn_locked(const sim::StreamClock& ended) {
   if (known_.covers(ended)) return;
+  lower_guard();
   known_.merge(history_.closure(ended));
+  guard_.remove_if([&](const EdgeGuard::Run& run) {
+    return !find_conflict({region_at(run.address), run.address, run.bytes, !run.is_written});
+  });
+  raise_guard();
   std::erase_if(pending_, [&](u64 address) {
     update(regions_.at(address));
     return regions_.at(address).protections.empty();
@@ -155,6 +203,7 @@ sim::StreamClock HostWatch::take_polled() {
 void HostWatch::open(u64 address) {
   const Lock lock(*this);
   if (Region* region = region_at(address)) lift(*region);
+  lower_guard();
   has_lifted_ = true;
 }
 
@@ -162,6 +211,10 @@ void HostWatch::forget(u64 address) {
   const Lock lock(*this);
   if (pending_.erase(address) != 0) lift(regions_.at(address));
   std::erase(touched_, address);
+  lower_guard();
+  guard_.remove_if(
+      [&](const EdgeGuard::Run& run) { return region_at(run.address)->address == address; });
+  raise_guard();
   regions_.erase(address);
   history_.forget(address);
 }
@@ -174,6 +227,7 @@ void HostWatch::forget_flags() {
 void HostWatch::stop() {
   owner_ = pthread_t{};
   ++running_;
+  guard_.lower();
   if (!is_armed_.exchange(false)) return;
   for (const u64 address : pending_) lift(regions_.at(address));
 }
@@ -398,7 +452,15 @@ void HostWatch::serve() {
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);
   for (;;) {
-    if (sem_wait(&requested_) != 0) continue;
+    timespec deadline{};
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    ++deadline.tv_sec;
+    if (!is_guard_timed_) {
+      sem_wait(&requested_);
+    } else if (sem_clockwait(&requested_, CLOCK_MONOTONIC, &deadline) != 0) {
+      lower_guard_if_idle();
+    }
+    if (is_resolved_) continue;
     const pthread_t asker = owner_.exchange(pthread_self());
     try {
       resolve(request_);
@@ -428,15 +490,19 @@ void HostWatch::resolve(const HostAccess& access) {
                     "unfinished work [history-limit]",
                     region.description, kMostSteps));
   }
-  const std::string place = describe_code(access.code);
-  if (!reported_.insert(place + other->work->description).second && !settings().embedded) return;
+  report(access, *other, fmt::format(" (in {})", describe_code(access.code)));
+}
+
+void HostWatch::report(const HostAccess& access, const sim::PastAccess& other,
+                       const std::string& place) {
+  if (!reported_.insert(place + other.work->description).second && !settings().embedded) return;
   log_finding(
       "the host",
       sim::make_finding("race/host-access",
-                        fmt::format("the host {} byte {} of {}, which {} may still be {} (in {})",
-                                    access.writes ? "writes" : "reads", other->offset,
-                                    region.description, other->work->description,
-                                    sim::is_write(other->use) ? "writing" : "reading", place)));
+                        fmt::format("the host {} byte {} of {}, which {} may still be {}{}",
+                                    access.writes ? "writes" : "reads", other.offset,
+                                    access.region->description, other.work->description,
+                                    sim::is_write(other.use) ? "writing" : "reading", place)));
 }
 
 }  // namespace tcsim::cuda

@@ -15,6 +15,7 @@
 #include <atomic>
 #include <set>
 
+#include "apps/cuda/edge_guard.h"
 #include "apps/cuda/host_hooks.h"
 #include "sim/check/work_history.h"
 #include "sim/machine/global_memory.h"
@@ -87,11 +88,16 @@ class HostWatch {
   void update(Region& region);
   static void apply(Region& region);
   static void lift(Region& region);
+  void guard_edges(const Region& region, const sim::AllocationFootprint& touched);
+  void raise_guard();
+  void lower_guard();
+  void lower_guard_if_idle();
 
   /// Has the helper thread call `resolve`, and waits for it. The caller holds the lock.
   void ask_helper(const HostAccess& access);
   [[noreturn]] void serve();
   void resolve(const HostAccess& access);
+  void report(const HostAccess& access, const sim::PastAccess& other, const std::string& place);
   void learn_locked(const sim::StreamClock& ended);
 
   sim::WorkHistory& history_;
@@ -103,6 +109,10 @@ class HostWatch {
   std::array<u64, 16> stepped_{};  ///< The pages that are open for one instruction.
   std::vector<u64> touched_;       ///< The regions that the running work has touched.
   bool has_lifted_ = false;
+  EdgeGuard guard_;
+  bool was_guard_raised_ = false;  ///< Since the helper thread last looked.
+  /// Whether the helper thread wakes each second. If it always did, no deadlock could be proved.
+  std::atomic<bool> is_guard_timed_ = false;
 
   sim::StreamClock known_;
   sim::StreamClock polled_;
@@ -115,7 +125,7 @@ class HostWatch {
   std::array<struct sigaction, 2> programs_handlers_{};  ///< For SIGSEGV and SIGTRAP.
   HostAccess request_;
   sem_t requested_{};
-  std::atomic<bool> is_resolved_ = false;
+  std::atomic<bool> is_resolved_ = true;
 };
 
 }  // namespace tcsim::cuda

@@ -24,10 +24,8 @@ u64 Memory::allocate(u64 bytes, MemoryKind kind, std::shared_ptr<Pool> pool) {
   sim::Allocation& made =
       global.allocate(fmt::format("allocation {}", count_ + 1), bytes,
                       kind == MemoryKind::device ? Reach::device : Reach::host_too);
-  if (kind != MemoryKind::pinned) {
-    sim::fill_with_poison(made.bytes);
-    if (settings().options.check) made.initialized = std::make_shared<sim::ByteSet>(bytes);
-  }
+  sim::fill_with_poison(made.bytes);
+  if (settings().options.check) made.initialized = std::make_shared<sim::ByteSet>(bytes);
   const u64 address = made.address;
   if (pool) pool->most_used = std::max(pool->most_used, pool->used += bytes);
   allocated_[address] = {kind, std::move(pool)};

@@ -47,10 +47,10 @@ class DeviceTurn {
 void remember(Context& context, sim::RunningWork& work, sim::Footprint footprint,
               const Turn& turn) {
   // Blocks of the heap pass from kernel to kernel through malloc and free, which leave no
-  // footprint.
+  // footprint. On a card, launches that overlap have separate slices of per-CTA memory.
   const sim::GlobalMemory& global = context.memory.global;
-  for (const u64 address :
-       {global.heap_address, global.grid_barrier_address, global.overrun_address}) {
+  for (const u64 address : {global.heap_address, global.grid_barrier_address,
+                            global.overrun_address, global.cta_memory_address}) {
     footprint.allocations.erase(address);
     footprint.unreleased.erase(address);
   }

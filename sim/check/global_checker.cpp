@@ -134,8 +134,14 @@ void GlobalChecker::check_written(const Use& access, u64 offset, u64 count) {
       tracked.footprint[AccessClass::coherent_write].contains(offset, count) ||
       host_has_written(tracked.allocation, offset, count))
     return;
+  bool is_hosts_word = false;
   for (u64 at = offset; at < offset + count; ++at) {
-    if (tracked.initialized->contains(at, 1) || tracked.footprint.is_written(at, 1)) continue;
+    // A word is tested before the replay's poison replaces its first byte.
+    if (at == offset || at % sizeof kPoisonWord == 0)
+      is_hosts_word = host_has_written(tracked.allocation, at, 1);
+    if (is_hosts_word || tracked.initialized->contains(at, 1) ||
+        tracked.footprint.is_written(at, 1))
+      continue;
     if (!launch_.has_read_poison) launch_.has_read_poison = true;
     const auto byte = note_unwritten_read(access.actor, access.buffer.address + at);
     if (!byte) return;

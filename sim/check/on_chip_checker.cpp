@@ -97,7 +97,7 @@ void OnChipChecker::set_mbarrier(u64 address, bool is_valid) {
 /// Reports an access that leaves the shared variable which its address was computed from.
 void OnChipChecker::check_bounds(const Actor& actor, AccessKind kind, u64 address,
                                  u64 bytes) const {
-  const ir::SharedVariable& bounds = actor.instruction().shared_variable;
+  const ir::AccessedVariable& bounds = actor.instruction().accessed;
   const s64 offset = s64{in_cta(address, 0)} - bounds.address;
   if (offset >= 0 && offset + bytes <= bounds.bytes) return;
   const bool is_dynamic = bounds.address >= cluster_.grid().program.dynamic_shared_address;
@@ -110,7 +110,7 @@ void OnChipChecker::check_bounds(const Actor& actor, AccessKind kind, u64 addres
 }
 
 void OnChipChecker::on_lane_access(const LaneAccessEvent& event) {
-  if (const ir::SharedVariable& bounds = event.actor.instruction().shared_variable;
+  if (const ir::AccessedVariable& bounds = event.actor.instruction().accessed;
       bounds.variable != nullptr) {
     u32 outside = 0;
     for (const u64 address : event.addresses) {
@@ -134,7 +134,7 @@ void OnChipChecker::on_access(const AccessEvent& event) {
   const ir::Instruction& instruction = event.actor.instruction();
   const bool is_source_of_load =
       instruction.operation == Operation::bulk_load && event.kind == AccessKind::read;
-  if (instruction.shared_variable.variable != nullptr && !is_source_of_load) {
+  if (instruction.accessed.variable != nullptr && !is_source_of_load) {
     for (const Range& range : event.ranges)
       check_bounds(event.actor, event.kind, range.address, range.bytes);
   }

@@ -253,8 +253,8 @@ struct Fusion {
   bool negated = false;
 };
 
-/// The shared variable that an access must stay inside.
-struct SharedVariable {
+/// The shared or constant variable that an access must stay inside.
+struct AccessedVariable {
   const ptx::Variable* variable = nullptr;  ///< Null if it is not known.
   u32 address = 0;
   u32 bytes = 0;  ///< Dynamic shared memory reaches to the end of the address space.
@@ -289,7 +289,7 @@ struct Instruction {
   bool repeats_base = false;
   /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
   bool is_volatile_payload = false;
-  SharedVariable shared_variable;
+  AccessedVariable accessed;
   bool begins_tile = false;  ///< Set on the first instruction of a loop over output tiles.
 
   // For messages.

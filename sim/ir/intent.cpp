@@ -9,7 +9,7 @@ struct Origin {
   enum class Kind : u8 { unset, number, pointer, unknown };
 
   Kind kind = Kind::unset;
-  const ptx::Variable* variable = nullptr;  ///< The shared variable that a pointer points into.
+  const ptx::Variable* variable = nullptr;  ///< The variable that a pointer points into.
 
   bool operator==(const Origin&) const = default;
 };
@@ -59,8 +59,9 @@ class Origins {
 
   Origin of(const Operand& operand) const {
     if (operand.is_register()) return slots_[operand.slot];
-    const bool is_shared = operand.variable != nullptr && operand.variable->space == Space::shared;
-    return is_shared ? Origin{Origin::Kind::pointer, operand.variable} : kNumber;
+    const bool is_tracked = operand.variable != nullptr &&
+                            one_of(operand.variable->space, {Space::shared, Space::constant});
+    return is_tracked ? Origin{Origin::Kind::pointer, operand.variable} : kNumber;
   }
 
  private:
@@ -110,10 +111,13 @@ std::vector<bool> find_steering_slots(const Function& function, const Kernel& ke
 
 }  // namespace
 
-void find_shared_variables(Function& function, const Kernel& kernel) {
-  const auto is_shared = [](const auto& entry) { return entry.first->space == Space::shared; };
-  if (kernel.static_shared_bytes() == 0 || std::ranges::count_if(kernel.addresses, is_shared) < 2)
-    return;
+void find_accessed_variables(Function& function, const Kernel& kernel) {
+  const auto count = [&](Space space) {
+    return std::ranges::count(kernel.addresses, space,
+                              [](const auto& entry) { return entry.first->space; });
+  };
+  const bool checks_shared = kernel.static_shared_bytes() != 0 && count(Space::shared) > 1;
+  if (!checks_shared && count(Space::constant) == 0) return;
   const Origins origins(function, kernel);
   for (Instruction& instruction : function.instructions) {
     if (!transfers_data(instruction.operation)) continue;
@@ -123,10 +127,14 @@ void find_shared_variables(Function& function, const Kernel& kernel) {
       const ptx::Variable* variable = origins.of(operand).variable;
       if (operand.role != Operand::Role::address || operand.position > last || variable == nullptr)
         continue;
+      const bool is_shared = variable->space == Space::shared;
+      if (is_shared ? !checks_shared
+                    : instruction.operation != Operation::load || !operand.is_register())
+        continue;
       const auto first = static_cast<u32>(kernel.addresses.at(variable));
-      const bool is_dynamic = first >= kernel.dynamic_shared_address;
-      instruction.shared_variable = {variable, first,
-                                     is_dynamic ? ~first : static_cast<u32>(variable->bytes())};
+      const bool is_dynamic = is_shared && first >= kernel.dynamic_shared_address;
+      instruction.accessed = {variable, first,
+                              is_dynamic ? ~first : static_cast<u32>(variable->bytes())};
     }
   }
 }

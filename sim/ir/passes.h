@@ -29,9 +29,9 @@ void fuse_products(Function& function, Kernel& kernel);
 /// `shares`, registers that are never live together share a place; without, each keeps its value.
 void allocate_registers(Kernel& kernel, bool shares);
 
-/// Sets Instruction::shared_variable wherever an address can be traced to one shared variable, if
-/// the kernel has several.
-void find_shared_variables(Function& function, const Kernel& kernel);
+/// Sets Instruction::accessed wherever an address can be traced to one shared or constant variable,
+/// if that has a neighbour.
+void find_accessed_variables(Function& function, const Kernel& kernel);
 
 /// Sets Instruction::is_volatile_payload.
 void find_volatile_payloads(Function& function, const Kernel& kernel);

@@ -124,7 +124,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     ir::find_used_results(function, *program);
     ir::find_repeated_bases(function);
     ir::find_async_registers(function, *program);
-    ir::find_shared_variables(function, *program);
+    ir::find_accessed_variables(function, *program);
     ir::find_volatile_payloads(function, *program);
     ir::find_tile_loops(function);
     if (program->module->fuses) ir::fuse_products(function, *program);

@@ -231,8 +231,24 @@ struct StridedLoad {
   void operator()(Warp& warp, LaneMask lanes) const { load_weakly<Piece>(warp, lanes, t); }
 };
 
+/// Loads of constant memory make no events, so the instruction checks its variable's bounds itself.
+void emit_constant_check(Body& d, const Transfer& t) {
+  d.emit([t, bounds = d.instruction().accessed](Warp& warp, LaneMask lanes) {
+    for_lanes(warp.checks() ? lanes : 0, [&](int lane) {
+      const s64 offset = static_cast<s32>(address_of(warp, t.address, lane) - bounds.address);
+      if (offset >= 0 && offset + t.access.bytes <= bounds.bytes) return;
+      report(warp.actor(lane_bit(lane)), "out-of-bounds/constant-variable",
+             fmt::format("a load reads offset {} of the constant variable '{}', which has {} bytes",
+                         offset, bounds.variable->name, bounds.bytes));
+    });
+  });
+}
+
 template <class Piece>
 void emit_weak_load(Body& d, const Transfer& t) {
+  if (const ptx::Variable* variable = d.instruction().accessed.variable;
+      variable != nullptr && variable->space == Space::constant)
+    emit_constant_check(d, t);
   if (!d.instruction().may_broadcast()) {
     d.emit([t](Warp& warp, LaneMask lanes) { load_weakly<Piece>(warp, lanes, t); });
     return;

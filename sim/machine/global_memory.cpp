@@ -9,6 +9,7 @@ namespace {
 
 /// This many freed addresses stay out of use, so that a stale pointer is caught.
 constexpr std::size_t kQuarantine = 4096;
+constexpr std::size_t kQuarantineOnHost = 256;
 
 constexpr u64 kBlockAlignment = 16;
 constexpr u64 kLeastGap = 64;
@@ -100,8 +101,29 @@ Allocation& GlobalMemory::allocate(std::string description, u64 bytes, Reach rea
 }
 
 void GlobalMemory::remove(u64 address) {
-  if (shared_with_host_.erase(address) != 0) return;
+  if (auto node = shared_with_host_.extract(address)) {
+    Allocation& freed = node.mapped();
+    if (freed.owner.use_count() != 1) return;
+    // The pages are given back, but their addresses stay reserved for a while.
+    static_cast<void>(mmap(freed.bytes.data(), freed.bytes.size() + 1, PROT_NONE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0));
+    vacant_on_host_.push_back(std::move(freed.owner));
+    if (vacant_on_host_.size() > kQuarantineOnHost) vacant_on_host_.pop_front();
+    return;
+  }
   slots_.at(vacant_.emplace_back(nearest_allocation(address))).reset();
+}
+
+void GlobalMemory::reset_cta_memory(u64 bytes) {
+  if (bytes > kCtaMemoryBytes)
+    unsupported("the launch needs {} bytes of per-CTA global memory, and tcsim has 16 GiB", bytes);
+  if (cta_memory_address == 0) {
+    Allocation& slices = allocate("per-CTA global memory", kCtaMemoryBytes);
+    slices.scratch = true;
+    slices.initialized = std::make_shared<ByteSet>(kCtaMemoryBytes);
+    cta_memory_address = slices.address;
+  }
+  near(cta_memory_address)->initialized->remove(0, bytes);
 }
 
 const Allocation* GlobalMemory::at_host_address(u64 address) const {

@@ -70,6 +70,9 @@ class GlobalMemory {
   /// Allocates zeros. The host commits a page only when it is used. Throws std::bad_alloc.
   Allocation& allocate(std::string description, u64 bytes, Reach reach = Reach::device);
   void remove(u64 address);
+  /// Marks the first `bytes` of per-CTA global memory as unwritten, for a launch that will use
+  /// them.
+  void reset_cta_memory(u64 bytes);
 
   /// The allocation that an address is in or near, if any.
   const Allocation* near(u64 address) const {
@@ -92,6 +95,8 @@ class GlobalMemory {
   Heap heap;
   u64 heap_address = 0;
   u64 grid_barrier_address = 0;  ///< The driver's workspace for a cooperative launch.
+  u64 cta_memory_address = 0;    ///< The slices of %perctamemoryoffset, once a kernel has any.
+  static constexpr u64 kCtaMemoryBytes = u64{16} << 30;
   /// If not 0, an allocation of kOverrunBytes. A load or store that lands just outside its buffer
   /// is then reported and made here, and the launch goes on, as it most often does on a card.
   u64 overrun_address = 0;
@@ -102,6 +107,7 @@ class GlobalMemory {
 
   std::vector<std::unique_ptr<Allocation>> slots_;
   std::deque<u64> vacant_;
+  std::deque<std::shared_ptr<void>> vacant_on_host_;
   std::map<u64, Allocation> shared_with_host_;
 };
 

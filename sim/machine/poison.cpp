@@ -33,7 +33,7 @@ u64 map_poison(std::span<std::byte> pages) {
   return done;
 }
 
-bool is_managed(const Allocation& allocation) { return allocation.address < kHostEnd; }
+bool is_on_host(const Allocation& allocation) { return allocation.address < kHostEnd; }
 
 }  // namespace
 
@@ -47,7 +47,7 @@ void fill_with_poison(std::span<std::byte> pages) {
 }
 
 bool host_has_written(const Allocation& allocation, u64 offset, u64 count) {
-  if (!is_managed(allocation)) return false;
+  if (!is_on_host(allocation)) return false;
   // An incomplete last word counts as written: so few bytes could equal the poison by chance.
   const u64 end = std::min(offset + count, allocation.bytes.size() / kWordBytes * kWordBytes);
   for (u64 at = offset / kWordBytes * kWordBytes; at < end; at += kWordBytes) {
@@ -63,10 +63,13 @@ std::optional<std::pair<u64, u64>> find_unwritten(const Allocation& allocation, 
   const u64 end = offset + count;
   const auto next_word = [&](u64 at) { return std::min(end, (at / kWordBytes + 1) * kWordBytes); };
   std::optional<u64> first = written.find(offset, count, false);
-  while (first && host_has_written(allocation, *first, 1))
-    first = written.find(next_word(*first), end - next_word(*first), false);
+  while (first && host_has_written(allocation, *first, 1)) {
+    u64 next = next_word(*first);
+    while (next < end && host_has_written(allocation, next, 1)) next = next_word(next);
+    first = written.find(next, end - next, false);
+  }
   if (!first) return std::nullopt;
-  u64 last = is_managed(allocation) ? next_word(*first) : end;
+  u64 last = is_on_host(allocation) ? next_word(*first) : end;
   // The test of `written` keeps a search for many short runs from rescanning the same poison.
   while (last < end && !written.contains(last - 1, 1) && !host_has_written(allocation, last, 1))
     last = next_word(last);

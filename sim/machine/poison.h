@@ -13,8 +13,9 @@ constexpr u32 kPoisonWord = 0x7ffa'7fd5;
 /// copy-on-write, so they cost nothing until they are written.
 void fill_with_poison(std::span<std::byte> pages);
 
-/// The host's stores to managed memory are not tracked. This tells them by their effect: it returns
-/// whether the bytes are managed, and none of the aligned words around them still holds the poison.
+/// The host's stores to managed and pinned memory are not tracked. This tells them by their effect:
+/// it returns whether the bytes are such memory, and none of the aligned words around them still
+/// holds the poison.
 bool host_has_written(const Allocation& allocation, u64 offset, u64 count);
 
 /// The first run of bytes in a range that nothing has written, as an offset and a count.

@@ -223,8 +223,13 @@ inline constexpr Rule kRules[]{
     {"race/between-streams", race, error, success, "CUDA C++ Programming Guide: Streams",
      "work in two streams accesses the same bytes with no order between them",
      "Kernels, copies and library calls in different streams may run at the same time, unless an "
-     "event or the host orders them.",
+     "event or the host orders them. Even cudaMemcpy returns early, if it uploads more than 64 KiB "
+     "of pageable memory.",
      "nothing orders the two: make this stream wait for an event of the other, or use one stream"},
+    {"race/overlapping-copy", race, error, success, "CUDA Runtime API: cudaMemcpy2D",
+     "the source and the destination of a copy overlap",
+     "A card copies many parts at once. On an H200, shifting 4 MB by 16 bytes gave wrong words.",
+     "copy through a second buffer"},
     {"race/before-dependency-wait", race, error, success, "PTX ISA: griddepcontrol",
      "a dependent kernel accesses its predecessor's bytes before griddepcontrol.wait",
      "With programmatic stream serialization, a kernel may start while the previous one is still "
@@ -313,6 +318,12 @@ inline constexpr Rule kRules[]{
      "an access goes past its shared variable, into another",
      "The address is computed from one __shared__ variable, but lies outside it. A card lets the "
      "access through, to whatever ptxas has put there.",
+     "check the index, and the size of the array"},
+    {"out-of-bounds/constant-variable", out_of_bounds, error, success,
+     "C++: an index must stay within its array",
+     "a load goes past its constant variable, into another",
+     "The address is computed from one __constant__ variable, but lies outside it. A card gives "
+     "whatever the linker has put there.",
      "check the index, and the size of the array"},
     {"out-of-bounds/heap-block", out_of_bounds, error, illegal_address,
      "A card faults, or reaches another block",
@@ -771,6 +782,15 @@ inline constexpr Rule kRules[]{
      "Rows, columns or values of k are copied to shared memory, no MMA reads them, and the outputs "
      "that they belong to go without them.",
      "check the bounds of the loops over the tile"},
+    {"layout/dropped-sum", layout, warning, success, "tcsim", "a part of a sum is dropped",
+     "MMAs compute a part of an output's sum over k, and its accumulator is then cleared, or is "
+     "never added to the rest.",
+     ""},
+    {"layout/joined-sums", layout, warning, success, "tcsim",
+     "one accumulator takes the sums of two output tiles",
+     "MMAs add the products of other rows or columns to an accumulator, and the outputs of those "
+     "rows or columns get the joined sum, or no result.",
+     ""},
     {"layout/declared", layout, error, success, "tcsim",
      "the kernel does not compute the declared product",
      "An output gets other elements than `--expect` declares. The finding names the first.", ""},

@@ -138,7 +138,8 @@ Copy copy_from_symbol(const Context& context, u64 to, const void* symbol, u64 by
 }
 
 /// A device-to-device copy never makes the host wait. A copy into pageable memory, or from host to
-/// host, always does.
+/// host, always does. A large upload of pageable memory waits only for the work before it: the call
+/// returns once the bytes are staged, and on an H200 another stream then still finds the old ones.
 void submit_copy(Context& context, Copy copy, const void* stream, bool synchronous) {
   Streams& streams = context.streams;
   if (synchronous) streams.forbid_capture(stream);
@@ -147,7 +148,12 @@ void submit_copy(Context& context, Copy copy, const void* stream, bool synchrono
   const MemoryKind from = context.memory.kind_of(copy.from.start_of(0));
   const bool within_device = to == MemoryKind::device && from == MemoryKind::device;
   const bool within_host = to <= MemoryKind::pinned && from <= MemoryKind::pinned;
-  const bool waits = (synchronous && !within_device) || to == MemoryKind::pageable || within_host;
+  constexpr u64 kMostInlineBytes = 64 << 10;
+  const bool is_staged = from == MemoryKind::pageable && to == MemoryKind::device &&
+                         copy.width * copy.height * copy.depth > kMostInlineBytes;
+  const bool waits =
+      (synchronous && !within_device && !is_staged) || to == MemoryKind::pageable || within_host;
+  if (synchronous && is_staged) streams.await(stream);
   if (from == MemoryKind::pageable && !waits && !streams.is_idle() && !streams.is_capturing(stream))
     stage_source(copy);
   streams.submit(stream, std::move(copy));

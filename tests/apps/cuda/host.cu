@@ -17,6 +17,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <vector>
 
 __global__ void put(int* to, int value) { to[threadIdx.x] = value; }
 __global__ void put_byte(char* to) { *to = 1; }
@@ -97,6 +98,13 @@ bool slow_host(int* flag, const std::function<void()>& set) {
   return status == cudaSuccess;
 }
 
+/// Registers less than a page of the heap.
+int* small_registered() {
+  int* few = static_cast<int*>(calloc(64, sizeof(int)));
+  cudaHostRegister(few, 64 * sizeof(int), 0);
+  return few;
+}
+
 sigjmp_buf escape;
 
 // clang-format off
@@ -124,6 +132,44 @@ const std::map<std::string, std::function<bool()>> kCases{
        put<<<1, 32, 0, stream>>>(pages + 2048, 1);
        wait_if_fixed();
        return peek(pages + 2048) == 1;
+     }},
+    {"small_registered_store", [] {
+       int* few = small_registered();
+       increment<<<1, 32, 0, stream>>>(few, device);
+       few[32] = 7;
+       wait_if_fixed();
+       few[2] = 7;
+       return cudaDeviceSynchronize() == cudaSuccess && few[32] == 7;
+     }},
+    {"small_registered_load", [] {
+       int* few = small_registered();
+       put<<<1, 32, 0, stream>>>(few, 1);
+       put<<<1, 16, 0, stream>>>(few + 8, 2);
+       wait_if_fixed();
+       return peek(few) == 1 && peek(few + 8) == 2 && peek(few + 32) == 0;
+     }},
+    {"small_registered_poll", [] {
+       int* few = small_registered();
+       put<<<1, 32, 0, stream>>>(few, 1);
+       while (peek(few) != 1) usleep(1000);
+       return true;
+     }},
+    {"large_upload", [] {
+       const std::vector<int> ones((16 << 10) + !fixed, 1);
+       int* large;
+       cudaMalloc(&large, 1 << 20);
+       cudaMemcpy(large, ones.data(), ones.size() * sizeof(int), cudaMemcpyHostToDevice);
+       increment<<<1, 32, 0, stream>>>(large, device);
+       return cudaDeviceSynchronize() == cudaSuccess;
+     }},
+    {"overlap", [] { return cudaMemcpy(device + 15 + fixed, device, 64, cudaMemcpyDefault) == cudaSuccess; }},
+    {"overlapping_rows", [] { return cudaMemcpy2D(device + 49 - fixed, 256, device, 256, 64, 4, cudaMemcpyDefault) == cudaSuccess; }},
+    {"freed_pinned", [] {
+       int* stale = pinned;
+       cudaFreeHost(pinned);
+       cudaMallocHost(&pinned, 16 << 10);
+       put<<<1, 32>>>(fixed ? pinned : stale, 1);
+       return cudaDeviceSynchronize() == cudaSuccess;
      }},
     {"other_stream", [] {
        put<<<1, 32, 0, stream>>>(managed, 1);

@@ -13,6 +13,7 @@ HOST_RACES = {
     "download": "reads byte 0 of allocation 2, which a copy in stream 1",
     "upload": "may still be reading",
     "registered": "registered host memory",
+    "small_registered_store": "writes byte 8 of registered host memory",
     "other_stream": "stream 1",
     "atomic_sum": "the kernel count",
     **dict.fromkeys(["load_2", "load_4", "load_8", "load_16"], "reads byte 64 "),
@@ -47,7 +48,12 @@ def test_the_host_races_with_unfinished_work_to_the_byte(tcsim, host, case):
 @pytest.mark.parametrize(
     ("case", "rule", "status"),
     [
-        *[(case, "race/between-streams", 1) for case in ("elapsed", "short_threads")],
+        *[
+            (case, "race/between-streams", 1)
+            for case in ("elapsed", "short_threads", "large_upload")
+        ],
+        *[(case, "race/overlapping-copy", 1) for case in ("overlap", "overlapping_rows")],
+        ("freed_pinned", "out-of-bounds/no-buffer", 1),
         *[(case, "race/between-host-threads", 0) for case in ("lock", "promise", "join")],
         *[(case, "deadlock/global-flag", 1) for case in ("slow_store", "slow_copy")],
         ("read_only", "out-of-bounds/read-only", 1),
@@ -56,6 +62,12 @@ def test_the_host_races_with_unfinished_work_to_the_byte(tcsim, host, case):
 def test_each_fault_is_found_and_its_mended_twin_is_quiet(tcsim, host, case, rule, status):
     assert {finding["rule"] for finding in findings_of(tcsim, host, case, status=status)} == {rule}
     assert findings_of(tcsim, host, case, "fixed") == []
+
+
+def test_an_early_load_from_a_partial_page_gets_poison_but_polling_ends(tcsim, host):
+    assert findings_of(tcsim, host, "small_registered_load", status=5) == []
+    assert findings_of(tcsim, host, "small_registered_load", "fixed") == []
+    assert findings_of(tcsim, host, "small_registered_poll") == []
 
 
 def test_running_out_of_patience_is_a_limit(tcsim, host):

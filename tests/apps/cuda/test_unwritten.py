@@ -14,6 +14,8 @@ FAULTS = {
     "managed_read_by_kernel": (ERROR, ["uninitialized/never-written"]),
     "managed_copied": (ERROR, ["uninitialized/never-written"]),
     "copied_to_managed": (ERROR, ["uninitialized/never-written"]),
+    "pinned_read_by_kernel": (ERROR, ["uninitialized/never-written"]),
+    "pinned_uploaded": (ERROR, ["uninitialized/never-written"]),
     "short_memset": (ERROR, ["uninitialized/never-written"]),
     "padding_used_by_kernel": (ERROR, ["uninitialized/never-written"]),
     "padding_copied_after_masked_use": (ERROR, ["uninitialized/never-written"]),

@@ -40,6 +40,13 @@ float* nearly_ones(float* to) {
   put<<<1, kCount - !fixed>>>(to);
   return to;
 }
+/// As nearly_ones, but in pinned memory that the host fills.
+float* pinned_ones() {
+  float* made;
+  cudaMallocHost(&made, kBytes);
+  for (int i = 0; i < kCount - !fixed; ++i) made[i] = 1;
+  return made;
+}
 /// The last half is computed from shared memory that was never written.
 float* spilled() {
   float* to = on_device();
@@ -101,6 +108,12 @@ const std::map<std::string, std::function<bool()>> kCases{
        const float* scratch = spilled();
        if (fixed) increment<<<1, 1>>>(scratch, on_device());
        return true;
+     }},
+    {"pinned_read_by_kernel", [] { return increments_to_two(pinned_ones()); }},
+    {"pinned_uploaded", [] {
+       float* array = on_device();
+       cudaMemcpy(array, pinned_ones(), kBytes, cudaMemcpyDefault);
+       return increments_to_two(array);
      }},
     {"cublas", [] {
        cublasHandle_t handle;

@@ -104,6 +104,10 @@ PROGRAMS = {
         """.shared .align 4 .b8 tile[<512|516>], sums[512]; mov.u32 %r0, tile; mad.lo.u32 %r0, %t, 4, %r0;
         st.shared.b32 [%r0+4], %t; @%first ld.shared.b32 %r1, [sums];""",
     ),
+    "out-of-bounds/constant-variable": (
+        """.const .align 4 .b8 taps[<512|516>], gains[512]; mov.u64 %rd0, taps; mad.wide.u32 %rd0, %t, 4, %rd0;
+        ld.const.b32 %r0, [%rd0+4]; ld.const.b32 %r1, [gains];""",
+    ),
     "out-of-bounds/mbarrier": (
         "cvta.shared.u64 %rd0, smem; mbarrier.init.b64 [<%out|%rd0>], 1;",
         THREAD,
