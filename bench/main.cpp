@@ -259,7 +259,8 @@ void plain_ptx(benchmark::State& state) {
   constexpr int kRounds = 10'000'000;
   constexpr int kInstructions = 8;
   measure(state, save_kernel(fmt::format(
-                     "again: mad.lo.u32 %r1, %r1, 5, %r0; shr.u32 %r2, %r1, 3; xor.b32 %r1, %r1, "
+                     "mov.b32 %r0, 0; mov.b32 %r1, 0; again: mad.lo.u32 %r1, %r1, 5, %r0; shr.u32 "
+                     "%r2, %r1, 3; xor.b32 %r1, %r1, "
                      "%r2; fma.rn.f32 %r2, 1.5, 2.5, 3.5; and.b32 %r2, %r2, %r1; add.u32 %r0, %r0, "
                      "1; setp.lt.u32 %p, %r0, {}; @%p bra again;",
                      kRounds)));

@@ -11,6 +11,8 @@ using namespace std::chrono_literals;
 
 /// How long a host function may hold up its caller, and a silent host may hold up a kernel.
 constexpr auto kLongestHoldUp = 500ms;
+/// How long a silent host may hold up a host function.
+constexpr auto kHostFunctionDelay = 10ms;
 
 /// Keeps the calling thread in a set for as long as this exists.
 class IdleThread {
@@ -107,6 +109,7 @@ bool Queue::run(Job& job, bool may_undo) {
   if (Context::get().fault != Status::success && !job.host_call.valid()) return true;
   if (std::holds_alternative<KernelCall>(job.work)) return run_kernel_job(job, may_undo);
   if (const auto* call = std::get_if<HostCall>(&job.work)) {
+    if (job.is_in_submit) return false;
     const bool is_new = !job.host_call.valid();
     if (is_new) {
       Context::get().streams.tell_host(job.order.after.complete);
@@ -118,7 +121,7 @@ bool Queue::run(Job& job, bool may_undo) {
     return job.host_call.wait_for(is_new ? kLongestHoldUp : 1ms) == std::future_status::ready;
   }
   perform(job.work, job.order,
-          {.may_signal = chains_.size() > 1, .holds_up_caller = job.is_in_submit});
+          {.may_signal = has_waiting_kernel(), .holds_up_caller = job.is_in_submit});
   return true;
 }
 
@@ -177,6 +180,24 @@ bool Queue::may_wait_for_host(Job& job) {
   return true;
 }
 
+bool Queue::has_waiting_kernel() const {
+  return std::ranges::any_of(chains_, [](const auto& chain) {
+    return chain.second.front().tried_at || chain.second.front().kernel;
+  });
+}
+
+void Queue::run_overdue() {
+  const Clock::time_point now = Clock::now();
+  if (has_waiting_kernel()) {
+    if (now - last_call_ >= kLongestHoldUp) run_round(false);
+  } else if (now - last_call_ >= kHostFunctionDelay ||
+             std::ranges::any_of(chains_, [&](const auto& chain) {
+               return now - chain.second.front().submitted >= kLongestHoldUp;
+             })) {
+    run_round(true);
+  }
+}
+
 void Queue::watch() {
   if (std::exchange(is_watched_, true)) return;
   if (!std::exchange(waits_at_exit_, true))
@@ -187,8 +208,7 @@ void Queue::watch() {
         idle_threads_.insert(gettid());
         goes_on = is_watched_ = !is_empty();
         if (!goes_on) idle_threads_.erase(gettid());
-        if (Clock::now() - last_call_ < kLongestHoldUp) return;
-        run_round(false);
+        run_overdue();
       });
     }
   }).detach();

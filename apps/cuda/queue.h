@@ -1,5 +1,8 @@
 // When submitted work runs. Nearly all of it runs at once, within the call that submits it.
 //
+// A host function is put off until the host waits for it or falls silent, so that work and loads
+// which wrongly count on it come first.
+//
 // A kernel may wait for the host, or for work that has yet to be submitted. When all of its
 // clusters spin, it is undone and put off, together with whatever is ordered after it. It is tried
 // again when the host waits for it, with all checks. Only if it still cannot end by itself does it
@@ -37,13 +40,17 @@ class Queue {
     std::unique_ptr<Coroutine> kernel{};
     std::future<void> host_call{};
     bool is_in_submit = true;  ///< Whether the call that submitted it has yet to return.
-    int quiet_turns = 0;       ///< A kernel's latest turns in which no host thread could act.
+    Clock::time_point submitted = Clock::now();
+    int quiet_turns = 0;  ///< A kernel's latest turns in which no host thread could act.
   };
 
   /// One turn for the first job of each chain.
   void run_round(bool may_undo);
   void run_chain(u64 chain, bool may_undo);
   bool has_ended(const StreamClock& work) const;
+  bool has_waiting_kernel() const;
+  /// Runs the work that has been put off for long enough.
+  void run_overdue();
   /// Each returns whether the job has ended.
   bool run(Job& job, bool may_undo);
   bool run_kernel_job(Job& job, bool may_undo);

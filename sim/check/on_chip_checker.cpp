@@ -100,13 +100,17 @@ void OnChipChecker::check_bounds(const Actor& actor, AccessKind kind, u64 addres
   const ir::AccessedVariable& bounds = actor.instruction().accessed;
   const s64 offset = s64{in_cta(address, 0)} - bounds.address;
   if (offset >= 0 && offset + bytes <= bounds.bytes) return;
-  const bool is_dynamic = bounds.address >= cluster_.grid().program.dynamic_shared_address;
-  report(
-      actor, "out-of-bounds/shared-variable",
-      fmt::format("{} {} offset {} of the shared variable '{}'{}", describe_op(*actor.op),
-                  describe_access(kind, false),
-                  offset < 0 ? offset : std::max<s64>(offset, bounds.bytes), bounds.variable->name,
-                  is_dynamic ? "" : fmt::format(", which has {} bytes", bounds.bytes)));
+  const Program& program = cluster_.grid().program;
+  const ptx::Variable& nearest = offset < 0 ? *bounds.variable : *bounds.last;
+  const u64 start = program.addresses.at(&nearest);
+  const s64 outside = offset < 0 ? offset : std::max<s64>(offset, bounds.bytes);
+  report(actor, "out-of-bounds/shared-variable",
+         fmt::format("{} {} offset {} of the shared variable '{}'{}", describe_op(*actor.op),
+                     describe_access(kind, false),
+                     outside - static_cast<s64>(start - bounds.address), nearest.name,
+                     start >= program.dynamic_shared_address
+                         ? ""
+                         : fmt::format(", which has {} bytes", nearest.bytes())));
 }
 
 void OnChipChecker::on_lane_access(const LaneAccessEvent& event) {

@@ -4,4 +4,5 @@ tcsim_library(ir USES ptx SOURCES
   linker.cpp
   loops.cpp
   passes.cpp
-  register_allocation.cpp)
+  register_allocation.cpp
+  unset_registers.cpp)

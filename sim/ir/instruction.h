@@ -258,6 +258,8 @@ struct AccessedVariable {
   const ptx::Variable* variable = nullptr;  ///< Null if it is not known.
   u32 address = 0;
   u32 bytes = 0;  ///< Dynamic shared memory reaches to the end of the address space.
+  /// For an address that is chosen among several variables, the last. `bytes` reaches to its end.
+  const ptx::Variable* last = nullptr;
 };
 
 struct Instruction {
@@ -290,6 +292,7 @@ struct Instruction {
   /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
   bool is_volatile_payload = false;
   AccessedVariable accessed;
+  std::vector<const Operand*> unset_operands;  ///< Those that some path reaches with no value.
   bool begins_tile = false;  ///< Set on the first instruction of a loop over output tiles.
 
   // For messages.

@@ -9,7 +9,8 @@ struct Origin {
   enum class Kind : u8 { unset, number, pointer, unknown };
 
   Kind kind = Kind::unset;
-  const ptx::Variable* variable = nullptr;  ///< The variable that a pointer points into.
+  /// The first and the last of the variables that a pointer may point into, by address.
+  std::pair<u64, const ptx::Variable*> first{}, last{};
 
   bool operator==(const Origin&) const = default;
 };
@@ -19,6 +20,9 @@ constexpr Origin kNumber{Origin::Kind::number};
 constexpr Origin kUnknown{Origin::Kind::unknown};
 
 Origin either(Origin a, Origin b) {
+  if (a.kind == Origin::Kind::pointer && b.kind == a.kind &&
+      a.first.second->space == Space::shared && b.first.second->space == Space::shared)
+    return {a.kind, std::min(a.first, b.first), std::max(a.last, b.last)};
   return a == Origin{} || a == b ? b : b == Origin{} ? a : kUnknown;
 }
 
@@ -45,7 +49,8 @@ Origin result_of(const Instruction& instruction, const std::vector<Origin>& in) 
 
 class Origins {
  public:
-  Origins(const Function& function, const Kernel& kernel) : slots_(kernel.slot_count, kNumber) {
+  Origins(const Function& function, const Kernel& kernel)
+      : kernel_(kernel), slots_(kernel.slot_count, kNumber) {
     for (const Instruction& instruction : function.instructions)
       instruction.for_each_write([&](const Operand& result) { slots_[result.slot] = {}; });
     for (const ValueLocation& parameter : function.parameters) {
@@ -61,7 +66,9 @@ class Origins {
     if (operand.is_register()) return slots_[operand.slot];
     const bool is_tracked = operand.variable != nullptr &&
                             one_of(operand.variable->space, {Space::shared, Space::constant});
-    return is_tracked ? Origin{Origin::Kind::pointer, operand.variable} : kNumber;
+    if (!is_tracked) return kNumber;
+    const std::pair place(kernel_.addresses.at(operand.variable), operand.variable);
+    return {Origin::Kind::pointer, place, place};
   }
 
  private:
@@ -82,6 +89,7 @@ class Origins {
     return changed;
   }
 
+  const Kernel& kernel_;
   std::vector<Origin> slots_;
 };
 
@@ -124,17 +132,18 @@ void find_accessed_variables(Function& function, const Kernel& kernel) {
     // Later addresses are those of mbarriers, and of a bulk load's source.
     const u32 last = instruction.operation == Operation::bulk_load ? 0 : 1;
     for (const Operand& operand : instruction.operands) {
-      const ptx::Variable* variable = origins.of(operand).variable;
+      const Origin origin = origins.of(operand);
+      const auto [address, variable] = origin.first;
       if (operand.role != Operand::Role::address || operand.position > last || variable == nullptr)
         continue;
       const bool is_shared = variable->space == Space::shared;
       if (is_shared ? !checks_shared
                     : instruction.operation != Operation::load || !operand.is_register())
         continue;
-      const auto first = static_cast<u32>(kernel.addresses.at(variable));
-      const bool is_dynamic = is_shared && first >= kernel.dynamic_shared_address;
-      instruction.accessed = {variable, first,
-                              is_dynamic ? ~first : static_cast<u32>(variable->bytes())};
+      const bool is_dynamic = is_shared && origin.last.first >= kernel.dynamic_shared_address;
+      const u64 end = is_dynamic ? ~u32{0} : origin.last.first + origin.last.second->bytes();
+      instruction.accessed = {variable, static_cast<u32>(address), static_cast<u32>(end - address),
+                              origin.last.second};
     }
   }
 }

@@ -11,6 +11,10 @@ namespace tcsim::ir {
 
 constexpr u64 kMostLocalBytes = 512 << 10;
 
+/// Marks a register that nothing has written. It is a NaN that no arithmetic produces, and differs
+/// from the poison of fresh memory.
+constexpr u32 kUnsetWord = 0x7ffb'7fd7;
+
 /// Instructions that run in a row: only the first is jumped to, and only the last jumps.
 struct BasicBlock {
   u32 first = 0;
@@ -63,6 +67,7 @@ struct Kernel {
   std::vector<u32> places;
   u32 place_count = 0;
   std::vector<std::pair<Slot, u32>> constants;
+  std::vector<Slot> unset_slots;  ///< Registers that start as kUnsetWord, and not as zero.
   std::unordered_set<Slot> constant_registers;  ///< Registers that are set once, to a constant.
   std::unordered_map<Slot, Slot> aliases;  ///< From a constant register to its constant's slot.
   std::unordered_map<Slot, AsyncRegister> async_registers;

@@ -63,7 +63,7 @@ std::vector<Interval> find_intervals(const Function& function) {
   const std::vector<u32> loop_ends = find_loop_ends(function);
   for (Interval& interval : intervals) {
     if (interval.is_local) continue;
-    interval.first = 0;  // The register must read as zero on a path that never writes it.
+    interval.first = 0;  // The register must keep its first value on a path that never writes it.
     interval.last = loop_ends[interval.last];
   }
   return intervals;

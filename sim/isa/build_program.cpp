@@ -1,5 +1,6 @@
 #include "sim/isa/build_program.h"
 
+#include "ref/catalogue/variant.h"
 #include "sim/ir/passes.h"
 #include "sim/isa/decoder.h"
 #include "sim/isa/instruction_set.h"
@@ -88,6 +89,40 @@ void wait_for_async_registers(Body& prologue, const Program& program) {
   });
 }
 
+/// Whether a wgmma's scale-d is false, so that it only writes its accumulators.
+bool discards_accumulators(const Warp& warp, const ir::Instruction& instruction) {
+  if (instruction.operation != Operation::wgmma) return false;
+  const bool is_sparse = std::get<const ref::Variant*>(instruction.form)->is_sparse();
+  const ir::Operand& scale = instruction.operand(is_sparse ? 5 : 3)[0];
+  return ((scale.is_register() ? warp[scale.slot][0] : scale.value) == 0) != scale.negated;
+}
+
+/// Gives zeros to the operands that nothing has written, or the poison of a replay that asks
+/// whether their values matter.
+void check_unset_operands(Body& prologue) {
+  prologue.emit([&instruction = prologue.instruction()](Warp& warp, LaneMask lanes) {
+    for (const ir::Operand* operand : instruction.unset_operands) {
+      const Lanes& values = warp[operand->slot];
+      LaneMask unset = 0;
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        unset |= kLaneBits[lane] & (values[lane] == ir::kUnsetWord ? ~0U : 0U);
+      if ((unset &= lanes) == 0) continue;
+      std::optional<std::byte> poison;
+      if (warp.checks() && !(operand->is_written() && discards_accumulators(warp, instruction))) {
+        poison = warp.cluster().undefined_reads.note(warp.actor(unset), [&] {
+          return make_finding(
+              "uninitialized/register",
+              fmt::format("a result depends on the register {}, which was never written",
+                          operand->name),
+              {site_of(warp.actor(unset))});
+        });
+      }
+      const u32 word = std::to_integer<u32>(poison.value_or(std::byte{0})) * 0x0101'0101;
+      for (int i = 0; i < operand->words(); ++i) fill_lanes(warp[operand->slot + i], word, unset);
+    }
+  });
+}
+
 /// Appends the ops of each instruction to the program, and points the branches at them.
 void bind_function(BuildContext& context, ir::Function& function, std::vector<Body> bodies) {
   Program& program = context.program;
@@ -98,6 +133,7 @@ void bind_function(BuildContext& context, ir::Function& function, std::vector<Bo
     if (function.instructions[i].begins_tile) count_tiles(prologue);
     if (context.options.observed) tell_listener(prologue);
     if (!program.async_registers.empty()) wait_for_async_registers(prologue, program);
+    if (!function.instructions[i].unset_operands.empty()) check_unset_operands(prologue);
     std::move(prologue).bind();
     std::move(bodies[i]).bind();
   }
@@ -121,6 +157,7 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
     std::vector<Body> bodies = decode_function(context, function);
     ir::find_basic_blocks(function);
     ir::find_constant_registers(function, *program);
+    ir::find_unset_registers(function, *program);
     ir::find_used_results(function, *program);
     ir::find_repeated_bases(function);
     ir::find_async_registers(function, *program);

@@ -83,8 +83,9 @@ void emit_integer_as(Body& d, Rounding rounding, Slot result, Type type, Slot so
   with_integer(type, [&]<class T>(T) {
     if constexpr (sizeof(T) >= 4) {
       // A compiler may convert an unsigned 0 by a subtraction, which gives -0 when rounding down.
-      map_rounded<Float, T>(d, rounding, result, {source}, [](T x) {
-        return std::is_signed_v<T> ? static_cast<Float>(x) : std::abs(static_cast<Float>(x));
+      using Bits = std::conditional_t<sizeof(Float) == 4, u32, u64>;
+      map_rounded<Bits, T>(d, rounding, result, {source}, [](T x) {
+        return choose(x == 0, Bits{0}, std::bit_cast<Bits>(static_cast<Float>(x)));
       });
     }
   });

@@ -55,6 +55,7 @@ class RegisterFile {
   explicit RegisterFile(const Program& program)
       : words_(program.place_count), places_(program.places.data()) {
     for (const auto& [slot, value] : program.constants) (*this)[slot].fill(value);
+    for (const Slot slot : program.unset_slots) (*this)[slot].fill(ir::kUnsetWord);
   }
 
   Lanes& operator[](Slot slot) { return words_[places_[slot]]; }

@@ -17,6 +17,12 @@ u64 resident_limit(const Grid& grid) {
   return std::max<u64>(1, resident_clusters(chip, geometry, each));
 }
 
+u64 clusters_to_run(const Grid& grid) {
+  constexpr u64 kMostInterleaved = 4;
+  const u64 all = grid.sample.empty() ? volume(grid.geometry.clusters()) : grid.sample.size();
+  return grid.interleaves ? std::min(all, kMostInterleaved) : all;
+}
+
 /// A limit is thrown as a Fault, but it is no finding: it becomes a note of where the kernel was.
 std::string note_from(const Finding& limit) {
   const Site& site = limit.sites.at(0);
@@ -28,9 +34,7 @@ std::string note_from(const Finding& limit) {
 class Scheduler {
  public:
   explicit Scheduler(Grid& grid)
-      : grid_(grid),
-        total_(grid.sample.empty() ? volume(grid.geometry.clusters()) : grid.sample.size()),
-        limit_(resident_limit(grid)) {}
+      : grid_(grid), total_(clusters_to_run(grid)), limit_(resident_limit(grid)) {}
 
   Outcome run() && {
     grid_.cancel_cluster = [this] { return cancel(); };

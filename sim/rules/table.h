@@ -405,6 +405,11 @@ inline constexpr Rule kRules[]{
      "Fresh memory holds whatever was there before. Bytes that are read but masked off are no "
      "error.",
      "write it first, or mask off what is read from it"},
+    {"uninitialized/register", uninitialized, error, success, "C++: indeterminate values",
+     "a result depends on a register that was never written",
+     "A register starts with whatever was there before. The usual cause is a sum or an accumulator "
+     "that is never cleared, or a variable that only some threads assign.",
+     "give the variable a first value; a wgmma may instead start with a scale-d of 0"},
     {"uninitialized/library-input", uninitialized, error, success, "CUDA Runtime API: cudaMalloc",
      "a library call reads memory that was never written",
      "An input of a library call has bytes that no kernel, copy or memset has written. PyTorch's "

@@ -113,12 +113,13 @@ class Checker {
     if (!line) return;
     if (has_races) {
       Finding read = outcome.undefined_reads.at(*line);
-      mark_as_consequence(read, errors[0]);
+      if (read.rule != RuleId("uninitialized/register")->id) mark_as_consequence(read, errors[0]);
       return outcome.findings.push_back(std::move(read));
     }
     outcome.findings.insert(outcome.findings.begin(), outcome.undefined_reads.at(*line));
     // Only a launch in a program has later work that could mask its results.
-    if (outcome.finished && replay_.dispatch().order != nullptr && !run_.reverses_order)
+    if (outcome.finished && replay_.dispatch().order != nullptr && !run_.reverses_order &&
+        !run_.interleaves)
       run.undefined_results = test.undefined_results(lines, run.checks->hash_of_writes());
   }
 
@@ -127,18 +128,31 @@ class Checker {
   std::set<std::string>& harmful_races_;
 };
 
-/// Replays a launch whose threads were ordered by who reached a lock or a ticket first. In reverse
-/// order, accesses that this order happened to separate can race.
-void try_another_order(Replay& replay, Variation schedule, std::set<std::string>& harmful_races,
-                       Outcome& outcome) {
+/// In reverse order, accesses that a lock or a ticket happened to separate can race.
+Variation reversed(TrackingPlan& plan, const Outcome& first) {
   // Host threads blur the order, but a long launch cannot afford to do without them.
   constexpr u64 kMostSerialSteps = 1 << 26;
-  schedule.reverses_order = true;
-  schedule.on_one_thread = outcome.steps < kMostSerialSteps;
-  schedule.step_budget = step_budget_after(outcome);
+  return {.tracking = &plan,
+          .reverses_order = true,
+          .step_budget = step_budget_after(first),
+          .on_one_thread = first.steps < kMostSerialSteps};
+}
+
+/// In step, a thread sees a lock or a slot that another has taken and not yet finished with.
+Variation interleaved(TrackingPlan& plan) {
+  constexpr u64 kMostSteps = 1 << 16;
+  return {.tracking = &plan, .interleaves = true, .step_budget = kMostSteps, .on_one_thread = true};
+}
+
+/// Replays a launch whose threads were ordered by who came first, and adds the errors of that run.
+void try_another_order(Replay& replay, const Variation& schedule,
+                       std::set<std::string>& harmful_races, Outcome& outcome) {
+  if (std::ranges::any_of(outcome.findings, is_error)) return;
   const Journal::State results = replay.journal().current();
   Checker checker(replay, schedule, harmful_races);
   CheckedRun other = checker.run({});
+  // An interleaved run is often cut short, and then cannot show whether a race matters.
+  if (schedule.interleaves && !other.outcome.finished) return replay.journal().restore(results);
   std::erase_if(other.outcome.undefined_reads,
                 [&](const auto& read) { return outcome.undefined_reads.contains(read.first); });
   checker.test_values(other);
@@ -149,7 +163,8 @@ void try_another_order(Replay& replay, Variation schedule, std::set<std::string>
     return !is_error(finding) || finding.kind == FindingKind::deadlock;
   });
   for (Finding& finding : other.outcome.findings)
-    finding.message += ", when the CTAs and warps start in another order";
+    finding.message += schedule.interleaves ? ", when the CTAs and warps run in step"
+                                            : ", when the CTAs and warps start in another order";
   outcome.findings.insert(outcome.findings.begin(), other.outcome.findings.begin(),
                           other.outcome.findings.end());
 }
@@ -187,9 +202,13 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
   }
   replay.stand_alone();
   checker.test_values(run);
-  if (run.checks->has_taken_turns && outcome.finished &&
-      std::ranges::none_of(outcome.findings, is_error))
-    try_another_order(replay, {&plan}, harmful_races, outcome);
+  if (run.checks->has_taken_turns && outcome.finished) {
+    try_another_order(replay, reversed(plan, outcome), harmful_races, outcome);
+    if (replay.dispatch().program.has([](const ir::Instruction& each) {
+          return each.memory.compares || each.memory.exchanges;
+        }))
+      try_another_order(replay, interleaved(plan), harmful_races, outcome);
+  }
   const bool has_race = std::ranges::any_of(outcome.findings, [](const Finding& finding) {
     return is_error(finding) && finding.kind == FindingKind::race;
   });

@@ -149,15 +149,16 @@ void submit_copy(Context& context, Copy copy, const void* stream, bool synchrono
   const bool within_device = to == MemoryKind::device && from == MemoryKind::device;
   const bool within_host = to <= MemoryKind::pinned && from <= MemoryKind::pinned;
   constexpr u64 kMostInlineBytes = 64 << 10;
-  const bool is_staged = from == MemoryKind::pageable && to == MemoryKind::device &&
-                         copy.width * copy.height * copy.depth > kMostInlineBytes;
+  const u64 bytes = copy.width * copy.height * copy.depth;
+  const bool is_staged =
+      from == MemoryKind::pageable && to == MemoryKind::device && bytes > kMostInlineBytes;
   const bool waits =
       (synchronous && !within_device && !is_staged) || to == MemoryKind::pageable || within_host;
   if (synchronous && is_staged) streams.await(stream);
   if (from == MemoryKind::pageable && !waits && !streams.is_idle() && !streams.is_capturing(stream))
     stage_source(copy);
   streams.submit(stream, std::move(copy));
-  if (waits) streams.await(stream);
+  if (waits && bytes != 0) streams.await(stream);
 }
 
 extern "C" {

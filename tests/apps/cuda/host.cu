@@ -171,6 +171,24 @@ const std::map<std::string, std::function<bool()>> kCases{
        put<<<1, 32>>>(fixed ? pinned : stale, 1);
        return cudaDeviceSynchronize() == cudaSuccess;
      }},
+    {"unawaited_function", [] {
+       put<<<1, 32, 0, stream>>>(managed, 1);
+       static std::atomic<bool> has_run;
+       cudaLaunchHostFunc(stream, [](void*) { has_run = true; }, nullptr);
+       while (fixed && !has_run) usleep(100);
+       return peek(managed) == 1;
+     }},
+    {"function_in_other_stream", [] {
+       cudaLaunchHostFunc(stream, [](void*) { pinned[1] = 1; }, nullptr);
+       increment<<<1, 32, 0, fixed ? stream : nullptr>>>(pinned, device);
+       return cudaStreamSynchronize(stream) == cudaSuccess;
+     }},
+    {"empty_copy", [] {
+       put<<<1, 32>>>(managed, 1);
+       int none;
+       cudaMemcpy(&none, device, fixed ? sizeof none : 0, cudaMemcpyDeviceToHost);
+       return peek(managed) == 1;
+     }},
     {"other_stream", [] {
        put<<<1, 32, 0, stream>>>(managed, 1);
        put<<<1, 32>>>(managed + 32, 2);

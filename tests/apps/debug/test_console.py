@@ -24,6 +24,7 @@ TRACES = ROOT / "traces/kernels"
 # Thread t of CTA c adds t + 100 c to its element of `out` in each of four rounds.
 ROUNDS = """
 mad.lo.u32 %r1, %cta, 64, %t; mad.wide.u32 %rd0, %r1, 4, %out; mad.lo.u32 %r2, %cta, 100, %t;
+mov.b32 %r0, 0; mov.b32 %r3, 0;
 again:
 add.u32 %r3, %r3, %r2;
 st.global.u32 [%rd0], %r3;
@@ -150,7 +151,7 @@ def test_a_failure_sets_the_status_unless_quit_follows(rounds, tcsim):
 
 def test_a_race_leads_to_the_visit_that_has_the_same_bytes(tmp_path):
     code = """
-    setp.eq.u32 %p1, %t, 32;
+    setp.eq.u32 %p1, %t, 32; mov.b32 %r0, 0;
     again: mad.lo.u32 %r1, %r0, 4, %s;
     @%first st.shared.u32 [%r1], %r0;
     add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 8; @%p0 bra again;

@@ -27,7 +27,8 @@ def for_each_other(body):
 
 
 SUM = (
-    for_each_other("ld.global.b32 %r2, [%rd3]; add.u32 %r3, %r3, %r2;")
+    "mov.b32 %r3, 0;"
+    + for_each_other("ld.global.b32 %r2, [%rd3]; add.u32 %r3, %r3, %r2;")
     + "st.global.b32 [%rd1], %r3;"
 )
 

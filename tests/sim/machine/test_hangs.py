@@ -10,6 +10,7 @@ INIT = (
 )
 POLL = "ld.volatile.global.b32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0;"
 TRY = f"mbarrier.try_wait.parity.shared.b64 %p0, [{BARRIER}], 0;"
+CLEAR = "mov.b32 %r0, 0; mov.b32 %r1, 0; mov.b32 %r2, 0;"
 COUNT = "add.u32 %r1, %r1, 1;"
 GRID = {"ctas": 3, "cluster": 1}
 
@@ -62,7 +63,7 @@ HANGS = {
 @pytest.mark.parametrize("name", HANGS)
 def test_a_hang_is_proved_long_before_the_budget(tcsim, name):
     rule, code, *shape = HANGS[name]
-    assert tcsim.finding(launch_of(code, **dict(*shape)), "--max-steps=4e7")["rule"] == rule
+    assert tcsim.finding(launch_of(CLEAR + code, **dict(*shape)), "--max-steps=4e7")["rule"] == rule
 
 
 UNTIL = "setp.lt.u32 %p1, %r1, 30000;"
@@ -83,7 +84,7 @@ ENDS = {
 
 @pytest.mark.parametrize("name", ENDS)
 def test_a_loop_that_ends_is_no_deadlock(tcsim, name):
-    assert "deadlock" not in tcsim.run(launch_of(ENDS[name], 32))
+    assert "deadlock" not in tcsim.run(launch_of(CLEAR + ENDS[name], 32))
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,9 @@ PROGRAMS = {
         """.const .align 4 .b8 taps[<512|516>], gains[512]; mov.u64 %rd0, taps; mad.wide.u32 %rd0, %t, 4, %rd0;
         ld.const.b32 %r0, [%rd0+4]; ld.const.b32 %r1, [gains];""",
     ),
+    "uninitialized/register": (
+        "<|mov.b32 %r0, 0;> add.u32 %r0, %r0, %t; mad.wide.u32 %rd0, %t, 4, %out; st.global.b32 [%rd0], %r0;",
+    ),
     "out-of-bounds/mbarrier": (
         "cvta.shared.u64 %rd0, smem; mbarrier.init.b64 [<%out|%rd0>], 1;",
         THREAD,

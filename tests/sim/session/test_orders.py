@@ -38,6 +38,18 @@ def test_a_store_that_a_lock_happened_to_order_is_a_race(tcsim, ctas, threads, s
     assert tcsim.report("run", right.save(tcsim.folder / "right"), *flags)["findings"] == []
 
 
+def test_a_cta_that_loses_a_claim_must_wait_for_the_winner(tcsim):
+    """Run one by one, each loser finds the winner finished."""
+    code = """atom.acquire.gpu.global.cas.b32 %r0, [%lock], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra use;
+        st.global.b32 [%total], 9; st.release.gpu.global.b32 [%lock], 2;
+        use: <|ld.acquire.gpu.global.b32 %r0, [%lock]; setp.ne.u32 %p0, %r0, 2; @%p0 bra use;>
+        ld.global.b32 %r1, [%total]; mad.wide.u32 %rd0, %cta, 4, %total; st.global.b32 [%rd0+4], %r1;"""
+    wrong, right = (launch(side, 8, 1, np.full(9, 9, "u4")) for side in ptx.twins(code))
+    report = tcsim.report("run", wrong.save(tcsim.folder / "wrong"), "--threads=1", status=1)
+    assert "run in step" in report["findings"][0]["message"]
+    assert tcsim.report("run", right.save(tcsim.folder / "right"))["findings"] == []
+
+
 def test_ctas_may_wait_for_earlier_ones_over_several_waves(tcsim):
     ctas = 300
     total = np.uint32([[cta + 1, 1] for cta in range(ctas)])

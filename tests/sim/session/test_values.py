@@ -69,6 +69,19 @@ READS = {
         mov.b32 %r0, <%r2|%r1>; {OUTPUT}""",
         32,
     ),
+    "a register that only some lanes set": (
+        "uninitialized/register",
+        f"""setp.lt.u32 %p0, %t, 20; @%p0 mov.b32 %r1, %t; shfl.sync.down.b32 %r2, %r1, 4, 31, -1;
+        add.u32 %r0, %r2, 1; setp.ge.u32 %p1, %t, <17|16>; @%p1 ret; {OUTPUT}""",
+        32,
+    ),
+    "the accumulators of a first wgmma": (
+        "uninitialized/register",
+        f"""shl.b32 %r60, %t, 4; add.u32 %r60, %r60, %s; st.shared.v4.b32 [%r60], {{0, 0, 0, 0}}; {READY}
+        {FENCE} {wgmma().replace("0, 1, 1", "<1|0>, 1, 1")} {wgmma().replace("0, 1, 1", "1, 1, 1")}
+        {COMMIT} {WAIT} 0; {OUTPUT}""",
+        128,
+    ),
     "a local byte that only some lanes write": (
         "uninitialized/never-written",
         f"""{LOCAL} and.b32 %r3, %t, <1|0>; add.u32 %r3, %r3, %r62; st.local.b8 [%r3], 7;
@@ -124,6 +137,15 @@ def test_a_race_hides_only_the_undefined_reads_that_it_explains(tcsim):
         launch = launch_of(early + more + OUTPUT, 64).save(tcsim.folder / "launch")
         report = tcsim.report("run", launch, "--allow=race", status=len(errors))
         assert rules(report, "error") == errors
+
+
+def test_a_pointer_to_either_of_two_shared_arrays_must_stay_within_both(tcsim):
+    code = """.shared .align 4 .b8 ping[128], pong[128], sums[128]; mov.u32 %r1, ping; mov.u32 %r2, pong;
+        setp.lt.u32 %p0, %t, 16; selp.b32 %r0, %r1, %r2, %p0; and.b32 %r3, %t, 15; mad.lo.u32 %r0, %r3, 8, %r0;
+        st.shared.b32 [%r0+<8|0>], %t; @%first st.shared.b32 [sums+8], 0;"""
+    wrong, right = (launch_of(side, 32) for side in ptx.twins(code))
+    assert "offset 128 of the shared variable 'p" in tcsim.finding(wrong)["message"]
+    assert tcsim.report("run", right.save(tcsim.folder / "right"))["findings"] == []
 
 
 def overrun(word, size):
