@@ -30,58 +30,47 @@ struct NearRows {
   Lanes row;   ///< Each lane's row, as a bit within its page.
 };
 
-void find_rows(const LaneAddresses& addresses, NearRows& rows) {
-  vectorized([&]() TCSIM_INLINED {
-    const u64 base = (addresses[0] & ~(kPageBytes - 1)) - NearRows::kPages / 4 * kPageBytes;
-    u64 all = 0;
-    for (const u64 address : addresses) all |= address - base;
-    if (all >= NearRows::kPages * kPageBytes || all % 16 != 0) return;
-    Lanes offsets;
-    for (int lane = 0; lane < kWarpSize; ++lane) offsets[lane] = addresses[lane] - base;
-    u32 pages = 0;
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      rows.page[lane] = offsets[lane] / u32{kPageBytes};
-      rows.row[lane] = 1U << offsets[lane] / 16 % 32;
-      pages |= 1U << rows.page[lane];
-    }
-    rows.base = base;
-    rows.pages = pages;
-  });
+[[gnu::always_inline]] inline void find_rows(const LaneAddresses& addresses, NearRows& rows) {
+  const u64 base = (addresses[0] & ~(kPageBytes - 1)) - NearRows::kPages / 4 * kPageBytes;
+  u64 all = 0;
+  for (const u64 address : addresses) all |= address - base;
+  if (all >= NearRows::kPages * kPageBytes || all % 16 != 0) return;
+  Lanes offsets;
+  for (int lane = 0; lane < kWarpSize; ++lane) offsets[lane] = addresses[lane] - base;
+  u32 pages = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) {
+    rows.page[lane] = offsets[lane] / u32{kPageBytes};
+    rows.row[lane] = 1U << offsets[lane] / 16 % 32;
+    pages |= 1U << rows.page[lane];
+  }
+  rows.base = base;
+  rows.pages = pages;
 }
 
-void select_rows(const NearRows& rows, u32 page, PageMask& bytes) {
-  vectorized([&, page]() TCSIM_INLINED {
-    u32 present = 0;
-    for (int lane = 0; lane < kWarpSize; ++lane)
-      present |= rows.row[lane] & (rows.page[lane] == page ? ~0U : 0U);
-    std::array<u32, kPageBytes / 32> words;
-    for (u32 i = 0; i < words.size(); ++i) {
-      const u32 two = present >> 2 * i;
-      words[i] = (-(two & 1) & 0xffff) | -(two >> 1 & 1) << 16;
-    }
-    bytes = std::bit_cast<PageMask>(words);
-  });
-}
-
-/// A faster for_each_page for the rows of an ldmatrix or the like, where it does not matter which
-/// lane names a row. Returns false if the rows are far apart.
-template <class Visit>
-bool for_each_near_page(const LaneAccessEvent& event, ShadowEntry& entry, Visit visit) {
-  NearRows rows;
-  find_rows(event.addresses, rows);
-  for_lanes(rows.pages, [&](int page) {
-    select_rows(rows, page, entry.bytes);
-    visit(rows.base + page * kPageBytes);
-  });
-  return rows.pages != 0;
+[[gnu::always_inline]] inline void select_rows(const NearRows& rows, u32 page, PageMask& bytes) {
+  u32 present = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    present |= rows.row[lane] & (rows.page[lane] == page ? ~0U : 0U);
+  // GCC builds a loop over these words with scalar stores, which stall the vector loads after them.
+  using Words [[gnu::vector_size(32)]] = s32;
+  for (std::size_t half = 0; half < 2; ++half) {
+    constexpr Words kEven{1, 1 << 2, 1 << 4, 1 << 6, 1 << 8, 1 << 10, 1 << 12, 1 << 14};
+    const auto bits = static_cast<s32>(present >> 16 * half);
+    const Words words = (((kEven & bits) != 0) & 0xffff) | (((2 * kEven & bits) != 0) & ~0xffff);
+    std::memcpy(&bytes.words[4 * half], &words, sizeof words);
+  }
 }
 
 }  // namespace
 
-ShadowPage& OnChipChecker::page_at(u64 address) {
+std::vector<PagePointer>& OnChipChecker::pages_of(u64 address) {
   const u64 memory = 2 * bit_field(address, kRankShift, 8) + (address >= kTensorWindow ? 1 : 0);
   if (memory >= pages_.size()) pages_.resize(memory + 1);
-  std::vector<PagePointer>& pages = pages_[memory];
+  return pages_[memory];
+}
+
+ShadowPage& OnChipChecker::page_at(u64 address) {
+  std::vector<PagePointer>& pages = pages_of(address);
   const u64 index = in_cta(address, 0) / kPageBytes;
   if (index >= pages.size()) pages.resize(index + 1);
   if (!pages[index]) pages[index] = new_shadow_page();
@@ -129,9 +118,32 @@ void OnChipChecker::on_lane_access(const LaneAccessEvent& event) {
   ShadowEntry& now = races_.begin(event);
   ++accesses_;
   peers_.on_access(event.actor, event.addresses[0], now.record.epoch);
-  const auto visit = [&](u64 address) { access_page(now, address); };
-  if (now.record.lane_bytes != 0 || event.bytes != 16 || !for_each_near_page(event, now, visit))
-    for_each_page(event, now, visit);
+  if (now.record.lane_bytes != 0 || event.bytes != 16 || !access_rows(event, now))
+    for_each_page(event, now, [&](u64 address) { access_page(now, address); });
+}
+
+/// Fast path for the rows of an ldmatrix or the like, where it does not matter which lane names a
+/// row. Returns false if the rows are far apart.
+bool OnChipChecker::access_rows(const LaneAccessEvent& event, ShadowEntry& now) {
+  return vectorized([&]() TCSIM_INLINED {
+    NearRows rows;
+    find_rows(event.addresses, rows);
+    const bool is_warps_read = now.record.use == AccessClass::read && !now.record.is_async &&
+                               !now.record.is_strong && now.record.lanes == kAllLanes;
+    const std::vector<PagePointer>& pages = pages_of(event.addresses[0]);
+    for (u32 rest = rows.pages; rest != 0; rest &= rest - 1) {
+      const u64 address = rows.base + std::countr_zero(rest) * kPageBytes;
+      const u64 index = in_cta(address, 0) / kPageBytes;
+      ShadowPage* page = is_warps_read && index < pages.size() ? pages[index].get() : nullptr;
+      select_rows(rows, std::countr_zero(rest), now.bytes);
+      if (page != nullptr && page->has_written(now.bytes) && races_.follows_all_writes(*page)) {
+        races_.record(*page);
+      } else {
+        access_page(now, address);
+      }
+    }
+    return rows.pages != 0;
+  });
 }
 
 void OnChipChecker::on_access(const AccessEvent& event) {

@@ -35,8 +35,10 @@ class OnChipChecker {
   void set_mbarrier(u64 address, bool is_valid);
 
  private:
+  std::vector<PagePointer>& pages_of(u64 address);
   ShadowPage& page_at(u64 address);
   void check_bounds(const Actor& actor, AccessKind kind, u64 address, u64 bytes) const;
+  bool access_rows(const LaneAccessEvent& event, ShadowEntry& now);
   void access_page(ShadowEntry& now, u64 address);
   void check_written(const ShadowEntry& now, const ShadowPage& page, u64 address);
   void check_tiles(const ShadowEntry& now, ShadowPage& page, u64 address);

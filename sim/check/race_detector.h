@@ -28,6 +28,18 @@ class RaceDetector {
   ShadowEntry& begin(const LaneAccessEvent& event);
   ShadowEntry& begin(const AccessEvent& event);
   void check(ShadowPage& page, u64 address);
+  /// Fast path for a whole warp's read of shared memory: whether it is ordered after every write to
+  /// the page, and so needs no check().
+  bool follows_all_writes(ShadowPage& page) const {
+    const u64 bit = now_.record.warp < 64 && replacer_ == nullptr ? u64{1} << now_.record.warp : 0;
+    if ((page.ordered_warps & bit) != 0) return true;
+    if (bit == 0 || page.has(AccessClass::coherent_write)) return false;
+    for (const ShadowEntry& write : page[AccessClass::write].entries) {
+      if (!accesses_.is_plainly_ordered(write.record)) return false;
+    }
+    page.ordered_warps |= bit;
+    return true;
+  }
   void record(ShadowPage& page) {
     has_forgotten_ |= !page.add(now_, cluster_.grid().program.can_release);
   }

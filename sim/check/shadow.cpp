@@ -126,6 +126,7 @@ bool ShadowPage::add(const ShadowEntry& entry, bool can_clusters_be_ordered) {
     std::vector<ShadowEntry>& entries = list.entries;
     list.touched |= entry.bytes;
     classes |= 1 << static_cast<int>(entry.record.use);
+    if (is_write(entry.record.use)) ordered_warps = 0;
     if (!is_all_written && is_write(entry.record.use)) is_all_written = (~written()).is_empty();
     if (entry.record.is_duplicate) limit_duplicates(entries, entry.bytes);
     if (!entries.empty() && repeats(entries.back(), entry)) entries.pop_back();
@@ -159,7 +160,7 @@ void PageRecycler::operator()(ShadowPage* page) const {
     list.compact_at = 0;
   }
   page->tiles.clear();
-  page->mbarriers = page->accesses = page->classes = 0;
+  page->ordered_warps = page->mbarriers = page->accesses = page->classes = 0;
   page->is_all_written = false;
   spare_pages().push_back(std::move(owner));
 }

@@ -141,6 +141,9 @@ struct ShadowPage {
   bool is_all_written = false;
 
   u32 accesses = 0;
+  /// For shared memory: a bit for each of the first 64 warps that is known to be ordered after
+  /// every write in the lists.
+  u64 ordered_warps = 0;
   u64 mbarriers = 0;               ///< A bit for each 8 bytes that hold a valid mbarrier.
   std::vector<ShadowTile*> tiles;  ///< The MMA tiles that overlap the page.
   std::array<List, kAccessClasses.size()> lists;

@@ -13,13 +13,15 @@
 namespace tcsim::sim {
 
 #if defined(__x86_64__) && defined(NDEBUG)
+/// A copy of the closure would read with vector loads what scalar stores have just written, and
+/// stall. With __restrict, the captures can stay in registers all the same.
 template <class Body>
-[[gnu::target("avx2")]] auto run_on_avx2(Body body) {
+[[gnu::target("avx2")]] auto run_on_avx2(Body& __restrict body) {
   return body();
 }
 
 template <class Body>
-[[gnu::noinline]] auto run_on_baseline(Body body) {
+[[gnu::noinline]] auto run_on_baseline(Body& body) {
   return body();
 }
 
