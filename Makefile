@@ -115,7 +115,7 @@ build/tileiras: tests/corpus/requirements-tileiras.txt .venv/ready
 corpus-python: all .venv/ready build/tileiras
 	.venv/bin/pip install -q -r tests/requirements.txt -r tests/corpus/requirements.txt
 	for arch in sm_90a sm_100a; do \
-	  build/bin/tcsim exec --arch $$arch --sms 4 -- $(CORPUS_PYTEST) \
+	  build/bin/tcsim exec --arch $$arch --sms 4 --deny layout -- $(CORPUS_PYTEST) \
 	    $(addprefix tests/corpus/,packages.py languages.py jax_kernels.py) || exit; \
 	done
 	$(CORPUS_PYTEST) tests/corpus/faults.py

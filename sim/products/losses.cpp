@@ -223,6 +223,9 @@ std::optional<Loss> dropped_sum(AddressTables& tables, const Contraction& contra
       if (shift.m != 0 || shift.n != 0 || shift.k == 0 || std::ranges::any_of(used, is_twin) ||
           adds_on_chip(trace))
         continue;
+      // A recurrence may take one more step after it has stored its last state.
+      const Spot output = first_spot(chain, Role::output);
+      if (each.steps.back().time > hops_to(trace, output).at(0).move) continue;
       return Loss{
           "layout/dropped-sum",
           fmt::format("no output gets the products that start {} values of k {} the stored ones",
@@ -231,7 +234,7 @@ std::optional<Loss> dropped_sum(AddressTables& tables, const Contraction& contra
               ? "the accumulator is cleared within the loop over k; only the first MMA of a tile "
                 "may start from zero"
               : "that warp's partial sum is not added to the others",
-          first_spot(chain, Role::output),
+          output,
           {{each.move, "starts the sum that is dropped"}}};
     }
   }
