@@ -1,5 +1,8 @@
 #include "base/terminal.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "base/json.h"
 
 namespace tcsim::io {
@@ -34,6 +37,12 @@ std::string escape_xml(std::string_view text) {
     escaped += one_of(c, {'<', '>', '&', '"', '\t'}) ? fmt::format("&#{};", static_cast<int>(c))
                                                      : std::string{c};
   return escaped;
+}
+
+std::string identity_of_stderr() {
+  struct stat file {};
+  fstat(STDERR_FILENO, &file);
+  return fmt::format("{}:{}", file.st_dev, file.st_ino);
 }
 
 const char* message_of(const std::exception& error) {

@@ -27,6 +27,9 @@ void print(fmt::format_string<Args...> format, Args&&... args) {
   io::print(stdout, format, std::forward<Args>(args)...);
 }
 
+/// Identifies the terminal, pipe or file that this process's standard error leads to.
+std::string identity_of_stderr();
+
 /// What to tell the user of an exception: its own message, or words in place of "std::bad_alloc".
 const char* message_of(const std::exception& error);
 

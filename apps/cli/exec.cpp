@@ -7,6 +7,7 @@
 #include "apps/cli/monitored_program.h"
 #include "apps/cli/result_files.h"
 #include "apps/cuda/settings.h"
+#include "apps/render/findings.h"
 #include "base/files.h"
 #include "base/terminal.h"
 #include "ref/catalogue/chip.h"
@@ -85,7 +86,12 @@ std::vector<Case> cases_of(const sim::Verdict& verdict, int program_status,
   return cases;
 }
 
-void print_late_errors(const sim::Verdict& verdict) {
+void print_unseen_findings(const sim::Verdict& verdict) {
+  std::set<std::string> patterns;
+  const std::string text =
+      render::to_text(verdict.redirected_findings, verdict.review.policy(), &patterns);
+  if (!text.empty())
+    io::print(stderr, "tcsim: the program redirected its standard error, which had:\n{}", text);
   for (const Json& finding : verdict.late_findings) {
     if (finding["severity"] == "error")
       io::print(stderr, "tcsim: {}", finding["text"].get<std::string>());
@@ -189,7 +195,7 @@ int exec(const ExecFlags& flags, const LaunchFlags& launch_flags) {
 
   const auto start = std::chrono::steady_clock::now();
   const int program_status = program.run();
-  print_late_errors(verdict);
+  print_unseen_findings(verdict);
   if (flags.times)
     print_times(verdict.times(),
                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

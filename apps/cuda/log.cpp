@@ -40,6 +40,7 @@ void print_findings(const std::string& heading, Json& entry) {
       render::to_text(entry["findings"], history.review->policy(), &history.warning_patterns);
   if (text.empty()) return;
   text.pop_back();
+  entry["printed_to"] = io::identity_of_stderr();
   note(heading + text);
 }
 

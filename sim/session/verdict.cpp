@@ -1,5 +1,7 @@
 #include "sim/session/verdict.h"
 
+#include "base/terminal.h"
+
 namespace tcsim::sim {
 namespace {
 
@@ -41,8 +43,12 @@ void Verdict::add_entry(Json entry) {
   review.apply(entry);
   for (const Json& finding : entry["findings"]) {
     const Json& context = finding["context"];
-    if (context.contains("overruled") && context["repeat"] == false)
+    if (context["repeat"] == true) continue;
+    if (context.contains("overruled")) {
       late_findings.push_back(finding);
+    } else if (entry.contains("printed_to") && entry["printed_to"] != io::identity_of_stderr()) {
+      redirected_findings.push_back(finding);
+    }
   }
   for (const Json& item : entry.value("evidence", Json::array())) add_once("evidence", item);
   for (Json product : entry.value("products", Json::array())) {

@@ -7,6 +7,7 @@
 //   findings, evidence, unchecked  lists, as in a launch's report
 //   products                       likewise
 //   kernel, allowed, hidden        as a Review takes them and leaves them
+//   printed_to                     the standard error on which a process printed the findings
 //   refused                        the serial number of a refused launch
 //   if_unread, read_as             findings that replace `findings`, unless the `read` of some
 //                                  entry equals `read_as`
@@ -54,6 +55,8 @@ class Verdict {
   std::string unsupported;          ///< Why a process gave up, if one did.
   std::vector<std::string> limits;  ///< The notes that stand in the way of status 0.
   std::vector<Json> late_findings;  ///< The findings that no process has printed.
+  /// Those that a process printed to another standard error than this one, as under pytest.
+  Json redirected_findings = Json::array();
 
  private:
   void add_entry(Json entry);

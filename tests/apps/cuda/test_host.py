@@ -73,6 +73,12 @@ def test_an_early_load_from_a_partial_page_gets_poison_but_polling_ends(tcsim, h
     assert findings_of(tcsim, host, "small_registered_poll") == []
 
 
+def test_a_finding_is_shown_once_wherever_the_program_sends_its_errors(tcsim, host):
+    for redirection in ("", "2>/dev/null"):
+        text = execute(tcsim, "--", "sh", "-c", f"{host} read {redirection}", status=1)
+        assert text.count("error[race]: the host reads byte 124") == 1
+
+
 def test_running_out_of_patience_is_a_limit(tcsim, host):
     text = execute(tcsim, "--patience=0.05", "--", host, "slow_store", "fixed", status=3)
     assert "--patience" in text
