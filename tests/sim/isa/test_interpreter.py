@@ -82,7 +82,7 @@ def test_a_store_that_repeats_races_once_its_value_differs(tcsim):
 
 def test_a_load_that_repeats_is_checked_again_after_a_barrier(tcsim):
     """Warp 1 overwrites the word after the first barrier, while warp 0 goes on loading it."""
-    code = """setp.eq.u32 %p1, %t, 32; @%p1 st.shared.b32 [%s], 1; bar.sync 0; mov.b32 %r1, 0;
+    code = """setp.eq.u32 %p1, %t, 32; @%p1 st.shared.b32 [%s], 1; bar.sync 0; mov.b32 %r0, 0; mov.b32 %r1, 0;
         again: @%first ld.shared.b32 %r2, [%s]; add.u32 %r0, %r0, %r2; add.u32 %r1, %r1, 1;
         setp.ne.u32 %p0, %r1, 5; @%p0 bra on; bar.sync 0; @%p1 st.shared.b32 [%s], 2;
         on: setp.lt.u32 %p0, %r1, ROUNDS; @%p0 bra again; @%first st.global.b32 [%out], %r0;"""
