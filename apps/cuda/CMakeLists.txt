@@ -105,6 +105,10 @@ target_link_libraries(tcsim_nvidia_smi PRIVATE tcsim_cuda fmt::fmt-header-only)
 add_dependencies(tcsim_cli tcsim_nvidia_smi)
 install(TARGETS tcsim_nvidia_smi DESTINATION lib/tcsim/bin)
 
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  set_source_files_properties(static_runtime.cpp PROPERTIES COMPILE_DEFINITIONS TCSIM_ASAN)
+endif()
+
 # Its wrappers may run before a sanitizer's runtime has started.
 add_library(tcsim_libc MODULE shell/libc.cpp)
 target_include_directories(tcsim_libc PRIVATE ${here}/include)

@@ -119,6 +119,10 @@ void redirect_runtime_in(const link_map& object) try {
 
 }  // namespace
 
+#ifdef TCSIM_ASAN
+extern "C" void __asan_init();
+#endif
+
 bool write_jump(u64 address, const void* target) {
   std::array<u8, kJumpBytes> jump{0x49, 0xbb, 0, 0,    0,    0,   0,
                                   0,    0,    0, 0x41, 0xff, 0xe3};  // mov r11; jmp r11
@@ -137,7 +141,10 @@ void redirect_loaded_runtimes() {
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming, cert-dcl37-c,
 // cert-dcl51-cpp)
-extern "C" void __gmon_start__() {
+extern "C" [[gnu::no_sanitize_address]] void __gmon_start__() {
+#ifdef TCSIM_ASAN  // The first library calls this before ASan's runtime has started by itself.
+  __asan_init();
+#endif
   const int saved = errno;
   Dl_info found{};
   link_map* caller = nullptr;
