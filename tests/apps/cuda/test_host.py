@@ -40,7 +40,11 @@ def findings_of(tcsim, *program, status=0):
     return json.loads((tcsim.folder / "report.json").read_text())["findings"]
 
 
-@pytest.mark.parametrize("case", HOST_RACES)
+# ASan replaces memcpy, whose accesses are then no longer known to be exact.
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.release] * (case == "memcpy")) for case in HOST_RACES],
+)
 def test_the_host_races_with_unfinished_work_to_the_byte(tcsim, host, case):
     (finding,) = findings_of(tcsim, host, case, status=1)
     assert finding["rule"] == "race/host-access"

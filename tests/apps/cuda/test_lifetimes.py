@@ -31,7 +31,8 @@ def report_of(tcsim, *args, status):
 @pytest.mark.parametrize(
     "case",
     [
-        *["_exit", "exec", "terminated", "closefrom", "clearenv", "setuid", "descriptors"],
+        *["_exit", "exec", "terminated", "closefrom", "clearenv", "setuid"],
+        pytest.param("descriptors", marks=pytest.mark.release),  # UBSan needs a spare descriptor.
         *["full_disk", "daemon", "fork_before", "fork_after", "fork_busy", "fork_spin"],
     ],
 )
