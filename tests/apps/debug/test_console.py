@@ -285,8 +285,9 @@ def cpu_ticks(process):
     return int(Path(f"/proc/{process.pid}/stat").read_text().split()[13])
 
 
+@pytest.mark.release
 def test_a_terminal_has_completion_history_and_interrupts(tmp_path):
-    code = "again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 30000000; @%p0 bra again;"
+    code = "mov.b32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 30000000; @%p0 bra again;"
     Launch(ptx.kernel(code)).save(tmp_path / "long")
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)

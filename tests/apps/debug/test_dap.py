@@ -147,8 +147,9 @@ def test_an_editor_gets_errors_a_finding_and_the_end(editor, tmp_path):
     editor.take("TerminatedEvent")
 
 
+@pytest.mark.release
 def test_an_editor_pauses_a_long_run(editor, tmp_path):
-    code = "again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 30000000; @%p0 bra again;"
+    code = "mov.b32 %r0, 0; again: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 30000000; @%p0 bra again;"
     editor.launch(launch=str(Launch(ptx.kernel(code)).save(tmp_path / "long")), stopOnEntry=True)
     editor.client.configuration_done()
     editor.take("StoppedEvent")
