@@ -68,7 +68,7 @@ test-gpu: all .venv/ready
 	TCSIM_REQUIRE_GPU=1 .venv/bin/pytest -q -m gpu tests/gpu --junit-xml build/pytest.xml
 
 test-full: docs test test-sanitize-quick test-sanitize test-fuzz test-neon
-	$(PYTEST) -m slow
+	$(PYTEST) -m slow --dist worksteal
 
 # ASan and UBSan on the tests of bad input and of findings, and TSan on the scheduler.
 test-sanitize-quick: .venv/ready
