@@ -292,7 +292,8 @@ struct Instruction {
   /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
   bool is_volatile_payload = false;
   AccessedVariable accessed;
-  std::vector<const Operand*> unset_operands;  ///< Those that some path reaches with no value.
+  /// The operands whose registers are still unwritten on some path to this instruction.
+  std::vector<const Operand*> unset_operands;
   bool begins_tile = false;  ///< Set on the first instruction of a loop over output tiles.
 
   // For messages.

@@ -55,7 +55,7 @@ class Verdict {
   std::string unsupported;          ///< Why a process gave up, if one did.
   std::vector<std::string> limits;  ///< The notes that stand in the way of status 0.
   std::vector<Json> late_findings;  ///< The findings that no process has printed.
-  /// Those that a process printed to another standard error than this one, as under pytest.
+  /// The findings that a process printed to a redirected standard error, as under pytest.
   Json redirected_findings = Json::array();
 
  private:
