@@ -4,7 +4,7 @@ find_package(OpenCL REQUIRED)
 add_executable(tcsim_bench main.cpp pocl.cpp scalar_forms.cpp yardstick.cpp)
 tcsim_configure(tcsim_bench)
 add_dependencies(tcsim_bench tcsim_cli)
-target_link_libraries(tcsim_bench PRIVATE tcsim_gpu tcsim benchmark::benchmark hwy::hwy OpenCL::OpenCL)
+target_link_libraries(tcsim_bench PRIVATE tcsim_gpu tcsim benchmark::benchmark OpenCL::OpenCL)
 target_compile_definitions(tcsim_bench PRIVATE
   TCSIM_BINARY="$<TARGET_FILE:tcsim_cli>"
   TCSIM_SOURCE="${PROJECT_SOURCE_DIR}"

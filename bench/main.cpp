@@ -6,7 +6,6 @@
 #include <benchmark/benchmark.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <hwy/targets.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -17,6 +16,7 @@
 #include <random>
 
 #include "base/files.h"
+#include "base/host_vectors.h"
 #include "bench/pocl.h"
 #include "bench/scalar_forms.h"
 #include "bench/yardstick.h"
@@ -278,21 +278,19 @@ void endless_loop(benchmark::State& state) {
   measure(state, arguments, {}, 1);
 }
 
-/// The cost of lacking AVX-512. This row calls the library in this process, where Highway can
-/// disable a vector target, so it has no baseline.
+/// The cost of lacking AVX-512. This row calls the library in this process, where it can choose the
+/// vector instructions, so it has no baseline.
 void without_avx512(benchmark::State& state) {
   const Instruction mma("mma.m16n8k16.f32.f16.f16.f32", Arch::sm_90a);
   const MatrixOperands operands{random_bits(Format::f16, {kSize, kSize}, 1),
                                 random_bits(Format::f16, {kSize, kSize}, 2)};
-  const auto time = [&](std::int64_t disabled) {
-    hwy::DisableTargets(disabled);
-    return seconds_of([&] { mma.gemm(operands, {1}); });
-  };
+  const auto time = [&] { return seconds_of([&] { mma.gemm(operands, {1}); }); };
   double narrow = std::numeric_limits<double>::infinity();
   double best = narrow;
   for ([[maybe_unused]] const auto repetition : state) {
-    narrow = std::min(narrow, time(HWY_AVX3 | HWY_AVX3_DL));
-    best = std::min(best, time(0));
+    with_host_vectors(std::min(host_vectors, HostVectors::avx2),
+                      [&] { narrow = std::min(narrow, time()); });
+    best = std::min(best, time());
     state.SetIterationTime(narrow);
   }
   state.counters["over_best"] = narrow / best;

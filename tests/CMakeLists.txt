@@ -24,7 +24,7 @@ add_executable(tcsim_tests
   sim/rules/rules_test.cpp
   sim/session/session_test.cpp)
 tcsim_configure(tcsim_tests)
-target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_cuda_images tcsim_gpu hwy::hwy GTest::gmock GTest::gtest_main)
+target_link_libraries(tcsim_tests PRIVATE tcsim tcsim_cuda_images tcsim_gpu GTest::gmock GTest::gtest_main)
 target_compile_definitions(tcsim_tests PRIVATE TCSIM_TRACES="${PROJECT_SOURCE_DIR}/traces")
 target_compile_options(tcsim_tests PRIVATE -O1)
 set_source_files_properties(ref/real_test.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)

@@ -56,6 +56,30 @@ void gather_straddling(const SharedOperand& operand, const std::byte* shared, Pa
   }
 }
 
+/// Fast path for an MN-major operand of 16 bits.
+void gather_halves_across_lines(const SharedOperand& operand, const std::byte* shared,
+                                Panel<u32>& panel, int to_line, int to_k, u32 flip) {
+  const Swizzle swizzle = operand.descriptor.swizzle;
+  const u32 base_offset = operand.descriptor.base_offset;
+  // Unswizzled, the chunks for each k lie at a constant offset from those for the first.
+  const auto plain = [&](int line, int k) {
+    return swizzle(operand.address_in_row(k, 2 * (operand.first_line + line)), base_offset);
+  };
+  std::array<u32, kStrip> offsets;
+  for (int first_k = 0; first_k < operand.depth; first_k += kStrip) {
+    for (int k = 0; k < kStrip; ++k) offsets[k] = plain(0, first_k + k) - plain(0, 0);
+    for (int line = 0; line < operand.lines; line += 8) {
+      const u32 first = plain(line, 0);
+      u32* out = &panel(to_line + line, to_k + first_k);
+      for (int k = 0; k < kStrip; ++k, out += kStrip) {
+        std::array<u16, 8> chunk;
+        std::memcpy(chunk.data(), shared + swizzle(first + offsets[k], base_offset), sizeof chunk);
+        for (int i = 0; i < 8; ++i) out[i] = chunk[i] ^ flip;
+      }
+    }
+  }
+}
+
 /// Fast path for a K-major operand that consists of whole strips.
 void gather_strips(const SharedOperand& operand, const std::byte* shared, Panel<u32>& panel,
                    int to_line, int to_k, u32 flip) {
@@ -139,6 +163,9 @@ void SharedOperand::gather(const std::byte* shared, Panel<u32>& panel, int to_li
   if (!mn_major && bits * per_chunk == 128 && bits >= 4 && lines % kStrip == 0 &&
       to_line % kStrip == 0)
     return gather_strips(*this, shared, panel, to_line, to_k, flip);
+  if (mn_major && bits == 16 && depth % kStrip == 0 && first_line % 8 == 0 &&
+      !descriptor.leading_is_absolute)
+    return gather_halves_across_lines(*this, shared, panel, to_line, to_k, flip);
   if (straddles()) return gather_straddling(*this, shared, panel, to_line, to_k, flip);
   const auto copy = bits == 32        ? gather_elements<32, 4>
                     : bits == 16      ? gather_elements<16, 8>

@@ -51,12 +51,13 @@ struct Float {
 
 /// The hardware's truncated squarer: about x^2 / 2^19, with each partial product truncated before
 /// the sum. Those of the upper eight bits with each other are never truncated, those of the lower
-/// bits vanish, and the rest come in equal pairs.
-inline u32 square(u32 x) {
-  const u32 high = x >> 9;
-  u32 sum = high * high / 2;
+/// bits vanish, and the rest come in equal pairs. x has 17 bits, and `half` is x / 2.
+inline u16 square(u16 half) {
+  const auto high_product = [](u16 a, u16 b) { return static_cast<u16>(u32{a} * b >> 16); };
+  const u16 upper = half & 0xff00;
+  u16 sum = high_product(upper, upper) >> 1;
 #pragma GCC unroll 8
-  for (int bit = 2; bit < 9; ++bit) sum = (x & 1U << bit) != 0 ? sum + (x >> (18 - bit)) : sum;
+  for (int bit = 1; bit < 8; ++bit) sum += high_product(upper, half & 1U << bit);
   return sum;
 }
 
@@ -66,13 +67,14 @@ inline s64 interpolate(const Segment& segment, s32 offset, s32 squared) {
   return segment.c0 + s64{segment.c1} * offset + s64{segment.c2} * squared;
 }
 
-/// The f32 bits of sum * 2^power, truncated toward zero. The sum is below 2^52.
+/// The f32 bits of sum * 2^power, truncated toward zero. The sum is below 2^52, and if it is 0,
+/// the power is not positive.
 inline u32 to_float(s64 sum, int power) {
-  const auto exact =
-      std::bit_cast<u64>(std::bit_cast<double>(sum | std::bit_cast<s64>(0x1p52)) - 0x1p52);
-  const int exponent = static_cast<int>(exact >> 52) - 1023 + power;
-  const u32 finite =
-      (exponent + 127) << kFractionBits | (static_cast<u32>(exact >> 29) & kFraction);
+  const double exact = std::bit_cast<double>(sum | std::bit_cast<s64>(0x1p52)) - 0x1p52;
+  const auto cut = std::bit_cast<u32>(
+      static_cast<float>(std::bit_cast<double>(std::bit_cast<u64>(exact) & ~low_bits(29))));
+  const int exponent = static_cast<int>(cut >> kFractionBits) - 127 + power;
+  const u32 finite = cut + (power << kFractionBits);
   return choose(exponent < -126, 0U, choose(exponent > 127, kInfinity, finite));
 }
 
@@ -124,9 +126,10 @@ struct Log2 {
 
 struct Exp2 {
   static constexpr const auto& kTable = kPower;
-  /// x in signed fixed point.
+  /// x in signed fixed point, if its magnitude is below 128.
   static s32 power(const Float& x) {
-    const u32 magnitude = x.fixed(kFractionBits);
+    const auto magnitude = static_cast<u32>(static_cast<s32>(std::bit_cast<float>(
+        std::min(x.bits & ~kSign, 0x42ff'ffffU) + (kFractionBits << kFractionBits))));
     const u32 negated = ~magnitude + static_cast<u32>((magnitude & kFraction) == 0);
     return static_cast<s32>(choose(x.sign != 0, negated, magnitude));
   }
@@ -154,20 +157,35 @@ struct Wave {
   }
 };
 
+/// Ten numbers below 64, in two words. Unlike an array, it can be indexed in a loop that
+/// vectorises.
+class OctalDigits {
+ public:
+  constexpr explicit OctalDigits(const std::array<u32, 10>& numbers) {
+    for (int i = 0; i < 10; ++i) {
+      eights_ |= numbers[i] / 8 << 3 * i;
+      units_ |= numbers[i] % 8 << 3 * i;
+    }
+  }
+
+  u32 operator[](int i) const { return (eights_ >> 3 * i & 7) << 3 | (units_ >> 3 * i & 7); }
+
+ private:
+  u32 eights_ = 0;
+  u32 units_ = 0;
+};
+
 struct Tanh {
   static constexpr const auto& kTable = kTanh;
   static u32 argument(const Float& x) {
-    // For each binade from 2^-8 on: its first segment, and the fraction bits that number its
-    // others.
-    constexpr std::array<u32, 11> kFirstSegments{0, 1, 2, 3, 5, 7, 11, 15, 19, 27, 43};
-    constexpr std::array<u32, 11> kSegmentBits{0, 0, 0, 1, 1, 2, 2, 2, 3, 4, 3};
-    const u32 one_hot = 1U << std::min(std::max(x.exponent + 8, 0), 10);
-    u32 both = 0;
-#pragma GCC unroll 10
-    for (int i = 1; i < 11; ++i)
-      both |=
-          choose((one_hot >> i & 1) != 0, kFirstSegments[i] << kOffsetBits | kSegmentBits[i], 0U);
-    return (both & ~7U) + (x.fraction >> (kFractionBits - kOffsetBits - (both & 7)));
+    // For each binade from 2^-7 on: its first segment, and the fraction bits that number its
+    // others. The binade of 2^-8 has segment 0.
+    constexpr OctalDigits kFirstSegments({1, 2, 3, 5, 7, 11, 15, 19, 27, 43});
+    constexpr OctalDigits kSegmentBits({0, 0, 1, 1, 2, 2, 2, 3, 4, 3});
+    const int binade = std::min(std::max(x.exponent + 7, 0), 9);
+    const u32 first = choose(x.exponent < -7, 0U, kFirstSegments[binade]);
+    return (first << kOffsetBits) +
+           (x.fraction >> (kFractionBits - kOffsetBits - kSegmentBits[binade]));
   }
   static u32 result(const Float& x, s64 sum) {
     const u32 curve = to_float(sum, std::min(x.exponent, 0) - 41);
@@ -181,9 +199,8 @@ u32 evaluate(u32 bits) {
   const Float x(bits);
   const u32 argument = Function::argument(x);
   const u32 offset = offset_of(argument);
-  return Function::result(
-      x, interpolate(Function::kTable[argument >> kOffsetBits], static_cast<s32>(offset),
-                     static_cast<s32>(square(offset))));
+  return Function::result(x, interpolate(Function::kTable[argument >> kOffsetBits],
+                                         static_cast<s32>(offset), square(offset >> 1)));
 }
 
 inline u32 tanh(u32 bits) { return evaluate<Tanh>(bits); }

@@ -161,7 +161,7 @@ class Builder {
     GlobalMemory unused;
     std::optional<Statics> fresh;
     const auto is_constant = [&](const Piece& piece) {
-      if (piece.variable == nullptr || piece.variable->initializers.empty() || piece.use.written)
+      if (piece.variable == nullptr || !piece.variable->is_initialized() || piece.use.written)
         return false;
       if (!fresh) fresh.emplace(*program_.module, unused);
       return std::ranges::equal(fresh->place_of(piece.variable->name).bytes, initial_bytes(piece));

@@ -16,6 +16,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/choose.h"
 #include "ref/number/real.h"
 #include "sim/ptx/module.h"
 
@@ -217,8 +218,15 @@ enum class ShuffleMode : u8 { up, down, butterfly, index };
 struct PermuteMode {
   u64 selectors = 0;
 
-  u32 selectors_for(u32 control) const { return selectors >> 16 * (control & 3) & 0xffff; }
+  u32 selectors_for(u32 control) const {
+    const u32 pair =
+        choose((control & 2) != 0, static_cast<u32>(selectors >> 32), static_cast<u32>(selectors));
+    return pair >> 16 * (control & 1) & 0xffff;
+  }
 };
+
+/// How many base addresses of loads a warp remembers.
+constexpr std::size_t kKnownBases = 4;
 
 /// The modifiers of a shf.
 struct FunnelShift {
@@ -287,7 +295,9 @@ struct Instruction {
   bool may_fuse = false;        ///< A sum of a product, whether or not the two were fused.
   bool result_is_used = false;  ///< Whether any instruction reads a destination of this one.
 
-  /// Set on a load that may_broadcast() if the previous such load in its block had the same base.
+  /// For a load that may_broadcast(), which of the warp's kKnownBases entries describes its base.
+  u8 base_entry = 0;
+  /// Set on such a load if an earlier one in its block has filled that entry from the same base.
   bool repeats_base = false;
   /// Set on a volatile store, and on a volatile load that no branch depends on and so is no poll.
   bool is_volatile_payload = false;

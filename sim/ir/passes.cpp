@@ -58,15 +58,21 @@ void find_used_results(Function& function, const Kernel& kernel) {
 
 void find_repeated_bases(Function& function) {
   for (const BasicBlock& block : function.blocks) {
-    Slot base = kNoSlot;
+    std::array<Slot, kKnownBases> bases{};
+    bases.fill(kNoSlot);
+    u8 oldest = 0;
     for (u32 i = block.first; i < block.end; ++i) {
       Instruction& instruction = function.instructions[i];
       if (instruction.may_broadcast()) {
-        instruction.repeats_base = instruction.operand(1)[0].slot == base;
-        base = instruction.is_guarded() ? kNoSlot : instruction.operand(1)[0].slot;
+        const Slot base = instruction.operand(1)[0].slot;
+        const auto known = static_cast<u8>(std::ranges::find(bases, base) - bases.begin());
+        instruction.repeats_base = known < kKnownBases;
+        instruction.base_entry = instruction.repeats_base ? known : oldest++ % kKnownBases;
+        if (!instruction.repeats_base)
+          bases.at(instruction.base_entry) = instruction.is_guarded() ? kNoSlot : base;
       }
       instruction.for_each_write(
-          [&](const Operand& to) { base = to.slot == base ? kNoSlot : base; });
+          [&](const Operand& to) { std::ranges::replace(bases, to.slot, kNoSlot); });
     }
   }
 }

@@ -18,8 +18,8 @@ void find_unset_registers(Function& function, Kernel& kernel);
 /// Sets `result_is_used` on each instruction that writes a register which is read anywhere.
 void find_used_results(Function& function, const Kernel& kernel);
 
-/// Sets `repeats_base`. Unrolled loops load at several offsets from one base register, and the
-/// interpreter then looks up the base's allocation only once.
+/// Sets `base_entry` and `repeats_base`. Unrolled loops load at several offsets from one base
+/// register, and the interpreter then looks up the base's allocation only once.
 void find_repeated_bases(Function& function);
 
 /// Lists the registers of wgmma and tcgen05.ld, which stay in use after the instruction is issued.

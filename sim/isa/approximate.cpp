@@ -1,11 +1,11 @@
 // .approx and .full: the special-function unit, and the scaling that ptxas puts around it.
 #include "sim/isa/approximate.h"
 
-#include "ref/number/special_function.h"
 #include "sim/isa/convert_packed.h"
 #include "sim/isa/float_steps.h"
 #include "sim/isa/host_rounding.h"
-#include "sim/isa/vector_unit.h"
+#include "sim/isa/interpolation.h"
+#include "sim/isa/narrowing.h"
 
 namespace tcsim::sim {
 namespace {
@@ -16,47 +16,13 @@ using host::kLeastNormal;
 constexpr float kUp = 0x1p24F;
 constexpr float kTurnsPerRadian = 0.15915493667F;
 
-/// A function's coefficients as three tables of words, for look_up(). The low bits of c0 are below
-/// c2.
-template <class Function>
-struct Coefficients {
-  static constexpr int kLowBits = 11;
-  using Words = std::array<u32, std::bit_ceil(Function::kTable.size())>;
-
-  alignas(Lanes) static constexpr std::array<Words, 3> kWords = [] {
-    std::array<Words, 3> words{};
-    for (std::size_t i = 0; const auto& [c0, c1, c2] : Function::kTable) {
-      words[0].at(i) = c0 >> kLowBits;
-      words[1].at(i) = c1;
-      words[2].at(i++) = c2 << kLowBits | (c0 & low_bits(kLowBits));
-    }
-    return words;
-  }();
-
-  static special::Segment segment(u32 first, u32 second, u32 third) {
-    return {s64{first} << kLowBits | (third & ~(~0U << kLowBits)), static_cast<s32>(second),
-            static_cast<s32>(third) >> kLowBits};
-  }
-};
-
 /// special::evaluate() for a whole warp.
 template <class Function>
 void emit_on_chip(Body& d, Slot result, Slot source) {
   map_warps(d, result, std::array{source}, [](auto unit, const Lanes& x) TCSIM_INLINED {
-    using Table = Coefficients<Function>;
-    const Lanes arguments =
-        lanes_of([&](int i) { return Function::argument(special::Float(x[i])); });
-    const Lanes segments = lanes_of([&](int i) { return arguments[i] >> special::kOffsetBits; });
-    const Lanes first = look_up(unit, Table::kWords[0], segments);
-    const Lanes second = look_up(unit, Table::kWords[1], segments);
-    const Lanes third = look_up(unit, Table::kWords[2], segments);
-    // Short loops are unrolled, so that the host overlaps the long chains of two vectors.
-    const auto offsets = array_of<s32>([&](int i) { return special::offset_of(arguments[i]); });
-    const auto squares = array_of<s32>([&](int i) { return special::square(offsets[i]); });
-    const auto sums = array_of<s64>([&](int i) {
-      return special::interpolate(Table::segment(first[i], second[i], third[i]), offsets[i],
-                                  squares[i]);
-    });
+    const InterpolatedSums sums = interpolate<Function::kTable>(
+        unit,
+        Quadratics(lanes_of([&](int i) { return Function::argument(special::Float(x[i])); })));
     return lanes_of([&](int i) { return Function::result(special::Float(x[i]), sums[i]); });
   });
 }
@@ -155,19 +121,35 @@ void emit_evidence(Body& d, bool folded = false) {
   d.emit([&use = d.evidence(evidence)](Warp&, LaneMask) { use.mark(); });
 }
 
-/// The result for a 16-bit format is the f32 result, cut to 16 bits. It may overflow to infinity.
-void emit_halves(Decoder& d, const Approximation& how, Type t) {
-  const FloatRules rules{t.format, Rounding::toward_zero};
-  const auto half = [&, source = d.source(1, t)](int shift) {
-    const Slot wide = emit_widened(d, rules, source, shift).slot;
-    how.emit_on_chip(d, wide, wide);
-    if (t.is(Format::f16))
-      map_slots<float, float>(d, wide, {wide},
-                              [](float x) { return pick(x >= 0x1p16F, INFINITY, x); });
-    return wide;
-  };
-  if (t.count == 1) return emit_rounded(d, {rules}, d.destination(0, t), {half(0)});
-  emit_rounded_pair(d, {rules}, d.destination(0, t), {half(0), half(16)}, 16);
+/// A function's result for each 16-bit input: the f32 result, cut to 16 bits. It may overflow to
+/// infinity.
+template <class Function, Format kFormat>
+const std::vector<u16>& results_for_halves() {
+  static const std::vector<u16> table = [] {
+    const FloatRules rules{kFormat, Rounding::toward_zero};
+    const Narrow to_f16({rules}, RoundDirected(rules));
+    const Narrow to_bf16({rules}, DropFraction(rules));
+    std::vector<u16> results(1 << 16);
+    for (u32 x = 0; x < results.size(); ++x) {
+      const u32 y =
+          special::evaluate<Function>(kFormat == Format::f16 ? host::from_f16(x) : x << 16);
+      results[x] = kFormat == Format::bf16     ? to_bf16(y)
+                   : host::value(y) >= 0x1p16F ? to_f16(host::kInfinity)
+                                               : to_f16(y);
+    }
+    return results;
+  }();
+  return table;
+}
+
+template <class Function>
+void emit_halves(Decoder& d, Type t) {
+  const u16* table = (t.is(Format::f16) ? results_for_halves<Function, Format::f16>
+                                        : results_for_halves<Function, Format::bf16>)()
+                         .data();
+  if (t.count == 1) return map<u32, u16>(d, {t, t}, [table](u16 x) { return table[x]; });
+  map<u32, u32>(d, {t, t},
+                [table](u32 x) { return u32{table[x >> 16]} << 16 | table[x & 0xffff]; });
 }
 
 constexpr u32 kF64Fields = 0x7ff;
@@ -242,7 +224,8 @@ void decode_approximation(Decoder& d) {
                 : emit_on_chip<special::Wave<false>>)(d, d.destination(0, t), d.source(1, t));
   }
   if (!t.is(Format::f32)) emit_evidence(d);
-  if (t.element_bits() == 16) return emit_halves(d, how, t);
+  if (t.element_bits() == 16)
+    return mnemonic == "ex2" ? emit_halves<special::Exp2>(d, t) : emit_halves<special::Tanh>(d, t);
   if (t.is(Format::f64)) {
     const Slot source = d.source(1, t);
     return ftz ? emit_of_upper_word(d, how, d.destination(0, t), source + 1)

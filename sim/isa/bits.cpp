@@ -1,5 +1,6 @@
 // Logic, shifts and bit fields.
 #include "sim/isa/lanewise.h"
+#include "sim/isa/vector_unit.h"
 
 namespace tcsim::sim {
 namespace {
@@ -33,16 +34,20 @@ void three_input_logic(Decoder& d) {
   const auto table = static_cast<u32>(d.immediate(4, -128, 255));
   const auto [result, predicate] = d.destination_pair(0, kB32);
   const Slot value = combine.empty() ? result : d.temporary(1);
-  map_slots<u32, u32, u32, u32>(
-      d, value, {d.source(1, kB32), d.source(2, kB32), d.source(3, kB32)},
-      [table](u32 a, u32 b, u32 c) {
-        u32 bits = 0;
-        for (int row = 0; row < 8; ++row) {
-          const auto literal = [row](u32 x, int bit) { return (row & bit) != 0 ? x : ~x; };
-          bits |= literal(a, 4) & literal(b, 2) & literal(c, 1) & (0 - (table >> row & 1));
-        }
-        return bits;
-      });
+  // The function as a polynomial over GF(2). Term i is the product of the inputs that i's bits
+  // name.
+  std::array<u32, 8> terms{};
+  for (u32 term = 0; term < 8; ++term) {
+    for (u32 row = 0; row < 8; ++row)
+      terms.at(term) ^= (row & ~term) == 0 ? 0 - (table >> row & 1) : 0;
+  }
+  map_slots<u32, u32, u32, u32>(d, value, {d.source(1, kB32), d.source(2, kB32), d.source(3, kB32)},
+                                [terms](u32 a, u32 b, u32 c) {
+                                  const auto in_c = [&](int first) {
+                                    return terms[first] ^ (terms[first + 1] & c);
+                                  };
+                                  return in_c(0) ^ (in_c(2) & b) ^ ((in_c(4) ^ (in_c(6) & b)) & a);
+                                });
   if (combine.empty()) return;
   map_slots<u32, u32, u32>(d, predicate, {value, d.source(5, kPredicate)},
                            [needed = combine == "and" ? 2U : 1U](u32 bits, u32 q) {
@@ -68,19 +73,30 @@ void shift_right(Decoder& d) {
   });
 }
 
-void funnel_shift(Decoder& d) {
-  const ir::FunnelShift shift{d.take_one("l r") == "l", d.take_one("clamp wrap") == "wrap"};
-  d.record().form = shift;
-  const Type t = d.type("b32");
-  map<u32, u32, u32, u32>(d, {t, t, t, t}, [shift](u64 a, u64 b, u32 c) {
-    return (b << 32 | a) >> shift.right_shift(c);
-  });
-}
-
 /// A shift that gives 0 for a count beyond the word.
 template <class T>
 T shifted(T x, u32 count) {
   return count < 8 * sizeof x ? x << count : 0;
+}
+
+template <ir::FunnelShift kShift>
+void emit_funnel_shift(Decoder& d) {
+  d.record().form = kShift;
+  const Type t = d.type("b32");
+  map<u32, u32, u32, u32>(d, {t, t, t, t}, [](u32 a, u32 b, u32 c) {
+    const u32 count = kShift.right_shift(c);
+    return (count < 32 ? a >> count : 0) | shifted(b, 32 - count);
+  });
+}
+
+template <bool kLeft>
+void funnel_shift_toward(Decoder& d) {
+  if (d.take_one("clamp wrap") == "wrap") return emit_funnel_shift<ir::FunnelShift{kLeft, true}>(d);
+  emit_funnel_shift<ir::FunnelShift{kLeft, false}>(d);
+}
+
+void funnel_shift(Decoder& d) {
+  d.take_one("l r") == "l" ? funnel_shift_toward<true>(d) : funnel_shift_toward<false>(d);
 }
 
 /// A word whose low `count` bits are set. GCC does not vectorise the shift of a 64-bit constant, so
@@ -225,15 +241,6 @@ void reverse(Decoder& d) {
   });
 }
 
-u32 permute_bytes(u32 a, u32 b, u32 selectors) {
-  u32 result = 0;
-  for (int i = 0; i < 4; ++i, selectors >>= 4) {
-    const u32 byte = ((selectors & 4) != 0 ? b : a) >> 8 * (selectors & 3) & 0xff;
-    result |= ((selectors & 8) != 0 ? (byte >> 7) * 0xff : byte) << 8 * i;
-  }
-  return result;
-}
-
 void permute(Decoder& d) {
   const Type t = d.type("b32");
   // Each prmt mode is four fixed sets of selectors, with the set for c = 0 in the lowest bits.
@@ -242,15 +249,16 @@ void permute(Decoder& d) {
       {"rc8", 0x3333'2222'1111'0000}, {"ecl", 0x3333'3222'3211'3210},
       {"ecr", 0x3210'2210'1110'0000}, {"rc16", 0x3232'1010'3232'1010}};
   const std::string_view mode = d.take_any("f4e b4e rc8 ecl ecr rc16");
-  if (mode.empty()) {
-    return map<u32, u32, u32, u32>(d, {t, t, t, t},
-                                   [](u32 a, u32 b, u32 c) { return permute_bytes(a, b, c); });
+  std::array in{d.source(1, t), d.source(2, t), d.source(3, t)};
+  if (!mode.empty()) {
+    const ir::PermuteMode sets{modes.at(mode)};
+    d.record().form = sets;
+    const Slot control = std::exchange(in[2], d.temporary(1));
+    map_slots<u32, u32>(d, in[2], {control}, [sets](u32 c) { return sets.selectors_for(c); });
   }
-  const ir::PermuteMode sets{modes.at(mode)};
-  d.record().form = sets;
-  map<u32, u32, u32, u32>(d, {t, t, t, t}, [sets](u32 a, u32 b, u32 c) {
-    return permute_bytes(a, b, sets.selectors_for(c));
-  });
+  map_warps(d, d.destination(0, t), in,
+            [](auto unit, const Lanes& a, const Lanes& b, const Lanes& selectors)
+                TCSIM_INLINED { return permute_bytes(unit, a, b, selectors); });
 }
 
 }  // namespace

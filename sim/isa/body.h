@@ -44,7 +44,9 @@ class Body {
   Op& emit_vectorised(Run run, Flow flow = Flow::plain) {
     if constexpr (std::is_empty_v<Run> &&
                   std::is_invocable_v<Run, Portable, const Op&, Warp&, LaneMask>) {
-      return append(flow, vector_handler<Run>());
+      Op& op = append(flow, vector_handler<Run>());
+      op.forwarded = forwarded_handlers<Run>();
+      return op;
     } else {
       return append(flow, vector_handler<Run>(), new StateOf<Run>(std::move(run)));
     }

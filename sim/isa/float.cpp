@@ -317,7 +317,19 @@ void emit_mixed_pairs(Decoder& d, Type t) {
       [f = host::Fields<u16>(ref::info(t.format), true)](u16 x, u16, u16) { return f.flush(x); });
 }
 
-/// The forms on four narrow floats. An f64 holds every result closely enough to round it again.
+/// The result for floats of at most 8 bits, as an f32 that is rounded to odd. Their product is
+/// exact, unless a ue8m0 takes it so far out of range that the plain result rounds alike.
+template <class Arithmetic>
+u32 narrow_result(float a, float b, float c) {
+  if (std::is_same_v<Arithmetic, Multiply>) return host::raw(a * b);
+  if (Arithmetic::kSources == 2)
+    return host::sum_to_odd(a, std::is_same_v<Arithmetic, Add> ? b : -b);
+  const float product = a * b;
+  return choose((product == 0) | std::isinf(product), host::raw(std::fma(a, b, c)),
+                host::sum_to_odd(product, c));
+}
+
+/// The forms on four narrow floats.
 template <class Arithmetic>
 void emit_quadruples(Decoder& d, Type t) {
   d.require({100, 103, "a"});
@@ -328,27 +340,24 @@ void emit_quadruples(Decoder& d, Type t) {
   for (int i = 0; i < 3; ++i) {
     const bool is_named = i < (kMultiplies<Arithmetic> ? 2 : 1);
     const Type type = is_named ? d.type("e5m2x4 e4m3x4 e3m2x4 e2m3x4 e2m1x4 e2m1p4x4 ue8m0x4") : t;
-    in.at(i) = {i < Arithmetic::kSources ? d.source(i + 1, type) : d.constant(0), type};
+    in.at(i) = i < Arithmetic::kSources ? TypedSlot{d.source(i + 1, type), type}
+                                        : TypedSlot{d.constant(0), kF32};
   }
-  const Slot exact = d.temporary(2);
-  std::array<Slot, 4> bytes{};
-  for (int element = 0; Slot & byte : bytes) {
+  const auto result_of = [&](int element) {
     const auto wide = [&](TypedSlot x) {
       return emit_widened(d, {x.type.format}, x.slot, element * x.type.element_bits()).slot;
     };
-    map_slots<double, float, float, float>(
-        d, exact, {wide(in[0]), wide(in[1]), wide(in[2])},
-        [](double a, double b, double c) { return Arithmetic::host(a, b, c); });
-    byte = d.temporary(1);
-    emit_rounded(d, how, byte, {exact, true});
-    ++element;
-  }
-  const auto join = [&](Slot to, Slot low, Slot high, int shift) {
-    map_slots<u32, u32, u32>(d, to, {low, high}, [shift](u32 x, u32 y) { return x | y << shift; });
+    const std::array values{wide(in[0]), wide(in[1]), wide(in[2])};
+    map_slots<u32, float, float, float>(d, values[0], values, [](float a, float b, float c) {
+      return narrow_result<Arithmetic>(a, b, c);
+    });
+    return values[0];
   };
-  join(bytes[0], bytes[0], bytes[1], 8);
-  join(bytes[2], bytes[2], bytes[3], 8);
-  join(d.destination(0, t), bytes[0], bytes[2], 16);
+  const Slot pairs = d.temporary(2);
+  for (const int i : {0, 1})
+    emit_rounded_pair(d, how, pairs + i, {result_of(2 * i), result_of(2 * i + 1)}, 8);
+  map_slots<u32, u32, u32>(d, d.destination(0, t), {pairs, pairs + 1},
+                           [](u32 low, u32 high) { return high << 16 | low; });
 }
 
 /// Gives +0 for a factor that a tensor copy filled in beyond the edge of its tensor.

@@ -39,14 +39,50 @@ void with_narrowing(const Narrowing& how, Use use) {
   use(Narrow(how, RoundDirected(rules)));
 }
 
+// Before AVX-512, vector units convert only words. These two functions convert each word of 64 bits
+// by putting it in the low bits of an f64.
+
+/// Converts an integer with one rounding. A zero may become -0.
+template <class Integer>
+double to_f64(Integer x) {
+  constexpr u64 kOffset = std::is_signed_v<Integer> ? u64{1} << 63 : 0;
+  const u64 bits = static_cast<u64>(x) ^ kOffset;
+  const double high = std::bit_cast<double>(bits >> 32 | std::bit_cast<u64>(0x1p84));
+  const double low = std::bit_cast<double>((bits & low_bits(32)) | std::bit_cast<u64>(0x1p52));
+  return high - (0x1p84 + 0x1p52 + static_cast<double>(kOffset)) + low;
+}
+
+/// The low 64 bits of a whole number whose magnitude is at most 2^64.
+u64 bits_of_whole(double x) {
+  const double high = x + 0x1.8p84;
+  const double low = x - (high - 0x1.8p84) + 0x1.8p52;
+  return (std::bit_cast<u64>(high) << 32) + std::bit_cast<u64>(low) - std::bit_cast<u64>(0x1.8p52);
+}
+
+/// Converts exactly, or else rounds to odd at a place far below an f32's last.
+template <class Source>
+double to_odd_f64(Source x) {
+  if constexpr (std::is_integral_v<Source> && sizeof x == 8) {
+    constexpr u64 kLost = 0x7ff;
+    const auto bits = static_cast<u64>(x);
+    const bool fits = (bits + (std::is_signed_v<Source> ? u64{1} << 52 : 0)) >> 53 == 0;
+    return to_f64(
+        static_cast<Source>(choose(fits, bits, (bits | ((bits & kLost) + kLost)) & ~kLost)));
+  } else if constexpr (std::is_same_v<Source, u32>) {
+    return static_cast<s32>(x ^ host::kSign) + 0x1p31;
+  } else {
+    return x;
+  }
+}
+
 /// Converts to an f32 that is rounded to odd, from which one more rounding gives the right result.
 template <class Source>
 Slot emit_to_odd(Body& d, Slot source) {
   const Slot single = d.temporary(1);
   map_rounded<u32, Source>(d, Rounding::toward_zero, single, {source}, [](Source x) {
-    const auto cut = static_cast<float>(x);
-    const auto back = static_cast<Source>(cut);
-    return host::raw(cut) | static_cast<u32>(back < x) | static_cast<u32>(back > x);
+    const double wide = to_odd_f64(x);
+    const auto cut = static_cast<float>(wide);
+    return host::raw(cut) | static_cast<u32>(cut < wide) | static_cast<u32>(cut > wide);
   });
   return single;
 }
@@ -82,16 +118,20 @@ void emit_integer_as(Body& d, Rounding rounding, Slot result, Type type, Slot so
   }
   with_integer(type, [&]<class T>(T) {
     if constexpr (sizeof(T) >= 4) {
-      // A compiler may convert an unsigned 0 by a subtraction, which gives -0 when rounding down.
       using Bits = std::conditional_t<sizeof(Float) == 4, u32, u64>;
       map_rounded<Bits, T>(d, rounding, result, {source}, [](T x) {
-        return choose(x == 0, Bits{0}, std::bit_cast<Bits>(static_cast<Float>(x)));
+        const Float value =
+            sizeof(T) == 4 ? static_cast<Float>(x)
+                           : static_cast<Float>(sizeof(Float) == 8 ? to_f64(x) : to_odd_f64(x));
+        // A 0 that is converted by a subtraction gives -0 when rounding down.
+        return choose(value == 0, Bits{0}, std::bit_cast<Bits>(value));
       });
     }
   });
 }
 
-/// Converts to the range of an integer type that `Integer` holds, rounding toward zero.
+/// Converts to the range of an integer type that `Integer` holds, rounding toward zero. For 64
+/// bits, the number must be whole.
 template <class Integer, class Float>
 class Saturate {
   using Word = std::make_unsigned_t<Integer>;
@@ -107,8 +147,9 @@ class Saturate {
   Word operator()(Float x) const {
     const Bits above = choose(x > least_, std::bit_cast<Bits>(x), std::bit_cast<Bits>(least_));
     const auto within = std::bit_cast<Float>(choose(x < beyond_, above, Bits{0}));
-    return static_cast<Word>(static_cast<Integer>(within)) | choose(x >= beyond_, most_, Word{0}) |
-           choose(std::isnan(x), nan_, Word{0});
+    const auto whole =
+        static_cast<Word>(sizeof(Word) == 8 ? bits_of_whole(within) : static_cast<Integer>(within));
+    return whole | choose(x >= beyond_, most_, Word{0}) | choose(std::isnan(x), nan_, Word{0});
   }
 
  private:
@@ -251,10 +292,10 @@ void emit_to_integer(Body& d, Type type, Slot result, Wide value, Rounding round
   with_float(value, [&]<class Float>(Float) {
     with_integer(held, [&]<class T>(T) {
       if constexpr (sizeof(T) >= 4) {
-        map_rounded<T, Float>(d, rounding, result, {value.slot},
-                              [saturate = Saturate<T, Float>(type, for_nan)](Float x) {
-                                return saturate(std::nearbyint(x));
-                              });
+        map_rounded<T, Float>(
+            d, rounding, result, {value.slot},
+            [saturate = Saturate<T, std::conditional_t<sizeof(T) == 8, double, Float>>(
+                 type, for_nan)](Float x) { return saturate(std::nearbyint(x)); });
       }
     });
   });

@@ -2,22 +2,12 @@
 
 namespace tcsim::sim {
 
-#if defined(__x86_64__) && defined(NDEBUG)
-Handler choose_handler(Handler avx512, Handler avx2, Handler baseline) {
-  // Every processor that has these three has F16C too.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi2"))
-    return baseline;
-  return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-                 __builtin_cpu_supports("avx512dq")
-             ? avx512
-             : avx2;
-}
-#endif
-
 void link_ops(Program& program) {
   constexpr u8 kMostFollowing = 31;  // A warp's turn ends only between sequences.
   std::vector<Op>& ops = program.ops;
+  for (Op& op : ops) {
+    for (u32& slot : op.registers) slot = RegisterFile::offset_of(program, slot);
+  }
   std::vector<bool> starts_block(ops.size());
   for (std::size_t i = 0; i < program.functions.size(); ++i) {
     for (const ir::BasicBlock& block : program.functions[i].blocks)
@@ -35,10 +25,13 @@ void link_ops(Program& program) {
     for (std::size_t i = first; i < last; ++i) {
       ops[i].next = ops[i + 1].handler;
       ops[i].following = static_cast<u8>(last - i);
+      const Op& next = ops[i + 1];
+      for (std::size_t source = 1; next.forwarded != nullptr && source < next.registers.size();
+           ++source) {
+        if (ops[i].forward == nullptr && next.registers.at(source) == ops[i].registers[0])
+          ops[i].forward = next.forwarded->at(source);
+      }
     }
-  }
-  for (Op& op : ops) {
-    for (u32& slot : op.registers) slot = RegisterFile::offset_of(program, slot);
   }
 }
 

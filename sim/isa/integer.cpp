@@ -1,5 +1,6 @@
 // Integer arithmetic.
 #include "sim/isa/packed_integer.h"
+#include "sim/isa/vector_unit.h"
 
 namespace tcsim::sim {
 namespace {
@@ -211,15 +212,32 @@ void sum_of_differences(Decoder& d) {
 }
 
 /// The product of two polynomials over GF(2), plus a third.
+struct CarrylessMultiplyAdd {
+  template <class Unit>
+  TCSIM_INLINED void operator()(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {
+    const LaneValues<u64> a(warp.at_offset(op.registers[1]));
+    const LaneValues<u64> b(warp.at_offset(op.registers[2]));
+    std::array<u128, kWarpSize> products;  // NOLINT(*-member-init)
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      products[lane] = carryless_product(unit, a[lane], b[lane]);
+    for (int word = 0; word < 2; ++word) {
+      const Lanes& c = warp.at_offset(op.registers[3])[word];
+      store_lanes(unit, warp.at_offset(op.registers[0])[word], lanes_of([&](int i) {
+                    return c[i] ^ element_of<u32>(products, 4 * i + first_word + word);
+                  }),
+                  lanes);
+    }
+  }
+
+  int first_word;  ///< 2 for .hi.
+};
+
 void carryless_multiply_add(Decoder& d) {
   d.require({80});
   const bool high = d.take_one("lo hi") == "hi";
   const Type t = d.type("u64");
-  map<u64, u64, u64, u64>(d, {t, t, t, t}, [high](u64 a, u64 b, u64 c) {
-    for (int bit = 0; bit < 64; ++bit)
-      c ^= (high ? a >> 1 >> (63 - bit) : a << bit) & (0 - (b >> bit & 1));
-    return c;
-  });
+  const std::array in{d.source(1, t), d.source(2, t), d.source(3, t)};
+  emit_on_registers(d, d.destination(0, t), in, CarrylessMultiplyAdd{high ? 2 : 0});
 }
 
 template <int kTerms>

@@ -86,17 +86,6 @@ Lanes from_halves(Function function) {
   return words;
 }
 
-/// assign_lanes() in the unit's own vectors, so that `values` can stay in the host's registers.
-template <class Unit>
-void store_lanes(Unit /*unit*/, Lanes& to, const Lanes& values, LaneMask lanes) {
-  if (lanes != kAllLanes) [[unlikely]]
-    return assign_lanes(to, values, lanes);
-  using Vector = typename Unit::Vector;
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < sizeof(Lanes) / sizeof(Vector); ++i)
-    reinterpret_cast<Vector*>(to.data())[i] = reinterpret_cast<const Vector*>(values.data())[i];
-}
-
 /// An operand of a Map, as values of a C++ type.
 template <class T>
 class LaneValues {
@@ -137,7 +126,21 @@ requires(std::is_arithmetic_v<T> && sizeof(T) == 8) class LaneValues<T> {
 /// `function` is applied to inactive lanes too, so it must be safe for any input.
 template <class Function, class Result, class... Sources>
 struct Map {
+  static constexpr int kSources = sizeof...(Sources);
+  static constexpr bool kIsChained =
+      std::is_empty_v<Function> && sizeof(Result) == 4 && ((sizeof(Sources) == 4) && ...);
+
   [[no_unique_address]] Function function;
+
+  static Lanes compute(std::array<const Lanes*, 3> in) {
+    return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return lanes_of([&](int lane) {
+        return std::bit_cast<u32>(
+            static_cast<Result>(Function{}(LaneValues<Sources>(in[kIndex])[lane]...)));
+      });
+    }
+    (std::index_sequence_for<Sources...>{});
+  }
 
   template <class Unit>
   void operator()(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {

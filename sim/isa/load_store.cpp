@@ -192,15 +192,26 @@ TCSIM_INLINED inline void examine_base(Unit unit, const Warp& warp, LaneMask lan
   base.muted = muted != nullptr ? muted->bytes : nullptr;
 }
 
+/// A loop that walks down a matrix's columns takes steps that the host's prefetcher does not
+/// follow.
+inline void prefetch_ahead(StridedBase& base, const std::byte* from) {
+  constexpr int kSteps = 6;
+  const auto now = std::bit_cast<std::uintptr_t>(from);
+  const std::uintptr_t ahead = now + kSteps * (now - std::exchange(base.last_read, now));
+  __builtin_prefetch(std::bit_cast<const void*>(ahead));
+  __builtin_prefetch(std::bit_cast<const void*>(ahead + sizeof(Lanes) / 2));
+}
+
 /// A load of global memory, with a fast path for a StridedBase. Op::registers has its first word
 /// and its base.
 template <class Piece, bool kRepeatsBase>
 struct StridedLoad {
+  u8 entry;
   Transfer t;
 
   template <class Unit>
   TCSIM_INLINED bool try_first(Unit unit, const Op& op, Warp& warp, LaneMask lanes) const {
-    StridedBase& base = warp.last_base;
+    StridedBase& base = warp.bases[entry];
     if (!kRepeatsBase) examine_base(unit, warp, lanes, warp.at_offset(op.registers[1]), base);
     const u64 offset = base.offset + t.address.offset;
     const u64 stride = base.stride;
@@ -221,6 +232,7 @@ struct StridedLoad {
       if (stride == 0) {
         load(0);
       } else if (stride == sizeof(Piece)) {
+        prefetch_ahead(base, from);
         load(sizeof(Piece));
       } else {
         load(stride);
@@ -253,8 +265,9 @@ void emit_weak_load(Body& d, const Transfer& t) {
     d.emit([t](Warp& warp, LaneMask lanes) { load_weakly<Piece>(warp, lanes, t); });
     return;
   }
-  Op& op = d.instruction().repeats_base ? d.emit_vectorised(StridedLoad<Piece, true>{t})
-                                        : d.emit_vectorised(StridedLoad<Piece, false>{t});
+  const u8 entry = d.instruction().base_entry;
+  Op& op = d.instruction().repeats_base ? d.emit_vectorised(StridedLoad<Piece, true>{entry, t})
+                                        : d.emit_vectorised(StridedLoad<Piece, false>{entry, t});
   op.registers = {t.slots[0], t.address.base};
 }
 

@@ -7,7 +7,7 @@
 namespace tcsim::sim {
 namespace {
 
-constexpr std::size_t kMostWords = 16;
+constexpr std::size_t kMostWords = 48;
 
 struct ScaleSlots {
   Slot data = kNoSlot;
@@ -23,25 +23,23 @@ struct ScaleSlots {
 struct MmaBody {
   std::shared_ptr<const ref::WarpMma> mma;
   const EvidenceUse* evidence = nullptr;
-  std::vector<Slot> d;
-  std::vector<Slot> a;
-  std::vector<Slot> b;
-  std::vector<Slot> c;
+  std::array<u8, 5> firsts{};  ///< Where D, A, B and C begin in `slots`, and where C ends.
+  std::array<Slot, kMostWords> slots{};
   Slot metadata = kNoSlot;
   int selector = 0;
   ScaleSlots scale_a;
   ScaleSlots scale_b;
 
   void operator()(Warp& warp, LaneMask /*lanes*/) const {
-    std::array<std::array<u32*, kMostWords>, 4> words;
-    const auto of = [&](std::size_t operand, const std::vector<Slot>& slots) {
-      for (std::size_t i = 0; i < slots.size(); ++i) words[operand][i] = warp[slots[i]].data();
-      return std::span(words[operand]).first(slots.size());
+    std::array<u32*, kMostWords> words;
+    for (std::size_t i = 0; i < firsts.back(); ++i) words[i] = warp[slots[i]].data();
+    const auto of = [&](std::size_t operand) {
+      return std::span(&words[firsts[operand]], firsts[operand + 1] - firsts[operand]);
     };
-    const ref::WarpRegisters registers{of(0, a),
-                                       of(1, b),
-                                       of(2, c),
-                                       of(3, d),
+    const ref::WarpRegisters registers{of(1),
+                                       of(2),
+                                       of(3),
+                                       of(0),
                                        metadata == kNoSlot ? nullptr : warp[metadata].data(),
                                        selector,
                                        scale_a.in(warp),
@@ -75,10 +73,14 @@ void mma_sync(Decoder& d) {
   op.evidence = &d.evidence(ref::evidence_of(model.variant, d.arch()));
 
   const Type word = model.variant.a == Format::f64 ? kB64 : kB32;
-  op.d = d.destination_words(0, model.d.registers(), word);
-  op.a = d.source_words(1, model.a.registers(), word);
-  op.b = d.source_words(2, model.b.registers(), word);
-  op.c = d.source_words(3, model.c.registers(), word);
+  const std::array operands{d.destination_words(0, model.d.registers(), word),
+                            d.source_words(1, model.a.registers(), word),
+                            d.source_words(2, model.b.registers(), word),
+                            d.source_words(3, model.c.registers(), word)};
+  for (std::size_t i = 0, count = 0; i < operands.size(); ++i) {
+    for (const Slot slot : operands.at(i)) op.slots.at(count++) = slot;
+    op.firsts.at(i + 1) = count;
+  }
   std::size_t next = 4;
   if (model.variant.is_sparse()) {
     op.metadata = d.source(next++, kB32);

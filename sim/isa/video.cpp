@@ -23,7 +23,8 @@ struct VideoForm {
   static constexpr Word kMask = low_bits(kBits);
 
   template <class Operation>
-  Lanes apply(Operation operation, const Lanes& a, const Lanes& b, const Lanes& c) const {
+  TCSIM_INLINED Lanes apply(Operation operation, const Lanes& a, const Lanes& b,
+                            const Lanes& c) const {
     constexpr int kWords = sizeof(Lanes) / sizeof(Word);
     std::array<Word, kWords> packed;  // NOLINT(*-member-init)
     std::array<Signed, kWords> sums;  // NOLINT(*-member-init)
@@ -78,9 +79,8 @@ void video(Decoder& d) {
   const std::array in{d.source(1, kB32), d.source(2, kB32), d.source(3, kB32)};
   const auto emit = [&](auto operation) {
     map_warps(d, d.destination(0, kB32), in,
-              [form, operation](auto, const Lanes& a, const Lanes& b, const Lanes& c) {
-                return form.apply(operation, a, b, c);
-              });
+              [form, operation](auto, const Lanes& a, const Lanes& b, const Lanes& c)
+                  TCSIM_INLINED { return form.apply(operation, a, b, c); });
   };
   if (mnemonic == "vadd") return emit(kSum);
   if (mnemonic == "vsub") return emit(kDifference);

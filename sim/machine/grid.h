@@ -18,6 +18,7 @@ constexpr u64 volume(const Dim3& dims) { return u64{dims[0]} * dims[1] * dims[2]
 
 /// The coordinates of a linear index, with x varying fastest.
 constexpr Dim3 unflatten(u64 index, const Dim3& dims) {
+  if (index < dims[0]) return {static_cast<u32>(index), 0, 0};
   return {static_cast<u32>(index % dims[0]), static_cast<u32>(index / dims[0] % dims[1]),
           static_cast<u32>(index / dims[0] / dims[1])};
 }

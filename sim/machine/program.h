@@ -79,6 +79,10 @@ struct OpState {
   virtual ~OpState() = default;
 };
 
+/// An op's handlers that take one source in the host's vector registers, by the source's place in
+/// Op::registers. Their true type depends on the vector unit. See sim/isa/handlers.h.
+using ForwardedHandlers = std::array<void (*)(), 4>;
+
 /// One step of the interpreter. An instruction is one op or a few. Unguarded ops of a basic block
 /// that move no lanes form sequences, which run without going back to the interpreter's loop.
 struct Op {
@@ -88,6 +92,8 @@ struct Op {
   /// The result and sources of a lanewise op: slots at first, and in the finished program their
   /// offsets in the register file.
   std::array<u32, 4> registers{};
+  /// If set, this is called in place of `next`, and is also given the result.
+  void (*forward)() = nullptr;
   u8 following = 0;  ///< How many ops follow this one in its sequence.
   Flow flow = Flow::plain;
   bool guard_negated = false;
@@ -95,6 +101,7 @@ struct Op {
   u32 target = 0;
   std::unique_ptr<const Collective> collective;
   const ir::Instruction* instruction = nullptr;
+  const ForwardedHandlers* forwarded = nullptr;
 
   bool is_aligned() const { return flow == Flow::aligned || flow == Flow::aligned_control; }
 };

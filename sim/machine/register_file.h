@@ -31,7 +31,7 @@ inline LaneMask lanes_where(const Lanes& predicate) {
 }
 
 /// Copies the given lanes.
-inline void assign_lanes(Lanes& to, const Lanes& values, LaneMask lanes) {
+[[gnu::always_inline]] inline void assign_lanes(Lanes& to, const Lanes& values, LaneMask lanes) {
   if (lanes == kAllLanes) {
     to = values;
     return;

@@ -100,11 +100,15 @@ u64 Statics::initial_value(const ptx::Operand& value, ptx::Type type) const {
 void Statics::initialize(const ptx::Variable& variable) const {
   const auto size = static_cast<std::size_t>(variable.type.bytes());
   const std::span<std::byte> bytes = place_of(variable).bytes;
+  const auto place = [&](u64 offset, u64 count) {
+    if (offset + count > bytes.size()) bad_input("'{}' has too many initial values", variable.name);
+    return &bytes[offset];
+  };
+  for (const auto& [offset, run] : variable.initial_bytes)
+    std::ranges::copy(run, place(offset, run.size()));
   for (const auto& [element, value] : variable.initializers) {
     const u64 bits = initial_value(value, variable.type);
-    if ((element + 1) * size > bytes.size())
-      bad_input("'{}' has too many initial values", variable.name);
-    std::memcpy(&bytes[element * size], &bits, std::min(size, sizeof bits));
+    std::memcpy(place(element * size, size), &bits, std::min(size, sizeof bits));
   }
 }
 

@@ -7,6 +7,8 @@
 // terminates the program when one does, as on std::bad_alloc.
 #pragma once
 
+#include "base/host_vectors.h"
+
 /// Makes the compiler generate a lambda's code inside each caller, with the caller's instructions.
 #define TCSIM_INLINED __attribute__((always_inline))
 
@@ -27,7 +29,7 @@ template <class Body>
 
 template <class Body>
 [[gnu::always_inline]] inline auto vectorized(Body body) {
-  return __builtin_cpu_supports("avx2") ? run_on_avx2(body) : run_on_baseline(body);
+  return host_vectors >= HostVectors::avx2 ? run_on_avx2(body) : run_on_baseline(body);
 }
 #else
 template <class Body>

@@ -29,8 +29,8 @@ struct BarrierState {
   std::optional<u64> cluster_phase;  ///< Set from a barrier.cluster.arrive until the wait.
 };
 
-/// The base address of the warp's last plain load of global memory, if it rises by a fixed stride
-/// from lane to lane. Later loads from the same base reuse the look-up.
+/// The base address of one of the warp's last plain loads of global memory, if it rises by a fixed
+/// stride from lane to lane. Later loads from the same base reuse the look-up.
 struct StridedBase {
   LaneMask lanes = 0;
   u32 stride = 0;  ///< 0 for a broadcast. Any other needs all lanes.
@@ -39,6 +39,7 @@ struct StridedBase {
   /// need no events.
   std::span<const std::byte> bytes{};
   const ByteSet* muted = nullptr;  ///< The bytes whose reads need none, or null for all.
+  std::uintptr_t last_read = 0;    ///< Where the last load began on the host, for prefetching.
 };
 
 class Warp : public RegisterFile {
@@ -108,7 +109,7 @@ class Warp : public RegisterFile {
   AsyncUnits async{*this};
   std::pair<const Op*, LaneMask> last_tile{};  ///< The tile loop that lanes last entered.
   BarrierState barrier;
-  StridedBase last_base;
+  std::array<StridedBase, ir::kKnownBases> bases;
 
  private:
   static constexpr u64 kCyclesPerStep = 4;

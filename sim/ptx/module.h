@@ -47,6 +47,11 @@ struct Variable {
     u64 element;
     Operand value;
   };
+  /// Consecutive initial values that are plain integers, as they lie in memory.
+  struct InitialBytes {
+    u64 offset;
+    std::vector<std::byte> bytes;
+  };
 
   std::string_view name;
   int line = 0;
@@ -58,8 +63,10 @@ struct Variable {
   u64 range = 0;  ///< The 8 of %r<8>.
   bool is_extern = false;
   bool is_managed = false;
-  std::vector<Initializer> initializers;
+  std::vector<InitialBytes> initial_bytes;
+  std::vector<Initializer> initializers;  ///< The other initial values.
 
+  bool is_initialized() const { return !initial_bytes.empty() || !initializers.empty(); }
   u64 bytes() const { return elements * width * type.bytes(); }
 };
 

@@ -97,10 +97,23 @@ std::vector<u64> parse_name(Lexer& lexer, Variable& variable) {
   return spans;
 }
 
+void add_initial_value(Variable& variable, u64 element, Operand value) {
+  const Type type = variable.type;
+  if (value.kind != Operand::Kind::integer || value.mask != 0 || type.is_float() ||
+      type.is_predicate() || type.bits > 64)
+    return variable.initializers.push_back({element, std::move(value)});
+  std::vector<Variable::InitialBytes>& runs = variable.initial_bytes;
+  const u64 offset = element * type.bytes();
+  if (runs.empty() || runs.back().offset + runs.back().bytes.size() != offset)
+    runs.push_back({offset, {}});
+  for (int i = 0; i < type.bytes(); ++i)
+    runs.back().bytes.push_back(static_cast<std::byte>(value.value >> 8 * i));
+}
+
 /// Parses one level of an initialiser. Returns the index after the last element that was filled.
 u64 parse_initializer(Lexer& lexer, Variable& variable, std::span<const u64> spans, u64 first) {
   if (spans.empty() || !lexer.accept("{")) {
-    variable.initializers.push_back({first, parse_expression(lexer)});
+    add_initial_value(variable, first, parse_expression(lexer));
     return first + 1;
   }
   u64 next = first;

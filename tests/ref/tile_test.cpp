@@ -2,11 +2,11 @@
 #include "ref/arithmetic/tile.h"
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <cmath>
 #include <map>
 
+#include "base/host_vectors.h"
 #include "gpu/probes/random.h"
 #include "ref/catalogue/catalogue.h"
 
@@ -100,21 +100,6 @@ Tile<u32> nearly_exact_tile(const Arithmetic& a, gpu::Random& random) {
   return tile;
 }
 
-std::vector<std::int64_t> vector_units() {
-#ifdef HWY_COMPILE_ONLY_STATIC
-  return {HWY_STATIC_TARGET};
-#else
-  const auto targets = hwy::SupportedAndGeneratedTargets();
-  return {targets.begin(), targets.end()};
-#endif
-}
-
-void use_vector_unit([[maybe_unused]] std::int64_t target) {
-#ifndef HWY_COMPILE_ONLY_STATIC
-  hwy::SetSupportedTargetsForTest(target == 0 ? 0 : target | HWY_STATIC_TARGET);
-#endif
-}
-
 template <class Word>
 void check(const Form& form, const Tile<Word>& before, u64 seed) {
   std::vector<Word> expected;
@@ -122,8 +107,7 @@ void check(const Form& form, const Tile<Word>& before, u64 seed) {
   for (int i = 0; i < before.rows * before.cols; ++i)
     expected.push_back(
         multiply_by_definition(form.arithmetic, before, i / before.cols, i % before.cols));
-  for (const std::int64_t target : vector_units()) {
-    use_vector_unit(target);
+  for_each_host_vectors([&] {
     Tile<Word> tile = before;
     multiply(form.arithmetic, tile);
     for (int i = 0; i < tile.rows * tile.cols && !testing::Test::HasFailure(); ++i) {
@@ -131,8 +115,7 @@ void check(const Form& form, const Tile<Word>& before, u64 seed) {
       EXPECT_EQ(actual, expected[i]) << fmt::format("{:#x}, not {:#x}, at {} of seed {} on {}",
                                                     actual, expected[i], i, seed, vector_target());
     }
-  }
-  use_vector_unit(0);
+  });
 }
 
 TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
@@ -147,11 +130,7 @@ TEST(Tile, EveryVectorUnitGivesTheDefinitionsBits) {
                                        : check(form, random_tile<u32>(form, random), seed);
     }
   }
-  for (const std::int64_t target : vector_units()) {
-    use_vector_unit(target);
-    fmt::print("checked {}\n", vector_target());
-  }
-  use_vector_unit(0);
+  for_each_host_vectors([] { fmt::print("checked {}\n", vector_target()); });
 }
 
 /// One strip of a panel laid out as registers: in each word, lane 4 g + t holds line g at depth t.
@@ -194,16 +173,14 @@ TEST(Tile, APatchInRegistersGivesTheDefinitionsBitsAsItsFragmentsChange) {
       for (int i = 0; i < 8 * kStrip; ++i)
         expected.sums(i % kStrip, i / kStrip) =
             multiply_by_definition(a, tile, i / kStrip, i % kStrip);
-      for (const std::int64_t target : vector_units()) {
-        use_vector_unit(target);
+      for_each_host_vectors([&] {
         const PanelInRegisters d(tile.sums, kStrip, 8);
         multiply(a, {id, 8, rows.route(), columns.route(), c.route()}, rows.pointers,
                  columns.pointers, c.pointers.data(), d.pointers.data());
         EXPECT_EQ(d.words, PanelInRegisters(expected.sums, kStrip, 8).words) << vector_target();
-      }
+      });
     }
   }
-  use_vector_unit(0);
   EXPECT_GT(id, (u64{1} << 40) + 5);
 }
 

@@ -1,7 +1,7 @@
 // The fast kernel for fused blocks (see ref/arithmetic/arithmetic.h), in float and int32 lanes.
 //
 // A product of two inputs is exact in a float. So for each block it
-//   1. finds E, the largest exponent, on 8-bit lanes, four products at a time;
+//   1. finds E, the largest exponent, on 8-bit lanes, for four rows at a time;
 //   2. multiplies each product by 2^(F - E), and truncates it to an int32;
 //   3. adds the integers, and converts the total to the accumulator's format.
 //
@@ -30,6 +30,9 @@ constexpr int kMinSum = -97;
 constexpr int kMaxSum = 100;
 constexpr int kMinFloor = -100;
 
+/// The bits of 2^x and of 2^-x add up to this.
+constexpr s32 kTwiceTheBias = 2 * float_power(0);
+
 /// Converts to int32, toward zero. Highway's conversion spends three more instructions on
 /// saturating.
 HWY_INLINE IntVector truncate(FloatVector value) {
@@ -42,6 +45,18 @@ HWY_INLINE IntVector truncate(FloatVector value) {
 #endif
 }
 
+/// Keeps GCC from putting off the additions of an unrolled loop to its end, which spills every
+/// term.
+HWY_INLINE IntVector computed_here(IntVector value) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  auto raw = value.raw;
+  asm("" : "+v"(raw));
+  return IntVector{raw};
+#else
+  return value;
+#endif
+}
+
 /// Converts to float, rounding toward zero.
 HWY_INLINE FloatVector to_floats(IntVector value) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
@@ -50,8 +65,12 @@ HWY_INLINE FloatVector to_floats(IntVector value) {
 #else
   // With the first bit beyond a float's 24 cleared, the conversion cannot round up.
   const IntVector magnitude = hn::Abs(value);
-  return hn::Or(hn::ConvertTo(Floats{}, hn::AndNot(hn::ShiftRight<24>(magnitude), magnitude)),
-                as_floats(hn::And(value, ints(kSignBit))));
+  const IntVector cleared = hn::AndNot(hn::ShiftRight<24>(magnitude), magnitude);
+#if HWY_TARGET == HWY_AVX2
+  return hn::ConvertTo(Floats{}, IntVector{_mm256_sign_epi32(cleared.raw, value.raw)});
+#else
+  return hn::Or(hn::ConvertTo(Floats{}, cleared), as_floats(hn::And(value, ints(kSignBit))));
+#endif
 #endif
 }
 
@@ -79,10 +98,17 @@ HWY_INLINE IntVector byte_max(IntVector x, IntVector y) {
 }
 #endif
 
-template <int kBits>
-HWY_INLINE IntVector shift_down(IntVector bits) {
-  return hn::BitCast(Ints{},
-                     hn::ShiftRight<kBits>(hn::BitCast(hn::RebindToUnsigned<Ints>{}, bits)));
+/// Stores the lanes at `to[first]` and on, with the 4 x 4 bytes of each four words transposed.
+HWY_INLINE void store_transposed(IntVector words, s32* to, int first) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < 4; ++i)
+    reinterpret_cast<u8*>(to + first / 4 * 4 + i)[first % 4] = hn::GetLane(words) >> 8 * i;
+#else
+  alignas(16) static constexpr std::array<s32, 4> kSources{0x0c08'0400, 0x0d09'0501, 0x0e0a'0602,
+                                                           0x0f0b'0703};
+  hn::Store(hn::TableLookupBytes(words, hn::LoadDup128(Ints{}, kSources.data())), Ints{},
+            to + first);
+#endif
 }
 
 HWY_INLINE bool any_negative(IntVector value) {
@@ -106,8 +132,10 @@ HWY_INLINE hn::Mask<Ints> is_special(FloatVector value) {
 struct FloatStrip {
   AlignedVector<float> values;    ///< [k][line], with zeros for infinities and NaNs.
   AlignedVector<float> original;  ///< With the infinities and NaNs, if there are any.
-  /// [k / 4][line]: one byte for each element's exponent, encoded so that B's byte minus A's
-  /// (saturating) is the biased exponent of their product, or 0 if either factor is zero.
+  /// Each element's exponent. A has a word for each k and group of four rows, as [k / 4][group]
+  /// [k % 4], with a byte for each row. B has a word of four equal bytes for each [k][line]. B's
+  /// byte minus A's (saturating) is the biased exponent of their product, or 0 if either factor is
+  /// zero.
   AlignedVector<s32> exponents;
   int largest_exponent = 0;  ///< The largest alignment exponent of any value.
   bool in_range = false;
@@ -115,29 +143,29 @@ struct FloatStrip {
 
   const AlignedVector<float>& with_specials() const { return has_specials ? original : values; }
 
-  void decode(const OperandSource& source, int strip, bool is_a) {
+  template <bool kIsA>
+  void decode(const OperandSource& source, int strip) {
     values.resize(static_cast<std::size_t>(source.bits->depth()) * kStrip);
-    exponents.resize(values.size() / 4);
+    exponents.resize(kIsA ? values.size() / 4 : values.size());
     has_specials = false;
     const Decoder any(source.format);
     in_range = source.is_scaled()
-                   ? fill<true, false>(any, source, strip, is_a)
+                   ? fill<kIsA, true, false>(any, source, strip)
                    : with_decoder(info(source.format), [&](const auto& decoder) HWY_ATTR {
-                       return fill<false, false>(decoder, source, strip, is_a);
+                       return fill<kIsA, false, false>(decoder, source, strip);
                      });
     if (in_range) return;
     has_specials = true;
     original = values;
-    in_range = source.is_scaled() ? fill<true, true>(any, source, strip, is_a)
-                                  : fill<false, true>(any, source, strip, is_a);
+    in_range = source.is_scaled() ? fill<kIsA, true, true>(any, source, strip)
+                                  : fill<kIsA, false, true>(any, source, strip);
   }
 
  private:
-  template <bool kScaled, bool kFiniteOnly, class Decode>
-  bool fill(Decode decoder, const OperandSource& source, int strip, bool is_a) {
+  template <bool kIsA, bool kScaled, bool kFiniteOnly, class Decode>
+  bool fill(Decode decoder, const OperandSource& source, int strip) {
     const IntVector least = ints(float_power(source.arithmetic->min_exponent(source.format)));
-    const IntVector flip = ints(is_a ? -1 : 0);
-    const IntVector offset = ints(is_a ? 128 - kMaxFactor : kMaxFactor);
+    const IntVector offset = ints(kIsA ? 128 - kMaxFactor : kMaxFactor);
     const u32* bits = source.bits->strip(strip);
     const int depth = source.bits->depth();
     const int lines = source.lines_in(strip);
@@ -170,10 +198,15 @@ struct FloatStrip {
           hn::StoreU(value, Floats{}, value_out + at);
           highest = hn::Max(highest, power);
           lowest = hn::IfThenElse(nonzero, hn::Min(lowest, power), lowest);
-          four = hn::Or(hn::ShiftLeft<8>(four),
-                        hn::IfThenElseZero(nonzero, hn::Add(hn::ShiftRight<23>(power), offset)));
+          const IntVector byte =
+              hn::IfThenElseZero(nonzero, hn::Add(hn::ShiftRight<23>(power), offset));
+          if constexpr (kIsA) {
+            four = hn::Or(hn::ShiftLeft<8>(four), byte);
+          } else {
+            hn::Store(hn::Mul(byte, ints(0x0101'0101)), Ints{}, exponent_out + at);
+          }
         }
-        hn::StoreU(hn::Xor(four, flip), Ints{}, exponent_out + k / 4 * kStrip + line);
+        if constexpr (kIsA) store_transposed(hn::Not(four), exponent_out + k / 4 * kStrip, line);
       }
     }
     largest_exponent = exponent_of(hn::GetLane(hn::MaxOfLanes(Ints{}, highest)));
@@ -189,27 +222,37 @@ class FloatKernel {
   static constexpr int kRows = kRowGroup;
 
   FloatKernel(const Arithmetic& arithmetic, const FloatStrip& a, const FloatStrip& b)
-      : block_(arithmetic.block),
+      : floor_(ints(0x0101'0101 * (127 + std::max(arithmetic.block.floor, kMinFloor)))),
+        bias_(hn::Add(ints(arithmetic.block.width << 23), ints(kTwiceTheBias))),
+        result_mask_(as_floats(ints(-(1 << (23 - arithmetic.block.result_bits))))),
         widened_(arithmetic.method == Method::widened),
         depth_(static_cast<int>(a.values.size()) / kStrip),
-        a_(a),
-        b_(b) {}
+        a_(a.values.data()),
+        b_(b.values.data()),
+        a_exponents_(a.exponents.data()),
+        b_exponents_(b.exponents.data()) {}
 
-  bool run(Patch& patch) const {
+  HWY_INLINE bool run(Patch& patch) const {
     IntVector violations = ints(0);
+    const int rows = patch.rows;
+    // Rows are innermost because they are independent, which hides latency.
     for (int col = 0; col < patch.cols; col += kFloatLanes) {
-      // Rows are innermost because they are independent, which hides latency.
-      for (int k = 0; k < depth_; k += widened_ ? 2 * kLength : kLength) {
-        for (int row = 0; row < patch.rows; row += kRows) {
-          Sums sums;
-          for (int i = 0; i < kRows; ++i) sums[i] = hn::LoadU(Floats{}, patch.at(row + i, col));
-          if (widened_) {
-            two_blocks_then_add(row, col, k, sums, violations);
-          } else {
-            block<1>(row, col, k, sums, violations);
-          }
-          for (int i = 0; i < kRows; ++i) hn::StoreU(sums[i], Floats{}, patch.at(row + i, col));
-        }
+      for (int k = 0; widened_ && k < depth_; k += 2 * kLength) {
+        const std::array largest{largest_products<2>(col, k, rows),
+                                 largest_products<2>(col, k + 2, rows)};
+        update(patch, col, [&](int row, Sums& sums) HWY_ATTR {
+          Sums products;
+          products.fill(hn::Zero(Floats{}));
+          for (int i = 0; i < 2; ++i)
+            block<2>(row, col, k + 2 * i, largest[i][row / kRows], products, violations);
+          add_rounded(products, sums, violations);
+        });
+      }
+      for (int k = 0; !widened_ && k < depth_; k += kLength) {
+        const Exponents largest = largest_products<1>(col, k, rows);
+        update(patch, col, [&](int row, Sums& sums) HWY_ATTR {
+          block<1>(row, col, k, largest[row / kRows], sums, violations);
+        });
       }
     }
     return !any_negative(violations);
@@ -218,84 +261,98 @@ class FloatKernel {
  private:
   using Sums = std::array<FloatVector, kRows>;
   using Counts = std::array<IntVector, kRows>;
+  /// For each group of rows, a word for each column, with a biased exponent for each row.
+  using Exponents = std::array<IntVector, kStrip / kRows>;
 
-  void two_blocks_then_add(int row, int col, int k, Sums& sums, IntVector& violations) const {
-    Sums products;
-    products.fill(hn::Zero(Floats{}));
-    for (const int first : {k, k + 2}) block<2>(row, col, first, products, violations);
+  /// How far in k a block's product is from its first. The block has every kStride-th pair.
+  template <int kStride>
+  static constexpr int place(int product) {
+    return product / 2 * 2 * kStride + product % 2;
+  }
+
+  template <class Step>
+  static HWY_INLINE void update(Patch& patch, int col, Step step) {
+    for (int row = 0, rows = patch.rows; row < rows; row += kRows) {
+      Sums sums;
+      for (int i = 0; i < kRows; ++i) sums[i] = hn::Load(Floats{}, patch.at(row + i, col));
+      step(row, sums);
+      for (int i = 0; i < kRows; ++i) hn::Store(sums[i], Floats{}, patch.at(row + i, col));
+    }
+  }
+
+  /// The largest exponents among the products of the block that begins at `first`, or the floor.
+  template <int kStride>
+  HWY_INLINE Exponents largest_products(int col, int first, int rows) const {
+    Exponents largest;
+    largest.fill(floor_);
+    const s32* a = a_exponents_ + first / 4 * kStrip + first % 4;
+    const s32* b = b_exponents_ + first * kStrip + col;
+    // The count of groups is a constant, so that they stay in the host's registers.
+    const auto find = [&](auto groups) HWY_ATTR {
+      HWY_UNROLL(16)
+      for (int k = 0; k < kLength; ++k) {
+        const int at = place<kStride>(k);
+        const IntVector columns = hn::Load(Ints{}, b + at * kStrip);
+        for (int i = 0; i < groups; ++i)
+          largest[i] = byte_max(
+              largest[i], byte_difference(columns, ints(a[at / 4 * kStrip + 4 * i + at % 4])));
+      }
+    };
+    rows <= 2 * kRows ? find(std::integral_constant<int, 2>{})
+                      : find(std::integral_constant<int, 4>{});
+    return largest;
+  }
+
+  /// Adds a fused block to the sums. `products` is from largest_products().
+  template <int kStride>
+  HWY_INLINE void block(int row, int col, int first, IntVector products, Sums& sums,
+                        IntVector& violations) const {
+    const Counts powers{hn::ShiftLeft<23>(products), hn::ShiftLeft<15>(products),
+                        hn::ShiftLeft<7>(products), hn::ShiftRight<1>(products)};
+    Sums per_unit;
+    Counts total;
+    for (int i = 0; i < kRows; ++i) {
+      IntVector c = hn::And(as_ints(sums[i]), ints(kExponentField));
+      if constexpr (kHalfResult)
+        c = hn::IfThenZeroElse(is_zero(sums[i]), hn::Max(c, ints(float_power(-14))));
+      per_unit[i] = as_floats(hn::Sub(bias_, hn::Max(hn::And(powers[i], ints(kExponentField)), c)));
+      total[i] = truncate(hn::Mul(sums[i], per_unit[i]));
+    }
+    constexpr int kPart = std::min(kLength, 16);
+    for (int done = 0; done < kLength; done += kPart) {
+      const float* a = a_ + (first + done * kStride) * kStrip + row;
+      const float* b = b_ + (first + done * kStride) * kStrip + col;
+      const Counts before = total;
+      HWY_UNROLL(16)
+      for (int k = 0; k < kPart; ++k) {
+        const int at = place<kStride>(k) * kStrip;
+        const FloatVector columns = hn::Load(Floats{}, b + at);
+        for (int i = 0; i < kRows; ++i) {
+          const FloatVector product = hn::Mul(hn::Set(Floats{}, a[at + i]), columns);
+          total[i] = computed_here(hn::Add(total[i], truncate(hn::Mul(product, per_unit[i]))));
+        }
+      }
+      // 16 products alone always fit an int32, and C is below 2^26. So a total of those that wraps
+      // ends within 2^26 of the limit.
+      for (int i = 0; kLength >= 16 && i < kRows; ++i) {
+        const IntVector bound =
+            done == 0 ? hn::Add(hn::Abs(total[i]), ints(1 << 26))
+                      : hn::Add(hn::Abs(before[i]), hn::Abs(hn::Sub(total[i], before[i])));
+        violations = hn::Or(violations, bound);
+      }
+    }
+    for (int i = 0; i < kRows; ++i) {
+      sums[i] = convert(total[i], as_floats(hn::Sub(ints(kTwiceTheBias), as_ints(per_unit[i]))),
+                        violations);
+    }
+  }
+
+  static HWY_INLINE void add_rounded(const Sums& products, Sums& sums, IntVector& violations) {
     for (int i = 0; i < kRows; ++i) {
       sums[i] = hn::Add(sums[i], products[i]);
       if constexpr (kHalfResult)
         sums[i] = hn::CopySign(round_to_f16(hn::Abs(sums[i]), violations), sums[i]);
     }
-  }
-
-  /// A fused block over every kStride-th pair of products from `first` on.
-  template <int kStride>
-  HWY_INLINE void block(int row, int col, int first, Sums& sums, IntVector& violations) const {
-    const Counts largest = largest_powers<kStride>(row, col, first, sums);
-    Sums per_unit;
-    Counts total;
-    Counts bound;  // Bounds |total|, to detect overflow. 16 products alone always fit an int32.
-    for (int i = 0; i < kRows; ++i) {
-      per_unit[i] = as_floats(
-          hn::Sub(ints(static_cast<s32>(static_cast<u32>(254 + block_.width) << 23)), largest[i]));
-      total[i] = truncate(hn::Mul(sums[i], per_unit[i]));
-      bound[i] = ints((1 << 26) + 256);
-    }
-    const float* a = &a_.values[first * kStrip + row];
-    const float* b = &b_.values[first * kStrip + col];
-    for (int done = 0; done < kLength; done += 16) {
-      Counts part;
-      part.fill(ints(0));
-      for (int pair = 0; pair < std::min(kLength, 16) / 2; ++pair) {
-        for (const int at : {0, kStrip}) {
-          const FloatVector columns = hn::LoadU(Floats{}, b + at);
-          for (int i = 0; i < kRows; ++i) {
-            const FloatVector product = hn::Mul(hn::Set(Floats{}, a[at + i]), columns);
-            part[i] = hn::Add(part[i], truncate(hn::Mul(product, per_unit[i])));
-          }
-        }
-        a += 2 * kStride * kStrip;
-        b += 2 * kStride * kStrip;
-      }
-      for (int i = 0; i < kRows; ++i) {
-        total[i] = hn::Add(total[i], part[i]);
-        bound[i] = hn::Add(bound[i], hn::Abs(part[i]));
-      }
-    }
-    for (int i = 0; i < kRows; ++i) {
-      if constexpr (kLength >= 16) violations = hn::Or(violations, bound[i]);
-      sums[i] =
-          convert(total[i], as_floats(hn::Sub(largest[i], ints(block_.width << 23))), violations);
-    }
-  }
-
-  /// Finds 2^E for each sum, as float bits.
-  template <int kStride>
-  HWY_INLINE Counts largest_powers(int row, int col, int first, const Sums& sums) const {
-    Counts largest;
-    largest.fill(ints(0x0101'0101 * (127 + std::max(block_.floor, kMinFloor))));
-    const s32* a = &a_.exponents[first / 4 * kStrip + row];
-    const s32* b = &b_.exponents[first / 4 * kStrip + col];
-    HWY_UNROLL(8)
-    for (int at = 0; at < kLength / 4 * kStride * kStrip; at += kStrip) {
-      const IntVector columns = hn::LoadU(Ints{}, b + at);
-      for (int i = 0; i < kRows; ++i)
-        largest[i] = byte_max(largest[i], byte_difference(columns, ints(a[at + i])));
-    }
-    for (int i = 0; i < kRows; ++i) {
-      IntVector c = as_ints(hn::Abs(sums[i]));
-      if constexpr (kHalfResult)
-        c = hn::IfThenZeroElse(is_zero(sums[i]), hn::Max(c, ints(float_power(-14))));
-      const IntVector low_pair = hn::ShiftLeft<16>(largest[i]);
-      const IntVector pair = kStride == 1     ? byte_max(largest[i], low_pair)
-                             : first % 4 == 0 ? low_pair
-                                              : largest[i];
-      largest[i] = hn::And(hn::Max(shift_down<1>(byte_max(pair, hn::ShiftLeft<8>(pair))), c),
-                           ints(kExponentField));
-    }
-    return largest;
   }
 
   /// Converts `total` x `unit` to the accumulator's precision.
@@ -308,7 +365,7 @@ class FloatKernel {
       return hn::Add(hn::CopySign(rounded, truncated),
                      hn::Zero(Floats{}));  // The add makes -0 into +0.
     } else {
-      return hn::Mul(hn::And(truncated, as_floats(ints(-(1 << (23 - block_.result_bits))))), unit);
+      return hn::Mul(hn::And(truncated, result_mask_), unit);
     }
   }
 
@@ -322,11 +379,15 @@ class FloatKernel {
     return rounded;
   }
 
-  const Block block_;
+  IntVector floor_;
+  IntVector bias_;  ///< The bits of 2^E and of 2^(F - E) add up to this.
+  FloatVector result_mask_;
   bool widened_;
   int depth_;
-  const FloatStrip& a_;
-  const FloatStrip& b_;
+  const float* a_;
+  const float* b_;
+  const s32* a_exponents_;
+  const s32* b_exponents_;
 };
 
 inline bool suits_float_kernel(const Arithmetic& arithmetic) {

@@ -71,22 +71,20 @@ void spread(const std::byte* base, const u32* offsets, int bits, u32 flip, u32* 
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include "ref/arithmetic/vector/dispatch.h"
+
 namespace tcsim::ref {
 
-HWY_EXPORT(gather_registers);
-HWY_EXPORT(scatter_registers);
-HWY_EXPORT(spread);
-
 void gather_quads(const QuadRoute& route, const u32* const* words, u32* tile) {
-  HWY_DYNAMIC_DISPATCH(gather_registers)(route, words, tile);
+  TCSIM_DISPATCH(gather_registers)(route, words, tile);
 }
 
 void scatter_quads(const QuadRoute& route, const u32* tile, u32* const* words) {
-  HWY_DYNAMIC_DISPATCH(scatter_registers)(route, tile, words);
+  TCSIM_DISPATCH(scatter_registers)(route, tile, words);
 }
 
 void spread_chunks(const std::byte* base, const u32* offsets, int bits, u32 flip, u32* strip) {
-  HWY_DYNAMIC_DISPATCH(spread)(base, offsets, bits, flip, strip);
+  TCSIM_DISPATCH(spread)(base, offsets, bits, flip, strip);
 }
 
 }  // namespace tcsim::ref

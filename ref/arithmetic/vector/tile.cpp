@@ -57,7 +57,7 @@ class Strips {
 
   HWY_NOINLINE void decode_floats(int number, bool is_a) {
     Strip& strip = strips_[number];
-    strip.floats.decode(source_, number, is_a);
+    is_a ? strip.floats.decode<true>(source_, number) : strip.floats.decode<false>(source_, number);
     strip.unit = find_unit(strip.floats, source_.lines_in(number));
     strip.has_floats = true;
   }
@@ -251,28 +251,25 @@ const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
+#include "ref/arithmetic/vector/dispatch.h"
+
 namespace tcsim::ref {
 
-HWY_EXPORT(multiply_32);
-HWY_EXPORT(multiply_64);
-HWY_EXPORT(multiply_registers);
-HWY_EXPORT(target_name);
-
 void multiply(const Arithmetic& arithmetic, Tile<u32>& tile) {
-  HWY_DYNAMIC_DISPATCH(multiply_32)(arithmetic, tile);
+  TCSIM_DISPATCH(multiply_32)(arithmetic, tile);
 }
 
 void multiply(const Arithmetic& arithmetic, Tile<u64>& tile) {
-  HWY_DYNAMIC_DISPATCH(multiply_64)(arithmetic, tile);
+  TCSIM_DISPATCH(multiply_64)(arithmetic, tile);
 }
 
 void multiply(const Arithmetic& arithmetic, const RegisterPatch& patch,
               std::span<const u32* const> a, std::span<const u32* const> b, const u32* const* c,
               u32* const* d) {
-  HWY_DYNAMIC_DISPATCH(multiply_registers)(arithmetic, patch, a, b, c, d);
+  TCSIM_DISPATCH(multiply_registers)(arithmetic, patch, a, b, c, d);
 }
 
-std::string vector_target() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+std::string vector_target() { return TCSIM_DISPATCH(target_name)(); }
 
 }  // namespace tcsim::ref
 #endif

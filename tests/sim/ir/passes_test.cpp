@@ -53,6 +53,16 @@ TEST(Passes, ALoadRepeatsABaseUntilThatRegisterIsWritten) {
   EXPECT_THAT(repeats, ElementsAre(false, true, true, false, false));
 }
 
+TEST(Passes, LoadsThatAlternateBetweenBasesRepeatEach) {
+  const BuiltKernel kernel(R"(
+    ld.global.u32 %r0, [%rd0]; ld.global.u32 %r1, [%rd1];
+    ld.global.u32 %r2, [%rd0+4]; ld.global.u32 %r3, [%rd1+4];)");
+  for (std::size_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(kernel[i].repeats_base, i >= 2);
+    EXPECT_EQ(kernel[i].base_entry, i % 2);
+  }
+}
+
 TEST(Passes, TheResultsOfATmemLoadAreAsyncRegisters) {
   const BuiltKernel kernel("tcgen05.ld.sync.aligned.32x32b.x1.b32 {%r0}, [%r1];");
   ASSERT_EQ(kernel.program().async_registers.size(), 1);

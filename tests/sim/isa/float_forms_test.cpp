@@ -7,6 +7,7 @@
 
 #include <cmath>
 
+#include "base/host_vectors.h"
 #include "gpu/probes/random.h"
 #include "gpu/probes/scalar_forms.h"
 #include "ref/number/special_function.h"
@@ -286,7 +287,7 @@ TEST(FloatForms, EqualTheirDefinitionsOnEdgeCases) {
         }
       }
     }
-    compare(form, definition, inputs);
+    for_each_host_vectors([&] { compare(form, definition, inputs); });
   };
   EXPECT_GT(for_each_form([](const Form&) { return true; }, check), 700);
 }
