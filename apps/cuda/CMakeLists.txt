@@ -45,7 +45,9 @@ add_library(tcsim_cuda SHARED
   device.cpp
   graph.cpp
   host_threads.cpp
-  host_watch.cpp edge_guard.cpp
+  edge_guard.cpp
+  host_watch.cpp
+  signal_chain.cpp
   launch.cpp
   log.cpp
   memory.cpp

@@ -2,13 +2,12 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <link.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include <thread>
 
 #include "apps/cuda/context.h"
+#include "apps/cuda/host_code.h"
 #include "apps/cuda/x86_access.h"
 #include "sim/rules/rule_id.h"
 
@@ -23,39 +22,6 @@ constexpr u64 kMostSteps = 4'000'000;
 bool protect(u64 first, u64 end, int protection) {
   return mprotect(std::bit_cast<void*>(first), end - first, protection) == 0;
 }
-
-/// The loaded file that holds some code. Unlike dladdr, this takes no lock.
-const link_map& file_of(u64 code) {
-  const link_map* best = _r_debug.r_map;
-  for (const link_map* file = best; file != nullptr; file = file->l_next) {
-    if (file->l_addr <= code && file->l_addr > best->l_addr) best = file;
-  }
-  return *best;
-}
-
-std::string describe_code(u64 code) {
-  if (code == 0) return "a system call";
-  const link_map& file = file_of(code);
-  return fmt::format("{}+{:#x}", *file.l_name == '\0' ? program_invocation_name : file.l_name,
-                     code - file.l_addr);
-}
-
-#ifdef __x86_64__
-constexpr bool kCanStep = true;
-u64 code_of(const ucontext_t& context) { return context.uc_mcontext.gregs[REG_RIP]; }
-bool is_write(const ucontext_t& context) { return (context.uc_mcontext.gregs[REG_ERR] & 2) != 0; }
-/// Sets the trap flag, and returns what it was.
-bool exchange_stepping(ucontext_t& context, bool steps) {
-  constexpr greg_t kTrapFlag = 0x100;
-  greg_t& flags = context.uc_mcontext.gregs[REG_EFL];
-  return (std::exchange(flags, steps ? flags | kTrapFlag : flags & ~kTrapFlag) & kTrapFlag) != 0;
-}
-#else
-constexpr bool kCanStep = false;
-u64 code_of(const ucontext_t&) { return 0; }
-bool is_write(const ucontext_t&) { return false; }
-bool exchange_stepping(ucontext_t&, bool) { return false; }
-#endif
 
 }  // namespace
 
@@ -308,26 +274,7 @@ void HostWatch::install_handlers() {
     sem_init(&requested_, 0, 0);
     std::thread([this] { serve(); }).detach();
   }
-  struct sigaction own {};
-  own.sa_sigaction = on_signal;
-  own.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESTART;
-  for (const int signal : {SIGSEGV, SIGTRAP}) {
-    struct sigaction old {};
-    sigaction(signal, &own, &old);
-    if (old.sa_sigaction != on_signal) programs_handlers_.at(signal == SIGTRAP ? 1 : 0) = old;
-  }
-  is_installed_ = true;
-}
-
-bool HostWatch::exchange_handler(int signal, const struct sigaction* action,
-                                 struct sigaction* old) {
-  if (!is_installed_ || !one_of(signal, {SIGSEGV, SIGTRAP}) ||
-      (action != nullptr && action->sa_sigaction == on_signal))
-    return false;
-  struct sigaction& handler = programs_handlers_.at(signal == SIGTRAP ? 1 : 0);
-  const struct sigaction previous = action != nullptr ? std::exchange(handler, *action) : handler;
-  if (old != nullptr) *old = previous;
-  return true;
+  signals_.install();
 }
 
 void HostWatch::on_signal(int signal, siginfo_t* info, void* context) {
@@ -339,25 +286,7 @@ void HostWatch::on_signal(int signal, siginfo_t* info, void* context) {
                                 watch.on_fault(std::bit_cast<u64>(info->si_addr), registers)
                           : info->si_code == TRAP_TRACE && watch.on_step(registers);
   errno = saved_errno;
-  if (!is_own) watch.pass_on(signal, info, context);
-}
-
-void HostWatch::pass_on(int signal, siginfo_t* info, void* context) {
-  struct sigaction& stored = programs_handlers_.at(signal == SIGTRAP ? 1 : 0);
-  const struct sigaction handler = stored;
-  // A crash handler such as Python's puts back the handler before it, which may be this one, and
-  // raises the signal again. That must end the process.
-  const bool is_raised_again = info->si_code <= 0 && !Context::get().has_host_hooks;
-  if (handler.sa_handler == SIG_IGN && info->si_code <= 0) return;
-  if (one_of(handler.sa_handler, {SIG_DFL, SIG_IGN}) || is_raised_again) {
-    is_installed_ = false;
-    std::signal(signal, SIG_DFL);
-    raise(signal);
-    return;
-  }
-  if ((handler.sa_flags & SA_RESETHAND) != 0) stored = {};
-  if ((handler.sa_flags & SA_SIGINFO) != 0) return handler.sa_sigaction(signal, info, context);
-  handler.sa_handler(signal);
+  if (!is_own) watch.signals_.pass_on(signal, info, context, Context::get().has_host_hooks);
 }
 
 bool HostWatch::on_fault(u64 address, ucontext_t& context) {
@@ -490,7 +419,8 @@ void HostWatch::resolve(const HostAccess& access) {
                     "unfinished work [history-limit]",
                     region.description, kMostSteps));
   }
-  report(access, *other, fmt::format(" (in {})", describe_code(access.code)));
+  report(access, *other,
+         fmt::format(" (in {})", access.code == 0 ? "a system call" : describe_code(access.code)));
 }
 
 void HostWatch::report(const HostAccess& access, const sim::PastAccess& other,

@@ -17,6 +17,7 @@
 
 #include "apps/cuda/edge_guard.h"
 #include "apps/cuda/host_hooks.h"
+#include "apps/cuda/signal_chain.h"
 #include "sim/check/work_history.h"
 #include "sim/machine/global_memory.h"
 
@@ -50,7 +51,9 @@ class HostWatch {
 
   long around(const SystemCall& call);
   /// As HostHooks::on_sigaction.
-  bool exchange_handler(int signal, const struct sigaction* action, struct sigaction* old);
+  bool exchange_handler(int signal, const struct sigaction* action, struct sigaction* old) {
+    return signals_.exchange(signal, action, old);
+  }
 
  private:
   class Lock;
@@ -79,7 +82,6 @@ class HostWatch {
   static void on_signal(int signal, siginfo_t* info, void* context);
   bool on_fault(u64 address, ucontext_t& context);
   bool on_step(ucontext_t& context);
-  void pass_on(int signal, siginfo_t* info, void* context);
   void install_handlers();
 
   Region* region_at(u64 address);
@@ -120,9 +122,8 @@ class HostWatch {
   pthread_t signaller_{};       ///< and the one thread that cannot have read them unseen, if any.
   std::set<std::string> reported_;
 
-  bool is_installed_ = false;
+  SignalChain signals_{on_signal};
   u64 memmove_ = 0;
-  std::array<struct sigaction, 2> programs_handlers_{};  ///< For SIGSEGV and SIGTRAP.
   HostAccess request_;
   sem_t requested_{};
   std::atomic<bool> is_resolved_ = true;

@@ -4,13 +4,17 @@ namespace tcsim::sim {
 
 void RegisterChecker::on_registers(const RegisterEvent& event) {
   const Actor& actor = event.actor;
+  const u32 warp = order_.index_of(*actor.warp);
   owners_.resize(cluster_.warps().size());
-  std::vector<Owner>& owners = owners_[order_.index_of(*actor.warp)];
-  owners.resize(actor.warp->program().slot_count);
+  newest_.resize(owners_.size());
   const VectorClock& clock = order_.clocks_of(*actor.warp).groups[0].clock.others;
-  const auto in_flight = [&](Slot slot) {
-    return clock[owners[slot].epoch.component][View::executed] < owners[slot].epoch.time;
+  const auto is_pending = [&](Epoch epoch) {
+    return clock[epoch.component][View::executed] < epoch.time;
   };
+  if (actor.async_id == 0 && !is_pending(newest_[warp])) return;
+  std::vector<Owner>& owners = owners_[warp];
+  owners.resize(actor.warp->program().slot_count);
+  const auto in_flight = [&](Slot slot) { return is_pending(owners[slot].epoch); };
   // A mov between two PTX names of one accumulator is not an instruction on the chip: ptxas gives
   // both the same register.
   const bool renames = !event.read.empty() && actor.instruction().operation == Operation::move;
@@ -29,7 +33,7 @@ void RegisterChecker::on_registers(const RegisterEvent& event) {
   if (!fenced_.contains(actor.warp)) {
     sim::report(actor, "protocol/no-wgmma-fence");
   }
-  const Epoch epoch = async_.begin_access(actor, AccessKind::write, Proxy::generic);
+  const Epoch epoch = newest_[warp] = async_.begin_access(actor, AccessKind::write, Proxy::generic);
   const auto op = static_cast<u32>(actor.op - actor.warp->program().ops.data());
   for (const Slot slot : event.read) owners[slot] = {epoch, op, 0};
   // A chain of instructions on the same accumulators is one operation.

@@ -28,6 +28,7 @@ class RegisterChecker {
   HappensBefore& order_;
   AsyncOrder& async_;
   std::vector<std::vector<Owner>> owners_;  ///< By warp and slot.
+  std::vector<Epoch> newest_;               ///< By warp, its last wgmma. They complete in order.
   std::set<const Warp*> fenced_;
 };
 

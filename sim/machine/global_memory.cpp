@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/aligned.h"
+
 namespace tcsim::sim {
 namespace {
 
@@ -17,6 +19,21 @@ constexpr u64 kLeastGap = 64;
 /// The addresses that a block of the heap takes up, with the gap after it.
 u64 extent_of_block(u64 bytes) {
   return round_up(bytes + std::clamp<u64>(bytes / 2, kLeastGap, 64 << 10), kBlockAlignment);
+}
+
+/// Up to this size, clearing an allocation costs less than mapping it.
+constexpr u64 kMostUnmappedBytes = 16 << 10;
+
+std::shared_ptr<void> zeroed_block(u64 bytes) {
+  const auto block = std::make_shared<AlignedVector<std::byte>>(round_up<u64>(bytes + 1, 64));
+  return {block, block->data()};
+}
+
+std::shared_ptr<void> zeroed_pages(u64 bytes) {
+  void* pages = mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  return {pages, [bytes](void* mapped) { munmap(mapped, bytes + 1); }};
 }
 
 }  // namespace
@@ -90,12 +107,12 @@ Allocation& GlobalMemory::add(std::string description, std::span<std::byte> byte
 
 Allocation& GlobalMemory::allocate(std::string description, u64 bytes, Reach reach) {
   if (bytes > kMostAllocationBytes) throw std::bad_alloc();
-  void* pages = mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  std::shared_ptr<void> owner(pages, [bytes](void* mapped) { munmap(mapped, bytes + 1); });
+  // The host's accesses are watched by page.
+  std::shared_ptr<void> owner = bytes <= kMostUnmappedBytes && reach != Reach::host_too
+                                    ? zeroed_block(bytes)
+                                    : zeroed_pages(bytes);
   Allocation& allocation =
-      add(std::move(description), {static_cast<std::byte*>(pages), bytes}, reach);
+      add(std::move(description), {static_cast<std::byte*>(owner.get()), bytes}, reach);
   allocation.owner = std::move(owner);
   return allocation;
 }

@@ -40,7 +40,7 @@ bool is_on_host(const Allocation& allocation) { return allocation.address < kHos
 void fill_with_poison(std::span<std::byte> pages) {
   constexpr u64 kLeastMappedBytes = 1 << 20;
   const u64 mapped = pages.size() < kLeastMappedBytes ? 0 : map_poison(pages);
-  // An incomplete last word lies within the last page.
+  // An incomplete last word lies within the padding of the allocation.
   if (mapped < pages.size())
     std::fill_n(reinterpret_cast<u32*>(&pages[mapped]), ceil_div(pages.size() - mapped, kWordBytes),
                 kPoisonWord);

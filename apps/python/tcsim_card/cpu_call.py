@@ -62,6 +62,7 @@ class CpuCall:
     def __init__(self, op: Any, given: dict[str, Any], answer: dry_run.Answer | None) -> None:
         self.op, self.given, self.schema = op, given, _schema_of(op)
         self.layouts = answer.layouts if answer is not None else ()
+        self.tensors = {name: tensors_in(value) for name, value in given.items()}
         self.crosses = self._check_devices(is_checked=answer is not None)
         self.implementation = self._implementation()
         self.on_host = {name: self._host_argument(name, value) for name, value in given.items()}
@@ -114,7 +115,11 @@ class CpuCall:
                     to.copy_(result)
 
         self._submit(made, compute)
-        returned, self.given = self._returned(made), {}  # A graph keeps no tensor alive.
+        returned, self.given, self.tensors = (
+            self._returned(made),
+            {},
+            {},
+        )  # A graph keeps no tensor alive.
         return returned
 
     def _implementation(self) -> Callable[..., Any]:
@@ -126,8 +131,11 @@ class CpuCall:
             is_on_host = torch.is_tensor(self_) and not getattr(other, "is_cuda", False)
             if is_on_host and not torch.result_type(self_, other).is_complex:
                 return partial(aten_cuda_only.divide_by_scalar, self.op)
-        is_sparse = any(t.layout != torch.strided for t in tensors_in(list(given.values())))
-        return self.op if is_sparse else aten_cuda_only.implementation(self.op)
+        for tensors in self.tensors.values():
+            for tensor in tensors:
+                if tensor.layout != torch.strided:
+                    return self.op  # type: ignore[no-any-return]
+        return aten_cuda_only.implementation(self.op)
 
     def _compute(self, arguments: dict[str, Any]) -> list[Any]:
         """Gives a value for each of the schema's results, with the types that a card gives."""
@@ -201,7 +209,9 @@ class CpuCall:
     def _submit(self, made: list[Any], compute: Callable[[], None] | None = None) -> list[Any]:
         """Reports the call's accesses, and returns all the tensors that it writes."""
         outputs = tensors_in([*(self.given[name] for name in self.written), made])
-        inputs = tensors_in([x for name, x in self.given.items() if name not in self.written])
+        inputs = [
+            t for name, each in self.tensors.items() if name not in self.written for t in each
+        ]
         submit_accesses(self.op.name(), inputs, outputs, compute)
         return outputs
 
@@ -213,12 +223,13 @@ class CpuCall:
     def _dependence(self) -> unwritten.Dependence | None:
         """Finds which results depend on never-written bytes. Returns None if the inputs have none."""
         schema = self.schema
-        read = [
-            value
-            for name, value in self.given.items()
+        gaps = {
+            id(tensor): found
+            for name, tensors in self.tensors.items()
             if not (name in schema.outs or (name == "self" and schema.name in _OVERWRITE_SELF))
-        ]
-        gaps = {id(t): found for t in tensors_in(read) if (found := unwritten.gaps_in(t))}
+            for tensor in tensors
+            if (found := unwritten.gaps_in(tensor))
+        }
         if not gaps:
             return None
 
@@ -243,8 +254,10 @@ class CpuCall:
 
     def _check_devices(self, is_checked: bool) -> bool:
         """Refuses a CPU tensor where a card would. Returns whether data crosses to or from the host."""
-        for name, value in self.given.items():
-            if any(not t.is_cuda and t.dim() > 0 for t in tensors_in(value)):
+        for name, tensors in self.tensors.items():
+            for tensor in tensors:
+                if tensor.is_cuda or tensor.dim() == 0:
+                    continue
                 if not (is_checked or self.schema.name in _TAKE_HOST_TENSORS or name == "indices"):
                     raise RuntimeError(
                         "Expected all tensors to be on the same device, but found at least two "
@@ -263,6 +276,8 @@ class CpuCall:
         return (self.crosses and not given.get("non_blocking")) or self.schema.needs_values
 
     def _host_argument(self, name: str, value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and name not in self.schema.written:
+            return host_view(value, is_only_read=True)
         if isinstance(value, torch.device):
             return CPU
         if isinstance(value, torch.Generator):

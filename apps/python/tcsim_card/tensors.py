@@ -1,8 +1,10 @@
 """The memory of `cuda` tensors, as the host reaches it."""
 
+from array import array
 from collections import deque
 from collections.abc import Callable, Iterator
-from ctypes import CFUNCTYPE, c_uint64, memmove
+from ctypes import CFUNCTYPE, memmove
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -66,7 +68,7 @@ def is_pinned(tensor: Any) -> bool:
     return is_dense_on_host and bool(card.library().tcsim_is_allocated(tensor.data_ptr()))
 
 
-def host_view(tensor: Any) -> Any:
+def host_view(tensor: Any, *, is_only_read: bool = False) -> Any:
     """A CPU tensor that shares the memory of a `cuda` or pinned tensor, unseen by the checks."""
     if not (tensor.is_cuda or is_pinned(tensor)):
         return tensor
@@ -78,12 +80,23 @@ def host_view(tensor: Any) -> Any:
     address = card.library().tcsim_host_address(storage.data_ptr())
     if address is None:
         raise RuntimeError(f"a tensor's memory at {storage.data_ptr():#x} is in no allocation")
-    shared = torch._C._construct_storage_from_data_pointer(address, CPU, storage.nbytes())
-    view = torch.empty(0, dtype=tensor.dtype)
-    view.set_(shared, tensor.storage_offset(), tensor.shape, tensor.stride())
-    if tensor.is_conj():
+    geometry = tensor.storage_offset(), tensor.shape, tensor.stride()
+    # An operator may resize a tensor that it writes, so such a view is not kept.
+    make = _view_of_bytes if is_only_read else _view_of_bytes.__wrapped__
+    return make(
+        address, storage.nbytes(), tensor.dtype, geometry, tensor.is_conj(), tensor.is_neg()
+    )
+
+
+@lru_cache(maxsize=1024)
+def _view_of_bytes(
+    address: int, size: int, dtype: Any, geometry: Any, is_conj: bool, is_neg: bool
+) -> Any:
+    view = torch.empty(0, dtype=dtype)
+    view.set_(torch._C._construct_storage_from_data_pointer(address, CPU, size), *geometry)
+    if is_conj:
         torch._C._set_conj(view, True)
-    if tensor.is_neg():
+    if is_neg:
         torch._C._set_neg(view, True)
     return view
 
@@ -112,28 +125,29 @@ def submit_accesses(
 
     Under a capture, `compute` is what each launch of the graph calls.
     """
-    words = [
-        word
-        for writes, tensors in enumerate((inputs, outputs))
-        for whole in tensors
-        for tensor in _parts(whole)
-        if (tensor.is_cuda or is_pinned(tensor)) and tensor.numel() != 0
-        for address, width, rows, pitch in _slices(tensor)
-        for word in (address, width, writes, rows, pitch)
-    ]
+    words: list[int] = []
+    pinned = []
+    for writes, tensors in enumerate((inputs, outputs)):
+        for whole in tensors:
+            for tensor in _parts(whole):
+                if not tensor.is_cuda:
+                    if not is_pinned(tensor):
+                        continue
+                    pinned.append(tensor)
+                for address, width, rows, pitch in _slices(tensor):
+                    words += address, width, writes, rows, pitch
     stream = torch._C._cuda_getCurrentRawStream(0)
-    array = (c_uint64 * len(words))(*words)
+    packed = array("Q", words).tobytes()
     call = None if compute is None else CFUNCTYPE(None)(compute)
     if call is not None:
         _graph_calls.append(call)
-    card.library().tcsim_submit_accesses(stream, operator.encode(), array, len(words), call)
-    _hold_pinned([tensor for tensor in (*inputs, *outputs) if is_pinned(tensor)])
+    card.library().tcsim_submit_accesses(stream, operator.encode(), packed, len(words), call)
+    if pinned:
+        _hold_pinned(pinned)
 
 
 def _hold_pinned(tensors: list[Any]) -> None:
     """Keeps pinned memory from being reused before its copy has ended, as PyTorch's own copy does."""
-    if not tensors:
-        return
     while _in_flight and not card.library().tcsim_is_in_flight(_in_flight[0].data_ptr()):
         _in_flight.popleft()
     _in_flight.extend(tensor.untyped_storage() for tensor in tensors)
@@ -141,6 +155,8 @@ def _hold_pinned(tensors: list[Any]) -> None:
 
 def _slices(tensor: Any) -> Iterator[tuple[int, int, int, int]]:
     """A tensor's bytes as 2D slices: an address, a width, a count of rows and their pitch."""
+    if tensor.numel() == 0:
+        return
     if tensor.is_contiguous():
         yield tensor.data_ptr(), tensor.nbytes, 1, 0
         return

@@ -333,6 +333,53 @@ TEST(FloatForms, DISABLED_EqualTheirDefinitionsOnEvery16BitInput) {
             100);
 }
 
+/// Runs a conversion from f32 on every input. Those that differ only in their low 12 bits are a
+/// block. Returns three words for each: the first input's result, and the OR and the AND of the
+/// others'.
+std::vector<u32> summarise_blocks(const Form& form) {
+  const int bits = form.registers[0].bits;
+  const std::string convert = fmt::format("{} %d, %x{}; cvt.u32.u{} %y, %d;", form.code,
+                                          form.registers.size() == 3 ? ", %x" : "", bits);
+  std::string steps;
+  for (int i = 0; i < 15; ++i)
+    steps += "add.u32 %x, %x, 1;" + convert + "or.b32 %any, %any, %y; and.b32 %all, %all, %y;";
+  const std::string ptx = fmt::format(
+      ".version 9.2 .target sm_100a .address_size 64 .entry k(.param .u64 p) {{"
+      ".reg .b32 %x, %y, %any, %all; .reg .b{} %d; .reg .b64 %at; .reg .pred %more;"
+      "ld.param.u64 %at, [p]; mad.lo.u32 %x, %ctaid.x, 1024, %tid.x; mad.wide.u32 %at, %x, 12, %at;"
+      "shl.b32 %x, %x, 12; {} st.global.b32 [%at], %y; mov.b32 %any, 0; mov.b32 %all, -1;"
+      "again: {} and.b32 %y, %x, 4095; setp.ne.u32 %more, %y, 4095; @%more bra again;"
+      "st.global.b32 [%at+4], %any; st.global.b32 [%at+8], %all; }}",
+      bits, convert, steps);
+  Launch launch{.ptx = ptx,
+                .grid = {1024, 1, 1},
+                .block = {1024, 1, 1},
+                .buffers = {{"x", Array({'u', 4}, {3 << 20})}},
+                .args = {Argument::pointer("x")}};
+  return run(std::move(launch), {.check = false}).buffer("x").as<u32>();
+}
+
+/// test_every_input.py holds Hopper's forms to a card's results. The conversions that Hopper lacks
+/// keep at most 11 bits, so their definitions change only at or just after a block's first input.
+TEST(FloatForms, DISABLED_ConvertAsTheirDefinitionsDoOnEveryF32ThatNoCardRecorded) {
+  const std::vector recorded = gpu::scalar_forms(ref::chip(Arch::sm_90a).target);
+  const auto is_wanted = [&](const Form& form) {
+    return form.is("cvt") && is_unary(form, 32, 32) && form.registers[1].is_float() &&
+           std::ranges::count(recorded, form.code, &gpu::ScalarForm::code) == 0;
+  };
+  const auto check = [](const Form& form, const Definition& definition) {
+    const std::vector<u32> found = summarise_blocks(form);
+    for (u64 block = 0; block < 1 << 20; ++block) {
+      const auto defined = [&](u64 x) { return static_cast<u32>(definition({x, x})); };
+      const u32 rest = defined(block << 12 | 1);
+      ASSERT_EQ((std::array{found[3 * block], found[3 * block + 1], found[3 * block + 2]}),
+                (std::array{defined(block << 12), rest, rest}))
+          << fmt::format("{} from {:#x}", form.code, block << 12);
+    }
+  };
+  EXPECT_GE(for_each_form(is_wanted, check), 16);
+}
+
 /// All the inputs take a day, so TCSIM_F32_STRIDE may name an odd step between them.
 TEST(FloatForms, DISABLED_EqualTheirDefinitionsOnEveryF32Input) {
   const char* const variable = std::getenv("TCSIM_F32_STRIDE");

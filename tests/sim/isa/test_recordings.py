@@ -56,10 +56,10 @@ def test_sweeps_replay(tcsim, shard):
 
 
 @pytest.mark.release
-@pytest.mark.parametrize("step", [409, pytest.param(7, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("step", [409, pytest.param(1, marks=pytest.mark.slow)])
 def test_special_functions_give_the_recorded_hashes(tcsim, step):
     edges = [0x007, 0x3BF, 0x3F7, 0x3F8, 0x407, 0x7E8, 0x7F8, 0x800, 0xBF3, 0xC2F, 0xC30, 0xFF8]
-    chunks = [*edges, *range(0, 4096, step)]
+    chunks = sorted({*edges, *range(0, special_functions.CHUNKS, step)})
     launch = special_functions.hashes(chunks)
     launch.expect = {"out": np.load(TRACES / "special_functions.npy")[chunks]}
     assert "as expected" in tcsim.run(launch, "--no-check")
