@@ -13,7 +13,7 @@ TESTED = "Triton 3.6 and 3.9"
 
 def adapt(triton: Any) -> None:
     from triton.backends.nvidia import driver
-    from triton.compiler.compiler import CompiledKernel
+    from triton.compiler import compiler
     from triton.runtime import build
 
     from . import triton_timing
@@ -28,7 +28,14 @@ def adapt(triton: Any) -> None:
         """Launchers that are linked to the stand-in stay apart from a real card's in the cache."""
         return f"{platform_key()},tcsim"
 
-    @replace(CompiledKernel, "_init_handles")
+    @replace(compiler, "get_cache_key")
+    def _(cache_key: Any, source: Any, *args: Any, **kwargs: Any) -> str:
+        """Cached PTX names the file that it was compiled from, so each copy of a file needs its own."""
+        function = getattr(getattr(source, "fn", None), "fn", None)
+        file = "" if function is None else function.__code__.co_filename
+        return f"{cache_key(source, *args, **kwargs)}-{file}"
+
+    @replace(compiler.CompiledKernel, "_init_handles")
     def _(load: Any, kernel: Any) -> None:
         __tracebackhide__ = True
         if kernel.module is not None:

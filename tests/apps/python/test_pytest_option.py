@@ -89,3 +89,13 @@ def test_takes_the_freed_memory():
 
 def test_a_failed_test_leaves_no_race_for_the_next(tmp_path):
     assert "1 failed, 1 passed" in run_pytest(tmp_path, UNFINISHED, "--tcsim-arch=sm_90a").stdout
+
+
+def test_a_finding_quotes_its_own_copy_of_a_triton_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    source = (ROOT / "examples/python/triton_matmul.py").read_text()
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        output = run_pytest(tmp_path / name, source, "--tcsim-arch=sm_80").stdout
+        assert "| x = tl.load(a + rows * size + cols)\n" in output
+        (tmp_path / name / "test_it.py").write_text("edited\n" * 30)
