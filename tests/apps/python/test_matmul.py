@@ -4,7 +4,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tcsim
-import torch
 
 RANDOM = np.random.default_rng(0)
 E4M3 = ml_dtypes.float8_e4m3fn
@@ -72,6 +71,7 @@ def test_tf32_rounds_its_operands_to_nearest():
 
 
 def test_pytorch_on_the_simulated_card_has_the_same_bits():
+    torch = pytest.importorskip("torch")
     a, b, bias = (torch.randn(*shape).bfloat16() for shape in ((48, 200), (200, 64), (64,)))
     with tcsim.simulate("H100"):
         assert torch.equal((a.cuda() @ b.cuda()).cpu(), tcsim.matmul(a, b))
