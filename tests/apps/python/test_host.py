@@ -18,7 +18,10 @@ again:
 
 
 def launch_on_pinned_words(flag):
-    module, kernel, pinned = (ctypes.c_void_p() for _ in range(3))
+    context, module, kernel, pinned = (ctypes.c_void_p() for _ in range(4))
+    card.call("cuInit", 0)
+    card.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    card.call("cuCtxSetCurrent", context)
     card.call("cuModuleLoadData", ctypes.byref(module), PTX)
     card.call("cuModuleGetFunction", ctypes.byref(kernel), module, b"await")
     card.call("cuMemAllocHost_v2", ctypes.byref(pinned), ctypes.c_size_t(12))
