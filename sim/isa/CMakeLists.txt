@@ -17,6 +17,7 @@ tcsim_library(isa USES machine SOURCES
   convert_packed.cpp
   decoder.cpp
   float.cpp
+  float_bits.cpp
   float_steps.cpp
   handlers.cpp
   instruction_set.cpp

@@ -1,7 +1,7 @@
 // Comparison and selection.
+#include "sim/isa/float_modifiers.h"
 #include "sim/isa/host_float.h"
 #include "sim/isa/packed_integer.h"
-#include "sim/machine/float_rules.h"
 
 namespace tcsim::sim {
 namespace {
@@ -91,8 +91,7 @@ void emit_integer_comparison(Body& d, Type t, u32 wanted, u32 truth, Slot result
 void emit_comparison(Decoder& d, Type t, Slot result, u32 truth = 1) {
   if (t.is(Format::bf16)) d.require({90});
   const u32 wanted = take_comparison(d, t);
-  const FloatRules rules{.format = t.format,
-                         .ftz = (t.is(Format::f32) || t.is(Format::f16)) && d.take("ftz")};
+  const FloatRules rules = take_flush(d, t);
   const std::array in{d.source(1, t), d.source(2, t)};
   if (!t.is_float()) return emit_integer_comparison(d, t, wanted, truth, result, in);
   if (t.is(Format::f64))

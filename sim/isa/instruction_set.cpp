@@ -22,20 +22,17 @@ InstructionSet::InstructionSet() {
   for (const std::string_view name : split(kMissing, ' ')) add(name, refuse);
   for (const std::string_view name : {"fabric", "multimem", "createpolicy.range.fabric"})
     add(name, refuse_several_gpus);
-  for (const auto add_group : {add_approximate_instructions, add_async_copy_instructions,
-                               add_atomic_instructions,      add_barrier_instructions,
-                               add_bit_instructions,         add_call_instructions,
-                               add_comparison_instructions,  add_control_instructions,
-                               add_conversion_instructions,  add_float_instructions,
-                               add_integer_instructions,     add_load_store_instructions,
-                               add_matrix_move_instructions, add_mma_instructions,
-                               add_sparse_instructions,      add_move_instructions,
-                               add_video_instructions,       add_warp_instructions,
-                               add_async_store_instructions, add_bulk_copy_instructions,
-                               add_mbarrier_instructions,    add_tensor_map_instructions,
-                               add_wgmma_instructions,       add_launch_control_instructions,
-                               add_tcgen05_instructions,     add_tcgen05_mma_instructions,
-                               add_tcgen05_move_instructions}) {
+  for (const auto add_group :
+       {add_approximate_instructions,    add_async_copy_instructions,  add_atomic_instructions,
+        add_barrier_instructions,        add_bit_instructions,         add_call_instructions,
+        add_comparison_instructions,     add_control_instructions,     add_conversion_instructions,
+        add_float_instructions,          add_float_bit_instructions,   add_integer_instructions,
+        add_load_store_instructions,     add_matrix_move_instructions, add_mma_instructions,
+        add_sparse_instructions,         add_move_instructions,        add_video_instructions,
+        add_warp_instructions,           add_async_store_instructions, add_bulk_copy_instructions,
+        add_mbarrier_instructions,       add_tensor_map_instructions,  add_wgmma_instructions,
+        add_launch_control_instructions, add_tcgen05_instructions,     add_tcgen05_mma_instructions,
+        add_tcgen05_move_instructions}) {
     add_group(*this);
   }
 }

@@ -65,6 +65,7 @@ void add_call_instructions(InstructionSet& set);
 void add_comparison_instructions(InstructionSet& set);
 void add_control_instructions(InstructionSet& set);
 void add_conversion_instructions(InstructionSet& set);
+void add_float_bit_instructions(InstructionSet& set);
 void add_float_instructions(InstructionSet& set);
 void add_integer_instructions(InstructionSet& set);
 void add_load_store_instructions(InstructionSet& set);
