@@ -33,6 +33,19 @@ __global__ void gather(int* total, int* flags, int* parts) {
   for (int i = 0; i < gridDim.x; ++i) *total += parts[i];
 }
 
+/// Each thread adds to a few scattered counts, under a lock for each, as in a hash table.
+__global__ void locks(int* locks, int* counts) {
+  unsigned key = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int i = 0; i < 8; ++i) {
+    key = key * 2654435761U + 1;
+    const unsigned bucket = (key >> 8) % (gridDim.x * 64);
+    while (Flag(locks[bucket]).exchange(1, cuda::memory_order_acquire) != 0) {
+    }
+    ++counts[bucket];
+    Flag(locks[bucket]).store(0, cuda::memory_order_release);
+  }
+}
+
 int* zeros(long count) {
   int* data;
   cudaMalloc(&data, count * sizeof(int));
@@ -46,5 +59,6 @@ int main(int /*argc*/, char** argv) {
   if (name == "frontier") frontier<<<n, 256>>>(zeros(4096));
   if (name == "look_back") look_back<<<n, 1>>>(zeros(1), zeros(n), zeros(n));
   if (name == "gather") gather<<<n, 1>>>(zeros(1), zeros(n), zeros(n));
+  if (name == "locks") locks<<<n, 128>>>(zeros(64 * n), zeros(64 * n));
   return cudaDeviceSynchronize();
 }

@@ -351,6 +351,7 @@ void add_all() {
     add("host_growth/" + name, program_growth, "host_growth", name, 1000);
   add("host_growth/arena", program_growth, "host_growth", "arena", 400);
   add("grid_growth/frontier", program_growth, "grid_growth", "frontier", 100);
+  add("grid_growth/locks", program_growth, "grid_growth", "locks", 20);
   for (const std::string name : {"look_back", "gather"})
     add("grid_growth/" + name, program_growth, "grid_growth", name, 5000);
   add("endless_loop", endless_loop);

@@ -17,6 +17,7 @@ add_executable(tcsim_tests
   ref/real_test.cpp
   ref/tile_test.cpp
   sim/check/order_test.cpp
+  sim/check/release_sequences_test.cpp
   sim/check/shadow_test.cpp
   sim/launch/run_test.cpp
   sim/machine/memory_test.cpp

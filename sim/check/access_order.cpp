@@ -61,26 +61,33 @@ bool AccessOrder::are_morally_strong(const AccessRecord& a, const AccessRecord& 
   return std::min(a.scope, b.scope) >= distance;
 }
 
+/// The lanes of `earlier` that happen before a clock. Paths through flags in global memory are
+/// costly to rule out, so they are looked for only from the `wanted` lanes.
 LaneMask AccessOrder::lanes_covered(const VectorClock& clock, const AccessRecord& earlier,
-                                    View view) const {
+                                    LaneMask wanted, View view) const {
   const LaneMask lanes =
       earlier.cluster == now_->cluster ? clock.lanes_covered(earlier.epoch, view) : 0;
-  if ((earlier.lanes & ~lanes) == 0) return lanes;
-  return lanes | flags_.lanes_covered(clock, earlier.cluster, earlier.epoch, earlier.lanes, view);
+  if ((wanted & ~lanes) == 0) return lanes;
+  return lanes | flags_.lanes_covered(clock, earlier.cluster, earlier.epoch, wanted & ~lanes, view);
 }
 
 void AccessOrder::add_knowledge(const LaneGroup& group, const AccessRecord& earlier,
-                                Knowledge& knowledge) const {
+                                LaneMask wanted, Knowledge& knowledge) const {
   const auto add = [&](View view) {
     return knowledge.lanes[static_cast<int>(view)] |=
-           lanes_covered(group.clock.others, earlier, view);
+           lanes_covered(group.clock.others, earlier, wanted, view);
   };
   const LaneMask ordered = add(view_);
+  if (proxy_view_ != view_ && earlier.proxy == Proxy::generic) add(proxy_view_);
+  wanted &= ~ordered;
   for (const View view : {View::executed, View::unscoped, View::in_practice}) {
     knowledge.lanes[static_cast<int>(view)] |= ordered;
     if ((earlier.lanes & ~ordered) != 0) add(view);
   }
-  if (proxy_view_ != view_ && earlier.proxy == Proxy::generic) add(proxy_view_);
+}
+
+void AccessOrder::add_own_knowledge(const LaneGroup& group, const AccessRecord& earlier,
+                                    Knowledge& knowledge) const {
   if (earlier.cluster != now_->cluster || earlier.warp != now_->warp) return;
   const std::size_t component =
       std::ranges::find(clocks_->components, earlier.epoch.component) - clocks_->components.begin();
@@ -97,7 +104,7 @@ bool AccessOrder::is_map_acquired(const AccessRecord& earlier) {
     const MapFence& fence = entry->second;
     const bool is_in_cta = entry->first.second / order_.warps_per_cta() == warp_->cta().rank;
     if (is_in_cta && order_.knows(*warp_, fence.epoch) &&
-        (lanes_covered(fence.known, earlier, View::tensor_map) & earlier.lanes) != 0)
+        (lanes_covered(fence.known, earlier, earlier.lanes, View::tensor_map) & earlier.lanes) != 0)
       return true;
   }
   return false;
@@ -145,16 +152,24 @@ OrderGap AccessOrder::gap_of(const AccessRecord& earlier, const Times& known) {
                                                                 : OrderGap::none;
 }
 
+/// The gap that is left if the current access must follow all of `lanes` of `earlier`.
+OrderGap AccessOrder::gap_after(const AccessRecord& earlier, LaneMask lanes,
+                                const Knowledge& knowledge) {
+  Times known;
+  for (std::size_t view = 0; view < kViews; ++view)
+    known.values[view] = (lanes & ~knowledge.lanes[view]) == 0 ? 1 : 0;
+  return gap_of(earlier, known);
+}
+
 OrderGap AccessOrder::bound(const AccessRecord& earlier) {
   OrderGap worst = OrderGap::none;
   for (const LaneGroup& group : clocks_->groups) {
     if ((group.lanes & now_->lanes) == 0) continue;
     Knowledge knowledge;
-    add_knowledge(group, earlier, knowledge);
-    Times known;
-    for (std::size_t view = 0; view < kViews; ++view)
-      known.values[view] = (earlier.lanes & ~knowledge.lanes[view]) == 0 ? 1 : 0;
-    worst = std::max(worst, gap_of(earlier, known));
+    add_own_knowledge(group, earlier, knowledge);
+    add_knowledge(group, earlier, 0, knowledge);
+    worst = std::max(worst, gap_after(earlier, earlier.lanes, knowledge));
+    if (worst == OrderGap::unordered) break;
   }
   return worst;
 }
@@ -199,17 +214,26 @@ AccessOrder::Conflict AccessOrder::compare(const ShadowEntry& earlier, const Sha
   Conflict conflict;
   Knowledge knowledge;
   for (const LaneGroup& group : clocks_->groups) {
-    if ((group.lanes & ours) == 0) continue;
+    const LaneMask lanes = group.lanes & ours;
+    if (lanes == 0) continue;
     if (now_->lane_bytes != 0) knowledge = {};
-    add_knowledge(group, record, knowledge);
-    if (now_->lane_bytes == 0) continue;
+    add_own_knowledge(group, record, knowledge);
     const bool knows_own = knowledge.own[view_] != 0 && !is_non_coherent_;
-    for_lanes(group.lanes & ours, [&](int lane) {
+    const auto met_by = [&](int lane) {
       const LaneMask met = record.lane_bytes == 0
                                ? theirs
                                : theirs & lanes_at(earlier, now.offsets[lane], now_->lane_bytes);
-      if (met != lane_bit(lane) || !knows_own)
-        compare_lanes(earlier, met, lane_bit(lane), knowledge, conflict);
+      return met == lane_bit(lane) && knows_own ? 0 : met;
+    };
+    const bool meets_all = now_->lane_bytes == 0 || (lanes == ours && !knows_own);
+    LaneMask wanted = meets_all ? theirs : 0;
+    if (!meets_all) for_lanes(lanes, [&](int lane) { wanted |= met_by(lane); });
+    add_knowledge(group, record, wanted, knowledge);
+    if (now_->lane_bytes == 0 || wanted == 0 ||
+        gap_after(record, wanted, knowledge) == OrderGap::none)
+      continue;
+    for_lanes(lanes, [&](int lane) {
+      compare_lanes(earlier, met_by(lane), lane_bit(lane), knowledge, conflict);
     });
   }
   if (now_->lane_bytes == 0) compare_lanes(earlier, theirs, ours, knowledge, conflict);

@@ -35,6 +35,7 @@ class AccessOrder {
   /// Whether two accesses are strong, and each has the other's thread in its scope.
   bool are_morally_strong(const AccessRecord& a, const AccessRecord& b) const;
   /// An upper bound on the gap between the current access and `earlier`, whichever lanes overlap.
+  /// It takes no account of flags in global memory.
   OrderGap bound(const AccessRecord& earlier);
   Conflict compare(const ShadowEntry& earlier, const ShadowEntry& now);
 
@@ -50,9 +51,13 @@ class AccessOrder {
     VectorClock known;
   };
 
-  LaneMask lanes_covered(const VectorClock& clock, const AccessRecord& earlier, View view) const;
-  void add_knowledge(const LaneGroup& group, const AccessRecord& earlier,
+  LaneMask lanes_covered(const VectorClock& clock, const AccessRecord& earlier, LaneMask wanted,
+                         View view) const;
+  void add_own_knowledge(const LaneGroup& group, const AccessRecord& earlier,
+                         Knowledge& knowledge) const;
+  void add_knowledge(const LaneGroup& group, const AccessRecord& earlier, LaneMask wanted,
                      Knowledge& knowledge) const;
+  OrderGap gap_after(const AccessRecord& earlier, LaneMask lanes, const Knowledge& knowledge);
   OrderGap gap_of(const AccessRecord& earlier, const Times& known);
   bool is_map_acquired(const AccessRecord& earlier);
   void compare_lanes(const ShadowEntry& earlier, LaneMask theirs, LaneMask lanes,

@@ -62,7 +62,7 @@ ReleaseSequence* Flags::sequence_for_write(const Actor& actor, u64 address, bool
   const auto acquired = acquired_.find(sequence);
   const auto own = flags_.find(address);
   const bool knows_all =
-      (acquired != acquired_.end() && acquired->second.back().length == sequence->length &&
+      (acquired != acquired_.end() && acquired->second.back().length == sequence->length() &&
        order_.knows(*actor.warp, acquired->second.back().epoch, View::global)) ||
       (sequence->sole_cluster && own != flags_.end() && own->second.sequence == sequence &&
        own->second.last_writer == actor.warp);
@@ -88,43 +88,53 @@ void Flags::write(const Actor& actor, u64 address, bool is_atomic) {
   if (sequence != nullptr) {
     VectorClock released;
     order_.release(actor, order, Scope::gpu, released);
-    flag.last_release =
-        sequences_.release(*sequence, cluster_.index(), released, flag.last_release);
     exported_.merge(released);
+    flag.last_release =
+        sequences_.release(*sequence, cluster_.index(), released, exported_, flag.last_release);
     device_releases_ += actor.instruction().memory.scope >= Scope::gpu ? 1 : 0;
+    constexpr std::size_t kMostPartialEntries = 16;
+    uses_log_alone_ |= released.partial_entries() > kMostPartialEntries &&
+                       !cluster_.grid().program.has_narrow_scopes;
+    if (uses_log_alone_) return;
   }
   order_.release(actor, order, Scope::cta, flag.for_cta[actor.warp->cta().rank]);
   if (flag.for_cta.size() > 1) order_.release(actor, order, Scope::cluster, flag.for_cluster);
 }
 
-/// A poll that finds the sequence no longer than before is the same acquisition again.
-Acquisition Flags::acquisition_of(const Actor& actor, ReleaseSequence& sequence) {
-  const auto [reader, is_new] = readers_.try_emplace({actor.warp, actor.op});
+/// Returns nothing for a poll that finds the sequence no longer than before.
+std::optional<Epoch> Flags::new_acquisition(const Actor& actor, ReleaseSequence& sequence) {
+  const ir::MemoryEffect& read = actor.instruction().memory;
+  const auto [reader, is_new] =
+      readers_.try_emplace({actor.warp, ir::acquires(read.order), read.scope, read.compares});
   Epoch& latest = reader->second;
   if (is_new) latest.component = order_.new_components();
   std::vector<Acquisition>& own = acquired_[&sequence];
-  for (auto each = own.rbegin(); each != own.rend() && each->length == sequence.length; ++each) {
-    if (each->epoch.component == latest.component && each->lanes == actor.lanes) return *each;
+  for (auto each = own.rbegin(); each != own.rend() && each->length == sequence.length(); ++each) {
+    if (each->epoch.component == latest.component && (actor.lanes & ~each->lanes) == 0)
+      return std::nullopt;
   }
   ++latest.time;
-  own.push_back({sequence.length, static_cast<u32>(cluster_.index()), latest, actor.lanes});
-  sequences_.acquire(sequence, own.back());
-  return own.back();
+  own.push_back({sequence.length(), latest, actor.lanes});
+  sequences_.acquire(sequence, cluster_.index(), latest.component, actor.lanes);
+  return latest;
 }
 
 void Flags::read(const Actor& actor, u64 address) {
   const Ordering order = actor.instruction().memory.order;
   ReleaseSequence* sequence = is_global(address) ? sequences_.find(address) : nullptr;
+  if (sequence != nullptr && (uses_log_alone_ || sequence->sole_cluster != cluster_.index())) {
+    const std::optional<Epoch> epoch = new_acquisition(actor, *sequence);
+    if (!epoch) return;
+    VectorClock seen;
+    seen.raise(epoch->component, carried::kUnfenced.at(epoch->time), actor.lanes);
+    order_.acquire(actor, order, Scope::gpu, seen);
+    if (uses_log_alone_) return;
+  }
   if (const auto own = flags_.find(address);
       own != flags_.end() && own->second.sequence == sequence) {
     order_.acquire(actor, order, Scope::cta, own->second.for_cta[actor.warp->cta().rank]);
     order_.acquire(actor, order, Scope::cluster, own->second.for_cluster);
   }
-  if (sequence == nullptr || sequence->sole_cluster == cluster_.index()) return;
-  const Epoch epoch = acquisition_of(actor, *sequence).epoch;
-  VectorClock seen;
-  seen.raise(epoch.component, carried::kUnfenced.at(epoch.time), actor.lanes);
-  order_.acquire(actor, order, Scope::gpu, seen);
 }
 
 LaneMask Flags::lanes_covered(const VectorClock& clock, u32 cluster, Epoch epoch, LaneMask lanes,
@@ -133,7 +143,8 @@ LaneMask Flags::lanes_covered(const VectorClock& clock, u32 cluster, Epoch epoch
       (acquired_.empty() || !exported_.covers_any_lane(epoch, View::executed)))
     return 0;
   const std::lock_guard lock(sequences_.mutex);
-  return sequences_.lanes_covered(clock, acquired_, cluster, epoch, lanes, view);
+  return sequences_.lanes_covered({static_cast<u32>(cluster_.index()), clock, acquired_}, cluster,
+                                  epoch, lanes, view);
 }
 
 }  // namespace tcsim::sim

@@ -38,14 +38,14 @@ class Flags {
     const Warp* last_writer = nullptr;
     std::vector<VectorClock> for_cta;
     VectorClock for_cluster;
-    std::optional<std::size_t> last_release{};  ///< In the cluster's ReleaseLog.
+    std::optional<std::size_t> last_release{};  ///< In the cluster's FlagLog.
   };
 
   bool reads_flags();
   bool has_release(const Actor& actor);
   void write(const Actor& actor, u64 address, bool is_atomic);
   void read(const Actor& actor, u64 address);
-  Acquisition acquisition_of(const Actor& actor, ReleaseSequence& sequence);
+  std::optional<Epoch> new_acquisition(const Actor& actor, ReleaseSequence& sequence);
   ReleaseSequence* sequence_for_write(const Actor& actor, u64 address, bool is_atomic);
 
   const Cluster& cluster_;
@@ -53,9 +53,13 @@ class Flags {
   ReleaseSequences& sequences_;
   std::unordered_map<u64, Flag> flags_;
   Acquisitions acquired_;
-  /// For each warp and op that reads flags, a component and the time of its latest acquisition. The
-  /// reads of one op all acquire alike, so a lane's later one can stand for its earlier ones.
-  std::map<std::pair<const Warp*, const Op*>, Epoch> readers_;
+  /// For each warp and kind of read, a component and the time of its latest acquisition. Reads of
+  /// one kind all acquire alike, so a lane's later one can stand for its earlier ones.
+  std::map<std::tuple<const Warp*, bool, Scope, bool>, Epoch> readers_;
+  /// Whether global flags order the cluster's own threads as they do other clusters', through the
+  /// log alone. Lanes that each take locks would otherwise copy a time for every thread at every
+  /// lock.
+  bool uses_log_alone_ = false;
   VectorClock exported_;
   u64 device_releases_ = 0;
   std::optional<bool> reads_flags_;  ///< Whether the kernel can, once that has been asked.

@@ -154,9 +154,9 @@ std::vector<std::string> LaunchState::unchecked() const {
                   "races with the oldest accesses of a cluster that touched more than 1 GB of one "
                   "buffer, or of more than 4 million warps that touched the same 512 bytes"));
   if (sequences.has_overflowed())
-    notes.push_back(
-        make_note("history-limit",
-                  "races between clusters, after 8 million releases and acquisitions of flags"));
+    notes.push_back(make_note(
+        "history-limit",
+        "races between clusters, after their releases and acquisitions of flags took 4 GB"));
   return notes;
 }
 

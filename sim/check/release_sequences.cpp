@@ -1,12 +1,9 @@
 #include "sim/check/release_sequences.h"
 
-#include <map>
-#include <set>
-
 namespace tcsim::sim {
 namespace {
 
-using Release = ReleaseLog::Release;
+using Release = FlagLog::Release;
 
 /// Calls `visit(before, after)` with the views in which the two sides of a flag must be ordered,
 /// for the whole to be ordered in `view`. A proxy fence may be on either side.
@@ -17,70 +14,103 @@ void for_each_split(View view, Visit visit) {
   visit(View::unscoped, view);
 }
 
-/// A search forwards from releases, through the clusters that acquired them, to one clock.
+/// Whether the observer's own cluster acquired the release before the observer's clock.
+bool has_acquired(const ClusterClock& observer, const Release& release, View view) {
+  const auto found = observer.acquired.find(release.sequence);
+  if (found == observer.acquired.end()) return false;
+  const auto first =
+      std::ranges::lower_bound(found->second, release.length, {}, &Acquisition::length);
+  return std::any_of(first, found->second.end(), [&](const Acquisition& each) {
+    return each.happens_before(observer.clock, view);
+  });
+}
+
+/// A breadth-first search from a clock back to the releases that follow one event of some lanes.
 class Search {
  public:
-  Search(const std::unordered_map<u32, ReleaseLog>& logs, const VectorClock& clock,
-         const Acquisitions& acquired)
-      : logs_(logs), clock_(clock), acquired_(acquired) {}
+  Search(const std::unordered_map<u32, FlagLog>& logs, Epoch event) : logs_(logs), event_(event) {}
 
-  /// Whether the clock's own cluster acquired the release before the clock.
-  bool is_acquired(const Release& release, View view) const {
-    const auto found = acquired_.find(release.sequence);
-    if (found == acquired_.end()) return false;
-    const auto first =
-        std::ranges::lower_bound(found->second, release.length, {}, &Acquisition::length);
-    return std::any_of(first, found->second.end(),
-                       [&](const Acquisition& each) { return each.happens_before(clock_, view); });
+  void add_goal(const Release& release) {
+    goals_.emplace(release.sequence, &release);
+    earliest_ = std::min(earliest_, release.acquired_at());
   }
 
-  /// Whether the release happens before the clock by way of other releases.
-  bool is_passed_on(const Release& release, View view) {
-    std::deque<std::pair<const Release*, View>> queue{{&release, view}};
-    for (; !queue.empty(); queue.pop_front()) {
-      const auto [from, needed] = queue.front();
-      if (!is_acquired(*from, needed)) {
-        follow(*from, needed, queue);
-        continue;
-      }
-      // The paths that are still queued have not been followed to their ends.
-      followed_.clear();
-      queued_.clear();
-      return true;
-    }
-    return false;
+  /// The `lanes` whose event happens before the observer's clock.
+  LaneMask run(const ClusterClock& observer, LaneMask lanes, View view) {
+    missing_ = lanes;
+    follow_clock(observer.cluster, observer.clock, view);
+    for (; missing_ != 0 && !queue_.empty(); queue_.pop_front()) follow_releases(queue_.front());
+    return lanes & ~missing_;
   }
 
  private:
-  /// Queues the releases that come after an acquisition of `from`.
-  void follow(const Release& from, View view, std::deque<std::pair<const Release*, View>>& queue) {
-    u32& shortest = followed_.try_emplace({from.sequence, view}, ~u32{0}).first->second;
-    const std::vector<Acquisition>& all = from.sequence->acquisitions;
-    for (auto each = std::ranges::lower_bound(all, from.length, {}, &Acquisition::length);
-         each != all.end() && each->length < shortest; ++each) {
-      const auto log = logs_.find(each->cluster);
-      if (log == logs_.end()) continue;
-      for (const Release& next : log->second.since(each->epoch)) {
-        for_each_split(view, [&](View before, View after) {
-          if (each->happens_before(next.clock, before) && queued_.emplace(&next, after).second)
-            queue.emplace_back(&next, after);
-        });
-      }
+  /// The releases of a sequence that have lengths in (first, last].
+  struct Releases {
+    const ReleaseSequence* sequence;
+    u32 first;
+    u32 last;
+    View view;  ///< In which the event must happen before one of them.
+  };
+
+  void follow_releases(Releases range) {
+    for (; range.last > range.first && missing_ != 0; --range.last) {
+      const ReleaseSequence::Entry& entry = range.sequence->releases[range.last - 1];
+      if (entry.acquired_at < earliest_) return;
+      follow_clock(entry.cluster, logs_.at(entry.cluster).releases[entry.index].clock, range.view);
     }
-    shortest = std::min(shortest, from.length);
   }
 
-  const std::unordered_map<u32, ReleaseLog>& logs_;
-  const VectorClock& clock_;
-  const Acquisitions& acquired_;
-  /// For a sequence, the length from which on its acquisitions have been followed.
-  std::map<std::pair<const ReleaseSequence*, View>, u32> followed_;
-  std::set<std::pair<const Release*, View>> queued_;
+  /// Follows the acquisitions that happen before a clock of a cluster.
+  void follow_clock(u32 cluster, const VectorClock& clock, View view) {
+    const auto& reads = logs_.at(cluster).reads;
+    for_each_split(view, [&](View before, View after) {
+      clock.for_each_covered(after, [&](Epoch epoch, LaneMask lanes) {
+        if (const auto found = reads.find(epoch.component); found != reads.end())
+          follow_reads(std::span(found->second).first(epoch.time), lanes, before);
+      });
+    });
+  }
+
+  void follow_reads(std::span<const FlagLog::Read> reads, LaneMask lanes, View view) {
+    if (missing_ == 0 || reads.back().serial < earliest_) return;
+    auto& followed = followed_reads_[{reads.data(), view}];
+    std::size_t first = reads.size();
+    for_lanes(lanes, [&](int lane) {
+      first = std::min<std::size_t>(first, followed.at(lane));
+      followed.at(lane) = std::max<u32>(followed.at(lane), reads.size());
+    });
+    for (std::size_t i = reads.size(); i > first && missing_ != 0; --i) {
+      const FlagLog::Read& read = reads[i - 1];
+      if (read.serial < earliest_) return;
+      if ((read.lanes & lanes) != 0) reach(read, view);
+    }
+  }
+
+  void reach(const FlagLog::Read& read, View view) {
+    u32& reached = reached_lengths_[{read.sequence, view}];
+    if (read.length <= reached) return;
+    queue_.push_back({read.sequence, std::exchange(reached, read.length), read.length, view});
+    for (auto [goal, end] = goals_.equal_range(read.sequence); goal != end; ++goal) {
+      if (goal->second->length <= read.length)
+        missing_ &= ~goal->second->clock.lanes_covered(event_, view);
+    }
+  }
+
+  const std::unordered_map<u32, FlagLog>& logs_;
+  Epoch event_;
+  LaneMask missing_ = 0;
+  std::multimap<const ReleaseSequence*, const Release*> goals_;
+  /// No acquisition with a lower serial number can follow the event.
+  u32 earliest_ = ReleaseSequence::kNever;
+  std::deque<Releases> queue_;
+  std::map<std::pair<const ReleaseSequence*, View>, u32> reached_lengths_;
+  /// For the acquisitions of a component, how many have been followed for each lane.
+  std::map<std::pair<const FlagLog::Read*, View>, std::array<u32, kWarpSize>> followed_reads_;
 };
 
 }  // namespace
 
-std::span<const Release> ReleaseLog::since(Epoch epoch) const {
+std::span<const Release> FlagLog::since(Epoch epoch) const {
   const auto first = std::ranges::partition_point(checkpoints, [&](const VectorClock& clock) {
     return !clock.covers_any_lane(epoch, View::executed);
   });
@@ -97,12 +127,11 @@ ReleaseSequence* ReleaseSequences::start(u64 flag) {
 }
 
 std::size_t ReleaseSequences::release(ReleaseSequence& sequence, u32 cluster,
-                                      const VectorClock& clock,
+                                      const VectorClock& clock, const VectorClock& all,
                                       std::optional<std::size_t> previous) {
-  ReleaseLog& log = logs_[cluster];
+  FlagLog& log = logs_[cluster];
   // After one fence, a thread may make millions of relaxed atomics that release nothing new.
-  if (previous && (sequence.acquisitions.empty() ||
-                   sequence.acquisitions.back().length < log.releases[*previous].length)) {
+  if (previous && log.releases[*previous].acquired_at() == ReleaseSequence::kNever) {
     VectorClock& old = log.releases[*previous].clock;
     VectorClock both = old;
     both.merge(clock, carried::kAllButExecuted);
@@ -111,47 +140,55 @@ std::size_t ReleaseSequences::release(ReleaseSequence& sequence, u32 cluster,
       return *previous;
     }
   }
-  ++events_;
-  sequence.sole_cluster = sequence.length == 0 || sequence.sole_cluster == cluster
+  bytes_ += kEventBytes + clock.bytes();
+  sequence.sole_cluster = sequence.releases.empty() || sequence.sole_cluster == cluster
                               ? std::optional(cluster)
                               : std::nullopt;
-  log.releases.push_back({&sequence, ++sequence.length, clock});
-  if (log.releases.size() % ReleaseLog::kStride == 0) {
-    VectorClock merged = log.checkpoints.empty() ? VectorClock() : log.checkpoints.back();
-    for (const Release& each : std::span(log.releases).last(ReleaseLog::kStride))
-      merged.merge(each.clock);
-    log.checkpoints.push_back(std::move(merged));
+  sequence.releases.push_back({cluster, static_cast<u32>(log.releases.size())});
+  log.releases.push_back({&sequence, sequence.length(), clock});
+  if (log.releases.size() % FlagLog::kStride == 0) {
+    log.checkpoints.push_back(all);
+    bytes_ += all.bytes();
   }
   return log.releases.size() - 1;
 }
 
-void ReleaseSequences::acquire(ReleaseSequence& sequence, const Acquisition& acquisition) {
-  ++events_;
-  sequence.acquisitions.push_back(acquisition);
+void ReleaseSequences::acquire(ReleaseSequence& sequence, u32 cluster, u32 component,
+                               LaneMask lanes) {
+  logs_[cluster].reads[component].push_back({&sequence, sequence.length(), lanes, ++acquisitions_});
+  bytes_ += kEventBytes;
+  for (auto entry = sequence.releases.rbegin();
+       entry != sequence.releases.rend() && entry->acquired_at == ReleaseSequence::kNever; ++entry)
+    entry->acquired_at = acquisitions_;
 }
 
-LaneMask ReleaseSequences::lanes_covered(const VectorClock& clock, const Acquisitions& acquired,
-                                         u32 cluster, Epoch epoch, LaneMask lanes,
-                                         View view) const {
+LaneMask ReleaseSequences::lanes_covered(const ClusterClock& observer, u32 cluster, Epoch epoch,
+                                         LaneMask lanes, View view) const {
   if (has_overflowed()) return kAllLanes;
   const auto log = logs_.find(cluster);
-  if (log == logs_.end() || acquired.empty()) return 0;
+  if (log == logs_.end() || observer.acquired.empty()) return 0;
   const std::span<const Release> releases = log->second.since(epoch);
-  Search search(logs_, clock, acquired);
-  LaneMask covered = 0;
-  for (const bool is_direct : {true, false}) {
-    // The last release goes first, since a consumer may wait for only that one.
-    for (std::size_t i = 0; i < releases.size() && covered != lanes; ++i) {
-      const Release& release = i == 0 ? releases.back() : releases[i - 1];
-      for_each_split(view, [&](View before, View after) {
-        const LaneMask more = release.clock.lanes_covered(epoch, before) & lanes & ~covered;
-        if (more != 0 &&
-            (is_direct ? search.is_acquired(release, after) : search.is_passed_on(release, after)))
-          covered |= more;
-      });
-    }
+  LaneMask missing = lanes;
+  // The last release goes first, since a consumer may wait for only that one.
+  for (std::size_t i = 0; i < releases.size() && missing != 0; ++i) {
+    const Release& release = i == 0 ? releases.back() : releases[i - 1];
+    for_each_split(view, [&](View before, View after) {
+      const LaneMask more = release.clock.lanes_covered(epoch, before) & missing;
+      if (more != 0 && has_acquired(observer, release, after)) missing &= ~more;
+    });
   }
-  return covered;
+  if (missing == 0) return lanes;
+  Search search(logs_, epoch);
+  LaneMask released = 0;
+  for (const Release& release : releases) {
+    const LaneMask more =
+        release.clock.lanes_covered(epoch, needs_proxy_fence(view) ? View::unscoped : view) &
+        missing;
+    if (more == 0 || release.acquired_at() == ReleaseSequence::kNever) continue;
+    search.add_goal(release);
+    released |= more;
+  }
+  return (lanes & ~missing) | (released == 0 ? 0 : search.run(observer, released, view));
 }
 
 }  // namespace tcsim::sim

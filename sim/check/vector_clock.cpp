@@ -1,5 +1,6 @@
 #include "sim/check/vector_clock.h"
 
+#include "sim/machine/register_file.h"
 #include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
@@ -10,14 +11,37 @@ namespace {
   for (const Times& times : from) (to++)->raise(times & views);
 }
 
+/// Calls `visit(lanes, times)` for each set of lanes whose times are equal.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_alike(const std::array<Times, kWarpSize>& by_lane,
+                                                  Visit visit) {
+  Lanes executed;
+  for (int lane = 0; lane < kWarpSize; ++lane) executed[lane] = by_lane[lane][View::executed];
+  for (LaneMask rest = kAllLanes; rest != 0;) {
+    const Times& times = by_lane[std::countr_zero(rest)];
+    LaneMask alike = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      alike |= kLaneBits[lane] & rest & (executed[lane] == times[View::executed] ? ~0U : 0U);
+    for (LaneMask others = alike & (alike - 1); others != 0; others &= others - 1) {
+      const int lane = std::countr_zero(others);
+      if (!times.covers(by_lane[lane]) || !by_lane[lane].covers(times)) alike &= ~lane_bit(lane);
+    }
+    visit(alike, times);
+    rest &= ~alike;
+  }
+}
+
 }  // namespace
+
+std::span<const VectorClock::PartialEntry> VectorClock::entries_of(u32 component) const {
+  return std::ranges::equal_range(partial_, component, {}, &PartialEntry::component);
+}
 
 LaneMask VectorClock::lanes_covered(Epoch epoch, View view) const {
   if ((*this)[epoch.component][view] >= epoch.time) return kAllLanes;
   LaneMask lanes = 0;
-  for (const PartialEntry& entry : partial_) {
-    if (entry.component == epoch.component && entry.times[view] >= epoch.time) lanes |= entry.lanes;
-  }
+  for (const PartialEntry& entry : entries_of(epoch.component))
+    lanes |= entry.times[view] >= epoch.time ? entry.lanes : 0;
   return lanes;
 }
 
@@ -28,35 +52,48 @@ Times& VectorClock::times_of(u32 component) {
 
 void VectorClock::raise(u32 component, const Times& times, LaneMask lanes) {
   if (lanes == kAllLanes) return times_of(component).raise(times);
-  if (!(*this)[component].covers(times)) raise_lanes({component, lanes, times});
+  if (!(*this)[component].covers(times)) raise_lanes({{{component, lanes, times}}}, carried::kAll);
 }
 
-void VectorClock::raise_lanes(const PartialEntry& entry) {
-  const auto first =
-      std::ranges::lower_bound(partial_, entry.component, {}, &PartialEntry::component);
-  auto end = first;
-  LaneMask all_lanes = entry.lanes;
-  auto match = partial_.end();
-  for (; end != partial_.end() && end->component == entry.component; ++end) {
-    if ((entry.lanes & ~end->lanes) == 0 && end->times.covers(entry.times)) return;
-    if (end->lanes == entry.lanes || end->times == entry.times) match = end;
-    all_lanes |= end->lanes;
+void VectorClock::raise_lanes(std::span<const PartialEntry> entries, const Times& views) {
+  const u32 component = entries[0].component;
+  const std::span<const PartialEntry> old = entries_of(component);
+  const auto place = partial_.begin() + (old.data() - partial_.data());
+  // Most often one elected lane of the warp is ahead of the rest.
+  if (entries.size() == 1 && old.empty()) {
+    partial_.insert(place, {component, entries[0].lanes, entries[0].times & views});
+    return;
   }
-  if (match == partial_.end()) {
-    partial_.insert(end, entry);
-  } else {
-    match->lanes |= entry.lanes;
-    match->times.raise(entry.times);
+  // Lanes that have drifted far apart seldom meet again, so their entries are not regrouped.
+  constexpr std::size_t kMostRegrouped = 4;
+  if (entries.size() == 1 && (old.size() == 1 || old.size() > kMostRegrouped)) {
+    const auto same = std::ranges::find(old, entries[0].lanes, &PartialEntry::lanes);
+    if (same != old.end()) return place[same - old.begin()].times.raise(entries[0].times & views);
   }
-  if (all_lanes != kAllLanes) return;
-  // Between them, the entries may now cover the whole warp.
-  for (std::size_t i = 0; i < kViews; ++i) {
-    const auto view = static_cast<View>(i);
-    const Epoch epoch{entry.component, entry.times[view]};
-    if (lanes_covered(epoch, view) == kAllLanes) raise(epoch, Times::mask({view}));
-  }
-  std::erase_if(partial_, [&](const PartialEntry& each) {
-    return each.component == entry.component && (*this)[each.component].covers(each.times);
+
+  vectorized([&]() TCSIM_INLINED {
+    std::array<Times, kWarpSize> by_lane;
+    by_lane.fill((*this)[component]);
+    for (const PartialEntry& entry : old)
+      for_lanes(entry.lanes, [&](int lane) TCSIM_INLINED { by_lane[lane].raise(entry.times); });
+    for (const PartialEntry& entry : entries) {
+      const Times times = entry.times & views;
+      for_lanes(entry.lanes, [&](int lane) TCSIM_INLINED { by_lane[lane].raise(times); });
+    }
+    Times common = by_lane[0];
+    for (const Times& times : by_lane) common.lower(times);
+    if (common != Times{}) times_of(component) = common;
+
+    thread_local std::vector<PartialEntry> fresh;
+    fresh.clear();
+    for_each_alike(by_lane, [&](LaneMask lanes, const Times& times) TCSIM_INLINED {
+      if (!common.covers(times)) fresh.push_back({component, lanes, times});
+    });
+    if (fresh.size() == old.size()) {
+      std::ranges::copy(fresh, place);
+    } else {
+      partial_.insert(partial_.erase(place, place + std::ssize(old)), fresh.begin(), fresh.end());
+    }
   });
 }
 
@@ -69,20 +106,24 @@ void VectorClock::merge(const VectorClock& other, const Times& views) {
       if (!(*this)[entry.component].covers(entry.times)) partial_[kept++] = entry;
     }
     partial_.resize(kept);
-    // Both lists are in order, and mostly have entries for the same lanes.
-    std::size_t at = 0;
-    for (const PartialEntry& theirs : other.partial_) {
+    // Both lists are in order, and mostly have one entry for a component, for the same lanes.
+    const std::span<const PartialEntry> all = other.partial_;
+    for (std::size_t at = 0, first = 0; first < all.size(); ++first) {
+      const PartialEntry& theirs = all[first];
       const Times times = theirs.times & views;
       if ((*this)[theirs.component].covers(times)) continue;
       while (at < partial_.size() && partial_[at].component < theirs.component) ++at;
-      const auto has_component = [&](std::size_t i) {
-        return i < partial_.size() && partial_[i].component == theirs.component;
-      };
-      if (has_component(at) && !has_component(at + 1) && partial_[at].lanes == theirs.lanes) {
+      if (at < partial_.size() && partial_[at].component == theirs.component &&
+          partial_[at].lanes == theirs.lanes &&
+          (at + 1 == partial_.size() || partial_[at + 1].component != theirs.component)) {
         partial_[at].times.raise(times);
-      } else {
-        raise_lanes({theirs.component, theirs.lanes, times});
+        continue;
       }
+      std::size_t count = 1;
+      while (first + count < all.size() && all[first + count].component == theirs.component)
+        ++count;
+      raise_lanes(all.subspan(first, count), views);
+      first += count - 1;
     }
   });
 }

@@ -6,6 +6,7 @@
 // (as in BARRACUDA, Eizenberg et al., PLDI 2017).
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "sim/machine/program.h"
@@ -59,6 +60,9 @@ struct Times {
   void raise(const Times& other) {
     for (std::size_t i = 0; i < kViews; ++i) values[i] = std::max(values[i], other.values[i]);
   }
+  void lower(const Times& other) {
+    for (std::size_t i = 0; i < kViews; ++i) values[i] = std::min(values[i], other.values[i]);
+  }
   bool covers(const Times& other) const {
     u32 behind = 0;
     for (std::size_t i = 0; i < kViews; ++i) behind |= values[i] < other.values[i] ? 1 : 0;
@@ -98,6 +102,10 @@ class VectorClock {
     partial_.clear();
   }
   bool operator==(const VectorClock&) const = default;
+  std::size_t partial_entries() const { return partial_.size(); }
+  std::size_t bytes() const {
+    return times_.size() * sizeof(Times) + partial_.size() * sizeof(PartialEntry);
+  }
 
   /// The times up to which all lanes of a component happen before this clock.
   const Times& operator[](u32 component) const {
@@ -107,6 +115,18 @@ class VectorClock {
   /// The lanes whose events up to `epoch` happen before this clock.
   LaneMask lanes_covered(Epoch epoch, View view) const;
   bool covers_any_lane(Epoch epoch, View view) const { return lanes_covered(epoch, view) != 0; }
+
+  /// Calls `visit(epoch, lanes)` for lanes whose events up to the epoch happen before this clock. A
+  /// component may come several times.
+  template <class Visit>
+  void for_each_covered(View view, Visit visit) const {
+    for (u32 component = 0; component < times_.size(); ++component) {
+      if (const u32 time = times_[component][view]) visit(Epoch{component, time}, kAllLanes);
+    }
+    for (const PartialEntry& entry : partial_) {
+      if (const u32 time = entry.times[view]) visit(Epoch{entry.component, time}, entry.lanes);
+    }
+  }
 
   void raise(u32 component, const Times& times, LaneMask lanes = kAllLanes);
   void raise(Epoch epoch, const Times& views = carried::kUnfenced) {
@@ -126,10 +146,12 @@ class VectorClock {
   };
 
   Times& times_of(u32 component);
-  void raise_lanes(const PartialEntry& entry);
+  std::span<const PartialEntry> entries_of(u32 component) const;
+  /// `entries` are all of one component.
+  void raise_lanes(std::span<const PartialEntry> entries, const Times& views);
 
   std::vector<Times> times_;
-  std::vector<PartialEntry> partial_;  ///< In order of component.
+  std::vector<PartialEntry> partial_;  ///< In order of component. No two share a lane.
 };
 
 /// Keeps the latest epoch of each component.

@@ -175,6 +175,12 @@ std::unique_ptr<const Program> build_program(const ir::StaticAddresses& statics,
            one_of(each.operation,
                   {Operation::fence, Operation::store, Operation::atomic, Operation::reduction});
   });
+  program->has_narrow_scopes = program->has([](const ir::Instruction& each) {
+    return each.memory.order != Ordering::weak && each.memory.scope < Scope::gpu &&
+           (each.operation == Operation::fence ||
+            (ir::is_load_or_store(each.operation) &&
+             one_of(each.memory.space, {Space::global, Space::generic})));
+  });
   return program;
 }
 

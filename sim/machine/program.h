@@ -148,6 +148,8 @@ struct Program : ir::Kernel {
   mutable Exercised exercised;
   bool is_observed = false;
   bool can_release = false;  ///< Whether the kernel can release through a flag in memory.
+  /// Whether a fence, or a strong access that may be to global memory, has a scope below .gpu.
+  bool has_narrow_scopes = false;
 
   u32 entry_of(std::size_t function) const { return first_ops[function].front(); }
 };

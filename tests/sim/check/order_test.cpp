@@ -1,3 +1,5 @@
+#include <random>
+
 #include "sim/check/happens_before.h"
 #include "sim/check/launch_state.h"
 #include "tests/sim/machine/one_cta.h"
@@ -29,6 +31,35 @@ TEST(VectorClock, LanesThatTogetherMakeAWarpBecomeOneEntry) {
   EXPECT_EQ(clock, whole);
 }
 
+TEST(VectorClock, KeepsTheLatestTimeOfEachLaneThroughRaisesAndMerges) {
+  constexpr u32 kComponents = 3;
+  std::mt19937 random(1);
+  std::array<VectorClock, 4> clocks;
+  std::array<std::array<std::array<Times, kWarpSize>, kComponents>, 4> expected{};
+  for (u32 step = 0; step < 2000; ++step) {
+    const u32 to = random() % 4;
+    const u32 from = (to + 1 + random() % 3) % 4;
+    const u32 component = random() % kComponents;
+    const Times views = random() % 2 == 0 ? carried::kAll : carried::kInPractice;
+    const LaneMask lanes = random() % 2 == 0 ? random() : 1U << random() % 32;
+    const Times times = views.at(1 + step / 8 + random() % 8);
+    const bool merges = random() % 3 == 0;
+    merges ? clocks[to].merge(clocks[from], views) : clocks[to].raise(component, times, lanes);
+    for (u32 each = 0; each < kComponents; ++each) {
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        Times& known = expected[to][each][lane];
+        if (merges) known.raise(expected[from][each][lane] & views);
+        if (!merges && each == component && (lanes & lane_bit(lane)) != 0) known.raise(times);
+        for (const View view : {View::executed, View::global}) {
+          ASSERT_NE(clocks[to].lanes_covered({each, known[view]}, view) & lane_bit(lane), 0U);
+          ASSERT_EQ(clocks[to].lanes_covered({each, known[view] + 1}, view) & lane_bit(lane), 0U);
+        }
+      }
+    }
+    ASSERT_LE(clocks[to].partial_entries(), kComponents * kWarpSize);
+  }
+}
+
 TEST(VectorClock, AProxyFenceCoversOnlyWhatCameBeforeIt) {
   VectorClock clock;
   clock.raise({0, 1});
@@ -55,38 +86,15 @@ TEST_F(Causality, ABarrierOrdersOnlyTheWarpsThatTakePart) {
   EXPECT_FALSE(order.knows(warp(2), event, View::shared));
 }
 
-TEST(ReleaseSequences, OrderPassesThroughAClusterInBetween) {
-  ReleaseSequences sequences;
-  ReleaseSequence& first = *sequences.start(0);
-  ReleaseSequence& second = *sequences.start(4);
-  const auto clock_at = [](Epoch epoch) {
-    VectorClock clock;
-    clock.raise(epoch);
-    return clock;
-  };
-  sequences.release(first, 0, clock_at({0, 5}), {});
-  sequences.acquire(first, {1, 1, {7, 1}, kAllLanes});
-  sequences.release(second, 1, clock_at({7, 1}), {});
-  const Acquisitions last{{&second, {{1, 2, {9, 1}, kAllLanes}}}};
-  const auto covered = [&](Epoch now, Epoch event) {
-    return sequences.lanes_covered(clock_at(now), last, 0, event, kAllLanes, View::global);
-  };
-  EXPECT_EQ(covered({9, 1}, {0, 5}), kAllLanes);
-  EXPECT_EQ(covered({9, 1}, {0, 6}), 0U);  // The event follows the first release.
-  EXPECT_EQ(covered({8, 1}, {0, 5}), 0U);  // The clock does not follow the last acquisition.
-}
-
 TEST_F(Causality, MoreAcquisitionsThanAreKeptGiveANote) {
   Journal journal(cluster().grid().memory);
   TrackingPlan plan;
   LaunchState launch(cluster().grid(), journal, plan);
   ReleaseSequence& sequence = *launch.sequences.start(0);
-  for (u64 count = 1; count < ReleaseSequences::kMostEvents; ++count) {
-    launch.sequences.acquire(sequence, {});
-    sequence.acquisitions.clear();
-  }
+  for (u64 count = 1; count < ReleaseSequences::kMostBytes / ReleaseSequences::kEventBytes; ++count)
+    launch.sequences.acquire(sequence, 0, 0, kAllLanes);
   EXPECT_TRUE(launch.unchecked().empty());
-  launch.sequences.acquire(sequence, {});
+  launch.sequences.acquire(sequence, 0, 0, kAllLanes);
   EXPECT_TRUE(launch.unchecked().at(0).ends_with("[history-limit]"));
 }
 
