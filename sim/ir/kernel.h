@@ -68,6 +68,8 @@ struct Kernel {
   u32 place_count = 0;
   std::vector<std::pair<Slot, u32>> constants;
   std::vector<Slot> unset_slots;  ///< Registers that start as kUnsetWord, and not as zero.
+  /// The functions that are too large to be searched for unset registers.
+  std::vector<std::string_view> unsearched_functions;
   std::unordered_set<Slot> constant_registers;  ///< Registers that are set once, to a constant.
   std::unordered_map<Slot, Slot> aliases;  ///< From a constant register to its constant's slot.
   std::unordered_map<Slot, AsyncRegister> async_registers;

@@ -12,7 +12,7 @@ void find_basic_blocks(Function& function);
 /// special function of a constant at compile time, and gets other bits than the chip would.
 void find_constant_registers(const Function& function, Kernel& kernel);
 
-/// Sets Instruction::unset_operands and Kernel::unset_slots.
+/// Sets Instruction::unset_operands and Kernel::unset_slots, or adds to unsearched_functions.
 void find_unset_registers(Function& function, Kernel& kernel);
 
 /// Sets `result_is_used` on each instruction that writes a register which is read anywhere.

@@ -107,7 +107,8 @@ std::map<Slot, int> find_candidates(Function& function, const Kernel& kernel) {
 
 void find_unset_registers(Function& function, Kernel& kernel) {
   constexpr u64 kMostBits = u64{1} << 32;
-  if (u64{kernel.slot_count - function.first_slot} * function.blocks.size() > kMostBits) return;
+  if (u64{kernel.slot_count - function.first_slot} * function.blocks.size() > kMostBits)
+    return kernel.unsearched_functions.push_back(function.source->name);
   const std::map<Slot, int> candidates = find_candidates(function, kernel);
   if (candidates.empty()) return;
   RegisterSet at_start(function, kernel);

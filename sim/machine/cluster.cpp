@@ -40,7 +40,7 @@ u64 Cluster::run_round_in_lockstep() {
   constexpr u64 kStride = 8;
   constexpr std::size_t kLatencyInRounds = 32;
   u64 steps = 0;
-  for (Warp* warp : order_) steps += warp->run(grid_.interleaves ? 1 : kStride);
+  for (Warp* warp : order_) steps += warp->run(is_interleaved() ? 1 : kStride);
   last_async_ids_.push_back(async_ids_);
   if (last_async_ids_.size() > kLatencyInRounds) {
     for (Warp& warp : warps_) warp.async.complete_through(last_async_ids_.front());
@@ -50,7 +50,7 @@ u64 Cluster::run_round_in_lockstep() {
 }
 
 u64 Cluster::run_round() {
-  if (grid_.in_lockstep) return run_round_in_lockstep();
+  if (grid_.in_lockstep || is_interleaved()) return run_round_in_lockstep();
   u64 steps = 0;
   if (!random_) {
     for (Warp* warp : order_) steps += warp->run(kQuantum);
@@ -119,7 +119,7 @@ Cluster::Turn Cluster::take_turn() {
     if (spent_ > grid_.options.step_budget) throw Fault{deadlock(*this, "step-limit")};
     if (activity.spun_on_global && !advanced && --patience == 0)
       return worked ? Turn::waiting : Turn::idle;
-    if (grid_.interleaves && !activity.spun_on_global) return Turn::waiting;
+    if (is_interleaved() && !activity.spun_on_global) return Turn::waiting;
   }
   return Turn::working;
 }

@@ -161,6 +161,7 @@ class Cluster {
   static u64 muted_index(u64 allocation) {
     return (allocation >> kAllocationShift ^ allocation >> 12) % kMutedAllocations;
   }
+  bool is_interleaved() const { return steps_ < grid_.interleaved_steps; }
   u64 run_round();
   u64 run_round_in_lockstep();
   void finish();

@@ -84,7 +84,7 @@ struct Grid : Dispatch {
   Poison poison;
   bool reverses_order = false;
   bool in_lockstep = false;
-  bool interleaves = false;
+  u64 interleaved_steps = 0;
   bool replaces_reads = false;  ///< Whether the listener hears before each asynchronous stage.
   /// Cleared if the listener needs every access, with the pointers that the lanes will use.
   bool has_fast_accesses = !program.is_observed;

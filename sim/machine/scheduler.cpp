@@ -17,10 +17,8 @@ u64 resident_limit(const Grid& grid) {
   return std::max<u64>(1, resident_clusters(chip, geometry, each));
 }
 
-u64 clusters_to_run(const Grid& grid) {
-  constexpr u64 kMostInterleaved = 4;
-  const u64 all = grid.sample.empty() ? volume(grid.geometry.clusters()) : grid.sample.size();
-  return grid.interleaves ? std::min(all, kMostInterleaved) : all;
+u64 cluster_count(const Grid& grid) {
+  return grid.sample.empty() ? volume(grid.geometry.clusters()) : grid.sample.size();
 }
 
 /// A limit is thrown as a Fault, but it is no finding: it becomes a note of where the kernel was.
@@ -34,7 +32,10 @@ std::string note_from(const Finding& limit) {
 class Scheduler {
  public:
   explicit Scheduler(Grid& grid)
-      : grid_(grid), total_(clusters_to_run(grid)), limit_(resident_limit(grid)) {}
+      : grid_(grid), total_(cluster_count(grid)), limit_(resident_limit(grid)) {
+    constexpr u64 kFirstInterleaved = 4;
+    if (grid.interleaved_steps != 0) total_ = std::min(total_, kFirstInterleaved);
+  }
 
   Outcome run() && {
     grid_.cancel_cluster = [this] { return cancel(); };
@@ -79,6 +80,10 @@ class Scheduler {
   /// work runs first. If that cannot change memory, it is a deadlock once every cluster is proved
   /// stuck.
   bool resume() {
+    if (total_ < cluster_count(grid_)) {  // The interleaved clusters may be waiting for the others.
+      total_ = cluster_count(grid_);
+      return true;
+    }
     const bool has_progressed = epoch_ != resumed_epoch_;
     idle_steps_ = patience_ + (has_progressed ? 0 : idle_steps_);
     if (grid_.order != nullptr && grid_.order->make_way && grid_.order->make_way(has_progressed)) {
@@ -255,7 +260,7 @@ class Scheduler {
   }
 
   Grid& grid_;
-  const u64 total_;
+  u64 total_;  ///< The clusters to run.
   const u64 limit_;
   std::atomic<bool> abandoned_ = false;
   std::atomic<u64> epoch_ = 0;  ///< Counts the turns that may have changed global memory.

@@ -851,6 +851,11 @@ inline constexpr Rule kRules[]{
      "some accesses were not checked for races, for want of memory",
      "The launch needed more history than tcsim keeps. The note says which accesses were left out.",
      "test with a smaller input"},
+    {"function-limit", uninitialized, note, success, "tcsim",
+     "a function is too large to be searched for registers that were never written",
+     "The search needs a bit for each register in each basic block, and takes at most 2^32 bits. "
+     "All other checks still ran.",
+     "unroll or inline less, or pass --allow function-limit"},
     {"skipped-checks", race, note, success, "tcsim", "a kernel ran with no checks",
      "The kernel's name matches a pattern of --skip-checks, which also allows this note.", ""},
     {"took-turns", race, note, success, "tcsim",

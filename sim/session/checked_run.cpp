@@ -1,6 +1,7 @@
 #include "sim/session/checked_run.h"
 
 #include "sim/rules/finding_set.h"
+#include "sim/rules/kernel_name.h"
 #include "sim/rules/rule_id.h"
 #include "sim/session/value_test.h"
 
@@ -119,7 +120,7 @@ class Checker {
     outcome.findings.insert(outcome.findings.begin(), outcome.undefined_reads.at(*line));
     // Only a launch in a program has later work that could mask its results.
     if (outcome.finished && replay_.dispatch().order != nullptr && !run_.reverses_order &&
-        !run_.interleaves)
+        run_.interleaved_steps == 0)
       run.undefined_results = test.undefined_results(lines, run.checks->hash_of_writes());
   }
 
@@ -139,9 +140,12 @@ Variation reversed(TrackingPlan& plan, const Outcome& first) {
 }
 
 /// In step, a thread sees a lock or a slot that another has taken and not yet finished with.
-Variation interleaved(TrackingPlan& plan) {
-  constexpr u64 kMostSteps = 1 << 16;
-  return {.tracking = &plan, .interleaves = true, .step_budget = kMostSteps, .on_one_thread = true};
+/// Threads that contend for a lock in step can poll for far longer than they work, so the usual
+/// schedule takes over after a few times the steps of an average cluster.
+Variation interleaved(TrackingPlan& plan, const Outcome& first, u64 clusters) {
+  return {.tracking = &plan,
+          .interleaved_steps = (1 << 16) + 4 * first.steps / clusters,
+          .on_one_thread = true};
 }
 
 /// Replays a launch whose threads were ordered by who came first, and adds the errors of that run.
@@ -151,20 +155,20 @@ void try_another_order(Replay& replay, const Variation& schedule,
   const Journal::State results = replay.journal().current();
   Checker checker(replay, schedule, harmful_races);
   CheckedRun other = checker.run({});
-  // An interleaved run is often cut short, and then cannot show whether a race matters.
-  if (schedule.interleaves && !other.outcome.finished) return replay.journal().restore(results);
   std::erase_if(other.outcome.undefined_reads,
                 [&](const auto& read) { return outcome.undefined_reads.contains(read.first); });
   checker.test_values(other);
   replay.journal().restore(results);
-  // A kernel may rely on earlier CTAs having started, as cards start them, so a hang proves
-  // nothing.
-  std::erase_if(other.outcome.findings, [](const Finding& finding) {
-    return !is_error(finding) || finding.kind == FindingKind::deadlock;
+  // A kernel may rely on earlier CTAs having started, as cards start them, so a hang in reverse
+  // order proves nothing.
+  std::erase_if(other.outcome.findings, [&](const Finding& finding) {
+    return !is_error(finding) || (schedule.reverses_order && finding.kind == FindingKind::deadlock);
   });
+  if (!schedule.reverses_order)
+    std::ranges::move(other.outcome.unchecked, std::back_inserter(outcome.unchecked));
   for (Finding& finding : other.outcome.findings)
-    finding.message += schedule.interleaves ? ", when the CTAs and warps run in step"
-                                            : ", when the CTAs and warps start in another order";
+    finding.message += schedule.reverses_order ? ", when the CTAs and warps start in another order"
+                                               : ", when the CTAs and warps run in step";
   outcome.findings.insert(outcome.findings.begin(), other.outcome.findings.begin(),
                           other.outcome.findings.end());
 }
@@ -191,6 +195,10 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
   Checker checker(replay, {&plan}, harmful_races);
   CheckedRun run = checker.run(listeners);
   Outcome& outcome = run.outcome;
+  for (const std::string_view name : replay.dispatch().program.unsearched_functions) {
+    outcome.unchecked.push_back(make_note(
+        "function-limit", fmt::format("whether {} reads unset registers", kernel_title(name))));
+  }
   if (!replay.can_repeat()) {
     for (const auto& [line, read] : outcome.undefined_reads) {
       outcome.unchecked.push_back(
@@ -207,7 +215,9 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
     if (replay.dispatch().program.has([](const ir::Instruction& each) {
           return each.memory.compares || each.memory.exchanges;
         }))
-      try_another_order(replay, interleaved(plan), harmful_races, outcome);
+      try_another_order(replay,
+                        interleaved(plan, outcome, volume(replay.dispatch().geometry.clusters())),
+                        harmful_races, outcome);
   }
   const bool has_race = std::ranges::any_of(outcome.findings, [](const Finding& finding) {
     return is_error(finding) && finding.kind == FindingKind::race;

@@ -103,8 +103,8 @@ Outcome Replay::run(const Variation& variation, const ListenerFactory& listeners
   grid.replaces_reads = variation.replacement.reads != nullptr;
   grid.has_fast_accesses &= !grid.replaces_reads;
   grid.reverses_order = variation.reverses_order;
-  grid.in_lockstep = variation.in_lockstep || variation.interleaves;
-  grid.interleaves = variation.interleaves;
+  grid.in_lockstep = variation.in_lockstep;
+  grid.interleaved_steps = variation.interleaved_steps;
   return variation.lone_cluster ? run_alone(grid, *variation.lone_cluster) : run_grid(grid);
 }
 

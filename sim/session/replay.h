@@ -22,8 +22,9 @@ struct Variation {
   /// The schedule that a card most likely takes: warps keep pace with each other, and asynchronous
   /// work takes a fixed time.
   bool in_lockstep = false;
-  /// Runs only the first few clusters, all of whose warps take one step in turn.
-  bool interleaves = false;
+  /// If not zero, the warps of the first few clusters take one step in turn, until their cluster
+  /// has run this many. The other clusters run only if those wait for them.
+  u64 interleaved_steps = 0;
   std::optional<u64> step_budget{};  ///< Lowers the launch's own budget.
   bool on_one_thread = false;
   /// Runs one cluster and no other. If it waits for another, the outcome is not `finished`.

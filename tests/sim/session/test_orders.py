@@ -22,7 +22,7 @@ LOOK_BACK = """atom.acq_rel.gpu.global.add.u32 %r5, [%lock], 1; mad.wide.u32 %rd
 
 
 def launch(code, ctas, threads, total):
-    buffers = {"total": np.zeros_like(total), "lock": np.zeros(1, "u4")}
+    buffers = {"total": np.zeros_like(total), "lock": np.zeros(2, "u4")}
     text = ptx.kernel(code, "total", "lock")
     return Launch(text, buffers, grid=(ctas, 1, 1), block=(threads, 1, 1), expect={"total": total})
 
@@ -38,16 +38,67 @@ def test_a_store_that_a_lock_happened_to_order_is_a_race(tcsim, ctas, threads, s
     assert tcsim.report("run", right.save(tcsim.folder / "right"), *flags)["findings"] == []
 
 
-def test_a_cta_that_loses_a_claim_must_wait_for_the_winner(tcsim):
-    """Run one by one, each loser finds the winner finished."""
-    code = """atom.acquire.gpu.global.cas.b32 %r0, [%lock], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra use;
-        st.global.b32 [%total], 9; st.release.gpu.global.b32 [%lock], 2;
-        use: <|ld.acquire.gpu.global.b32 %r0, [%lock]; setp.ne.u32 %p0, %r0, 2; @%p0 bra use;>
-        ld.global.b32 %r1, [%total]; mad.wide.u32 %rd0, %cta, 4, %total; st.global.b32 [%rd0+4], %r1;"""
+def count_to(limit):
+    """A loop of three steps for each count."""
+    return f"""{{ mov.b32 %r9, 0;
+        count: add.u32 %r9, %r9, 1; setp.lt.u32 %p3, %r9, {limit}; @%p3 bra count; }}"""
+
+
+GRID_BARRIER = """red.release.gpu.global.add.u32 [%lock+4], 1;
+    gather: ld.acquire.gpu.global.b32 %r9, [%lock+4]; setp.ne.u32 %p3, %r9, 8; @%p3 bra gather;"""
+
+# The first CTA to claim a slot fills it. Run one by one, each loser finds the winner finished.
+CLAIM = """atom.acquire.gpu.global.cas.b32 %r0, [%lock], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra use;
+    st.global.b32 [%total], 9; st.release.gpu.global.b32 [%lock], 2;
+    use: <|ld.acquire.gpu.global.b32 %r0, [%lock]; setp.ne.u32 %p0, %r0, 2; @%p0 bra use;>
+    ld.global.b32 %r1, [%total]; mad.wide.u32 %rd0, %cta, 4, %total; st.global.b32 [%rd0+4], %r1;"""
+
+CLAIMS = {
+    "alone": CLAIM,
+    "after long work": count_to(100_000) + CLAIM,
+    "before long work": CLAIM + count_to(100_000),
+    "before a barrier of the whole grid": CLAIM + GRID_BARRIER,
+    "with a trap for an empty slot": CLAIM + "setp.ne.u32 %p0, %r1, 9; @%p0 trap;",
+}
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_a_cta_that_loses_a_claim_must_wait_for_the_winner(tcsim, name):
+    code = CLAIMS[name].replace("@%p0 bra use;\n", f"@%p0 bra use; {count_to(4)}\n")
     wrong, right = (launch(side, 8, 1, np.full(9, 9, "u4")) for side in ptx.twins(code))
     report = tcsim.report("run", wrong.save(tcsim.folder / "wrong"), "--threads=1", status=1)
+    assert report["findings"][0]["kind"] == ("trap" if "trap" in name else "race")
     assert "run in step" in report["findings"][0]["message"]
     assert tcsim.report("run", right.save(tcsim.folder / "right"))["findings"] == []
+
+
+def take(address):
+    return f"""{{ take: atom.acquire.gpu.global.cas.b32 %r0, [{address}], 0, 1;
+        setp.ne.u32 %p0, %r0, 0; @%p0 bra take; }}"""
+
+
+ADD_ONE = "ld.global.b32 %r1, [%total]; add.u32 %r1, %r1, 1; st.global.b32 [%total], %r1;"
+RELEASE_BOTH = "st.release.gpu.global.b32 [%rd1], 0; st.release.gpu.global.b32 [%rd0], 0;"
+# Odd CTAs take the two locks in the order %rd0, %rd1 that is opposite to the even CTAs'.
+OPPOSITE_LOCKS = """and.b32 %r2, %cta, <1|0>; mad.wide.u32 %rd0, %r2, 4, %lock;
+    xor.b32 %r2, %r2, 1; mad.wide.u32 %rd1, %r2, 4, %lock;"""
+
+
+def test_locks_that_are_taken_in_opposite_orders_are_a_deadlock(tcsim):
+    code = f"{OPPOSITE_LOCKS} {take('%rd0')} {take('%rd1')} {ADD_ONE} {RELEASE_BOTH}"
+    wrong, right = (launch(side, 8, 1, np.uint32([8])) for side in ptx.twins(code))
+    report = tcsim.report("run", wrong.save(tcsim.folder / "wrong"), "--threads=1", status=1)
+    assert [finding["rule"] for finding in report["findings"]] == ["deadlock/global-flag"]
+    assert tcsim.report("run", right.save(tcsim.folder / "right"))["findings"] == []
+
+
+def test_ctas_that_back_off_in_step_for_ever_are_no_deadlock(tcsim):
+    """No card keeps two CTAs exactly in step."""
+    code = f"""{ptx.twins(OPPOSITE_LOCKS)[0]} retry: {take("%rd0")}
+        atom.acquire.gpu.global.cas.b32 %r0, [%rd1], 0, 1; setp.ne.u32 %p0, %r0, 0;
+        @%p0 st.release.gpu.global.b32 [%rd0], 0; @%p0 bra retry; {ADD_ONE} {RELEASE_BOTH}"""
+    folder = launch(code, 2, 1, np.uint32([2])).save(tcsim.folder / "launch")
+    assert tcsim.report("run", folder)["findings"] == []
 
 
 def test_ctas_may_wait_for_earlier_ones_over_several_waves(tcsim):

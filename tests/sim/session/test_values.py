@@ -184,3 +184,14 @@ def test_a_float_sum_that_was_never_cleared_is_found_on_any_threads(tcsim, threa
         folder = launch.save(tcsim.folder / "sum")
         report = tcsim.report("run", folder, f"--threads={threads}", status=len(errors))
         assert rules(report, "error") == errors
+
+
+def test_a_function_too_large_to_search_for_unset_registers_is_not_passed(tcsim):
+    blocks = 33_000  # With four words for each, the search would need over 2^32 bits.
+    code = f".reg .b128 %wide<{blocks}>;" + "".join(
+        f"mov.b128 %wide{i}, {{%out, %out}}; @%first bra next{i}; next{i}:\n" for i in range(blocks)
+    )
+    launch = launch_of(code, 32).save(tcsim.folder / "launch")
+    (note,) = tcsim.report("run", launch, status=3)["unchecked"]
+    assert note.endswith("[function-limit]")
+    assert tcsim.report("run", launch, "--allow=function-limit")["findings"] == []
