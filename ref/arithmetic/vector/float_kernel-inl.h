@@ -162,7 +162,7 @@ class FloatKernel {
     const s32* b = b_exponents_ + first * kStrip + col;
     // The count of groups is a constant, so that they stay in the host's registers.
     const auto find = [&](auto groups) HWY_ATTR {
-      HWY_UNROLL(16)
+      HWY_UNROLL(32)
       for (int k = 0; k < kLength; ++k) {
         const int at = place<kStride>(k);
         const IntVector columns = hn::Load(Ints{}, b + at * kStrip);
@@ -322,7 +322,7 @@ inline bool multiply_common_case(const Arithmetic& arithmetic, const FloatStrip&
       const IntVector sum = load_bits(bits + row * stride + col);
       const IntVector magnitude = hn::AndNot(ints(kSignBit), sum);
       highest = hn::Max(highest, magnitude);
-      lowest = hn::IfThenElse(hn::Gt(magnitude, ints(0)), hn::Min(lowest, magnitude), lowest);
+      lowest = min_unless(hn::Eq(magnitude, ints(0)), lowest, magnitude);
       hn::Store(as_floats(sum), Floats{}, values + row * kStrip + col);
     }
   }

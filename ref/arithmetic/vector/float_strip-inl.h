@@ -43,6 +43,13 @@ HWY_INLINE IntVector outside(IntVector power, int least, int most) {
   return hn::Or(hn::Sub(power, ints(float_power(least))), hn::Sub(ints(float_power(most)), power));
 }
 
+/// The lesser of two non-negative numbers, or `least` where `ignored` is set. It needs no blend.
+HWY_INLINE IntVector min_unless(hn::Mask<Ints> ignored, IntVector least, IntVector value) {
+  const hn::RebindToUnsigned<Ints> words;
+  const IntVector other = hn::Or(value, hn::VecFromMask(Ints{}, ignored));
+  return hn::BitCast(Ints{}, hn::Min(hn::BitCast(words, least), hn::BitCast(words, other)));
+}
+
 HWY_INLINE hn::Mask<Ints> is_zero(FloatVector value) {
   return hn::Eq(hn::ShiftLeft<1>(as_ints(value)), ints(0));
 }
@@ -112,7 +119,7 @@ struct FloatStrip {
           const int at = (k + i) * kStrip + line;
           FloatVector value = decoder(hn::IfThenElseZero(inside, load_bits(bits + at)));
           if (kFiniteOnly) value = as_floats(hn::IfThenZeroElse(is_special(value), as_ints(value)));
-          const auto nonzero = hn::Gt(hn::AndNot(ints(kSignBit), as_ints(value)), ints(0));
+          const auto zero = is_zero(value);
           IntVector power = hn::Max(hn::And(as_ints(value), ints(kExponentField)), least);
           if (kScaled) {
             value = hn::Mul(value, scale);
@@ -120,9 +127,9 @@ struct FloatStrip {
           }
           hn::StoreU(value, Floats{}, value_out + at);
           highest = hn::Max(highest, power);
-          lowest = hn::IfThenElse(nonzero, hn::Min(lowest, power), lowest);
+          lowest = min_unless(zero, lowest, power);
           const IntVector byte =
-              hn::IfThenElseZero(nonzero, hn::Add(hn::ShiftRight<23>(power), offset));
+              hn::IfThenZeroElse(zero, hn::Add(hn::ShiftRight<23>(power), offset));
           if constexpr (kIsA) {
             four = hn::Or(hn::ShiftLeft<8>(four), byte);
           } else {
