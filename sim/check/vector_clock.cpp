@@ -1,6 +1,5 @@
 #include "sim/check/vector_clock.h"
 
-#include "sim/machine/register_file.h"
 #include "sim/machine/vectorize.h"
 
 namespace tcsim::sim {
@@ -11,37 +10,19 @@ namespace {
   for (const Times& times : from) (to++)->raise(times & views);
 }
 
-/// Calls `visit(lanes, times)` for each set of lanes whose times are equal.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_alike(const std::array<Times, kWarpSize>& by_lane,
-                                                  Visit visit) {
-  Lanes executed;
-  for (int lane = 0; lane < kWarpSize; ++lane) executed[lane] = by_lane[lane][View::executed];
-  for (LaneMask rest = kAllLanes; rest != 0;) {
-    const Times& times = by_lane[std::countr_zero(rest)];
-    LaneMask alike = 0;
-    for (int lane = 0; lane < kWarpSize; ++lane)
-      alike |= kLaneBits[lane] & rest & (executed[lane] == times[View::executed] ? ~0U : 0U);
-    for (LaneMask others = alike & (alike - 1); others != 0; others &= others - 1) {
-      const int lane = std::countr_zero(others);
-      if (!times.covers(by_lane[lane]) || !by_lane[lane].covers(times)) alike &= ~lane_bit(lane);
-    }
-    visit(alike, times);
-    rest &= ~alike;
-  }
-}
-
 }  // namespace
 
-std::span<const VectorClock::PartialEntry> VectorClock::entries_of(u32 component) const {
-  return std::ranges::equal_range(partial_, component, {}, &PartialEntry::component);
+std::ptrdiff_t VectorClock::first_entry_of(u32 component) const {
+  return std::ranges::lower_bound(partial_, component, {}, &PartialEntry::component) -
+         partial_.begin();
 }
 
 LaneMask VectorClock::lanes_covered(Epoch epoch, View view) const {
   if ((*this)[epoch.component][view] >= epoch.time) return kAllLanes;
   LaneMask lanes = 0;
-  for (const PartialEntry& entry : entries_of(epoch.component))
-    lanes |= entry.times[view] >= epoch.time ? entry.lanes : 0;
+  for (auto entry = partial_.begin() + first_entry_of(epoch.component);
+       entry != partial_.end() && entry->component == epoch.component; ++entry)
+    lanes |= entry->times[view] >= epoch.time ? entry->lanes : 0;
   return lanes;
 }
 
@@ -50,50 +31,62 @@ Times& VectorClock::times_of(u32 component) {
   return times_[component];
 }
 
-void VectorClock::raise(u32 component, const Times& times, LaneMask lanes) {
-  if (lanes == kAllLanes) return times_of(component).raise(times);
-  if (!(*this)[component].covers(times)) raise_lanes({{{component, lanes, times}}}, carried::kAll);
+inline void VectorClock::regroup(Entries::iterator first, Entries::iterator end) {
+  const u32 component = first->component;
+  LaneMask listed = 0;
+  Times common = first->times;
+  for (const PartialEntry& entry : std::span(first, end)) {
+    listed |= entry.lanes;
+    common.lower(entry.times);
+  }
+  if (listed == kAllLanes) times_of(component).raise(common);
+  const Times whole = (*this)[component];
+  // Lanes that have drifted far apart seldom meet again, so only a few entries are compared.
+  constexpr std::ptrdiff_t kMostCompared = 4;
+  auto kept = first;
+  for (PartialEntry entry : std::span(first, end)) {
+    if (whole.covers(entry.times)) continue;
+    entry.times.raise(whole);
+    const auto last = first + std::min(kept - first, kMostCompared);
+    auto same = first;
+    while (same != last && !(entry.times.covers(same->times) && same->times.covers(entry.times)))
+      ++same;
+    if (same != last) {
+      same->lanes |= entry.lanes;
+    } else {
+      *kept++ = entry;
+    }
+  }
+  partial_.erase(kept, end);
 }
 
-void VectorClock::raise_lanes(std::span<const PartialEntry> entries, const Times& views) {
+inline void VectorClock::raise_lanes(std::ptrdiff_t first, std::span<const PartialEntry> entries,
+                                     const Times& views) {
   const u32 component = entries[0].component;
-  const std::span<const PartialEntry> old = entries_of(component);
-  const auto place = partial_.begin() + (old.data() - partial_.data());
-  // Most often one elected lane of the warp is ahead of the rest.
-  if (entries.size() == 1 && old.empty()) {
-    partial_.insert(place, {component, entries[0].lanes, entries[0].times & views});
-    return;
+  std::ptrdiff_t end = first;
+  while (end < std::ssize(partial_) && partial_[end].component == component) ++end;
+  for (const PartialEntry& entry : entries) {
+    const Times times = entry.times & views;
+    LaneMask unlisted = entry.lanes;
+    for (std::ptrdiff_t i = first; i < end && unlisted != 0; ++i) {
+      const LaneMask both = partial_[i].lanes & unlisted;
+      unlisted &= ~both;
+      if (both == 0 || partial_[i].times.covers(times)) continue;
+      const PartialEntry others{component, partial_[i].lanes & ~both, partial_[i].times};
+      if (others.lanes != 0) partial_.insert(partial_.begin() + end++, others);
+      partial_[i].lanes = both;
+      partial_[i].times.raise(times);
+    }
+    if (unlisted != 0) partial_.insert(partial_.begin() + end++, {component, unlisted, times});
   }
-  // Lanes that have drifted far apart seldom meet again, so their entries are not regrouped.
-  constexpr std::size_t kMostRegrouped = 4;
-  if (entries.size() == 1 && (old.size() == 1 || old.size() > kMostRegrouped)) {
-    const auto same = std::ranges::find(old, entries[0].lanes, &PartialEntry::lanes);
-    if (same != old.end()) return place[same - old.begin()].times.raise(entries[0].times & views);
-  }
+  if (end - first > 1) regroup(partial_.begin() + first, partial_.begin() + end);
+}
 
+void VectorClock::raise(u32 component, const Times& times, LaneMask lanes) {
+  if (lanes == kAllLanes) return times_of(component).raise(times);
+  if ((*this)[component].covers(times)) return;
   vectorized([&]() TCSIM_INLINED {
-    std::array<Times, kWarpSize> by_lane;
-    by_lane.fill((*this)[component]);
-    for (const PartialEntry& entry : old)
-      for_lanes(entry.lanes, [&](int lane) TCSIM_INLINED { by_lane[lane].raise(entry.times); });
-    for (const PartialEntry& entry : entries) {
-      const Times times = entry.times & views;
-      for_lanes(entry.lanes, [&](int lane) TCSIM_INLINED { by_lane[lane].raise(times); });
-    }
-    Times common = by_lane[0];
-    for (const Times& times : by_lane) common.lower(times);
-    if (common != Times{}) times_of(component) = common;
-
-    thread_local std::vector<PartialEntry> fresh;
-    fresh.clear();
-    for_each_alike(by_lane, [&](LaneMask lanes, const Times& times) TCSIM_INLINED {
-      if (!common.covers(times)) fresh.push_back({component, lanes, times});
-    });
-    if (fresh.size() == old.size()) {
-      std::ranges::copy(fresh, place);
-    } else {
-      partial_.insert(partial_.erase(place, place + std::ssize(old)), fresh.begin(), fresh.end());
-    }
+    raise_lanes(first_entry_of(component), {{{component, lanes, times}}}, carried::kAll);
   });
 }
 
@@ -122,7 +115,7 @@ void VectorClock::merge(const VectorClock& other, const Times& views) {
       std::size_t count = 1;
       while (first + count < all.size() && all[first + count].component == theirs.component)
         ++count;
-      raise_lanes(all.subspan(first, count), views);
+      raise_lanes(static_cast<std::ptrdiff_t>(at), all.subspan(first, count), views);
       first += count - 1;
     }
   });

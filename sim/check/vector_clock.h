@@ -145,13 +145,21 @@ class VectorClock {
     bool operator==(const PartialEntry&) const = default;
   };
 
+  using Entries = std::vector<PartialEntry>;
+
   Times& times_of(u32 component);
-  std::span<const PartialEntry> entries_of(u32 component) const;
-  /// `entries` are all of one component.
-  void raise_lanes(std::span<const PartialEntry> entries, const Times& views);
+  /// Where in `partial_` a component's entries are, or would be.
+  std::ptrdiff_t first_entry_of(u32 component) const;
+  /// `entries` are all of one component, and `first` is its first_entry_of().
+  [[gnu::always_inline]] void raise_lanes(std::ptrdiff_t first,
+                                          std::span<const PartialEntry> entries,
+                                          const Times& views);
+  /// Takes the entries of one component. Moves what all lanes have to `times_`, and joins equal
+  /// ones.
+  [[gnu::always_inline]] void regroup(Entries::iterator first, Entries::iterator end);
 
   std::vector<Times> times_;
-  std::vector<PartialEntry> partial_;  ///< In order of component. No two share a lane.
+  Entries partial_;  ///< In order of component. No two share a lane.
 };
 
 /// Keeps the latest epoch of each component.
