@@ -117,9 +117,13 @@ void measure(benchmark::State& state, const Arguments& arguments,
     time(name, [&] { peak = run_tcsim(TCSIM_BINARY, command, expected_status); });
     if (name == "checked" || name == "launches_x10") state.counters["peak_MB"] = peak;
     if (baseline == nullptr) return;
-    state.counters[name + "_vs_baseline"] = fastest[name] / time(name + " baseline", [&] {
-                                              run_tcsim(baseline, command, expected_status);
-                                            });
+    try {
+      const double theirs =
+          time(name + " baseline", [&] { run_tcsim(baseline, command, expected_status); });
+      state.counters[name + "_vs_baseline"] = fastest[name] / theirs;
+    } catch (const Error&) {
+      state.SetLabel("the baseline fails");  // An older build may lack an option or a verdict.
+    }
   };
   for ([[maybe_unused]] const auto repetition : state) {
     time("Eigen", [&] { eigen_gemm(a.data(), a.data(), d.data(), kSize); });
