@@ -114,7 +114,8 @@ Cluster::Turn Cluster::take_turn() {
     has_changed_ |= activity.changed;
 
     // The scheduler limits the wait of an idle cluster, which depends on the other clusters.
-    if (worked || !activity.spun_on_global)
+    // Interleaved steps have a limit of their own.
+    if (!is_interleaved() && (worked || !activity.spun_on_global))
       spent_ += steps + (polled && !activity.changed ? kPollingRoundSteps : 0);
     if (spent_ > grid_.options.step_budget) throw Fault{deadlock(*this, "step-limit")};
     if (activity.spun_on_global && !advanced && --patience == 0)

@@ -129,6 +129,12 @@ class Checker {
   std::set<std::string>& harmful_races_;
 };
 
+void add_history_limits(const LaunchState& checks, Outcome& outcome) {
+  for (std::string& note : checks.unchecked()) {
+    if (!contains(outcome.unchecked, note)) outcome.unchecked.push_back(std::move(note));
+  }
+}
+
 /// In reverse order, accesses that a lock or a ticket happened to separate can race.
 Variation reversed(TrackingPlan& plan, const Outcome& first) {
   // Host threads blur the order, but a long launch cannot afford to do without them.
@@ -166,6 +172,7 @@ void try_another_order(Replay& replay, const Variation& schedule,
   });
   if (!schedule.reverses_order)
     std::ranges::move(other.outcome.unchecked, std::back_inserter(outcome.unchecked));
+  add_history_limits(*other.checks, outcome);
   for (Finding& finding : other.outcome.findings)
     finding.message += schedule.reverses_order ? ", when the CTAs and warps start in another order"
                                                : ", when the CTAs and warps run in step";
@@ -199,6 +206,7 @@ CheckedRun run_checked(Replay& replay, const ListenerFactory& listeners,
     outcome.unchecked.push_back(make_note(
         "function-limit", fmt::format("whether {} reads unset registers", kernel_title(name))));
   }
+  add_history_limits(*run.checks, outcome);
   if (!replay.can_repeat()) {
     for (const auto& [line, read] : outcome.undefined_reads) {
       outcome.unchecked.push_back(

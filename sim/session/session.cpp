@@ -123,7 +123,6 @@ LaunchResult Session::launch(const Dispatch& dispatch, const RunOptions& options
   replay.keep();
   LaunchResult result;
   if (run.checks) {
-    std::ranges::move(run.checks->unchecked(), std::back_inserter(outcome.unchecked));
     Footprint footprint = commit(run, dispatch.program, undefined_results, result);
     if (dispatch.order != nullptr) dispatch.order->footprint = std::move(footprint);
   }

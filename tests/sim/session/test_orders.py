@@ -99,6 +99,8 @@ def test_ctas_that_back_off_in_step_for_ever_are_no_deadlock(tcsim):
         @%p0 st.release.gpu.global.b32 [%rd0], 0; @%p0 bra retry; {ADD_ONE} {RELEASE_BOTH}"""
     folder = launch(code, 2, 1, np.uint32([2])).save(tcsim.folder / "launch")
     assert tcsim.report("run", folder)["findings"] == []
+    # The retries in step are no work of the kernel's, so they must not use up its budget.
+    assert tcsim.report("run", folder, "--max-steps=10000")["findings"] == []
 
 
 def test_ctas_may_wait_for_earlier_ones_over_several_waves(tcsim):
